@@ -70,7 +70,7 @@ linters:
             - {pkg: toolgate/internal/store, desc: listeners reach the store through the guard}
             - {pkg: toolgate/internal/server, desc: imports point down}
         backends:
-          files: ["$all", "!**/cmd/gateway/**", "!**/internal/store/**", "!**/internal/gatetest/**", "!$test"]
+          files: ["$all", "!**/cmd/gateway/**", "!**/internal/store/**", "!**/internal/dev/gatetest/**", "!$test"]
           deny:
             - {pkg: toolgate/internal/store/sqlite, desc: only cmd/gateway names a back end}
             - {pkg: toolgate/internal/store/redis, desc: only cmd/gateway names a back end}

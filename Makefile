@@ -12,7 +12,7 @@ lint:
 	golangci-lint run ./...
 
 bench:
-	go run ./internal/bench
+	go run ./internal/dev/bench
 
 release:
-	go run ./internal/release -version "$(VERSION)"
+	go run ./internal/dev/release -version "$(VERSION)"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // These tests are of what could lead an agent or a probe to repeat a write.

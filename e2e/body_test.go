@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/store"
 	"toolgate/internal/store/sqlite"
 	"toolgate/ledger"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 const budgeted = bank + `  payout: {match: POST /payouts}

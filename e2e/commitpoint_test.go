@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/storetest"
 	"toolgate/ledger"
 )
 

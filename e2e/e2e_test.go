@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/ledger"
 )
 

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/redistest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/redistest"
 	"toolgate/internal/store/sqlite"
 	"toolgate/ledger"
 )

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/ledger"
 )
 

@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/ledger"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // deed is something that a client does to one payment.

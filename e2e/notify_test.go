@@ -13,9 +13,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/storetest"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // open passes everything.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
-	"toolgate/internal/store/storetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/ledger"
 )
 

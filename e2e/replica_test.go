@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/ledger"
 )
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/storetest"
 	"toolgate/ledger"
 )
 

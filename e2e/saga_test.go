@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // orders has steps whose upstream, told, answers as each request's body says.

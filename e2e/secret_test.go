@@ -11,9 +11,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/server"
-	"toolgate/internal/store/storetest"
 	"toolgate/internal/vault"
 	"toolgate/ledger"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/ledger"
 )
 

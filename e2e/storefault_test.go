@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/redistest"
-	"toolgate/internal/store/storetest"
 	"toolgate/ledger"
 )
 

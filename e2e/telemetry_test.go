@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/storetest"
 )
 
 func adminGet(t *testing.T, g *gatetest.Gateway, path string) gatetest.Answer {

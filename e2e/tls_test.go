@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // authority is a private CA that writes NAME.crt and NAME.key into its folder.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"toolgate/internal/store/storetest"
+	"toolgate/internal/dev/storetest"
 )
 
 func TestAcceptingARestoreIsOnTheRecord(t *testing.T) {

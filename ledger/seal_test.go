@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/storetest"
 )
 
 // running starts a sealer, and returns a function that stops it and waits.

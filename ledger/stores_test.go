@@ -14,9 +14,9 @@ import (
 	_ "modernc.org/sqlite"
 
 	"toolgate/config"
+	"toolgate/internal/dev/redistest"
 	"toolgate/internal/store"
 	"toolgate/internal/store/redis"
-	"toolgate/internal/store/redistest"
 	"toolgate/internal/store/sqlite"
 )
 

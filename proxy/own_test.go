@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"toolgate/internal/apitest"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/apitest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/proxy"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"toolgate/internal/apitest"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/apitest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/web"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 const accounts = `

@@ -11,7 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"gopkg.in/yaml.v3"
 
-	"toolgate/internal/store/redistest"
+	"toolgate/internal/dev/redistest"
 )
 
 func init() { scriptCommands["compose"] = composeUp }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in the scripts")

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // What the scripts have started, by script.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // browser keeps cookies by name alone, as a real one does across a host's ports.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/oauth2-proxy/mockoidc"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // provider starts an OIDC provider, and returns a config that trusts it.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 const policy = `

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"toolgate/config"
-	"toolgate/rules/finding/findingtest"
+	"toolgate/internal/dev/findingtest"
 )
 
 func TestDocuments(t *testing.T) {

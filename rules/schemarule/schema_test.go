@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"toolgate/config"
-	"toolgate/rules/finding/findingtest"
+	"toolgate/internal/dev/findingtest"
 )
 
 const refund = "\ufeff" + `{

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"toolgate/config"
-	"toolgate/rules/finding/findingtest"
+	"toolgate/internal/dev/findingtest"
 )
 
 // Real shells run generated scripts that pass with only echo allowed. None may run the other command in them.

@@ -11,7 +11,7 @@ import (
 	"modernc.org/sqlite"
 
 	"toolgate/config"
-	"toolgate/rules/finding/findingtest"
+	"toolgate/internal/dev/findingtest"
 )
 
 var marks atomic.Int64

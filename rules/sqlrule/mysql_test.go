@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"toolgate/config"
-	"toolgate/rules/finding/findingtest"
+	"toolgate/internal/dev/findingtest"
 )
 
 func TestMySQL(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"toolgate/config"
-	"toolgate/rules/finding/findingtest"
+	"toolgate/internal/dev/findingtest"
 )
 
 func TestListedHosts(t *testing.T) {

@@ -3,8 +3,8 @@ package redis
 import (
 	"testing"
 
-	"toolgate/internal/store/redistest"
-	"toolgate/internal/store/storetest"
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/dev/storetest"
 )
 
 func BenchmarkGuardedWrite(b *testing.B) {

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"toolgate/config"
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/redistest"
-	"toolgate/internal/store/storetest"
 )
 
 func TestBadURLsAreRefusedWithoutThePassword(t *testing.T) {

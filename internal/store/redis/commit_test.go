@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/redistest"
-	"toolgate/internal/store/storetest"
 )
 
 // lossyLink forwards connections to a server. While lose is set, it drops a

@@ -9,9 +9,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/redistest"
-	"toolgate/internal/store/storetest"
 )
 
 func TestConformance(t *testing.T) {

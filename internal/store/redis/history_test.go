@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/redistest"
-	"toolgate/internal/store/storetest"
 )
 
 func TestFailoverToALaggingReplicaStopsWrites(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"toolgate/internal/store/redistest"
-	"toolgate/internal/store/storetest"
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/dev/storetest"
 )
 
 func TestRefusesSettingsThatLoseChanges(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"flag"
 	"testing"
 
-	"toolgate/internal/store/storetest"
+	"toolgate/internal/dev/storetest"
 )
 
 var stored = flag.Int("stored", 0, "calls to store before BenchmarkGuardedWrite starts timing")

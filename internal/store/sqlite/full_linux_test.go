@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/storetest"
 )
 
 // A limit on file size makes the system fail real writes part-way, as a full disk does.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
-	"toolgate/internal/store/storetest"
 )
 
 func check(t *testing.T, err error) {

@@ -8,9 +8,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
 	"toolgate/internal/store/internal/group"
-	"toolgate/internal/store/storetest"
 )
 
 func TestWriterIsDurable(t *testing.T) {

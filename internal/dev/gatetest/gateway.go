@@ -16,10 +16,10 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/server"
 	"toolgate/internal/store"
 	"toolgate/internal/store/sqlite"
-	"toolgate/internal/store/storetest"
 	"toolgate/ledger"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-chi/chi/v5"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // Document is the description of both APIs.

@@ -1,7 +1,7 @@
 // Command bench measures the gateway on loopback, on Linux.
 //
-//	go run ./internal/bench           beside Caddy and nginx as plain proxies
-//	go run ./internal/bench -growth   as its store, waiters and bodies grow
+//	go run ./internal/dev/bench           beside Caddy and nginx as plain proxies
+//	go run ./internal/dev/bench -growth   as its store, waiters and bodies grow
 //
 // It needs wrk, caddy, nginx and redis-server on PATH, and runs from the root
 // of the repository. docs/performance.md describes the method.

@@ -15,7 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/wire"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 var (

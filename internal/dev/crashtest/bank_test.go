@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
 )
 
 // fate is what the bank does with a write.

@@ -3,5 +3,5 @@
 //
 // It holds only tests. A longer run takes flags:
 //
-//	go test ./internal/crashtest -run 'TestCrashes/sqlite' -v -timeout 1h -kills 1000 -calls 100000
+//	go test ./internal/dev/crashtest -run 'TestCrashes/sqlite' -v -timeout 1h -kills 1000 -calls 100000
 package crashtest

@@ -1,7 +1,7 @@
 // Release builds static archives of the gateway, and their checksums. Run it
 // from the repository's root:
 //
-//	go run ./internal/release -version v1.0.0
+//	go run ./internal/dev/release -version v1.0.0
 package main
 
 import (

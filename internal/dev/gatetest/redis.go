@@ -7,9 +7,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
+	"toolgate/internal/dev/redistest"
 	"toolgate/internal/store"
 	"toolgate/internal/store/redis"
-	"toolgate/internal/store/redistest"
 )
 
 // Redis returns a backend on a new Redis server.

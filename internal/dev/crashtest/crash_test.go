@@ -15,12 +15,12 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
-	"toolgate/internal/gatetest"
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/server"
 	"toolgate/internal/store"
-	"toolgate/internal/store/redistest"
 	"toolgate/internal/store/sqlite"
-	"toolgate/internal/store/storetest"
 	"toolgate/internal/vault"
 	"toolgate/ledger"
 )
