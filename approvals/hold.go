@@ -1,6 +1,6 @@
 // Package approvals decides a hold's life: who may vote on it, when its quorum
-// is met, and whether an approval still stands. It does no I/O and has no
-// clock; its functions change a call's Hold and return the state to commit.
+// is met, when it expires, and whether an approval is still valid. It does no
+// I/O and reads no clock.
 package approvals
 
 import (
@@ -9,125 +9,107 @@ import (
 	"time"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
-// headStart lets a waiting request spend an on_approval call before the gateway
-// does, so that the agent receives the live answer rather than a stored one.
-const headStart = 50 * time.Millisecond
+// Hold is the approval that a risky call needs, on the terms in force when it
+// was held. It is stored inside the call's record.
+type Hold struct {
+	Quorum    int           `cbor:"1,keyasint"`
+	Roles     []string      `cbor:"2,keyasint,omitempty"`
+	Run       config.Run    `cbor:"3,keyasint"`
+	Wait      time.Duration `cbor:"4,keyasint,omitempty"`
+	Expires   time.Duration `cbor:"5,keyasint"`
+	ExpiresAt time.Time     `cbor:"6,keyasint"`
+	// Target is a digest of where the call would go.
+	Target request.Digest `cbor:"7,keyasint"`
+	// Manifest is the hash of the policy that held it.
+	Manifest string `cbor:"8,keyasint"`
+
+	Approvals []Vote `cbor:"9,keyasint,omitempty"`
+	// Rejection is also set on a call that was rejected too late to stop it.
+	Rejection *Vote `cbor:"10,keyasint,omitempty"`
+	// RunAt is when the gateway sends an approved call by itself. It is zero
+	// while the call waits for votes, or for its agent to send it again.
+	RunAt time.Time `cbor:"11,keyasint,omitzero"`
+}
+
+// Vote is one reviewer's decision.
+type Vote struct {
+	Reviewer Reviewer  `cbor:"1,keyasint"`
+	Comment  string    `cbor:"2,keyasint,omitempty"`
+	At       time.Time `cbor:"3,keyasint"`
+}
 
 // NewHold starts a hold on the given terms.
-func NewHold(terms config.Approval, target call.Digest, manifest string, now time.Time) *call.Hold {
-	return &call.Hold{
+func NewHold(terms config.Approval, target request.Digest, manifest string, now time.Time) *Hold {
+	return &Hold{
 		Quorum: terms.Quorum, Roles: terms.Roles, Run: terms.Run, Wait: terms.Wait,
 		Expires: terms.Expires, ExpiresAt: now.Add(terms.Expires),
 		Target: target, Manifest: manifest,
 	}
 }
 
-// Lapsed reports whether a pending call has run out of time.
-func Lapsed(c *call.Call, now time.Time) bool {
-	return c.State.Pending() && !now.Before(c.Hold.ExpiresAt)
-}
+// Expired reports whether the time to approve and send the call has run out.
+func (h *Hold) Expired(now time.Time) bool { return !now.Before(h.ExpiresAt) }
 
-// Due is when a pending call next needs the gateway.
-func Due(h *call.Hold) time.Time {
+// RunIsDue reports whether it is time for the gateway to send the call by itself.
+func (h *Hold) RunIsDue(now time.Time) bool { return !h.RunAt.IsZero() && !now.Before(h.RunAt) }
+
+// DueAt is when the hold next needs the gateway: to send its call, or to expire.
+func (h *Hold) DueAt() time.Time {
 	if !h.RunAt.IsZero() && h.RunAt.Before(h.ExpiresAt) {
 		return h.RunAt
 	}
 	return h.ExpiresAt
 }
 
-// HasApproved reports whether r's approval is on the call.
-func HasApproved(r call.Reviewer, c *call.Call) bool {
-	return c.Hold != nil && slices.ContainsFunc(c.Hold.Approvals, func(v call.Vote) bool { return strings.EqualFold(v.Reviewer.Name, r.Name) })
+// ApprovedBy reports whether r's approval is among the votes. The hold may be nil.
+func (h *Hold) ApprovedBy(r Reviewer) bool {
+	return h != nil && slices.ContainsFunc(h.Approvals, func(v Vote) bool { return strings.EqualFold(v.Reviewer.Name, r.Name) })
 }
 
-// Approve adds a vote for the call with that fingerprint. It returns the call's
-// next state, and whether the vote was new: approving twice changes nothing.
-func Approve(cfg *config.Config, c *call.Call, fingerprint string, vote call.Vote) (next call.State, counted bool, err error) {
-	if err := MayApprove(cfg, vote.Reviewer, c); err != nil {
-		return c.State, false, err
+// HasQuorum reports whether enough of the approvals come from reviewers who
+// may still approve this caller's calls under cfg.
+func (h *Hold) HasQuorum(cfg *config.Config, caller request.Caller) bool {
+	count := 0
+	for _, vote := range h.Approvals {
+		if r, ok := Current(cfg, vote.Reviewer); ok && r.MayApprove(cfg, caller, h) == nil {
+			count++
+		}
 	}
-	if fingerprint != c.Fingerprint.String() {
-		return c.State, false, call.Refuse(call.Conflict, "That is not this call's fingerprint. Read the call again, and approve what it says.")
-	}
-	ended := c.State == call.Rejected || c.State == call.Expired || c.State == call.Cancelled
-	if HasApproved(vote.Reviewer, c) && !ended {
-		return c.State, false, nil
-	}
-	if !c.State.Pending() {
-		return c.State, false, call.Refuse(call.Conflict, "This call is %s, so it cannot be approved.", c.State)
-	}
-	hold := c.Hold
-	hold.Approvals = append(hold.Approvals, vote)
-	if c.State == call.Approved || entitledVotes(cfg, c) < hold.Quorum {
-		return c.State, true, nil
-	}
-	if hold.Run == config.OnApproval {
-		hold.RunAt = vote.At.Add(headStart)
-	}
-	return call.Approved, true, nil
+	return count >= h.Quorum
 }
 
-// Reject records a rejection and returns the call's next state. A call that has
-// left keeps its state, but will not return to approved or be repeated.
-func Reject(c *call.Call, vote call.Vote) (call.State, error) {
-	if err := MayDecide(vote.Reviewer, c); err != nil {
-		return c.State, err
-	}
-	if c.Hold == nil || c.State.Final() {
-		return c.State, call.Refuse(call.Conflict, "This call is %s, so it cannot be rejected.", c.State)
-	}
-	c.Hold.Rejection = &vote
-	if c.State.Pending() {
-		return call.Rejected, nil
-	}
-	return c.State, nil
-}
+// headStart is how long the gateway leaves an on_approval call to a request that
+// is waiting on it, so that the agent gets the live answer and not a stored one.
+const headStart = 50 * time.Millisecond
 
-// Unspent is the state of a held call whose send turned out to have no effect.
-func Unspent(h *call.Hold, now time.Time) call.State {
-	switch {
-	case h.Rejection != nil:
-		return call.Rejected
-	case now.Before(h.ExpiresAt):
-		return call.Approved
-	default:
-		return call.Expired
+// ScheduleRun is for the moment at which the quorum is met. Under
+// `run: on_approval`, it sets the time at which the gateway sends the call.
+func (h *Hold) ScheduleRun(now time.Time) {
+	if h.Run == config.OnApproval {
+		h.RunAt = now.Add(headStart)
 	}
 }
 
-// SameTerms reports whether a hold asks for what terms would ask for today.
-func SameTerms(h *call.Hold, terms config.Approval) bool {
+// SameTerms reports whether the hold asked for the same approval as terms do.
+func (h *Hold) SameTerms(terms config.Approval) bool {
 	return h.Quorum == terms.Quorum && h.Run == terms.Run &&
 		slices.Equal(slices.Sorted(slices.Values(h.Roles)), slices.Sorted(slices.Values(terms.Roles)))
 }
 
-// Entitled reports whether, under cfg, the caller is still who it was and an
-// approved call still has its quorum.
-func Entitled(cfg *config.Config, c *call.Call) bool {
-	if c.State == call.Approved && entitledVotes(cfg, c) < c.Hold.Quorum {
-		return false
-	}
-	return Known(cfg, c.Caller)
+// StillApplies reports whether the hold is still about what its reviewers were
+// shown: under cfg the call has the same target, and its caller is who it was.
+func (h *Hold) StillApplies(cfg *config.Config, caller request.Caller, target request.Digest) bool {
+	return h.Target == target && KnownCaller(cfg, caller)
 }
 
-// Known reports whether cfg would identify a caller as it was identified.
-func Known(cfg *config.Config, caller call.Caller) bool {
+// KnownCaller reports whether cfg would identify a caller as it was identified.
+func KnownCaller(cfg *config.Config, caller request.Caller) bool {
 	if caller.Agent == "" {
 		return len(cfg.Agents) == 0
 	}
 	agent := cfg.Agents[caller.Agent]
 	return agent != nil && agent.Tenant == caller.Tenant
-}
-
-func entitledVotes(cfg *config.Config, c *call.Call) int {
-	count := 0
-	for _, vote := range c.Hold.Approvals {
-		if r, ok := Current(cfg, vote.Reviewer); ok && MayApprove(cfg, r, c) == nil {
-			count++
-		}
-	}
-	return count
 }

@@ -5,26 +5,56 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 )
 
+// Origin is how a reviewer is known to the gateway. Votes, sessions and the
+// ledger keep it, so its values never change.
+type Origin string
+
+const (
+	// FromConfig is a reviewer who is named in the config.
+	FromConfig Origin = "config"
+	// FromPassword is the session of such a reviewer, begun with their password.
+	// Their votes say FromConfig, as they do when they use their token.
+	FromPassword Origin = "password"
+	// FromLink is the one reviewer of a gateway with none configured, who signs
+	// in by the printed link and has every role.
+	FromLink Origin = "link"
+	// FromOIDC is a reviewer who signs in through OIDC, and has the rights of their groups.
+	FromOIDC Origin = "oidc"
+)
+
+// Reviewer is a person who has signed in. It never comes from a request body.
+type Reviewer struct {
+	Name   string   `cbor:"1,keyasint"`
+	Origin Origin   `cbor:"2,keyasint"`
+	Roles  []string `cbor:"3,keyasint,omitempty"`
+	// Tenants is empty for a reviewer who sees every tenant.
+	Tenants []string `cbor:"4,keyasint,omitempty"`
+	Auditor bool     `cbor:"5,keyasint,omitempty"`
+	// Groups are those that gave an OIDC reviewer these rights.
+	Groups []string `cbor:"6,keyasint,omitempty"`
+}
+
 // Operator is the reviewer of a gateway that has none configured.
-func Operator() call.Reviewer { return call.Reviewer{Name: "operator", Origin: call.Linked} }
+func Operator() Reviewer { return Reviewer{Name: "operator", Origin: FromLink} }
 
 // Configured returns the reviewer that a config entry describes.
-func Configured(r *config.Reviewer) call.Reviewer {
-	return call.Reviewer{Name: r.Name, Origin: call.Configured, Roles: r.Roles, Tenants: r.Tenants, Auditor: r.Auditor}
+func Configured(r *config.Reviewer) Reviewer {
+	return Reviewer{Name: r.Name, Origin: FromConfig, Roles: r.Roles, Tenants: r.Tenants, Auditor: r.Auditor}
 }
 
 // Current returns a reviewer's rights under cfg, which may have changed since
 // they signed in or voted. It reports false if they have none left.
-func Current(cfg *config.Config, r call.Reviewer) (call.Reviewer, bool) {
-	if r.Origin == call.Linked {
+func Current(cfg *config.Config, r Reviewer) (Reviewer, bool) {
+	if r.Origin == FromLink {
 		return r, !cfg.HasReviewers()
 	}
-	if r.Origin == call.Federated {
+	if r.Origin == FromOIDC {
 		if cfg.OIDC == nil {
-			return call.Reviewer{}, false
+			return Reviewer{}, false
 		}
 		rights, member := cfg.OIDC.Rights(r.Groups)
 		r.Roles, r.Tenants, r.Auditor = rights.Roles, rights.Tenants, rights.Auditor
@@ -32,56 +62,57 @@ func Current(cfg *config.Config, r call.Reviewer) (call.Reviewer, bool) {
 	}
 	entry, ok := cfg.Reviewers[r.Name]
 	if !ok {
-		return call.Reviewer{}, false
+		return Reviewer{}, false
 	}
 	return Configured(entry), true
 }
 
 // Sees reports whether a tenant's calls and sagas are visible to r.
-func Sees(r call.Reviewer, tenant string) bool {
+func (r Reviewer) Sees(tenant string) bool {
 	return len(r.Tenants) == 0 || slices.Contains(r.Tenants, tenant)
 }
 
 // MaySeeAll refuses a reviewer who is limited to some tenants.
-func MaySeeAll(r call.Reviewer) error {
+func (r Reviewer) MaySeeAll() error {
 	if len(r.Tenants) > 0 {
-		return call.Refuse(call.Forbidden, "This covers every tenant, and you may see only %s.", strings.Join(r.Tenants, ", "))
+		return refusal.New(refusal.Forbidden, "This covers every tenant, and you may see only %s.", strings.Join(r.Tenants, ", "))
 	}
 	return nil
 }
 
 // MayAct refuses a reviewer who may only read.
-func MayAct(r call.Reviewer) error {
+func (r Reviewer) MayAct() error {
 	if r.Auditor {
-		return call.Refuse(call.Forbidden, "An auditor can read, but not decide.")
+		return refusal.New(refusal.Forbidden, "An auditor can read, but not decide.")
 	}
 	return nil
 }
 
-// MayDecide refuses a reviewer who may not reject or resolve c.
-func MayDecide(r call.Reviewer, c *call.Call) error {
-	if !Sees(r, c.Caller.Tenant) {
-		return call.Refuse(call.NotFound, "There is no such call.")
+// MayDecide refuses a reviewer who may not reject or resolve a caller's call.
+// The hold is nil if the call was never held.
+func (r Reviewer) MayDecide(caller request.Caller, hold *Hold) error {
+	if !r.Sees(caller.Tenant) {
+		return refusal.NoSuchCall
 	}
-	if err := MayAct(r); err != nil {
+	if err := r.MayAct(); err != nil {
 		return err
 	}
-	if c.Hold == nil || len(c.Hold.Roles) == 0 || r.Origin == call.Linked {
+	if hold == nil || len(hold.Roles) == 0 || r.Origin == FromLink {
 		return nil
 	}
-	if slices.ContainsFunc(c.Hold.Roles, func(role string) bool { return slices.Contains(r.Roles, role) }) {
+	if slices.ContainsFunc(hold.Roles, func(role string) bool { return slices.Contains(r.Roles, role) }) {
 		return nil
 	}
-	return call.Refuse(call.Forbidden, "This call needs a reviewer with the role %s.", strings.Join(c.Hold.Roles, " or "))
+	return refusal.New(refusal.Forbidden, "This call needs a reviewer with the role %s.", strings.Join(hold.Roles, " or "))
 }
 
-// MayApprove refuses a reviewer whose approval of c would not count.
-func MayApprove(cfg *config.Config, r call.Reviewer, c *call.Call) error {
-	if err := MayDecide(r, c); err != nil {
+// MayApprove refuses a reviewer whose approval of a caller's call would not count.
+func (r Reviewer) MayApprove(cfg *config.Config, caller request.Caller, hold *Hold) error {
+	if err := r.MayDecide(caller, hold); err != nil {
 		return err
 	}
-	if agent := cfg.Agents[c.Caller.Agent]; agent != nil && strings.EqualFold(agent.Owner, r.Name) {
-		return call.Refuse(call.Forbidden, "You own the agent %s, so someone else must approve its calls.", agent.Name)
+	if agent := cfg.Agents[caller.Agent]; agent != nil && strings.EqualFold(agent.Owner, r.Name) {
+		return refusal.New(refusal.Forbidden, "You own the agent %s, so someone else must approve its calls.", agent.Name)
 	}
 	return nil
 }

@@ -7,8 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 )
 
 // State is where a saga stands.
@@ -36,9 +39,9 @@ func (s State) Final() bool { return s == Completed || s == Compensated }
 
 // Saga is the stored record of a group of writes that stand or fall together.
 type Saga struct {
-	ID     string      `cbor:"1,keyasint"`
-	Caller call.Caller `cbor:"2,keyasint"`
-	State  State       `cbor:"3,keyasint"`
+	ID     string         `cbor:"1,keyasint"`
+	Caller request.Caller `cbor:"2,keyasint"`
+	State  State          `cbor:"3,keyasint"`
 	// Cause is why it left Open.
 	Cause call.Cause `cbor:"4,keyasint,omitempty"`
 	// Steps are in the order in which they were sent.
@@ -53,13 +56,13 @@ type Saga struct {
 	// Completing says that a completing step succeeded while others were unfinished.
 	Completing bool `cbor:"10,keyasint,omitempty"`
 	// Resolution is a person's word that what was left has been dealt with.
-	Resolution *call.Vote `cbor:"11,keyasint,omitempty"`
+	Resolution *approvals.Vote `cbor:"11,keyasint,omitempty"`
 	// SweepAt is when retention deletes a finished saga.
 	SweepAt time.Time `cbor:"12,keyasint,omitzero"`
 }
 
 // New opens a saga.
-func New(id string, caller call.Caller, now time.Time) *Saga {
+func New(id string, caller request.Caller, now time.Time) *Saga {
 	return &Saga{ID: id, Caller: caller, State: Open, CreatedAt: now, UpdatedAt: now}
 }
 
@@ -160,7 +163,7 @@ func (s *Saga) Complete(by call.Cause, now time.Time) error {
 	case s.Failed(), s.State != Open && by != call.ByReviewer:
 		return s.Closed()
 	case s.anyStep(unfinished):
-		return call.Refuse(call.InFlight, "The saga %s has a step that is held, in flight or unknown. Complete it once that step has ended.", s.ID)
+		return refusal.New(refusal.InFlight, "The saga %s has a step that is held, in flight or unknown. Complete it once that step has ended.", s.ID)
 	}
 	s.end(Completed, by, now)
 	return nil
@@ -178,8 +181,8 @@ func (s *Saga) Abort(by call.Cause, cfg config.Sagas, now time.Time) error {
 }
 
 // Closed is the refusal for using a saga that is no longer open.
-func (s *Saga) Closed() *call.Refusal {
-	return call.Refuse(call.SagaClosed, "The saga %s is no longer open: it is %s. Start again under a new saga id.", s.ID, s.State)
+func (s *Saga) Closed() *refusal.Error {
+	return refusal.New(refusal.SagaClosed, "The saga %s is no longer open: it is %s. Start again under a new saga id.", s.ID, s.State)
 }
 
 func (s *Saga) fail(cause call.Cause, cfg config.Sagas, now time.Time) {

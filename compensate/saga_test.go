@@ -8,6 +8,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 var (
@@ -29,7 +30,7 @@ func TestAFailedSagaEndsUndoneOrBeforeAPerson(t *testing.T) {
 	ends := map[State]int{}
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		s, now := New("s", call.Caller{}, start), start
+		s, now := New("s", request.Caller{}, start), start
 		left := map[call.ID]bool{}
 		ids := make([]call.ID, 1+random.IntN(4))
 		for i := range ids {
@@ -46,7 +47,7 @@ func TestAFailedSagaEndsUndoneOrBeforeAPerson(t *testing.T) {
 			outcome := outcomes[random.IntN(len(outcomes))]
 			record(s, ids[i], outcome, nil, now)
 			if outcome == call.Succeeded {
-				s.Step(ids[i]).Plan([]call.Undo{{Repeatable: i%2 == 0}})
+				s.Step(ids[i]).Plan([]Undo{{Repeatable: i%2 == 0}})
 			}
 			if outcome == call.Succeeded || outcome == call.Unknown {
 				left[ids[i]] = true
@@ -86,9 +87,9 @@ func TestAFailedSagaEndsUndoneOrBeforeAPerson(t *testing.T) {
 }
 
 func TestUndoingWaitsABoundedTimeForAProbe(t *testing.T) {
-	s := New("s", call.Caller{}, start)
+	s := New("s", request.Caller{}, start)
 	record(s, "1", call.Succeeded, nil, start)
-	s.Step("1").Plan([]call.Undo{{}})
+	s.Step("1").Plan([]Undo{{}})
 	record(s, "2", call.Unknown, &config.Tool{Reconcile: &config.Reconcile{}}, start)
 	if s.State != Open {
 		t.Fatalf("a step that can be reconciled made the saga %s", s.State)
@@ -104,7 +105,7 @@ func TestUndoingWaitsABoundedTimeForAProbe(t *testing.T) {
 
 func TestACompletingStepWaitsForTheOthers(t *testing.T) {
 	for outcome, want := range map[call.State]State{call.Succeeded: Completed, call.Failed: Compensating, call.NotSent: Open} {
-		s := New("s", call.Caller{}, start)
+		s := New("s", request.Caller{}, start)
 		record(s, "1", call.Sending, nil, start)
 		record(s, "2", call.Succeeded, &config.Tool{CompletesSaga: true}, start)
 		if record(s, "1", outcome, nil, start); s.State != want {

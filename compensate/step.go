@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // UndoState is where the undoing of a step, or one of its actions, stands.
@@ -37,6 +38,15 @@ func (u UndoState) Stuck() bool {
 	return u == Missing || u == Unrenderable || u == GaveUp || u == InDoubt
 }
 
+// Undo is a compensating request, rendered and ready to send.
+type Undo struct {
+	Request request.Request `cbor:"1,keyasint"`
+	// Done lists further statuses that count as success.
+	Done []int `cbor:"2,keyasint,omitempty"`
+	// Repeatable allows sending it again when its outcome is unknown.
+	Repeatable bool `cbor:"3,keyasint,omitempty"`
+}
+
 // Step is one call of a saga.
 type Step struct {
 	Call  call.ID    `cbor:"1,keyasint"`
@@ -68,7 +78,7 @@ type Action struct {
 
 // Plan sets how a succeeded step is undone. Actions that have been tried are
 // never planned again, since that could repeat them.
-func (s *Step) Plan(undos []call.Undo) {
+func (s *Step) Plan(undos []Undo) {
 	s.Verdict, s.Problem = "", ""
 	for _, undo := range undos {
 		s.Actions = append(s.Actions, Action{State: Ready, Repeatable: undo.Repeatable})

@@ -4,8 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 // maxBackoff bounds the pause between two tries of an undo.
@@ -141,12 +143,12 @@ func (s *Saga) Retry(resendUnknown bool, now time.Time) error {
 
 // Resolve takes a person's word that the steps that could not be undone have
 // been dealt with. Steps that were waiting behind them are then undone.
-func (s *Saga) Resolve(vote call.Vote) error {
+func (s *Saga) Resolve(vote approvals.Vote) error {
 	if err := s.stuck(); err != nil {
 		return err
 	}
 	if s.anyStep(unfinished) {
-		return call.Refuse(call.Conflict, "A step of this saga is still unknown. Resolve that call first.")
+		return refusal.New(refusal.Conflict, "A step of this saga is still unknown. Resolve that call first.")
 	}
 	for i := range s.Steps {
 		if s.Steps[i].Undo().Stuck() {
@@ -160,10 +162,10 @@ func (s *Saga) Resolve(vote call.Vote) error {
 
 func (s *Saga) stuck() error {
 	if s.State != NeedsAttention {
-		return call.Refuse(call.Conflict, "This saga is %s, and needs no attention.", s.State)
+		return refusal.New(refusal.Conflict, "This saga is %s, and needs no attention.", s.State)
 	}
 	if !s.Failed() {
-		return call.Refuse(call.Conflict, "This saga timed out before it ended. Complete it or abort it.")
+		return refusal.New(refusal.Conflict, "This saga timed out before it ended. Complete it or abort it.")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 )
 
 // These tests are of what could lead an agent or a probe to repeat a write.
@@ -35,7 +36,7 @@ func TestAKeyStillAnswersWhenOtherHeadersComeToCount(t *testing.T) {
 	g.Send(pay, small, key, "k").Want(201)
 	g.Edit("    rules:\n", "    rules:\n      - {if: {header.User-Agent: {eq: other}}, risk: high}\n")
 	equal(t, "replayed", g.Send(pay, small, key, "k").Want(201).Replayed(), true)
-	g.Send(pay, small, key, "k", "User-Agent", "other").WantRefusal(422, call.IdempotencyMismatch)
+	g.Send(pay, small, key, "k", "User-Agent", "other").WantRefusal(422, refusal.IdempotencyMismatch)
 	up.WantHits(t, "", 1)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
 
@@ -56,7 +57,7 @@ func TestAnApprovalIsSpentOnce(t *testing.T) {
 	}
 	g.Restart()
 	equal(t, "after a restart", g.Send(pay, large, key, "k").Want(201).Replayed(), true)
-	g.Admin("alice", "POST /calls/"+id+"/reject", `{}`).WantRefusal(409, call.Conflict)
+	g.Admin("alice", "POST /calls/"+id+"/reject", `{}`).WantRefusal(409, refusal.Conflict)
 	up.WantHits(t, "", 1)
 }
 
@@ -66,7 +67,7 @@ func TestAnApprovalCoversOnlyTheExactCall(t *testing.T) {
 	g := gatetest.Start(t, up, bank+twoAgents)
 	const reviewed = `{"amount":2000,"to":"acct_1"}`
 	id := g.Send(pay, reviewed, token, "bot-token", "X-Request-Id", "first").WantHeld().CallID()
-	g.Admin("alice", "POST /calls/"+id+"/approve", `{"fingerprint":"`+strings.Repeat("0", 64)+`"}`).WantRefusal(409, call.Conflict)
+	g.Admin("alice", "POST /calls/"+id+"/approve", `{"fingerprint":"`+strings.Repeat("0", 64)+`"}`).WantRefusal(409, refusal.Conflict)
 	g.Approve("alice", id).Want(200)
 
 	seen := map[string]bool{id: true}
@@ -126,10 +127,10 @@ approvals: {critical: {roles: [finance], wait: 0s}}
 tools: {pay: {match: POST /pay, risk: critical}}
 `)
 	id := g.Send(pay, small, token, "bot-token").WantHeld().CallID()
-	g.Approve("owner", id).WantRefusal(403, call.Forbidden)
-	g.Approve("roleless", id).WantRefusal(403, call.Forbidden)
-	g.Approve("outsider", id).WantRefusal(404, call.NotFound)
-	g.Approve("bot", id).WantRefusal(401, call.Unauthenticated)
+	g.Approve("owner", id).WantRefusal(403, refusal.Forbidden)
+	g.Approve("roleless", id).WantRefusal(403, refusal.Forbidden)
+	g.Approve("outsider", id).WantRefusal(404, refusal.NotFound)
+	g.Approve("bot", id).WantRefusal(401, refusal.Unauthenticated)
 	equal(t, "an outsider's queue", g.Admin("outsider", "GET /calls?state=held", "").Get("items.#"), "0")
 	for range 2 {
 		equal(t, "after one reviewer", g.Approve("alice", id).Want(200).Get("state"), "held")
@@ -162,20 +163,20 @@ func TestHoldsThatEndUnsent(t *testing.T) {
 	revoked := g.Send(pay, large).WantHeld().CallID()
 	g.Approve("alice", revoked).Want(200)
 	g.Admin("carol", "POST /calls/"+revoked+"/reject", `{"comment":"wrong account"}`).Want(200)
-	answer := g.Send(pay, large, key, "new").WantRefusal(403, call.ApprovalRejected)
+	answer := g.Send(pay, large, key, "new").WantRefusal(403, refusal.ApprovalRejected)
 	equal(t, "the comment reaches the agent", strings.Contains(answer.Get("detail"), "wrong account"), true)
-	g.Approve("alice", revoked).WantRefusal(409, call.Conflict)
+	g.Approve("alice", revoked).WantRefusal(409, refusal.Conflict)
 
 	cancelled := g.Send(pay, `{"amount":3000}`, key, "c").WantHeld().CallID()
 	equal(t, "the state", g.Send("DELETE /_gateway/calls/"+cancelled, "").Want(200).Get("state"), "cancelled")
-	g.Approve("alice", cancelled).WantRefusal(409, call.Conflict)
-	g.Send(pay, `{"amount":3000}`, key, "c").WantRefusal(403, call.ApprovalExpired)
+	g.Approve("alice", cancelled).WantRefusal(409, refusal.Conflict)
+	g.Send(pay, `{"amount":3000}`, key, "c").WantRefusal(403, refusal.ApprovalExpired)
 
 	g.Edit("wait: 0s", "wait: 0s, expires: 200ms")
 	expired := g.Send(pay, `{"amount":4000}`, key, "e").WantHeld().CallID()
 	g.AwaitState("alice", "/calls/"+expired, "expired")
-	g.Approve("alice", expired).WantRefusal(409, call.Conflict)
-	g.Send(pay, `{"amount":4000}`, key, "e").WantRefusal(403, call.ApprovalExpired)
+	g.Approve("alice", expired).WantRefusal(409, refusal.Conflict)
+	g.Send(pay, `{"amount":4000}`, key, "e").WantRefusal(403, refusal.ApprovalExpired)
 	g.Send(pay, `{"amount":4000}`).WantHeld()
 	up.WantHits(t, "", 0)
 }
@@ -231,9 +232,9 @@ func TestRejectingACallInFlightStopsItsReturn(t *testing.T) {
 	awaitHits(t, up, "POST", 1)
 	rejection := g.Admin("carol", "POST /calls/"+id+"/reject", `{}`)
 	close(release)
-	rejection.WantRefusal(409, call.Conflict)
+	rejection.WantRefusal(409, refusal.Conflict)
 	answer().Want(429)
-	g.Send(pay, large).WantRefusal(403, call.ApprovalRejected)
+	g.Send(pay, large).WantRefusal(403, refusal.ApprovalRejected)
 	up.WantHits(t, "", 1)
 }
 
@@ -257,7 +258,7 @@ func TestPendingHoldsAreBoundedPerCaller(t *testing.T) {
 	}) {
 		if answer.Status == 428 {
 			held = append(held, answer.CallID())
-		} else if answer.WantRefusal(429, call.TooManyHolds).Header.Get("Retry-After") == "" {
+		} else if answer.WantRefusal(429, refusal.TooManyHolds).Header.Get("Retry-After") == "" {
 			t.Error("no Retry-After")
 		}
 	}
@@ -273,7 +274,7 @@ func TestShadowModeRecordsTheVerdictAndForwards(t *testing.T) {
 	g := gatetest.Start(t, up, edited(bank, "timeout: 30s", "mode: shadow"))
 	id := g.Send(pay, large, key, "k").Want(201).CallID()
 	equal(t, "keys still apply", g.Send(pay, large, key, "k").Want(201).Replayed(), true)
-	g.Send(pay, `{"amount":1,"amount":2}`).WantRefusal(400, call.InvalidRequest)
+	g.Send(pay, `{"amount":1,"amount":2}`).WantRefusal(400, refusal.InvalidRequest)
 	up.WantHits(t, "", 1)
 	wantEvents(t, g, id, ledger.CallSending, ledger.CallSucceeded)
 	for _, entry := range g.Ledger() {

@@ -10,6 +10,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/internal/store/sqlite"
 	"toolgate/ledger"
@@ -28,12 +29,12 @@ func TestNoSpellingOfABodyGetsPastARule(t *testing.T) {
   lines: {match: POST /lines, rules: [{if: {body.lines.#.amount: {gt: 1000}}, risk: high}]}
   push: {match: POST /push, rules: [{if: {body.force: {eq: true}}, risk: high}]}
 `)
-	const held, refused = call.ApprovalRequired, call.InvalidRequest
+	const held, refused = refusal.ApprovalRequired, refusal.InvalidRequest
 	const multipart = "--b\r\nContent-Disposition: form-data; name=\"amount\"\r\n\r\n5000\r\n--b--\r\n"
 	for _, c := range []struct {
 		line, body string
 		headers    []string
-		want       call.Code
+		want       refusal.Code
 	}{
 		{pay, `{"amount":"5000"}`, nil, held},
 		{pay, `{"amount":5e3}`, nil, held},
@@ -68,7 +69,7 @@ func TestNoSpellingOfABodyGetsPastARule(t *testing.T) {
 		{"GET /bank/pay", "", []string{"X-HTTP-Method-Override", "POST"}, refused},
 		{"POST /bank/x/%2e%2e/pay", large, nil, refused},
 		{pay, strings.Repeat("[", 101) + strings.Repeat("]", 101), nil, refused},
-		{pay, gzipped(strings.Repeat(" ", 10<<20) + small), []string{"Content-Encoding", "gzip"}, call.BodyTooLarge},
+		{pay, gzipped(strings.Repeat(" ", 10<<20) + small), []string{"Content-Encoding", "gzip"}, refusal.BodyTooLarge},
 	} {
 		if answer := g.Send(c.line, c.body, c.headers...); answer.Code() != c.want {
 			t.Errorf("%s %.60q %q: got %d %q, want %q", c.line, c.body, c.headers, answer.Status, answer.Code(), c.want)
@@ -102,7 +103,7 @@ func TestBodiesAreBoundedInSizeTimeAndTotal(t *testing.T) {
 	defer slow.Close()
 	fmt.Fprint(slow, head+"Content-Length: 30000\r\nExpect: 100-continue\r\n\r\n")
 	_, _ = slow.Read(make([]byte, 1)) // by now the gateway has set its memory aside
-	equal(t, "Retry-After", g.Send(pay, full).WantRefusal(503, call.Overloaded).Header.Get("Retry-After"), "1")
+	equal(t, "Retry-After", g.Send(pay, full).WantRefusal(503, refusal.Overloaded).Header.Get("Retry-After"), "1")
 	slow.Close()
 	gatetest.Eventually(t, "the memory to be free", func() bool { return g.Send(pay, full).Status == 201 })
 }

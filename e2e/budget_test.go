@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"testing"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 )
 
 const budgeted = bank + `  payout: {match: POST /payouts}
@@ -30,7 +30,7 @@ func TestConcurrentCallsNeverOverspend(t *testing.T) {
 		}) {
 			if answer.Status == 201 {
 				passed++
-			} else if wait, _ := strconv.Atoi(answer.WantRefusal(429, call.BudgetExceeded).Header.Get("Retry-After")); wait < 23*3600 {
+			} else if wait, _ := strconv.Atoi(answer.WantRefusal(429, refusal.BudgetExceeded).Header.Get("Retry-After")); wait < 23*3600 {
 				t.Errorf("Retry-After is %d", wait)
 			}
 		}
@@ -38,7 +38,7 @@ func TestConcurrentCallsNeverOverspend(t *testing.T) {
 		up.WantHits(t, "", 37)
 
 		g := replicas[0]
-		g.Send(pay, amount("0.11"), token, "bot-token").WantRefusal(429, call.BudgetExceeded)
+		g.Send(pay, amount("0.11"), token, "bot-token").WantRefusal(429, refusal.BudgetExceeded)
 		g.Send(pay, amount("0.1"), token, "bot-token").Want(201)
 		g.Send(pay, amount("100"), token, "other-token").Want(201)
 	})
@@ -54,13 +54,13 @@ func TestABudgetIsChargedOnlyForWhatMayHaveRun(t *testing.T) {
 	send("100").Want(402)
 	send("100").Want(429)
 	unknown := send("60").Want(500).CallID()
-	send("41").WantRefusal(429, call.BudgetExceeded)
+	send("41").WantRefusal(429, refusal.BudgetExceeded)
 	for range 3 {
 		send("40", key, "k").Want(201)
 	}
 	send("-50").Want(201)
 	for _, n := range []string{"1", `"1,0"`, "null", "1e999999999"} {
-		send(n).WantRefusal(429, call.BudgetExceeded)
+		send(n).WantRefusal(429, refusal.BudgetExceeded)
 	}
 	g.Admin("alice", "POST /calls/"+unknown+"/resolve", `{"outcome":"failed"}`).Want(200)
 	send("59").Want(201)

@@ -14,6 +14,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/redistest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/internal/store/sqlite"
 	"toolgate/ledger"
@@ -125,8 +126,8 @@ func TestEveryKeptStoreOpensWhole(t *testing.T) {
 			equal(t, "the calls", g.Admin("alice", "GET /calls", "").Get("items.#.state"), `["approved","held","unknown","succeeded","succeeded"]`)
 			equal(t, "the hold", g.Admin("alice", "GET /calls/"+g.AwaitCall("alice", call.Held), "").Get("request.body.1"), `  "amount": 3000`)
 			equal(t, "the replay", g.Send(pay, small, key, "ran").Want(201).Body, `{"id":"kept"}`)
-			g.Send(pay+"?lose", `{"amount":7}`).WantRefusal(502, call.OutcomeUnknown)
-			g.Send(pay, `{"amount":4990}`).WantRefusal(429, call.BudgetExceeded)
+			g.Send(pay+"?lose", `{"amount":7}`).WantRefusal(502, refusal.OutcomeUnknown)
+			g.Send(pay, `{"amount":4990}`).WantRefusal(429, refusal.BudgetExceeded)
 			up.WantHits(t, "", 0)
 
 			g.Send(pay, large).Want(201)

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
 
@@ -72,7 +72,7 @@ func TestCallersDoNotShareKeys(t *testing.T) {
 				id = first.CallID()
 			}
 			equal(t, "its own result", g.Send("GET /_gateway/calls/"+id, "", c.header, c.one).Want(200).Get("result.body.id"), "obj_1")
-			g.Send("GET /_gateway/calls/"+id, "", c.header, c.two).WantRefusal(404, call.NotFound)
+			g.Send("GET /_gateway/calls/"+id, "", c.header, c.two).WantRefusal(404, refusal.NotFound)
 			up.WantHits(t, "POST", 2)
 		})
 	}
@@ -90,13 +90,13 @@ func TestAKeyBelongsToOneRequest(t *testing.T) {
 		"headers": g.Send(pay, small, key, "k", "Stripe-Account", "acct_2"),
 		"saga":    g.Send(pay, small, key, "k", saga, "s"),
 	} {
-		answer.WantRefusal(422, call.IdempotencyMismatch)
+		answer.WantRefusal(422, refusal.IdempotencyMismatch)
 		if !strings.Contains(answer.Get("detail"), "in its "+part) || strings.Contains(answer.Body, "obj_1") {
 			t.Errorf("for another %s: %s", part, answer.Body)
 		}
 	}
 	g.Send(pay, `{ "amount": 5.0 }`, key, "k", "X-Request-Id", "2", "User-Agent", "retrier").Want(201)
-	g.Send(pay, small, key, strings.Repeat("k", 256)).WantRefusal(400, call.InvalidRequest)
+	g.Send(pay, small, key, strings.Repeat("k", 256)).WantRefusal(400, refusal.InvalidRequest)
 	equal(t, "the key upstream", up.WantHits(t, "", 1)[0].Header.Get(key), "k")
 }
 
@@ -125,7 +125,7 @@ func TestDedupeEndsWithItsWindow(t *testing.T) {
 	t.Parallel()
 	up := scripted(t, 402)
 	g := gatetest.Start(t, up, edited(bank, "    undo:", "    idempotency: {dedupe: 1ms, required: true}\n    undo:"))
-	g.Send(pay, small).WantRefusal(400, call.IdempotencyKeyRequired)
+	g.Send(pay, small).WantRefusal(400, refusal.IdempotencyKeyRequired)
 	g.Send(pay, small, key, "1").Want(402)
 	equal(t, "a failure is replayed to its key", g.Send(pay, small, key, "1").Want(402).Replayed(), true)
 	g.Send(pay, small, key, "2").Want(201)
@@ -154,8 +154,8 @@ func TestACallPastItsDeadlineIsUnknownUntilItsAnswerComes(t *testing.T) {
 	t.Parallel()
 	up, release := gated(t)
 	g := gatetest.Start(t, up, edited(bank, "30s", "2s"))
-	id := g.Send(pay, small, key, "k").WantRefusal(502, call.OutcomeUnknown).CallID()
-	g.Send(pay, small, key, "k").WantRefusal(502, call.OutcomeUnknown)
+	id := g.Send(pay, small, key, "k").WantRefusal(502, refusal.OutcomeUnknown).CallID()
+	g.Send(pay, small, key, "k").WantRefusal(502, refusal.OutcomeUnknown)
 	release()
 	g.AwaitState("alice", "/calls/"+id, "succeeded")
 	equal(t, "a retry with no key", g.Send(pay, small).Want(201).CallID(), id)
@@ -168,10 +168,10 @@ func TestA500BlocksTheSameWriteUntilAPersonResolvesIt(t *testing.T) {
 	for outcome, c := range map[string]struct {
 		response     string
 		status, hits int
-		code         call.Code
+		code         refusal.Code
 	}{
 		`succeeded`: {`,"response":{"id":"found"}`, 200, 1, ""},
-		`failed`:    {``, 409, 1, call.ResultNotKept},
+		`failed`:    {``, 409, 1, refusal.ResultNotKept},
 		`not_sent`:  {``, 201, 2, ""},
 	} {
 		t.Run(outcome, func(t *testing.T) {
@@ -180,13 +180,13 @@ func TestA500BlocksTheSameWriteUntilAPersonResolvesIt(t *testing.T) {
 			g := gatetest.Start(t, up, edited(bank, "30s", "2s"))
 			id := g.Send(pay, small, key, "k").Want(500).CallID()
 			for _, headers := range [][]string{{key, "k"}, {key, "new"}, {}, {"Authorization", "Bearer rotated"}, {saga, "s"}, {key, "k", "X-Other", "1"}} {
-				detail := g.Send(pay, small, headers...).WantRefusal(502, call.OutcomeUnknown).Get("detail")
+				detail := g.Send(pay, small, headers...).WantRefusal(502, refusal.OutcomeUnknown).Get("detail")
 				equal(t, "its first words", strings.HasPrefix(detail, "MAY HAVE BEEN EXECUTED."), true)
 			}
 			gatetest.Eventually(t, "the resolution to be accepted", func() bool {
 				return g.Admin("alice", "POST /calls/"+id+"/resolve", `{"outcome":"`+outcome+`"`+c.response+`}`).Status == 200
 			})
-			g.Admin("carol", "POST /calls/"+id+"/resolve", `{"outcome":"failed"}`).WantRefusal(409, call.Conflict)
+			g.Admin("carol", "POST /calls/"+id+"/resolve", `{"outcome":"failed"}`).WantRefusal(409, refusal.Conflict)
 			g.Send(pay, small, key, "new").WantRefusal(c.status, c.code)
 			up.WantHits(t, "", c.hits)
 		})
@@ -197,7 +197,7 @@ func TestARepeatableCallIsSettledOnlyBySuccess(t *testing.T) {
 	t.Parallel()
 	up := scripted(t, 0, 400, 429)
 	g := gatetest.Start(t, up, edited(bank, "timeout: 30s", "repeatable: true"))
-	id := g.Send(pay, small, key, "first").WantRefusal(502, call.OutcomeUnknown).CallID()
+	id := g.Send(pay, small, key, "first").WantRefusal(502, refusal.OutcomeUnknown).CallID()
 	for _, status := range []int{400, 429} {
 		g.Send(pay, small, key, fmt.Sprint(status)).Want(status)
 		equal(t, "the state", g.Admin("alice", "GET /calls/"+id, "").Get("state"), "unknown")
@@ -226,7 +226,7 @@ func TestAnExistingCallAnswersBeforeANewPolicy(t *testing.T) {
 	g.Send(pay, small, key, "k").Want(201)
 	g.Edit("match: POST /pay", "match: POST /pay\n    risk: deny")
 	equal(t, "the retry", g.Send(pay, small, key, "k").Want(201).Replayed(), true)
-	g.Send(pay, small, key, "other").WantRefusal(403, call.CallDenied)
+	g.Send(pay, small, key, "other").WantRefusal(403, refusal.Denied)
 	up.WantHits(t, "", 1)
 }
 
@@ -234,8 +234,8 @@ func TestInjectedCredentialsKeepAgentsKeysApart(t *testing.T) {
 	t.Parallel()
 	up := gatetest.NewUpstream(t, nil)
 	g := gatetest.Start(t, up, edited(bank, "timeout: 30s", "headers: {Authorization: Bearer real}")+twoAgents)
-	g.Send(pay, small, key, "1").WantRefusal(401, call.Unauthenticated)
-	g.Send(pay, small, key, "1", token, "wrong", "Authorization", "Bearer real").WantRefusal(401, call.Unauthenticated)
+	g.Send(pay, small, key, "1").WantRefusal(401, refusal.Unauthenticated)
+	g.Send(pay, small, key, "1", token, "wrong", "Authorization", "Bearer real").WantRefusal(401, refusal.Unauthenticated)
 	g.Send(pay, small, key, "1", token, "bot-token", "Authorization", "Bearer placeholder").Want(201)
 	g.Send(pay, small, key, "1", "Authorization", "token other-token").Want(201)
 	hits := up.WantHits(t, "", 2)
@@ -287,7 +287,7 @@ func TestAnAnswerOverTheLimitIsGivenOnce(t *testing.T) {
 			if retry := g.Send(pay, small, key, "k"); size == limit {
 				equal(t, "the replay is whole", retry.Want(200).Body == text, true)
 			} else {
-				equal(t, "it says that the call ran", strings.HasPrefix(retry.WantRefusal(409, call.ResultNotKept).Get("detail"), "EXECUTED"), true)
+				equal(t, "it says that the call ran", strings.HasPrefix(retry.WantRefusal(409, refusal.ResultNotKept).Get("detail"), "EXECUTED"), true)
 			}
 			up.WantHits(t, "", 1)
 		}

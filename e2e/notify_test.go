@@ -12,9 +12,9 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/tidwall/gjson"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/storetest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 )
 
@@ -75,7 +75,7 @@ func TestWebhooksAreSignedMaskedAndFiltered(t *testing.T) {
 	payAs(g, "bot", body).WantHeld() // joins it, and tells nobody
 	payAs(g, "bot", small, saga, "order/1").Want(200)
 	g.Send("POST /_gateway/sagas/order%2F1/abort?wait=20s", "", "Gateway-Token", "bot-token").Want(200)
-	unknown := payAs(g, "other", small, "X-Drop", "1").WantRefusal(502, call.OutcomeUnknown).CallID()
+	unknown := payAs(g, "other", small, "X-Drop", "1").WantRefusal(502, refusal.OutcomeUnknown).CallID()
 
 	verifier, err := standardwebhooks.NewWebhook(signingKey)
 	equal(t, "the key", err, nil)
@@ -156,7 +156,7 @@ func TestAnUnknownRepeatAndATimeoutAreToldOnce(t *testing.T) {
 	config := edited(notifyingConfig(hooks, "all: "+signedHook+"}"), "match: POST /pay", "match: POST /pay\n    repeatable: true")
 	g := gatetest.Start(t, up, config+"\nsagas: {timeout: 1s}")
 	for range 3 {
-		payAs(g, "bot", small, "X-Drop", "1").WantRefusal(502, call.OutcomeUnknown)
+		payAs(g, "bot", small, "X-Drop", "1").WantRefusal(502, refusal.OutcomeUnknown)
 	}
 	up.WantHits(t, "POST /pay", 3)
 	payAs(g, "bot", `{"amount":6}`, saga, "idle").Want(201)

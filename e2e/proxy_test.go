@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 )
 
 // open passes everything.
@@ -138,9 +138,9 @@ func TestAnEscapedSlashIsOneSegment(t *testing.T) {
   rows: {match: "DELETE /rows", rules: [{if: {query.where: {blank: true}}, risk: deny}]}
 `)
 	g.Send("DELETE /bank/repos/a%2Fb", "").Want(201)
-	g.Send("DELETE /bank/repos/a%2Fprod", "").WantRefusal(403, call.CallDenied)
-	g.Send("DELETE //BANK/Repos//a%2fPROD/", "").WantRefusal(403, call.CallDenied)
-	g.Send("DELETE /bank/rows?where=a;b", "").WantRefusal(400, call.InvalidRequest)
+	g.Send("DELETE /bank/repos/a%2Fprod", "").WantRefusal(403, refusal.Denied)
+	g.Send("DELETE //BANK/Repos//a%2fPROD/", "").WantRefusal(403, refusal.Denied)
+	g.Send("DELETE /bank/rows?where=a;b", "").WantRefusal(400, refusal.InvalidRequest)
 	equal(t, "a fragment", rawStatus(t, g, "DELETE /bank/rows#?where=1 HTTP/1.1\r\nHost: localhost\r\n\r\n"), 400)
 	equal(t, "what arrived", up.WantHits(t, "", 1)[0].Line, "DELETE /repos/a%2Fb")
 }
@@ -198,9 +198,9 @@ upstreams:
 	up.WantHits(t, "GET /port/a/b", 1)
 
 	for _, foreign := range [][]string{{"Host", "rebound.example"}, {"Origin", "https://page.example"}, {"Origin", "null"}, {"Sec-Fetch-Site", "cross-site"}} {
-		g.Send("GET /a", "", foreign...).WantRefusal(403, call.Forbidden)
+		g.Send("GET /a", "", foreign...).WantRefusal(403, refusal.Forbidden)
 	}
-	g.Send("GET /_gateway/nothing", "").WantRefusal(404, call.NotFound)
+	g.Send("GET /_gateway/nothing", "").WantRefusal(404, refusal.NotFound)
 	up.WantHits(t, "", 4)
 }
 
@@ -286,7 +286,7 @@ func TestHalfAnAnswerIsBrokenAndNeverReplayed(t *testing.T) {
 					t.Fatalf("%s seemed whole: %d %s", line, answer.Status, answer.Body)
 				}
 			}
-			g.Send(pay, "", key, "k").WantRefusal(502, call.OutcomeUnknown)
+			g.Send(pay, "", key, "k").WantRefusal(502, refusal.OutcomeUnknown)
 			up.WantHits(t, "POST", 1)
 		})
 	}
@@ -304,7 +304,7 @@ func TestAWriteIsNotResentOnAWarmConnection(t *testing.T) {
 		for _, warm := range all(8, func(int) func() gatetest.Answer { return g.Go("GET /bank/warm", "") }) {
 			warm.Want(200)
 		}
-		answer := g.Send(line, body, key, line).WantRefusal(502, call.OutcomeUnknown)
+		answer := g.Send(line, body, key, line).WantRefusal(502, refusal.OutcomeUnknown)
 		equal(t, "the state", answer.Get("call.state"), "unknown")
 		up.WantHits(t, strings.Replace(line, "/bank", "", 1), 1)
 	}
@@ -314,8 +314,8 @@ func TestAnUnreachableUpstreamFreesTheKey(t *testing.T) {
 	t.Parallel()
 	down, up := gatetest.NewUpstream(t, nil), gatetest.NewUpstream(t, nil)
 	g := gatetest.Start(t, nil, strings.Replace(open, "${UPSTREAM}", refusing(down), 1))
-	g.Send("GET /bank/x", "").WantRefusal(503, call.UpstreamUnreachable)
-	answer := g.Send(pay, small, key, "k").WantRefusal(503, call.UpstreamUnreachable)
+	g.Send("GET /bank/x", "").WantRefusal(503, refusal.UpstreamUnreachable)
+	answer := g.Send(pay, small, key, "k").WantRefusal(503, refusal.UpstreamUnreachable)
 	equal(t, "the advice", answer.Header.Get("Stripe-Should-Retry"), "true")
 	g.Edit(refusing(down), up.URL)
 	g.Send(pay, small, key, "k").Want(201)
@@ -326,7 +326,7 @@ func TestAnUnreachableUpstreamFreesTheKey(t *testing.T) {
 func TestAReadThatGetsNoAnswerIsRecorded(t *testing.T) {
 	t.Parallel()
 	g := gatetest.Start(t, gatetest.NewUpstream(t, func(http.ResponseWriter, *http.Request) { gatetest.Drop() }), bank)
-	g.Send("GET /bank/balance", "").WantRefusal(503, call.UpstreamUnreachable)
+	g.Send("GET /bank/balance", "").WantRefusal(503, refusal.UpstreamUnreachable)
 	equal(t, "the entry's note", g.Admin("alice", "GET /ledger?event=call.read", "").Want(200).Get("note"), "no_answer")
 }
 

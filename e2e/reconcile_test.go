@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/storetest"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
 
@@ -62,7 +62,7 @@ func (f *forgetful) says(status int, body string) {
 }
 
 func payUnknown(g *gatetest.Gateway, headers ...string) (id string) {
-	return g.Send(pay, small, append(headers, key, "k")...).WantRefusal(502, call.OutcomeUnknown).CallID()
+	return g.Send(pay, small, append(headers, key, "k")...).WantRefusal(502, refusal.OutcomeUnknown).CallID()
 }
 
 func TestProbesBackOffUntilOneSettlesTheCallAndItsSagaUndoesIt(t *testing.T) {
@@ -132,7 +132,7 @@ func TestAnEmptyAnswerOrAnErrorProvesNothing(t *testing.T) {
 			}
 		}
 		up.says(0, "")
-		g.Admin("alice", reconcile, "").WantRefusal(503, call.UpstreamUnreachable)
+		g.Admin("alice", reconcile, "").WantRefusal(503, refusal.UpstreamUnreachable)
 		payUnknown(g)
 		up.WantHits(t, "POST", 1)
 	})
@@ -147,11 +147,11 @@ func TestAProbeRunsOnDemand(t *testing.T) {
 		g := gatetest.StartOn(t, backend, up.Upstream, edited(probing, "    reconcile:", "x-unused:"))
 		id := payUnknown(g)
 		reconcile := "POST /calls/" + id + "/reconcile"
-		g.Admin("alice", reconcile, "").WantRefusal(409, call.Conflict)
+		g.Admin("alice", reconcile, "").WantRefusal(409, refusal.Conflict)
 		g.Edit("x-unused:", "    reconcile:")
 		equal(t, "the state", g.Admin("alice", reconcile, "").Want(200).Get("state"), "succeeded")
 		equal(t, "who asked", entryOf(t, g, id, ledger.CallReconciled).Reviewer, "alice")
-		g.Admin("alice", reconcile, "").WantRefusal(409, call.Conflict)
+		g.Admin("alice", reconcile, "").WantRefusal(409, refusal.Conflict)
 		up.WantHits(t, "GET", 1)
 	})
 }
@@ -215,7 +215,7 @@ func TestALateSuccessOfAnApprovalThatWasSpentAgainGoesToAPerson(t *testing.T) {
 	g := gatetest.Start(t, up, edited(bank, "30s", "2s"))
 	id := g.Send(pay, large).WantHeld().CallID()
 	g.Approve("alice", id).Want(200)
-	g.Send(pay, large).WantRefusal(502, call.OutcomeUnknown)
+	g.Send(pay, large).WantRefusal(502, refusal.OutcomeUnknown)
 	g.Admin("alice", "POST /calls/"+id+"/resolve", `{"outcome":"not_sent"}`).Want(200)
 	equal(t, "the second attempt", g.Send(pay, large).Want(201).CallID(), id)
 	release()

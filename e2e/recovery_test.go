@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/storetest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/ledger"
 )
@@ -89,7 +89,7 @@ func TestASendInterruptedByACrashIsUnknown(t *testing.T) {
 			g.Edit("1h", timeout.String())
 		}
 		var id string
-		crashAfter(t, g, ledger.CallSending, func() { id = g.Send(pay, small, key, "k").WantRefusal(502, call.OutcomeUnknown).CallID() })
+		crashAfter(t, g, ledger.CallSending, func() { id = g.Send(pay, small, key, "k").WantRefusal(502, refusal.OutcomeUnknown).CallID() })
 		g.Restart()
 		if shared {
 			// Until its deadline, the send could belong to a replica that is alive.
@@ -99,8 +99,8 @@ func TestASendInterruptedByACrashIsUnknown(t *testing.T) {
 		}
 		found := g.Admin("alice", "GET /calls/"+id, "")
 		equal(t, "the call", found.Get("state")+" "+found.Get("cause"), "unknown owner_lost")
-		g.Send(pay, small, key, "k").WantRefusal(502, call.OutcomeUnknown)
-		g.Send(pay, small, key, "new").WantRefusal(502, call.OutcomeUnknown)
+		g.Send(pay, small, key, "k").WantRefusal(502, refusal.OutcomeUnknown)
+		g.Send(pay, small, key, "new").WantRefusal(502, refusal.OutcomeUnknown)
 		up.WantHits(t, "", 1)
 	})
 }

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"testing"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/storetest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/ledger"
 )
@@ -89,11 +89,11 @@ func TestUnderSteadyLoadOnlyTheLedgerGrows(t *testing.T) {
 			g.Send(pay, body(1), key, id).Want(200)
 			g.Send(pay+"?status=402", body(2), key, "failed"+id).Want(402)
 			g.Send(pay+"?status=429", body(3), key, "not sent"+id).Want(429)
-			g.Send(pay, body(9000)).WantRefusal(403, call.CallDenied)
+			g.Send(pay, body(9000)).WantRefusal(403, refusal.Denied)
 			unknown := g.Send(pay+"?status=500", body(4)).Want(500).CallID()
 			g.Admin("alice", "POST /calls/"+unknown+"/resolve", `{"outcome":"failed"}`).Want(200)
 			g.Send(pay, body(4), key, "collect"+id)
-			g.Send(pay+"?status=500", body(4)).WantRefusal(409, call.ResultNotKept)
+			g.Send(pay+"?status=500", body(4)).WantRefusal(409, refusal.ResultNotKept)
 			// On a slow machine these may expire first, which is an ending too.
 			g.Send(pay, body(2000), key, "expires"+id).WantHeld()
 			g.Admin("alice", "POST /calls/"+g.Send(pay, body(2001)).WantHeld().CallID()+"/reject", "")
@@ -141,8 +141,8 @@ func TestNothingIsDeletedWhileItIsNeeded(t *testing.T) {
 		outliveRetention(t, g)
 
 		equal(t, "the step's key", g.Send(book, `{"id":"a"}`, saga, "s", key, "step").Want(200).CallID(), step)
-		g.Send(pay, `{"amount":6}`, key, "unknown").WantRefusal(422, call.IdempotencyMismatch)
-		equal(t, "the unknown call", g.Send(pay+"?status=500", small).WantRefusal(502, call.OutcomeUnknown).CallID(), unknown)
+		g.Send(pay, `{"amount":6}`, key, "unknown").WantRefusal(422, refusal.IdempotencyMismatch)
+		equal(t, "the unknown call", g.Send(pay+"?status=500", small).WantRefusal(502, refusal.OutcomeUnknown).CallID(), unknown)
 		equal(t, "its request", strings.Contains(g.Admin("alice", "GET /calls/"+unknown, "").Get("request.body"), "amount"), true)
 		g.Approve("alice", held).Want(200)
 		equal(t, "the held body", g.Send(pay, large, key, "held").Want(200).Body, large)

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 )
 
 // orders has steps whose upstream, told, answers as each request's body says.
@@ -88,9 +88,9 @@ func TestAFailedStepUndoesThoseBeforeItNewestFirst(t *testing.T) {
 			undo := up.Hits("DELETE")[0].Header
 			equal(t, "inherited headers", undo.Get("Stripe-Account")+undo.Get("X-Request-Id")+undo.Get(saga), "acct_1")
 
-			g.Send(book, `{"id":"b2"}`, saga, "s").WantRefusal(409, call.SagaClosed)
-			g.Send(book, `{"id":"b1"}`, saga, "s", key, "k", "Stripe-Account", "acct_1").WantRefusal(409, call.SagaClosed)
-			g.Send("POST /_gateway/sagas/s/complete", "").WantRefusal(409, call.SagaClosed)
+			g.Send(book, `{"id":"b2"}`, saga, "s").WantRefusal(409, refusal.SagaClosed)
+			g.Send(book, `{"id":"b1"}`, saga, "s", key, "k", "Stripe-Account", "acct_1").WantRefusal(409, refusal.SagaClosed)
+			g.Send("POST /_gateway/sagas/s/complete", "").WantRefusal(409, refusal.SagaClosed)
 			up.WantHits(t, "POST /book", 1)
 		})
 	}
@@ -103,7 +103,7 @@ func TestAbortAwaitsAStepInFlightThenUndoesIt(t *testing.T) {
 	g.Send(book, `{}`, saga, "s").Want(201)
 	answer := g.Go(pay, small, saga, "s")
 	awaitHits(t, up, "POST /pay", 1)
-	g.Send("POST /_gateway/sagas/s/complete", "").WantRefusal(409, call.InFlight)
+	g.Send("POST /_gateway/sagas/s/complete", "").WantRefusal(409, refusal.InFlight)
 	equal(t, "the saga", g.Send("POST /_gateway/sagas/s/abort?wait=300ms", "").Want(200).Get("state"), "compensating")
 	wantUndos(t, up)
 	release()
@@ -120,13 +120,13 @@ func TestStepsWithNoEffectAreNotUndone(t *testing.T) {
 	g.Send(pay+"?status=400", `{"id":"x"}`, saga, "s").Want(400)
 	g.Send(pay+"?status=429", `{"id":"x"}`, saga, "s").Want(429)
 	g.Edit(up.URL, refusing(up))
-	equal(t, "the saga", g.Send(pay, small, saga, "s").WantRefusal(503, call.UpstreamUnreachable).Header.Get("Saga-State"), "open")
+	equal(t, "the saga", g.Send(pay, small, saga, "s").WantRefusal(503, refusal.UpstreamUnreachable).Header.Get("Saga-State"), "open")
 	g.Edit(refusing(up), up.URL)
 	held := g.Send(pay, large, saga, "s", key, "held").WantHeld().CallID()
 
 	equal(t, "the steps", abort(g, "compensated").Get("steps.#.state"), `["succeeded","failed","not_sent","not_sent","cancelled"]`)
-	g.Approve("alice", held).WantRefusal(409, call.Conflict)
-	g.Send(pay, large, saga, "s", key, "held").WantRefusal(409, call.SagaClosed)
+	g.Approve("alice", held).WantRefusal(409, refusal.Conflict)
+	g.Send(pay, large, saga, "s", key, "held").WantRefusal(409, refusal.SagaClosed)
 	wantUndos(t, up, "DELETE /book/b1")
 }
 
@@ -138,7 +138,7 @@ func TestARejectedOrDeniedStepFailsItsSaga(t *testing.T) {
 	g.Admin("alice", "POST /calls/"+g.Send(pay, large, saga, "s").WantHeld().CallID()+"/reject", "{}").Want(200)
 	g.AwaitState("alice", "/sagas/s", "compensated")
 	g.Send(book, `{"id":"b2"}`, saga, "t").Want(200)
-	g.Send("POST /bank/wire", small, saga, "t").WantRefusal(403, call.CallDenied)
+	g.Send("POST /bank/wire", small, saga, "t").WantRefusal(403, refusal.Denied)
 	g.AwaitState("alice", "/sagas/t", "compensated")
 	wantUndos(t, up, "DELETE /book/b1", "DELETE /book/b2")
 }
@@ -234,7 +234,7 @@ func TestAnUnknownStepIsUndoneOnceItIsKnownToHaveSucceeded(t *testing.T) {
 	g.Send(book, `{"id":"b1"}`, saga, "s").Want(200)
 	id := g.Send(pay+"?status=500", `{}`, saga, "s").Want(500).CallID()
 	g.AwaitState("alice", "/sagas/s", "needs_attention")
-	g.Admin("alice", "POST /sagas/s/resolve", "").WantRefusal(409, call.Conflict)
+	g.Admin("alice", "POST /sagas/s/resolve", "").WantRefusal(409, refusal.Conflict)
 	g.Admin("alice", "POST /calls/"+id+"/resolve", `{"outcome":"succeeded","response":{"id":"found"}}`).Want(200)
 	g.AwaitState("alice", "/sagas/s", "compensated")
 	wantUndos(t, up, "DELETE /book/b1", `POST /refunds {"payment":"found"}`)
@@ -247,15 +247,15 @@ func TestSagasComplete(t *testing.T) {
 	g.Send(book, `{"id":"b1"}`, saga, "s").Want(200)
 	equal(t, "after a failure", g.Send(pay+"?status=402", `{}`, saga, "s").Header.Get("Saga-State"), "open")
 	equal(t, "after its last tool", g.Send("POST /bank/ship", `{}`, saga, "s").Want(200).Header.Get("Saga-State"), "completed")
-	g.Send("POST /_gateway/sagas/s/abort", "").WantRefusal(409, call.SagaClosed)
+	g.Send("POST /_gateway/sagas/s/abort", "").WantRefusal(409, refusal.SagaClosed)
 
 	g.Send(book, `{"id":"b2"}`, saga, "order 1/2").Want(200)
 	for range 2 {
 		equal(t, "on request", g.Send("POST /_gateway/sagas/order%201%2F2/complete", "").Want(200).Get("state"), "completed")
 	}
-	g.Send("POST /_gateway/sagas/unseen/complete", "").WantRefusal(404, call.NotFound)
+	g.Send("POST /_gateway/sagas/unseen/complete", "").WantRefusal(404, refusal.NotFound)
 	equal(t, "an abort that overtook its step", g.Send("POST /_gateway/sagas/early/abort", "").Want(200).Get("state"), "compensated")
-	g.Send(book, `{}`, saga, "early").WantRefusal(409, call.SagaClosed)
+	g.Send(book, `{}`, saga, "early").WantRefusal(409, refusal.SagaClosed)
 	wantUndos(t, up)
 }
 
@@ -264,12 +264,12 @@ func TestASagaBelongsToItsAgent(t *testing.T) {
 	up := told(t, nil)
 	g := gatetest.Start(t, up, orders+twoAgents)
 	g.Send(book, `{"id":"b1"}`, saga, "s", token, "bot-token").Want(200)
-	g.Send(book, `{"id":"b2"}`, saga, "s", token, "other-token").WantRefusal(403, call.Forbidden)
+	g.Send(book, `{"id":"b2"}`, saga, "s", token, "other-token").WantRefusal(403, refusal.Forbidden)
 	for _, line := range []string{"GET /_gateway/sagas/s", "POST /_gateway/sagas/s/abort", "POST /_gateway/sagas/s/complete"} {
-		g.Send(line, "", token, "other-token").WantRefusal(404, call.NotFound)
+		g.Send(line, "", token, "other-token").WantRefusal(404, refusal.NotFound)
 	}
-	g.Send("POST /_gateway/in/t/bank/book", `{}`, saga, "s", token, "bot-token").WantRefusal(400, call.InvalidRequest)
-	g.Send(book, `{}`, saga, "", token, "bot-token").WantRefusal(400, call.InvalidRequest)
+	g.Send("POST /_gateway/in/t/bank/book", `{}`, saga, "s", token, "bot-token").WantRefusal(400, refusal.InvalidRequest)
+	g.Send(book, `{}`, saga, "", token, "bot-token").WantRefusal(400, refusal.InvalidRequest)
 	up.WantHits(t, "", 1)
 }
 

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
 
@@ -83,7 +83,7 @@ func TestAnUndoRestoresWhatTheWriteReplacedNotWhatTheReviewerSaw(t *testing.T) {
 		g.Approve("alice", id).Want(200)
 
 		show(product(503, ``))
-		g.Send(reprice, newPrice, saga, "s").WantRefusal(503, call.UpstreamUnreachable)
+		g.Send(reprice, newPrice, saga, "s").WantRefusal(503, refusal.UpstreamUnreachable)
 		up.WantHits(t, "PUT", 0)
 
 		show(product(200, `{"live":true,"version":1,"price":24.50}`))

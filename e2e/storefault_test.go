@@ -5,10 +5,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/redistest"
 	"toolgate/internal/dev/storetest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/ledger"
 )
@@ -55,8 +55,8 @@ func wantOutage(t *testing.T, backend gatetest.Backend, fail, mend func(*gatetes
 	g.Approve("alice", g.Send(pay, large).WantHeld().CallID()).Want(200)
 
 	fail(g)
-	equal(t, "the advice", g.Send(pay, small, key, "new").WantRefusal(503, call.StoreUnavailable).Header.Get("X-Should-Retry"), "true")
-	g.Send(pay, large).WantRefusal(503, call.StoreUnavailable)
+	equal(t, "the advice", g.Send(pay, small, key, "new").WantRefusal(503, refusal.StoreUnavailable).Header.Get("X-Should-Retry"), "true")
+	g.Send(pay, large).WantRefusal(503, refusal.StoreUnavailable)
 	up.WantHits(t, "", 1)
 
 	mend(g)
@@ -113,8 +113,8 @@ func TestAfterAFailoverThatLostAWriteItsRetryIsNotSent(t *testing.T) {
 	// The primary's address comes to serve the standby's data, which lacks that write.
 	copyThenPart(standby, primary)
 
-	g.Send(pay, small, key, "k").WantRefusal(503, call.StoreUnavailable)
-	g.Send(pay, small, key, "other").WantRefusal(503, call.StoreUnavailable)
+	g.Send(pay, small, key, "k").WantRefusal(503, refusal.StoreUnavailable)
+	g.Send(pay, small, key, "other").WantRefusal(503, refusal.StoreUnavailable)
 	up.WantHits(t, "", 1)
 	equal(t, "readiness", gatetest.Do(t, gatetest.NewRequest(t, "GET "+g.AdminURL()+"/readyz", "")).Status, 503)
 }
@@ -127,7 +127,7 @@ func TestAClaimInDoubtSendsNothingAndItsRetrySendsOnce(t *testing.T) {
 		g.Approve("alice", g.Send(pay, large).WantHeld().CallID()).Want(200)
 		for i, body := range []string{small, large} {
 			leaveInDoubt(g, fault, recording(ledger.CallSending))
-			g.Send(pay, body, key, body).WantRefusal(503, call.StoreUnavailable)
+			g.Send(pay, body, key, body).WantRefusal(503, refusal.StoreUnavailable)
 			up.WantHits(t, "", i)
 			g.Send(pay, body, key, body).Want(201)
 			up.WantHits(t, "", i+1)
@@ -170,7 +170,7 @@ func TestADecisionInDoubtIsRecordedOnce(t *testing.T) {
 			equal(t, "entries of "+string(event), count(), earlier+1)
 		}
 		twice := func(ask func() gatetest.Answer) func() {
-			return func() { ask().WantRefusal(503, call.StoreUnavailable); ask() }
+			return func() { ask().WantRefusal(503, refusal.StoreUnavailable); ask() }
 		}
 		held := g.Send(pay, large).WantHeld().CallID()
 		once(ledger.CallCancelled, twice(func() gatetest.Answer { return g.Send("DELETE /_gateway/calls/"+held, "") }))
@@ -178,7 +178,7 @@ func TestADecisionInDoubtIsRecordedOnce(t *testing.T) {
 		g.Send("POST /bank/mail", `{}`, saga, "s").Want(200)
 		once(ledger.SagaNeedsAttention, func() { abort(g, "needs_attention") })
 		once(ledger.SagaCompensating, func() {
-			g.Admin("alice", "POST /sagas/s/retry", "").WantRefusal(503, call.StoreUnavailable)
+			g.Admin("alice", "POST /sagas/s/retry", "").WantRefusal(503, refusal.StoreUnavailable)
 			if fault == storetest.Lost {
 				g.Admin("alice", "POST /sagas/s/retry", "").Want(200)
 			}

@@ -14,9 +14,9 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/storetest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 )
 
@@ -51,10 +51,10 @@ func TestMetricsCountVerdictsAndWhatWaits(t *testing.T) {
 		g.Send(pay, small, key, "hush", saga, "hush").Want(201)
 		g.Send("POST /_gateway/sagas/hush/abort?wait=20s", "").Want(200) // the answer had no id to refund
 		g.Send(pay, large).WantHeld()
-		g.Send(pay, `{"amount":7}`, "X-Drop", "hush").WantRefusal(502, call.OutcomeUnknown)
+		g.Send(pay, `{"amount":7}`, "X-Drop", "hush").WantRefusal(502, refusal.OutcomeUnknown)
 		for i := range 3 {
 			g.Send(fmt.Sprintf("GET /bank/hush%d?hush", i), "").Want(201)
-			g.Send(fmt.Sprintf("HUSH%d /hush%d", i, i), "").WantRefusal(404, call.NotFound)
+			g.Send(fmt.Sprintf("HUSH%d /hush%d", i, i), "").WantRefusal(404, refusal.NotFound)
 		}
 		backlog := []string{`toolgate_calls{state="held"} 1`, `toolgate_calls{state="unknown"} 1`, `toolgate_calls{state="approved"} 0`,
 			`toolgate_sagas{state="needs_attention"} 1`, `toolgate_oldest_call_age_seconds{state="approved"} 0`}
@@ -70,7 +70,7 @@ func TestMetricsCountVerdictsAndWhatWaits(t *testing.T) {
 		for _, name := range []string{`oldest_call_age_seconds{state="held"}`, "commit_duration_seconds_sum", "ledger_seal_lag_seconds"} {
 			equal(t, name+" is above 0", regexp.MustCompile(`\ntoolgate_`+regexp.QuoteMeta(name)+` [0.]*[1-9]`).MatchString(scrape), true)
 		}
-		g.Send("GET /metrics", "").WantRefusal(404, call.NotFound)
+		g.Send("GET /metrics", "").WantRefusal(404, refusal.NotFound)
 
 		g.Restart()
 		awaitMetric(t, g, backlog...)
@@ -158,8 +158,8 @@ func TestTracesContinueTheCallers(t *testing.T) {
 	id := g.Send(pay+"?hush", `{"amount":2000,"note":"hush"}`, saga, "hush").WantHeld().CallID()
 	g.Approve("alice", id).Want(200)
 	g.Send(pay+"?hush", `{"amount":2000,"note":"hush"}`, saga, "hush", "Traceparent", callersParent, "Tracestate", "a=b").Want(201)
-	g.Send(pay, small, "X-Drop", "hush").WantRefusal(502, call.OutcomeUnknown)
-	g.Send("HUSH /hush", "").WantRefusal(404, call.NotFound)
+	g.Send(pay, small, "X-Drop", "hush").WantRefusal(502, refusal.OutcomeUnknown)
+	g.Send("HUSH /hush", "").WantRefusal(404, refusal.NotFound)
 	g.Stop()
 
 	byOutcome := map[string]*tracepb.Span{}

@@ -21,8 +21,8 @@ import (
 	"testing"
 	"time"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 )
 
 // authority is a private CA that writes NAME.crt and NAME.key into its folder.
@@ -139,7 +139,7 @@ upstreams:
 `, up.URL, ca.path("ca.crt"), stranger.path("ca.crt"), ca.pair("client")))
 
 	for _, name := range []string{"nocert", "otherca", "noca"} {
-		g.Send("POST /"+name+"/pay", small).WantRefusal(503, call.UpstreamUnreachable)
+		g.Send("POST /"+name+"/pay", small).WantRefusal(503, refusal.UpstreamUnreachable)
 	}
 	equal(t, "hits", hits.Load(), 0)
 	equal(t, "the certificate shown", g.Send(pay, small).Want(200).Body, client.Leaf.SerialNumber.String())

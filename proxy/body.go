@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 // firstBuffer is the most memory that a request gets for a body it has only announced.
@@ -24,7 +24,7 @@ func (x *exchange) readBody() ([]byte, error) {
 	}
 	limit := int64(limits.Body)
 	tooLarge := func() error {
-		return call.Refuse(call.BodyTooLarge, "The body is larger than the gateway's limit of %s.", humanize.IBytes(uint64(limit)))
+		return refusal.New(refusal.BodyTooLarge, "The body is larger than the gateway's limit of %s.", humanize.IBytes(uint64(limit)))
 	}
 	// One byte more than is expected leaves room to see the end, or the excess.
 	want, first := limit+1, int64(firstBuffer/16)
@@ -38,7 +38,7 @@ func (x *exchange) readBody() ([]byte, error) {
 		if len(body) == cap(body) {
 			size := min(want, max(first, 4*int64(cap(body))))
 			if !x.reserve(size - int64(cap(body))) {
-				return nil, call.Refuse(call.Overloaded, "The gateway has too many request bodies in memory. Send the request again shortly.")
+				return nil, refusal.New(refusal.Overloaded, "The gateway has too many request bodies in memory. Send the request again shortly.")
 			}
 			body = append(make([]byte, 0, size), body...)
 		}
@@ -51,9 +51,9 @@ func (x *exchange) readBody() ([]byte, error) {
 			_ = x.control.SetReadDeadline(time.Time{}) // a hold may outlast it
 			return body, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, call.Refuse(call.InvalidRequest, "The body took longer than the gateway's limit of %s to arrive.", limits.BodyTimeout)
+			return nil, refusal.New(refusal.InvalidRequest, "The body took longer than the gateway's limit of %s to arrive.", limits.BodyTimeout)
 		case err != nil:
-			return nil, call.Refuse(call.InvalidRequest, "The body broke off before its end.")
+			return nil, refusal.New(refusal.InvalidRequest, "The body broke off before its end.")
 		}
 	}
 }

@@ -74,8 +74,8 @@ func (x *exchange) finish() {
 		Agent: x.in.Caller.Name(), Upstream: x.in.Request.Upstream, Tool: x.reply.Tool, Method: x.r.Method,
 		Saga: x.in.Saga, Risk: x.reply.Risk, Status: x.status, Replayed: x.reply.Replayed, Took: time.Since(x.began),
 	}
-	if k := x.reply.Call; k != nil {
-		summary.Call, summary.State = k.ID, k.State
+	if rec := x.reply.Call; rec != nil {
+		summary.Call, summary.State = rec.ID, rec.State
 	}
 	if refusal := x.reply.Refusal; refusal != nil {
 		summary.Code = refusal.Code

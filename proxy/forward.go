@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"toolgate/config"
-	"toolgate/internal/call"
 	"toolgate/internal/guard"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -79,7 +79,7 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 
 func (x *exchange) fail(http.ResponseWriter, *http.Request, error) {
 	if x.reply.Refusal == nil {
-		x.reply = guard.Reply{Refusal: call.Refuse(call.UpstreamUnreachable, "The upstream did not complete the WebSocket handshake.")}
+		x.reply = guard.Reply{Refusal: refusal.New(refusal.UpstreamUnreachable, "The upstream did not complete the WebSocket handshake.")}
 	}
 	x.refuse(x.reply)
 }

@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/wire"
 )
 
 // identify finds the caller, and takes its token out of the request.
-func (x *exchange) identify() (call.Caller, error) {
+func (x *exchange) identify() (request.Caller, error) {
 	header := x.r.Header
 	defer delete(header, wire.TokenHeader)
 	if len(x.config.Agents) == 0 {
@@ -32,9 +33,9 @@ func (x *exchange) identify() (call.Caller, error) {
 		agent = agentWith(x.config, tokens[0])
 	}
 	if agent == nil {
-		return call.Caller{}, call.Refuse(call.Unauthenticated, "The gateway needs this agent's token, in the Gateway-Token header or as Authorization: Bearer.")
+		return request.Caller{}, refusal.New(refusal.Unauthenticated, "The gateway needs this agent's token, in the Gateway-Token header or as Authorization: Bearer.")
 	}
-	return call.Caller{Agent: agent.Name, Tenant: agent.Tenant}, nil
+	return request.Caller{Agent: agent.Name, Tenant: agent.Tenant}, nil
 }
 
 func agentWith(cfg *config.Config, token string) *config.Agent {
@@ -47,16 +48,16 @@ func agentWith(cfg *config.Config, token string) *config.Agent {
 }
 
 // anonymous tells callers apart by the credentials that they send.
-func (x *exchange) anonymous() call.Caller {
+func (x *exchange) anonymous() request.Caller {
 	var credentials []string
 	for name, values := range x.r.Header {
-		if call.IsCredential(name) {
+		if request.IsCredential(name) {
 			credentials = append(credentials, name+":"+strings.Join(values, "\n"))
 		}
 	}
 	if len(credentials) == 0 {
-		return call.Caller{}
+		return request.Caller{}
 	}
 	slices.Sort(credentials)
-	return call.Caller{Credentials: x.proxy.guard.Digest("credentials", credentials...).String()[:32]}
+	return request.Caller{Credentials: x.proxy.guard.Digest("credentials", credentials...).String()[:32]}
 }

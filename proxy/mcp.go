@@ -6,9 +6,10 @@ import (
 	"net/http"
 	"strings"
 
-	"toolgate/internal/call"
 	"toolgate/internal/guard"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/wire"
 )
 
@@ -25,10 +26,10 @@ func (x *exchange) exchangeMCP() *http.Response {
 	}
 	envelope.Transport, x.in.MCP = mcp.TakeTransport(req.Header), envelope
 	turnAway := func(status int, code mcp.Code, detail string) *http.Response {
-		x.reply.Refusal = call.Refuse(call.InvalidRequest, "%s", detail)
-		x.proxy.guard.NoteRefusal(&x.in, call.InvalidRequest)
+		x.reply.Refusal = refusal.New(refusal.InvalidRequest, "%s", detail)
+		x.proxy.guard.NoteRefusal(&x.in, refusal.InvalidRequest)
 		response := mcp.NewResponse(status, mcp.NewError(envelope.Request.ID, code, "NOT EXECUTED. "+detail))
-		response.Header.Set(wire.ErrorHeader, string(call.InvalidRequest))
+		response.Header.Set(wire.ErrorHeader, string(refusal.InvalidRequest))
 		return response
 	}
 	switch path := strings.Trim(req.Path, "/"); {
@@ -61,7 +62,7 @@ func (x *exchange) passMCP() *http.Response {
 		return response
 	}
 	if mcp.Rewrite(response, x.editTools) != nil {
-		x.reply.Refusal = call.Refuse(call.UpstreamUnreachable, "The upstream %s broke off its list of tools. Ask again.", x.upstream.Name)
+		x.reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its list of tools. Ask again.", x.upstream.Name)
 		return nil
 	}
 	return response
@@ -69,11 +70,11 @@ func (x *exchange) passMCP() *http.Response {
 
 // readMeta takes a tool call's key and saga from wherever they ride.
 func (x *exchange) readMeta() error {
-	request := x.in.MCP.Request
-	key, sagas := request.Meta.Get(mcp.KeyMeta), []mcp.JSON{request.Meta.Get(mcp.SagaMeta)}
+	message := x.in.MCP.Request
+	key, sagas := message.Meta.Get(mcp.KeyMeta), []mcp.JSON{message.Meta.Get(mcp.SagaMeta)}
 	if x.upstream.GatewayTools {
-		sagas = append(sagas, request.Arguments.Get(sagaArgument))
-		x.in.Request.Body = []byte(request.Arguments.With("", sagaArgument))
+		sagas = append(sagas, message.Arguments.Get(sagaArgument))
+		x.in.Request.Body = []byte(message.Arguments.With("", sagaArgument))
 	}
 	for _, saga := range sagas {
 		if saga.Present() {
@@ -85,9 +86,9 @@ func (x *exchange) readMeta() error {
 	if !key.Present() {
 		return nil
 	}
-	given, err := call.ParseKey([]string{key.Text()})
+	given, err := request.ParseKey([]string{key.Text()})
 	if err != nil || given != cmp.Or(x.in.Key, given) {
-		return call.Refuse(call.InvalidRequest, "%s must be one string of 1 to 255 printable bytes, and agree with any Idempotency-Key header.", mcp.KeyMeta)
+		return refusal.New(refusal.InvalidRequest, "%s must be one string of 1 to 255 printable bytes, and agree with any Idempotency-Key header.", mcp.KeyMeta)
 	}
 	x.in.Key = given
 	x.in.Request.Header.Set("Idempotency-Key", given)
@@ -156,7 +157,7 @@ func (x *exchange) toolMessage() mcp.JSON {
 		return envelope.Response(reply.Answer, reply.Replayed)
 	}
 	problem := wire.NewToolProblem(reply.Refusal, reply.Call)
-	if x.upstream.GatewayTools && reply.Refusal.Code == call.ApprovalRequired {
+	if x.upstream.GatewayTools && reply.Refusal.Code == refusal.ApprovalRequired {
 		problem.Detail += " To wait for the decision, call " + waitTool + " with the call " + string(reply.Call.ID) + "."
 	}
 	return x.problemMessage(problem)

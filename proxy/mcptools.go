@@ -11,6 +11,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/guard"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -104,30 +105,30 @@ func (x *exchange) say(isError bool, format string, args ...any) (mcp.JSON, erro
 }
 
 func (x *exchange) waitForCall(id string) (mcp.JSON, error) {
-	k, answer, err := x.proxy.guard.OwnCall(x.r.Context(), x.in.Caller, call.ID(id), guard.MCPPatience)
+	rec, answer, err := x.proxy.guard.OwnCall(x.r.Context(), x.in.Caller, call.ID(id), guard.MCPPatience)
 	if err != nil {
 		return "", err
 	}
-	var standing *call.Refusal
-	if k.Saga != "" {
-		s, err := x.proxy.guard.OwnSaga(x.r.Context(), x.in.Caller, k.Saga, 0)
+	var standing *refusal.Error
+	if rec.Saga != "" {
+		s, err := x.proxy.guard.OwnSaga(x.r.Context(), x.in.Caller, rec.Saga, 0)
 		if err != nil {
 			return "", err
 		}
-		standing = guard.Superseded(s, k)
+		standing = guard.Superseded(s, rec)
 	}
 	if standing == nil && answer != nil && !answer.Partial {
 		return x.in.MCP.Response(answer, true), nil
 	}
-	standing = cmp.Or(standing, guard.Standing(k))
-	switch k.State {
+	standing = cmp.Or(standing, guard.Standing(rec))
+	switch rec.State {
 	case call.Held:
-		standing = call.Refuse(standing.Code, "Nobody has decided yet. Call %s again, or tell the user that the call needs approval.", waitTool)
+		standing = refusal.New(standing.Code, "Nobody has decided yet. Call %s again, or tell the user that the call needs approval.", waitTool)
 	case call.Approved:
-		standing = call.Refuse(call.Conflict, "The call is approved. Make it again, with exactly the same arguments, to run it.")
+		standing = refusal.New(refusal.Conflict, "The call is approved. Make it again, with exactly the same arguments, to run it.")
 	default:
 	}
-	return x.problemMessage(wire.NewToolProblem(standing, k)), nil
+	return x.problemMessage(wire.NewToolProblem(standing, rec)), nil
 }
 
 func (x *exchange) beginSaga(string) (mcp.JSON, error) {

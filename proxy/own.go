@@ -11,6 +11,8 @@ import (
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/wire"
 )
 
@@ -22,7 +24,7 @@ type callerKey struct{}
 // ownRequest is a request about one of the caller's own calls or sagas.
 type ownRequest struct {
 	ctx    context.Context
-	caller call.Caller
+	caller request.Caller
 	id     string
 	wait   time.Duration
 }
@@ -31,16 +33,16 @@ func (p *Proxy) ownRoutes() chi.Router {
 	g := p.guard
 	router := chi.NewRouter()
 	missing := func(w http.ResponseWriter, _ *http.Request) {
-		wire.NewProblem(call.Refuse(call.NotFound, "The gateway has no such route."), nil).Write(w)
+		wire.NewProblem(refusal.New(refusal.NotFound, "The gateway has no such route."), nil).Write(w)
 	}
 	router.NotFound(missing)
 	router.MethodNotAllowed(missing)
-	router.Get(ownPrefix+"calls/{id}", ownRoute(p, func(r ownRequest) (wire.Outcome, error) {
+	router.Get(ownPrefix+"calls/{id}", ownRoute(p, func(r ownRequest) (wire.PolledCall, error) {
 		return outcome(g.OwnCall(r.ctx, r.caller, call.ID(r.id), r.wait))
 	}))
-	router.Delete(ownPrefix+"calls/{id}", ownRoute(p, func(r ownRequest) (wire.Outcome, error) {
-		k, err := g.Cancel(r.ctx, r.caller, call.ID(r.id))
-		return outcome(k, nil, err)
+	router.Delete(ownPrefix+"calls/{id}", ownRoute(p, func(r ownRequest) (wire.PolledCall, error) {
+		rec, err := g.Cancel(r.ctx, r.caller, call.ID(r.id))
+		return outcome(rec, nil, err)
 	}))
 	router.Get(ownPrefix+"sagas/{id}", ownRoute(p, func(r ownRequest) (wire.Saga, error) {
 		return saga(g.OwnSaga(r.ctx, r.caller, r.id, r.wait))
@@ -88,22 +90,22 @@ func ownRoute[T any](p *Proxy, handle func(ownRequest) (T, error)) http.HandlerF
 }
 
 func readOwn(r *http.Request) (own ownRequest, err error) {
-	own.ctx, own.caller = r.Context(), r.Context().Value(callerKey{}).(call.Caller)
+	own.ctx, own.caller = r.Context(), r.Context().Value(callerKey{}).(request.Caller)
 	own.id, _ = url.PathUnescape(chi.URLParam(r, "id")) // the server has refused bad escapes
 	if text := r.URL.Query().Get("wait"); text != "" {
 		if own.wait, err = config.ParseDuration(text); err != nil {
-			return own, call.Refuse(call.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
+			return own, refusal.New(refusal.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
 		}
 		own.wait = min(own.wait, maxWait)
 	}
 	return own, nil
 }
 
-func outcome(k *call.Call, answer *call.Answer, err error) (wire.Outcome, error) {
+func outcome(rec *call.Call, answer *request.Answer, err error) (wire.PolledCall, error) {
 	if err != nil {
-		return wire.Outcome{}, err
+		return wire.PolledCall{}, err
 	}
-	return wire.NewOutcome(k, answer), nil
+	return wire.NewPolledCall(rec, answer), nil
 }
 
 func saga(s *compensate.Saga, err error) (wire.Saga, error) {

@@ -12,6 +12,8 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/guard"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/wire"
 )
 
@@ -72,10 +74,10 @@ func (x *exchange) serve(listen string) error {
 	}
 	var rest string
 	if x.upstream, rest = cfg.Route(listen, hostName(r.Host), path); x.upstream == nil {
-		return call.Refuse(call.NotFound, "No upstream is at this address. A tool's URL starts with its upstream's prefix, which is /NAME unless the gateway's config sets another.")
+		return refusal.New(refusal.NotFound, "No upstream is at this address. A tool's URL starts with its upstream's prefix, which is /NAME unless the gateway's config sets another.")
 	}
-	x.in.Request = call.Request{Upstream: x.upstream.Name, Method: r.Method, Path: rest, Query: r.URL.RawQuery}
-	if x.in.Key, err = call.ParseKey(r.Header["Idempotency-Key"]); err != nil {
+	x.in.Request = request.Request{Upstream: x.upstream.Name, Method: r.Method, Path: rest, Query: r.URL.RawQuery}
+	if x.in.Key, err = request.ParseKey(r.Header["Idempotency-Key"]); err != nil {
 		return err
 	}
 	if x.in.Request.Body, err = x.readBody(); err != nil {
@@ -89,10 +91,10 @@ func (x *exchange) serve(listen string) error {
 // some bytes anew.
 func requestPath(r *http.Request) (string, error) {
 	if r.Method == http.MethodConnect || r.RequestURI == "*" {
-		return "", call.Refuse(call.InvalidRequest, "The gateway is not a forward proxy. Use its address as the tool's base URL.")
+		return "", refusal.New(refusal.InvalidRequest, "The gateway is not a forward proxy. Use its address as the tool's base URL.")
 	}
 	if strings.Contains(r.RequestURI, "#") {
-		return "", call.Refuse(call.InvalidRequest, "The URL has a fragment, at which some servers would cut it short. Write a literal # as %%23.")
+		return "", refusal.New(refusal.InvalidRequest, "The URL has a fragment, at which some servers would cut it short. Write a literal # as %%23.")
 	}
 	if !strings.HasPrefix(r.RequestURI, "/") {
 		return r.URL.EscapedPath(), nil
@@ -121,7 +123,7 @@ func (x *exchange) readSaga(path string) (string, error) {
 
 func (x *exchange) joinSaga(id string) error {
 	if x.in.Saga != "" && x.in.Saga != id {
-		return call.Refuse(call.InvalidRequest, "The request names two sagas. Name one, in one place.")
+		return refusal.New(refusal.InvalidRequest, "The request names two sagas. Name one, in one place.")
 	}
 	err := call.CheckSagaID(id)
 	if err == nil {

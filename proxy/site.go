@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 // hostName is a host without its port or brackets.
@@ -19,7 +19,7 @@ func hostName(host string) string { return (&url.URL{Host: host}).Hostname() }
 // another origin, or to a name of the page's own that resolves to the gateway.
 func checkSite(cfg *config.Config, listen string, r *http.Request) error {
 	if !knownHost(cfg, cmp.Or(listen, cfg.Listen), hostName(r.Host)) {
-		return call.Refuse(call.Forbidden, "The gateway does not answer to this Host. Its operator can add the name under `hosts`.")
+		return refusal.New(refusal.Forbidden, "The gateway does not answer to this Host. Its operator can add the name under `hosts`.")
 	}
 	origin := r.Header.Get("Origin")
 	_, originHost, _ := strings.Cut(origin, "://")
@@ -27,7 +27,7 @@ func checkSite(cfg *config.Config, listen string, r *http.Request) error {
 	case origin == "" && site != "cross-site" && site != "same-site":
 	case origin != "" && (strings.EqualFold(originHost, r.Host) || containsFold(cfg.Origins, origin)):
 	default:
-		return call.Refuse(call.Forbidden, "The gateway does not take requests from this web page. Its operator can add the Origin under `origins`.")
+		return refusal.New(refusal.Forbidden, "The gateway does not take requests from this web page. Its operator can add the Origin under `origins`.")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 // Summary is what logs, metrics and traces may know of a call. It has no path
@@ -20,7 +21,7 @@ type Summary struct {
 	State        call.State
 	Status       int
 	// Code is set where the gateway answered in place of the upstream.
-	Code     call.Code
+	Code     refusal.Code
 	Replayed bool
 	Took     time.Duration
 }

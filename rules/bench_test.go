@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 const fiveRules = `
@@ -39,15 +39,15 @@ func BenchmarkJudge(b *testing.B) {
 				fmt.Fprintf(&text, "  tool%d:\n    match: POST /v1/things%d/{id}/charges%s", i, i, fiveRules)
 			}
 			policy := mustCompile(b, text.String())
-			req := request(fmt.Sprintf("POST /v1/things%d/7/charges", tools-1), kilobyteBody())
+			req := newRequest(fmt.Sprintf("POST /v1/things%d/7/charges", tools-1), kilobyteBody())
 			b.ReportAllocs()
 			for b.Loop() {
-				in, err := call.Read(req, limits)
+				in, err := request.Read(req, limits)
 				if err != nil {
 					b.Fatal(err)
 				}
 				tool, params := policy.Match(in)
-				if verdict, err := tool.Judge(&call.Scope{Input: in, Params: params}); err != nil || verdict.Risk != config.Low {
+				if verdict, err := tool.Judge(&request.Scope{Input: in, Params: params}); err != nil || verdict.Risk != config.Low {
 					b.Fatalf("got %+v, %v", verdict, err)
 				}
 			}

@@ -9,7 +9,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // Charge is what a call would take from a budget.
@@ -25,14 +25,14 @@ type Charge struct {
 // budget reads the charges of one budget. Either field may be nil.
 type budget struct {
 	spec     *config.Budget
-	sum, per *call.Field
+	sum, per *request.Field
 }
 
 var perShorthands = map[string]string{"agent": "agent.name", "tenant": "agent.tenant"}
 
 // budgets compiles, in a fixed order, the budgets that list a tool.
 func (p place) budgets(tool string) []*budget {
-	field := func(source config.Source) *call.Field {
+	field := func(source config.Source) *request.Field {
 		if fields := p.fields([]config.Source{source}); len(fields) > 0 {
 			return &fields[0]
 		}
@@ -54,9 +54,9 @@ func (p place) budgets(tool string) []*budget {
 	return budgets
 }
 
-func (b *budget) fields() []call.Field {
-	var fields []call.Field
-	for _, f := range []*call.Field{b.sum, b.per} {
+func (b *budget) fields() []request.Field {
+	var fields []request.Field
+	for _, f := range []*request.Field{b.sum, b.per} {
 		if f != nil {
 			fields = append(fields, *f)
 		}
@@ -64,7 +64,7 @@ func (b *budget) fields() []call.Field {
 	return fields
 }
 
-func (b *budget) charge(s *call.Scope) (Charge, error) {
+func (b *budget) charge(s *request.Scope) (Charge, error) {
 	charge := Charge{Budget: b.spec, Amount: apd.New(1, 0)}
 	if b.sum != nil {
 		values, err := s.Lookup(*b.sum)
@@ -80,7 +80,7 @@ func (b *budget) charge(s *call.Scope) (Charge, error) {
 		}
 		text, ok := values[0].Text()
 		switch {
-		case b.per.Root() == call.RootAgent:
+		case b.per.Root() == request.RootAgent:
 			// Callers with no name, or no tenant, share a bucket.
 			charge.Bucket = text
 		case ok:
@@ -94,7 +94,7 @@ func (b *budget) charge(s *call.Scope) (Charge, error) {
 
 // total adds amounts exactly, or returns nil if one cannot be read. A negative
 // element counts as nothing, so that it cannot make room for another.
-func total(values []call.Value) *apd.Decimal {
+func total(values []request.Value) *apd.Decimal {
 	sum := new(apd.Decimal)
 	for v := range elements(values) {
 		amount, ok := v.Decimal()
@@ -116,7 +116,7 @@ func total(values []call.Value) *apd.Decimal {
 func bucket(text string) string {
 	text = fold(strings.TrimSpace(text))
 	for _, spelling := range []string{text, strings.TrimLeft(text, "+0")} {
-		if number, ok := call.ParseDecimal(spelling); ok {
+		if number, ok := request.ParseDecimal(spelling); ok {
 			return number.String()
 		}
 	}

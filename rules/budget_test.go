@@ -27,7 +27,7 @@ func TestCharges(t *testing.T) {
 		{per, `{}`, "", "unreadable"},
 	} {
 		policy := mustCompile(t, pay("")+"budgets:\n  b: {tools: [pay], limit: 9, window: 1h, "+c.budget+"}\n")
-		charges := judge(t, policy, request("POST /pay", c.body)).Charges
+		charges := judge(t, policy, newRequest("POST /pay", c.body)).Charges
 		if len(charges) != 1 || charges[0].Budget.Name != "b" {
 			t.Fatalf("%s: got %+v", c.budget, charges)
 		}
@@ -38,7 +38,7 @@ func TestCharges(t *testing.T) {
 		if charges[0].Bucket != c.bucket || amount != c.amount {
 			t.Errorf("%s on %s: got %q and %s, want %q and %s", c.budget, c.body, charges[0].Bucket, amount, c.bucket, c.amount)
 		}
-		if other := judge(t, policy, request("POST /other", c.body)).Charges; len(other) != 0 {
+		if other := judge(t, policy, newRequest("POST /other", c.body)).Charges; len(other) != 0 {
 			t.Errorf("another tool was charged: %+v", other)
 		}
 	}

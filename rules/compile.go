@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 type compiler struct {
@@ -90,7 +90,7 @@ func (p place) tool(t, base *Tool) {
 
 func (t *Tool) finish() {
 	var first, rest []*rule
-	var fields []call.Field
+	var fields []request.Field
 	for _, r := range t.rules {
 		if r.decidesEffect() {
 			first = append(first, r)
@@ -104,11 +104,11 @@ func (t *Tool) finish() {
 		fields = append(fields, b.fields()...)
 	}
 	for _, f := range fields {
-		if f.Root() == call.RootHeader {
+		if f.Root() == request.RootHeader {
 			t.headersRead = append(t.headersRead, f.Name())
 		}
 	}
-	t.Headers = call.NewHeaderFilter(t.Upstream.IgnoreHeaders, t.headersRead)
+	t.Headers = request.NewHeaderFilter(t.Upstream.IgnoreHeaders, t.headersRead)
 }
 
 // stage is a point in a call's life. Each has more fields than the one before.
@@ -142,21 +142,21 @@ func (p place) at(s stage) place {
 var removedHeaders = []string{"Host", "Gateway-Token", "Saga-Id"}
 
 // allows reports whether f can have a value here, and records a problem if not.
-func (p place) allows(f call.Field, pos config.Position) bool {
+func (p place) allows(f request.Field, pos config.Position) bool {
 	var why string
 	switch root := f.Root(); {
 	case readsAnswer(f) && p.stage < answered:
 		why = "the call has no answer yet; use it under outcome, undo or reconcile's conditions"
-	case root == call.RootCall && p.stage < admitted:
+	case root == request.RootCall && p.stage < admitted:
 		why = "rules are judged before there is a call; use it in a template"
-	case root == call.RootBefore && !p.hasBefore:
+	case root == request.RootBefore && !p.hasBefore:
 		why = "no snapshot is read for " + p.owner + ` by then; give the tool one, as in "before: GET /orders/{{path.id}}"`
-	case root == call.RootPath && !p.params[f.Name()] && !p.unsure:
+	case root == request.RootPath && !p.params[f.Name()] && !p.unsure:
 		why = "no pattern of " + p.owner + " has {" + f.Name() + "}; add it to one"
 		if near := config.Suggest(f.Name(), slices.Collect(maps.Keys(p.params))); near != "" {
 			why = strings.TrimSuffix(why, "; add it to one") + near
 		}
-	case root == call.RootHeader && slices.Contains(removedHeaders, f.Name()):
+	case root == request.RootHeader && slices.Contains(removedHeaders, f.Name()):
 		why = "the gateway takes that header out of every request; remove it"
 	default:
 		return true
@@ -165,16 +165,16 @@ func (p place) allows(f call.Field, pos config.Position) bool {
 	return false
 }
 
-func readsAnswer(f call.Field) bool {
-	return readsAnswerBody(f) || f.Root() == call.RootStatus || f.Root() == call.RootResponseHeader
+func readsAnswer(f request.Field) bool {
+	return readsAnswerBody(f) || f.Root() == request.RootStatus || f.Root() == request.RootResponseHeader
 }
 
-func readsAnswerBody(f call.Field) bool {
-	return f.Root() == call.RootResponse || f.Root() == call.RootResponseText
+func readsAnswerBody(f request.Field) bool {
+	return f.Root() == request.RootResponse || f.Root() == request.RootResponseText
 }
 
-func (p place) field(source config.Source) (call.Field, bool) {
-	f, err := call.ParseField(source.Text)
+func (p place) field(source config.Source) (request.Field, bool) {
+	f, err := request.ParseField(source.Text)
 	if err != nil {
 		p.problems.Addf(source.Pos, "%v", err)
 		return f, false
@@ -182,8 +182,8 @@ func (p place) field(source config.Source) (call.Field, bool) {
 	return f, p.allows(f, source.Pos)
 }
 
-func (p place) fields(sources []config.Source) []call.Field {
-	var fields []call.Field
+func (p place) fields(sources []config.Source) []request.Field {
+	var fields []request.Field
 	for _, source := range sources {
 		if source.Text == "" {
 			continue // the loader could not read it, and has said so
@@ -195,8 +195,8 @@ func (p place) fields(sources []config.Source) []call.Field {
 	return fields
 }
 
-func (p place) template(source config.Source) (call.Template, bool) {
-	template, err := call.ParseTemplate(source.Text)
+func (p place) template(source config.Source) (request.Template, bool) {
+	template, err := request.ParseTemplate(source.Text)
 	if err != nil {
 		p.problems.Addf(source.Pos, "%v", err)
 	}
@@ -208,8 +208,8 @@ func (p place) template(source config.Source) (call.Template, bool) {
 }
 
 // fixedField parses a field that is written in this package.
-func fixedField(text string) call.Field {
-	f, err := call.ParseField(text)
+func fixedField(text string) request.Field {
+	f, err := request.ParseField(text)
 	if err != nil {
 		panic(err)
 	}

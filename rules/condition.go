@@ -2,7 +2,7 @@ package rules
 
 import (
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // truth is ordered, so that min is "and" and max is "or". A rule holds unless it
@@ -30,12 +30,12 @@ type condition struct {
 	any   []*condition
 	expr  *expression
 	// fields is everything it reads, operands and branches included.
-	fields []call.Field
+	fields []request.Field
 }
 
 // test is all the operators on one field. One element must satisfy them together.
 type test struct {
-	field       call.Field
+	field       request.Field
 	comparisons []comparison
 	templated   bool
 }
@@ -79,7 +79,7 @@ func (p place) condition(spec *config.Condition) *condition {
 
 // eval judges the condition and adds the values that made it hold to why. It
 // stops early for nothing, so that an ambiguous field is refused wherever it stands.
-func (c *condition) eval(s *call.Scope, why *[]call.Value) (truth, error) {
+func (c *condition) eval(s *request.Scope, why *[]request.Value) (truth, error) {
 	result, before := yes, len(*why)
 	for _, t := range c.tests {
 		part, err := t.eval(s, why)
@@ -111,18 +111,18 @@ func (c *condition) eval(s *call.Scope, why *[]call.Value) (truth, error) {
 }
 
 // decide is eval for a call that has been sent, and so can no longer be refused.
-func (c *condition) decide(s *call.Scope) truth {
+func (c *condition) decide(s *request.Scope) truth {
 	if c == nil {
 		return no
 	}
-	result, err := c.eval(s, new([]call.Value))
+	result, err := c.eval(s, new([]request.Value))
 	if err != nil {
 		return doubt
 	}
 	return result
 }
 
-func (t *test) eval(s *call.Scope, why *[]call.Value) (truth, error) {
+func (t *test) eval(s *request.Scope, why *[]request.Value) (truth, error) {
 	values, err := s.Lookup(t.field)
 	if err != nil {
 		return doubt, err
@@ -155,10 +155,10 @@ func (t *test) eval(s *call.Scope, why *[]call.Value) (truth, error) {
 
 // elements yields each value, or each element of one that is a list. An empty
 // list stands for itself, and counts as missing.
-func elements(values []call.Value) func(yield func(call.Value) bool) {
-	return func(yield func(call.Value) bool) {
+func elements(values []request.Value) func(yield func(request.Value) bool) {
+	return func(yield func(request.Value) bool) {
 		for _, v := range values {
-			if v.Kind() != call.List || v.Empty() {
+			if v.Kind() != request.List || v.Empty() {
 				if !yield(v) {
 					return
 				}
@@ -173,6 +173,6 @@ func elements(values []call.Value) func(yield func(call.Value) bool) {
 	}
 }
 
-func missing(v call.Value) bool {
-	return v.Kind() == call.Missing || v.Kind() == call.Null || v.Kind() == call.List && v.Empty()
+func missing(v request.Value) bool {
+	return v.Kind() == request.Missing || v.Kind() == request.Null || v.Kind() == request.List && v.Empty()
 }

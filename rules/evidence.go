@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 )
 
 // show turns the first values into evidence.
-func show(values []call.Value, redact []call.Field) []call.Evidence {
+func show(values []request.Value, redact []request.Field) []call.Evidence {
 	var evidence []call.Evidence
 	for _, v := range values {
 		if len(evidence) == maxEvidence {

@@ -13,7 +13,7 @@ import (
 	"cel.dev/cel-go/ext"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // maxCost bounds one evaluation, in CEL's units of about one operation.
@@ -23,11 +23,11 @@ var textMap = cel.MapType(cel.StringType, cel.StringType)
 
 // variables gives each root its type. Every one is declared everywhere, so that
 // one out of place gets the same advice as in a condition.
-var variables = map[call.Root]*cel.Type{
-	call.RootBody: cel.DynType, call.RootResponse: cel.DynType, call.RootBefore: cel.DynType,
-	call.RootQuery: cel.MapType(cel.StringType, cel.DynType), call.RootParam: cel.MapType(cel.StringType, cel.DynType),
-	call.RootPath: textMap, call.RootHeader: textMap, call.RootResponseHeader: textMap, call.RootAgent: textMap, call.RootCall: textMap,
-	call.RootEnvironment: cel.StringType, call.RootResponseText: cel.StringType, call.RootStatus: cel.IntType,
+var variables = map[request.Root]*cel.Type{
+	request.RootBody: cel.DynType, request.RootResponse: cel.DynType, request.RootBefore: cel.DynType,
+	request.RootQuery: cel.MapType(cel.StringType, cel.DynType), request.RootParam: cel.MapType(cel.StringType, cel.DynType),
+	request.RootPath: textMap, request.RootHeader: textMap, request.RootResponseHeader: textMap, request.RootAgent: textMap, request.RootCall: textMap,
+	request.RootEnvironment: cel.StringType, request.RootResponseText: cel.StringType, request.RootStatus: cel.IntType,
 }
 
 var celEnv = sync.OnceValues(func() (*cel.Env, error) {
@@ -46,10 +46,10 @@ type expression struct {
 	program cel.Program
 	// fields are the paths that it spells out. Each is looked up as a condition's
 	// would be, so a body that is ambiguous there is ambiguous here.
-	fields []call.Field
+	fields []request.Field
 	// inputs has the members that it names under each root. The name "" stands for
 	// the whole root.
-	inputs map[call.Root]map[string]call.Field
+	inputs map[request.Root]map[string]request.Field
 }
 
 func (p place) expression(source config.Source) *expression {
@@ -71,7 +71,7 @@ func (p place) expression(source config.Source) *expression {
 	if t := checked.OutputType(); !t.IsExactType(cel.BoolType) && !t.IsExactType(cel.DynType) {
 		return fail("it gives a value of type %s, not true or false; add a comparison", t)
 	}
-	e := &expression{inputs: map[call.Root]map[string]call.Field{}}
+	e := &expression{inputs: map[request.Root]map[string]request.Field{}}
 	for _, ident := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
 		p.reads(e, ident, source.Pos)
 	}
@@ -118,7 +118,7 @@ func (p place) reads(e *expression, ident ast.NavigableExpr, pos config.Position
 		return
 	}
 	if e.inputs[f.Root()] == nil {
-		e.inputs[f.Root()] = map[string]call.Field{}
+		e.inputs[f.Root()] = map[string]request.Field{}
 	}
 	if member != "" {
 		start += "." + escapeName(types.String(member))
@@ -155,7 +155,7 @@ func pathOf(e ast.NavigableExpr) (path string, isRoot bool) {
 		}
 		inner = outer
 	}
-	if variables[call.Root(name)] == nil {
+	if variables[request.Root(name)] == nil {
 		return "", false
 	}
 	return name, true
@@ -197,7 +197,7 @@ var nameEscaper = strings.NewReplacer(
 func escapeName(key ref.Val) string { return nameEscaper.Replace(fmt.Sprint(key.Value())) }
 
 // eval is in doubt on any error, and where a field that the expression names is unreadable.
-func (e *expression) eval(s *call.Scope, why *[]call.Value) (truth, error) {
+func (e *expression) eval(s *request.Scope, why *[]request.Value) (truth, error) {
 	readable, start := true, len(*why)
 	for _, f := range e.fields {
 		values, err := s.Lookup(f)
@@ -205,7 +205,7 @@ func (e *expression) eval(s *call.Scope, why *[]call.Value) (truth, error) {
 			return doubt, err
 		}
 		for _, v := range values {
-			readable = readable && v.Kind() != call.Unreadable
+			readable = readable && v.Kind() != request.Unreadable
 			if len(*why) < start+maxEvidence {
 				*why = append(*why, v)
 			}

@@ -69,7 +69,7 @@ func TestExpressions(t *testing.T) {
 		{`header['content-type'] != 'application/json' || 'X-Force' in header`, "/pay", `{}`, "low"},
 	} {
 		policy := mustCompile(t, holdIf(`{expr: "`+c[0]+`"}`))
-		if got := fate(t, policy, request("POST "+c[1], c[2])); got != c[3] {
+		if got := fate(t, policy, newRequest("POST "+c[1], c[2])); got != c[3] {
 			t.Errorf("%s on %s %s: got %s, want %s", c[0], c[1], c[2], got, c[3])
 		}
 	}
@@ -86,7 +86,7 @@ func TestExpressionsHaveACostLimit(t *testing.T) {
 		policy := mustCompile(t, holdIf(`{expr: "`+expr+`"}`))
 		for n, want := range map[int]string{10: "low", 5000: "high"} {
 			body := `{"s":"` + strings.Repeat("x", 10*n) + `","l":[0` + strings.Repeat(",0", n) + `]}`
-			if got := fate(t, policy, request("POST /pay", body)); got != want {
+			if got := fate(t, policy, newRequest("POST /pay", body)); got != want {
 				t.Errorf("%s on %d elements: got %s, want %s", expr, n, got, want)
 			}
 		}
@@ -95,7 +95,7 @@ func TestExpressionsHaveACostLimit(t *testing.T) {
 
 func TestExpressionsOnAnswers(t *testing.T) {
 	policy := mustCompile(t, pay(`outcome: {failed: {expr: "status == 200 && !has(response.id)"}}`))
-	tool, scope := match(t, policy, request("POST /pay", "{}"))
+	tool, scope := match(t, policy, newRequest("POST /pay", "{}"))
 	for body, want := range map[string]bool{`{}`: true, `{"id":1}`: false, `{"ID":1}`: false, ``: false, `<html>`: false} {
 		scope.Answer = answer(200, body)
 		if _, got := tool.Outcome(scope); got != want {
@@ -108,7 +108,7 @@ func TestExpressionsAreNotGivenHugeValues(t *testing.T) {
 	policy := mustCompile(t, holdIf(`{expr: "size(body.l) == 0"}`))
 	// The brackets are two of the tokens.
 	for n, want := range map[int]string{maxTokens - 2: "low", maxTokens - 1: "high"} {
-		if got := fate(t, policy, request("POST /pay", `{"l":[0`+strings.Repeat(",0", n-1)+`]}`)); got != want {
+		if got := fate(t, policy, newRequest("POST /pay", `{"l":[0`+strings.Repeat(",0", n-1)+`]}`)); got != want {
 			t.Errorf("%d elements: got %s, want %s", n, got, want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"cel.dev/cel-go/interpreter"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // maxTokens bounds a list or an object that an expression is given: as CEL values,
@@ -23,10 +23,10 @@ const maxTokens = 100_000
 func celError(cause string) ref.Val { return types.NewErrFromString(cause) }
 
 // celVariable builds one root's value, with only the members that are named.
-func celVariable(s *call.Scope, root call.Root, members map[string]call.Field) (ref.Val, error) {
-	if root == call.RootResponse || root == call.RootBefore {
+func celVariable(s *request.Scope, root request.Root, members map[string]request.Field) (ref.Val, error) {
+	if root == request.RootResponse || root == request.RootBefore {
 		// An empty answer does not prove that a field is absent.
-		if whole, _ := s.Lookup(fixedField(string(root))); whole[0].Kind() == call.Missing {
+		if whole, _ := s.Lookup(fixedField(string(root))); whole[0].Kind() == request.Missing {
 			return celError("the answer is empty"), nil
 		}
 	}
@@ -37,7 +37,7 @@ func celVariable(s *call.Scope, root call.Root, members map[string]call.Field) (
 			return nil, err
 		}
 		switch v := values[0]; {
-		case v.Kind() == call.Missing && (name != "" || root == call.RootBody || root == call.RootQuery):
+		case v.Kind() == request.Missing && (name != "" || root == request.RootBody || root == request.RootQuery):
 		case name == "":
 			return celValue(v), nil
 		default:
@@ -47,11 +47,11 @@ func celVariable(s *call.Scope, root call.Root, members map[string]call.Field) (
 	return types.NewRefValMap(types.DefaultTypeAdapter, named), nil
 }
 
-func celValue(v call.Value) ref.Val {
+func celValue(v request.Value) ref.Val {
 	switch text, _ := v.Text(); v.Kind() {
-	case call.String:
+	case request.String:
 		return types.String(text)
-	case call.Number:
+	case request.Number:
 		return celNumber(text)
 	default:
 	}
@@ -109,12 +109,12 @@ func celNumber(text string) ref.Val {
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return types.Int(whole)
 	}
-	if exact, ok := call.ParseDecimal(text); ok {
+	if exact, ok := request.ParseDecimal(text); ok {
 		if whole, err := exact.Int64(); err == nil {
 			return types.Int(whole)
 		}
 		near, _ := strconv.ParseFloat(text, 64) // out of range, it fails the comparison below
-		if back, ok := call.ParseDecimal(strconv.FormatFloat(near, 'e', -1, 64)); ok && back.Cmp(exact) == 0 {
+		if back, ok := request.ParseDecimal(strconv.FormatFloat(near, 'e', -1, 64)); ok && back.Cmp(exact) == 0 {
 			return types.Double(near)
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"slices"
 
+	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // outcome holds a tool's conditions on an answer, in the order they are tried:
@@ -20,14 +22,14 @@ type ending struct {
 
 type undoAction struct {
 	spec    *config.UndoAction
-	request *call.RequestTemplate
+	request *request.RequestTemplate
 	when    *condition
 }
 
 type reconcile struct {
-	probe                      *call.RequestTemplate
+	probe                      *request.RequestTemplate
 	succeeded, failed, notSent *condition
-	result                     call.Field
+	result                     request.Field
 }
 
 func (p place) outcome(spec config.Outcome) outcome {
@@ -49,7 +51,7 @@ func (p place) followUps(t *Tool) {
 		t.before = early.request(*spec.Before)
 		for _, source := range spec.Unchanged {
 			for _, f := range after.fields([]config.Source{source}) {
-				if f.Root() != call.RootBefore {
+				if f.Root() != request.RootBefore {
 					p.problems.Addf(source.Pos, "unchanged compares snapshots, and %s is not in one; name a field such as before.version", f)
 				}
 				t.unchanged = append(t.unchanged, f)
@@ -78,11 +80,11 @@ func (p place) followUps(t *Tool) {
 	}
 }
 
-func (p place) request(spec config.Request) *call.RequestTemplate {
+func (p place) request(spec config.Request) *request.RequestTemplate {
 	if spec.Line.Text == "" && spec.MCP == "" {
 		return nil // the loader could not read it, and has said so
 	}
-	template, problems := call.CompileRequest(spec)
+	template, problems := request.CompileRequest(spec)
 	p.problems = append(p.problems, problems...)
 	if len(problems) == 0 {
 		for _, f := range template.Fields() {
@@ -93,7 +95,7 @@ func (p place) request(spec config.Request) *call.RequestTemplate {
 }
 
 // render fills in a request that inherits the call's counted headers.
-func (t *Tool) render(template *call.RequestTemplate, s *call.Scope) (*call.Request, error) {
+func (t *Tool) render(template *request.RequestTemplate, s *request.Scope) (*request.Request, error) {
 	req, err := template.Render(s, t.Headers.Counted(s.Input.Request.Header))
 	if err != nil {
 		return nil, err
@@ -103,7 +105,7 @@ func (t *Tool) render(template *call.RequestTemplate, s *call.Scope) (*call.Requ
 
 // Outcome says how a write ended by its `outcome` conditions. If none holds, the
 // status decides.
-func (t *Tool) Outcome(s *call.Scope) (call.State, bool) {
+func (t *Tool) Outcome(s *request.Scope) (call.State, bool) {
 	for _, e := range t.outcome {
 		if e.when.decide(s) == yes {
 			return e.state, true
@@ -120,8 +122,8 @@ func (t *Tool) ReadsAnswer() bool {
 // Undo renders the actions whose `if` holds. An `if` that cannot be decided is an
 // error, since skipping its action could leave something behind unnoticed. Errors
 // name fields, never values.
-func (t *Tool) Undo(s *call.Scope) ([]call.Undo, error) {
-	var undos []call.Undo
+func (t *Tool) Undo(s *request.Scope) ([]compensate.Undo, error) {
+	var undos []compensate.Undo
 	for _, action := range t.undo {
 		if action.when != nil {
 			if applies := action.when.decide(s); applies == doubt {
@@ -134,7 +136,7 @@ func (t *Tool) Undo(s *call.Scope) ([]call.Undo, error) {
 		if err != nil {
 			return nil, err
 		}
-		undos = append(undos, call.Undo{Request: *req, Done: action.spec.Done, Repeatable: action.spec.Repeatable})
+		undos = append(undos, compensate.Undo{Request: *req, Done: action.spec.Done, Repeatable: action.spec.Repeatable})
 	}
 	return undos, nil
 }
@@ -142,12 +144,12 @@ func (t *Tool) Undo(s *call.Scope) ([]call.Undo, error) {
 // UndoReadsBefore reports whether an undo cannot be built without the snapshot.
 func (t *Tool) UndoReadsBefore() bool {
 	return slices.ContainsFunc(t.undo, func(action undoAction) bool {
-		return slices.ContainsFunc(action.request.Fields(), func(f call.Field) bool { return f.Root() == call.RootBefore })
+		return slices.ContainsFunc(action.request.Fields(), func(f request.Field) bool { return f.Root() == request.RootBefore })
 	})
 }
 
 // Before renders the read to make just before the write; nil if the tool has none.
-func (t *Tool) Before(s *call.Scope) (*call.Request, error) {
+func (t *Tool) Before(s *request.Scope) (*request.Request, error) {
 	if t.before == nil {
 		return nil, nil
 	}
@@ -156,12 +158,12 @@ func (t *Tool) Before(s *call.Scope) (*call.Request, error) {
 
 // Changed returns the first `unchanged` field that differs between two snapshots,
 // or is unreadable in either; "" if there is none.
-func (t *Tool) Changed(held, now *call.Scope) (field string) {
+func (t *Tool) Changed(held, now *request.Scope) (field string) {
 	for _, f := range t.unchanged {
 		// Only fields of the request are ever refused.
 		was, _ := held.Lookup(f)
 		is, _ := now.Lookup(f)
-		if !slices.EqualFunc(was, is, func(a, b call.Value) bool { return a.Equal(b) && a.Field() == b.Field() }) {
+		if !slices.EqualFunc(was, is, func(a, b request.Value) bool { return a.Equal(b) && a.Field() == b.Field() }) {
 			return f.String()
 		}
 	}
@@ -169,7 +171,7 @@ func (t *Tool) Changed(held, now *call.Scope) (field string) {
 }
 
 // Probe renders the read that reconciles an unknown call; nil if the tool has none.
-func (t *Tool) Probe(s *call.Scope) (*call.Request, error) {
+func (t *Tool) Probe(s *request.Scope) (*request.Request, error) {
 	if t.reconcile == nil {
 		return nil, nil
 	}
@@ -178,7 +180,7 @@ func (t *Tool) Probe(s *call.Scope) (*call.Request, error) {
 
 // Reconcile reads a probe's answer, which is s.Answer. Unknown means that it proves
 // nothing. With Succeeded comes the answer to keep for the call.
-func (t *Tool) Reconcile(s *call.Scope) (call.State, *call.Answer) {
+func (t *Tool) Reconcile(s *request.Scope) (call.State, *request.Answer) {
 	r := t.reconcile
 	if r == nil || s.Answer == nil {
 		return call.Unknown, nil
@@ -203,11 +205,11 @@ func (t *Tool) Reconcile(s *call.Scope) (call.State, *call.Answer) {
 		return call.Unknown, nil
 	}
 	// It is known to have succeeded even where the result cannot be found.
-	answer := &call.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}
+	answer := &request.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}
 	values, _ := s.Lookup(r.result)
 	answer.Body = values[0].JSON()
 	answer.Partial = answer.Body == nil
 	return call.Succeeded, answer
 }
 
-func isStatus(f call.Field) bool { return f.Root() == call.RootStatus }
+func isStatus(f request.Field) bool { return f.Root() == request.RootStatus }

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 func TestOutcome(t *testing.T) {
@@ -15,12 +17,12 @@ func TestOutcome(t *testing.T) {
       unknown: {response.state: {eq: pending}}
       not_sent: {response.error: {eq: busy}}
 `)
-	tool, scope := match(t, policy, request("POST /pay", "{}"))
+	tool, scope := match(t, policy, newRequest("POST /pay", "{}"))
 	if !tool.ReadsAnswer() {
 		t.Error("ReadsAnswer is false")
 	}
 	for _, c := range []struct {
-		answer *call.Answer
+		answer *request.Answer
 		want   call.State
 	}{
 		{answer(409, `{}`), call.Succeeded},
@@ -33,7 +35,7 @@ func TestOutcome(t *testing.T) {
 		{answer(201, `{}`), ""},
 		{answer(201, `{"ok":1}`), ""},
 		{answer(201, `<html>`), ""},
-		{&call.Answer{Status: 201, Partial: true}, ""},
+		{&request.Answer{Status: 201, Partial: true}, ""},
 	} {
 		scope.Answer = c.answer
 		if got, decided := tool.Outcome(scope); got != c.want || decided != (c.want != "") {
@@ -65,8 +67,8 @@ func TestUndo(t *testing.T) {
         if: {response.captured: {ne: false}}
         body: {charge: "{{response.id}}", amount: "{{body.amount}}"}
 `)
-	tool, scope := match(t, policy, request("POST /pay", `{"amount":10.50}`, "Stripe-Account: acct_1", "User-Agent: sdk"))
-	undo := func(body string) ([]call.Undo, error) {
+	tool, scope := match(t, policy, newRequest("POST /pay", `{"amount":10.50}`, "Stripe-Account: acct_1", "User-Agent: sdk"))
+	undo := func(body string) ([]compensate.Undo, error) {
 		scope.Answer = answer(200, body)
 		return tool.Undo(scope)
 	}
@@ -106,14 +108,14 @@ func TestBeforeAndUnchanged(t *testing.T) {
     rules: [{if: {before.base: {eq: main}}, risk: high, reason: MAIN}]
   plain: {match: PUT /plain}
 `)
-	tool, scope := match(t, policy, request("PUT /pulls/a%2Fb/merge", "{}"))
+	tool, scope := match(t, policy, newRequest("PUT /pulls/a%2Fb/merge", "{}"))
 	if read, err := tool.Before(scope); err != nil || read.Method != http.MethodGet || read.Path != "/pulls/a%2Fb" {
 		t.Errorf("got %+v, %v", read, err)
 	}
 	if read, err := policy.Tool("shop", "plain").Before(scope); read != nil || err != nil {
 		t.Errorf("a tool without before: %+v, %v", read, err)
 	}
-	for before, want := range map[*call.Answer]string{
+	for before, want := range map[*request.Answer]string{
 		answer(200, `{"base":"main"}`): "high", answer(200, `{"base":"dev"}`): "low", nil: "high",
 	} {
 		scope.Before = before
@@ -149,7 +151,7 @@ func TestReconcile(t *testing.T) {
     succeeded: {response.0.key: {eq: "{{call.key}}"}},
     failed: {response.0.state: {eq: declined}},
     not_sent: {any: [{status: {eq: 404}}, {response.0.state: {eq: absent}}]}}`))
-	tool, scope := match(t, policy, request("POST /pay", "{}"))
+	tool, scope := match(t, policy, newRequest("POST /pay", "{}"))
 	scope.Key = "k&1"
 	if probe, err := tool.Probe(scope); err != nil || probe.Query != "key=k%261" {
 		t.Errorf("got %+v, %v", probe, err)
@@ -162,7 +164,7 @@ func TestReconcile(t *testing.T) {
 	if state != call.Succeeded || result.Status != 200 || string(result.Body) != `{"key":"k&1","id":9007199254740993}` {
 		t.Errorf("got %s, %+v", state, result)
 	}
-	for probed, want := range map[*call.Answer]call.State{
+	for probed, want := range map[*request.Answer]call.State{
 		answer(200, `[{"state":"declined"}]`):             call.Failed,
 		answer(200, `[{"key":"k&1","state":"declined"}]`): call.Failed,
 		answer(404, `{}`): call.NotSent,
@@ -185,8 +187,8 @@ func TestReconcile(t *testing.T) {
 
 func TestAnUndoIsNotSkippedOnDoubt(t *testing.T) {
 	policy := mustCompile(t, pay(`undo: {request: POST /refunds, if: {response.captured: {eq: true}}}`))
-	tool, scope := match(t, policy, request("POST /pay", "{}"))
-	for _, unreadable := range []*call.Answer{{Status: 200, Partial: true}, answer(200, `{"captured":"secret"}`)} {
+	tool, scope := match(t, policy, newRequest("POST /pay", "{}"))
+	for _, unreadable := range []*request.Answer{{Status: 200, Partial: true}, answer(200, `{"captured":"secret"}`)} {
 		scope.Answer = unreadable
 		got, err := tool.Undo(scope)
 		if got != nil || err == nil || !strings.Contains(err.Error(), "response.captured") || strings.Contains(err.Error(), "secret") {

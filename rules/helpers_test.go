@@ -7,7 +7,8 @@ import (
 	"testing"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 )
 
 // shop opens every test config. Text that follows may add to the upstream.
@@ -51,11 +52,11 @@ func holdIf(condition string) string {
 	return pay("rules: [{if: " + condition + ", risk: high, reason: HELD}]")
 }
 
-// request builds a request from a line such as "POST /pay?x=1" or "MCP name".
+// newRequest builds a request from a line such as "POST /pay?x=1" or "MCP name".
 // A body is JSON if it starts like JSON, and otherwise a form.
-func request(line, body string, headers ...string) *call.Request {
+func newRequest(line, body string, headers ...string) *request.Request {
 	method, target, _ := strings.Cut(line, " ")
-	req := &call.Request{Upstream: "shop", Method: method, Header: http.Header{}, Body: []byte(body)}
+	req := &request.Request{Upstream: "shop", Method: method, Header: http.Header{}, Body: []byte(body)}
 	req.Path, req.Query, _ = strings.Cut(target, "?")
 	if method == "MCP" {
 		req.Method, req.Path, req.MCP = http.MethodPost, "", target
@@ -73,19 +74,19 @@ func request(line, body string, headers ...string) *call.Request {
 	return req
 }
 
-var limits = call.Limits{Body: 10 << 20, Nesting: 100}
+var limits = request.Limits{Body: 10 << 20, Nesting: 100}
 
-func tryMatch(policy *Policy, req *call.Request) (*Tool, *call.Scope, error) {
-	in, err := call.Read(req, limits)
+func tryMatch(policy *Policy, req *request.Request) (*Tool, *request.Scope, error) {
+	in, err := request.Read(req, limits)
 	if err != nil {
 		return nil, nil, err
 	}
 	tool, params := policy.Match(in)
-	caller := call.Caller{Agent: "bot", Tenant: "acme"}
-	return tool, &call.Scope{Input: in, Params: params, Caller: caller, Environment: "production"}, nil
+	caller := request.Caller{Agent: "bot", Tenant: "acme"}
+	return tool, &request.Scope{Input: in, Params: params, Caller: caller, Environment: "production"}, nil
 }
 
-func match(t testing.TB, policy *Policy, req *call.Request) (*Tool, *call.Scope) {
+func match(t testing.TB, policy *Policy, req *request.Request) (*Tool, *request.Scope) {
 	t.Helper()
 	tool, scope, err := tryMatch(policy, req)
 	if err != nil {
@@ -94,7 +95,7 @@ func match(t testing.TB, policy *Policy, req *call.Request) (*Tool, *call.Scope)
 	return tool, scope
 }
 
-func judge(t testing.TB, policy *Policy, req *call.Request) Verdict {
+func judge(t testing.TB, policy *Policy, req *request.Request) Verdict {
 	t.Helper()
 	tool, scope := match(t, policy, req)
 	verdict, err := tool.Judge(scope)
@@ -105,14 +106,14 @@ func judge(t testing.TB, policy *Policy, req *call.Request) Verdict {
 }
 
 // fate is a request's level, or the code of its refusal.
-func fate(t testing.TB, policy *Policy, req *call.Request) string {
+func fate(t testing.TB, policy *Policy, req *request.Request) string {
 	t.Helper()
 	var verdict Verdict
 	tool, scope, err := tryMatch(policy, req)
 	if err == nil {
 		verdict, err = tool.Judge(scope)
 	}
-	if refusal, ok := errors.AsType[*call.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*refusal.Error](err); ok {
 		return string(refusal.Code)
 	} else if err != nil {
 		t.Fatal(err)
@@ -129,6 +130,6 @@ func brief(verdict Verdict) string {
 	return strings.Join(words, " ")
 }
 
-func answer(status int, body string) *call.Answer {
-	return &call.Answer{Status: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(body)}
+func answer(status int, body string) *request.Answer {
+	return &request.Answer{Status: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(body)}
 }

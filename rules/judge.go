@@ -7,6 +7,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // Verdict is what the policy says of one call.
@@ -36,14 +37,14 @@ type cause struct {
 	call.Reason
 }
 
-// Judge returns a call's verdict. The error is a *call.Refusal.
-func (t *Tool) Judge(s *call.Scope) (Verdict, error) {
+// Judge returns a call's verdict. The error is a *refusal.Error.
+func (t *Tool) Judge(s *request.Scope) (Verdict, error) {
 	j := judgement{redact: t.Redact}
 	return j.run(t, s)
 }
 
 // Explain is Judge, with a trace of every rule.
-func (t *Tool) Explain(s *call.Scope) (Verdict, []Trace, error) {
+func (t *Tool) Explain(s *request.Scope) (Verdict, []Trace, error) {
 	j := judgement{redact: t.Redact, explain: true}
 	verdict, err := j.run(t, s)
 	return verdict, j.traces, err
@@ -51,7 +52,7 @@ func (t *Tool) Explain(s *call.Scope) (Verdict, []Trace, error) {
 
 // judgement gathers one verdict.
 type judgement struct {
-	redact  []call.Field
+	redact  []request.Field
 	explain bool
 
 	causes  []cause
@@ -61,7 +62,7 @@ type judgement struct {
 	floor cause
 }
 
-func (j *judgement) run(t *Tool, s *call.Scope) (Verdict, error) {
+func (j *judgement) run(t *Tool, s *request.Scope) (Verdict, error) {
 	effect, err := j.apply(t, s)
 	if err != nil {
 		return Verdict{}, err
@@ -100,7 +101,7 @@ func (j *judgement) run(t *Tool, s *call.Scope) (Verdict, error) {
 }
 
 // apply adds what one tool says of the call, and returns the call's effect.
-func (j *judgement) apply(t *Tool, s *call.Scope) (config.Effect, error) {
+func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 	if !t.lists(s.Caller.Agent) {
 		j.causes = append(j.causes, cause{config.Deny, call.Reason{Code: "AGENT_NOT_ALLOWED", Message: "This agent may not make this call."}})
 	}
@@ -135,11 +136,11 @@ func (j *judgement) apply(t *Tool, s *call.Scope) (config.Effect, error) {
 	return effect, nil
 }
 
-func (j *judgement) rule(r *rule, s *call.Scope, write bool, seen *statements) error {
+func (j *judgement) rule(r *rule, s *request.Scope, write bool, seen *statements) error {
 	if r.checker != nil {
 		return j.check(r, s, write, seen)
 	}
-	var why []call.Value
+	var why []request.Value
 	result, err := r.when.eval(s, &why)
 	if err == nil && result != no {
 		reason := call.Reason{Code: r.spec.Reason, Message: r.spec.Message, Evidence: show(why, j.redact)}
@@ -148,7 +149,7 @@ func (j *judgement) rule(r *rule, s *call.Scope, write bool, seen *statements) e
 	return err
 }
 
-func (j *judgement) trace(r *rule, s *call.Scope, causes []cause) {
+func (j *judgement) trace(r *rule, s *request.Scope, causes []cause) {
 	trace := Trace{Pos: r.spec.Pos, Kind: r.spec.Kind, Code: r.spec.Reason, Risk: r.spec.Risk}
 	var read []call.Evidence
 	for _, f := range r.fields {
@@ -186,7 +187,7 @@ func (t *Tool) unmatchedFloor(effect config.Effect) cause {
 	return cause{t.Upstream.Unmatched.Write, call.Reason{Code: "UNMATCHED_WRITE", Message: "No configured tool matches this write."}}
 }
 
-func (t *Tool) declaredEffect(req *call.Request) config.Effect {
+func (t *Tool) declaredEffect(req *request.Request) config.Effect {
 	switch {
 	case t.Config != nil && t.Config.Effect != "":
 		return t.Config.Effect
@@ -221,16 +222,16 @@ func (t *Tool) Permits(agent string) bool {
 }
 
 // callerScope has what is known of an agent's calls before it makes one.
-func callerScope(cfg *config.Config, agent string) *call.Scope {
-	s := &call.Scope{Caller: call.Caller{Agent: agent}, Environment: cfg.Environment}
+func callerScope(cfg *config.Config, agent string) *request.Scope {
+	s := &request.Scope{Caller: request.Caller{Agent: agent}, Environment: cfg.Environment}
 	if known := cfg.Agents[agent]; known != nil {
 		s.Caller.Tenant = known.Tenant
 	}
 	return s
 }
 
-func onlyOfCaller(fields []call.Field) bool {
-	return !slices.ContainsFunc(fields, func(f call.Field) bool {
-		return f.Root() != call.RootAgent && f.Root() != call.RootEnvironment
+func onlyOfCaller(fields []request.Field) bool {
+	return !slices.ContainsFunc(fields, func(f request.Field) bool {
+		return f.Root() != request.RootAgent && f.Root() != request.RootEnvironment
 	})
 }

@@ -47,12 +47,12 @@ tools:
 		{"POST /pay", `{"amount":500,"fee":1}`, "high write LARGE"},
 		{"POST /pay?force=true", `{"amount":5000}`, "deny write HUGE FORCE LARGE"},
 	} {
-		if got := brief(judge(t, policy, request(c[0], c[1]))); got != c[2] {
+		if got := brief(judge(t, policy, newRequest(c[0], c[1]))); got != c[2] {
 			t.Errorf("%s %s: got %q, want %q", c[0], c[1], got, c[2])
 		}
 	}
 	held := mustCompile(t, "approvals:\n  low: {quorum: 1}\n")
-	if got := brief(judge(t, held, request("GET /x", ""))); got != "low read UNMATCHED_READ" {
+	if got := brief(judge(t, held, newRequest("GET /x", ""))); got != "low read UNMATCHED_READ" {
 		t.Errorf("a call held at low: got %q", got)
 	}
 }
@@ -60,8 +60,8 @@ tools:
 func TestAgentListsBothApply(t *testing.T) {
 	policy := mustCompile(t, "    agents: [other]\n"+pay("agents: [bot, other]"))
 	for _, line := range []string{"POST /pay", "GET /unmatched"} {
-		tool, _ := match(t, policy, request(line, ""))
-		if got := fate(t, policy, request(line, "")); got != "deny" || tool.Permits("bot") || tool.Permits("") || !tool.Permits("other") {
+		tool, _ := match(t, policy, newRequest(line, ""))
+		if got := fate(t, policy, newRequest(line, "")); got != "deny" || tool.Permits("bot") || tool.Permits("") || !tool.Permits("other") {
 			t.Errorf("%s: got %s", line, got)
 		}
 	}
@@ -89,7 +89,7 @@ func TestPermits(t *testing.T) {
 func TestEvidence(t *testing.T) {
 	evidence := func(condition, body string) []call.Evidence {
 		policy := mustCompile(t, pay("redact: [body.card, body.items.#.pin], rules: [{if: "+condition+", risk: high, reason: R}]"))
-		return judge(t, policy, request("POST /pay", body)).Reasons[0].Evidence
+		return judge(t, policy, newRequest("POST /pay", body)).Reasons[0].Evidence
 	}
 	for _, c := range [][3]string{
 		{`{body.lines.#.n: {gt: 1}}`, `{"lines":[{"n":1},{"n":5e3},{}]}`, "[{body.lines.1.n 5e3} {body.lines.2.n (missing)}]"},
@@ -126,7 +126,7 @@ func TestExplain(t *testing.T) {
       - {if: {body.amount: {gt: 100}}, risk: high, reason: LARGE, message: Too much.}
       - {if: {body.currency: {ne: usd}}, risk: deny, reason: CURRENCY}
 `)
-	req := request("POST /pay", `{"amount":500,"currency":"usd"}`)
+	req := newRequest("POST /pay", `{"amount":500,"currency":"usd"}`)
 	tool, scope := match(t, policy, req)
 	verdict, traces, err := tool.Explain(scope)
 	if err != nil || !reflect.DeepEqual(verdict, judge(t, policy, req)) || verdict.Reasons[0].Message != "Too much." {
@@ -152,7 +152,7 @@ func TestHeadersThatAreReadAlwaysCount(t *testing.T) {
 		pay("") + budget + "sum: header.User-Agent}\n":                           true,
 		"    rules: [{if: {header.User-Agent: {eq: a}}, risk: high, reason: R}]": true,
 	} {
-		tool, _ := match(t, mustCompile(t, text), request("POST /pay", ""))
+		tool, _ := match(t, mustCompile(t, text), newRequest("POST /pay", ""))
 		if got := tool.Headers.Counts("User-Agent"); got != want {
 			t.Errorf("%s: got %v", text, got)
 		}
@@ -169,7 +169,7 @@ func TestSummary(t *testing.T) {
 		{"DELETE /other/a%2Fb", "", "DELETE /other/a%2Fb"},
 		{"MCP write_file", "{}", "write_file"},
 	} {
-		tool, scope := match(t, policy, request(c[0], c[1]))
+		tool, scope := match(t, policy, newRequest(c[0], c[1]))
 		if got := tool.Summary(scope); got != c[2] {
 			t.Errorf("%s: got %q, want %q", c[0], got, c[2])
 		}

@@ -10,6 +10,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 	"toolgate/rules/filerule"
 	"toolgate/rules/finding"
 	"toolgate/rules/graphqlrule"
@@ -35,7 +36,7 @@ var checkers = map[config.Kind]func(config.Rule) (finding.Checker, error){
 // rule is a condition, or else a checker for the one field in fields.
 type rule struct {
 	spec    *config.Rule
-	fields  []call.Field
+	fields  []request.Field
 	when    *condition
 	checker finding.Checker
 	// named lists the path parameters whose values the condition picks out.
@@ -94,7 +95,7 @@ func (p place) kind(r *rule) bool {
 	if r.spec.Kind != config.KindSchema {
 		field, ok = p.field(r.spec.Field)
 	}
-	r.fields = []call.Field{field}
+	r.fields = []request.Field{field}
 	var err error
 	if r.checker, err = newChecker(p.withStandIns(*r.spec)); err != nil {
 		for line := range strings.Lines(err.Error()) {
@@ -131,7 +132,7 @@ func (s statements) effect(declared config.Effect, mayRead bool) config.Effect {
 	}
 }
 
-func (s *statements) add(v call.Value, findings []finding.Finding) {
+func (s *statements) add(v request.Value, findings []finding.Finding) {
 	switch {
 	case missing(v):
 		s.absent = true
@@ -143,7 +144,7 @@ func (s *statements) add(v call.Value, findings []finding.Finding) {
 }
 
 // check runs a rule's checker on each element of its field.
-func (j *judgement) check(r *rule, s *call.Scope, write bool, seen *statements) error {
+func (j *judgement) check(r *rule, s *request.Scope, write bool, seen *statements) error {
 	values, err := s.Lookup(r.fields[0])
 	if err != nil {
 		return err
@@ -171,20 +172,20 @@ func (j *judgement) check(r *rule, s *call.Scope, write bool, seen *statements) 
 			seen.add(v, findings)
 		}
 		for _, f := range findings {
-			if v.Kind() == call.String && v.Redacted(j.redact) {
+			if v.Kind() == request.String && v.Redacted(j.redact) {
 				f.Detail = "" // it may quote a name from the text
 			}
 			if c := j.found(r, first, f); len(c.Evidence) < maxEvidence {
-				c.Evidence = addEvidence(c.Evidence, show([]call.Value{v}, j.redact)...)
+				c.Evidence = addEvidence(c.Evidence, show([]request.Value{v}, j.redact)...)
 			}
 		}
 	}
 	return nil
 }
 
-func (r *rule) findings(v call.Value, write bool) []finding.Finding {
+func (r *rule) findings(v request.Value, write bool) []finding.Finding {
 	problem := " cannot be read as text."
-	if text, _ := v.Text(); v.Kind() == call.String {
+	if text, _ := v.Text(); v.Kind() == request.String {
 		return r.checker.Check(text, write)
 	} else if missing(v) {
 		problem = " is missing."

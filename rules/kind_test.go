@@ -44,7 +44,7 @@ func TestKindsOfRule(t *testing.T) {
 		{schema, ``, "deny write SCHEMA_INVALID"},
 	} {
 		policy := mustCompile(t, pay("rules: ["+c[0]+"]"))
-		if got := brief(judge(t, policy, request("POST /pay", c[1]))); got != c[2] {
+		if got := brief(judge(t, policy, newRequest("POST /pay", c[1]))); got != c[2] {
 			t.Errorf("%s on %s: got %q, want %q", c[0], c[1], got, c[2])
 		}
 	}
@@ -63,7 +63,7 @@ tools:
 		// Nothing says that this endpoint looks at the query at all.
 		"DELETE /users?query=%7Ba%7D": "high write UNMATCHED_WRITE GRAPHQL_QUERY",
 	} {
-		if got := brief(judge(t, policy, request(line, ""))); got != want {
+		if got := brief(judge(t, policy, newRequest(line, ""))); got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
@@ -72,12 +72,12 @@ tools:
 func TestFindingsKeepTheirBounds(t *testing.T) {
 	policy := mustCompile(t, pay("redact: [body.hidden], rules: [{shell: body.*, allow: [ls]}]"))
 	for n, want := range map[int]string{maxTexts: "low", maxTexts + 1: "deny"} {
-		if got := fate(t, policy, request("POST /pay", `{"c":["ls"`+strings.Repeat(`,"ls"`, n-1)+`]}`)); got != want {
+		if got := fate(t, policy, newRequest("POST /pay", `{"c":["ls"`+strings.Repeat(`,"ls"`, n-1)+`]}`)); got != want {
 			t.Errorf("%d elements: got %s, want %s", n, got, want)
 		}
 	}
 	for field, want := range map[string]bool{"shown": true, "hidden": false} {
-		reason := judge(t, policy, request("POST /pay", `{"`+field+`":"hunter2"}`)).Reasons[0]
+		reason := judge(t, policy, newRequest("POST /pay", `{"`+field+`":"hunter2"}`)).Reasons[0]
 		if strings.Contains(reason.Message, "hunter2") != want || (reason.Evidence[0].Value == "hunter2") != want {
 			t.Errorf("%s: got %+v", field, reason)
 		}

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // lint warns of a tool's settings that can have no effect.
@@ -45,11 +45,11 @@ func (p place) never(c *condition) string {
 		if t.contradictory() {
 			return "no value of " + t.field.String() + " passes all its operators, which must hold together; use any for either"
 		}
-		if t.field.Root() == call.RootAgent && !p.holdsForSomeAgent(&condition{tests: []*test{t}}) {
+		if t.field.Root() == request.RootAgent && !p.holdsForSomeAgent(&condition{tests: []*test{t}}) {
 			return "no configured agent has such an " + t.field.String()
 		}
 	}
-	if c.expr != nil && len(c.expr.fields) == 0 && (&condition{expr: c.expr}).decide(new(call.Scope)) == no {
+	if c.expr != nil && len(c.expr.fields) == 0 && (&condition{expr: c.expr}).decide(new(request.Scope)) == no {
 		return "its expr is always false"
 	}
 	why := ""

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // lookalike is a tool that a server may take a request for, though its pattern
@@ -87,7 +87,7 @@ func namedParameters(c config.Condition) (named []string) {
 	return slices.DeleteFunc(named, func(name string) bool { return slices.Contains(allowed, name) })
 }
 
-func (j *judgement) applyLookalike(like lookalike, s call.Scope, effect config.Effect) (config.Effect, error) {
+func (j *judgement) applyLookalike(like lookalike, s request.Scope, effect config.Effect) (config.Effect, error) {
 	if !like.own {
 		s.Params, s.Before = like.params, nil
 		return j.apply(like.tool, &s)

@@ -10,7 +10,8 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 )
 
 // maxPatternValue bounds what a template puts into a glob or a regex, since the
@@ -26,7 +27,7 @@ type operand struct {
 	pattern *regexp.Regexp
 	// template is set if the operand reads fields. Each piece is text alone or one
 	// field alone, so that a field's value can be quoted.
-	template []call.Template
+	template []request.Template
 }
 
 var placeholder = regexp.MustCompile(`\{\{[^{}]*\}\}`)
@@ -39,7 +40,7 @@ func (p place) operand(spec config.Test, scalar config.Scalar) (operand, bool) {
 	}
 	text := scalar.Text
 	if fields := whole.Fields(); len(fields) > 0 {
-		if i := slices.IndexFunc(fields, call.Field.Many); i >= 0 {
+		if i := slices.IndexFunc(fields, request.Field.Many); i >= 0 {
 			p.problems.Addf(spec.Pos, "%s: %s may have several values, and an operand needs one; use an index, or expr", spec.Operator, fields[i])
 			return o, false
 		}
@@ -55,11 +56,11 @@ func (p place) operand(spec config.Test, scalar config.Scalar) (operand, bool) {
 }
 
 // splitTemplate cuts a template that is known to parse around each field.
-func splitTemplate(text string) []call.Template {
-	var pieces []call.Template
+func splitTemplate(text string) []request.Template {
+	var pieces []request.Template
 	from := 0
 	for _, to := range append(slices.Concat(placeholder.FindAllStringIndex(text, -1)...), len(text)) {
-		piece, _ := call.ParseTemplate(text[from:to])
+		piece, _ := request.ParseTemplate(text[from:to])
 		pieces, from = append(pieces, piece), to
 	}
 	return pieces
@@ -70,7 +71,7 @@ func (o *operand) set(operator config.Operator, text string) (err error) {
 		text = strings.ToLower(text)
 	}
 	o.text, o.folded = text, fold(text)
-	o.number, _ = call.ParseDecimal(text)
+	o.number, _ = request.ParseDecimal(text)
 	switch operator {
 	case config.Glob, config.NotGlob:
 		o.pattern, err = compileGlob(text, operator == config.Glob)
@@ -90,15 +91,15 @@ func (o *operand) set(operator config.Operator, text string) (err error) {
 	return err
 }
 
-// resolve returns the comparison with its templates filled in. The error is a *call.Refusal.
-func (c comparison) resolve(s *call.Scope) (comparison, error) {
+// resolve returns the comparison with its templates filled in. The error is a *refusal.Error.
+func (c comparison) resolve(s *request.Scope) (comparison, error) {
 	c.operands = slices.Clone(c.operands)
 	for i := range c.operands {
 		if c.operands[i].template == nil {
 			continue
 		}
 		err := c.operands[i].fill(c.operator, s)
-		if refusal, ok := errors.AsType[*call.Refusal](err); ok {
+		if refusal, ok := errors.AsType[*refusal.Error](err); ok {
 			return c, refusal
 		}
 		c.unresolved = c.unresolved || err != nil
@@ -106,7 +107,7 @@ func (c comparison) resolve(s *call.Scope) (comparison, error) {
 	return c, nil
 }
 
-func (o *operand) fill(operator config.Operator, s *call.Scope) error {
+func (o *operand) fill(operator config.Operator, s *request.Scope) error {
 	var quote func(string) string
 	switch operator {
 	case config.Glob, config.NotGlob:

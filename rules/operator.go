@@ -6,7 +6,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // comparison is one operator with its operands.
@@ -52,11 +52,11 @@ func (p place) comparison(spec config.Test) (comparison, bool) {
 func (c *comparison) wanted(fact bool) truth { return truthOf(fact == (c.operands[0].text == "true")) }
 
 // judge compares one element.
-func (c *comparison) judge(v call.Value) truth {
+func (c *comparison) judge(v request.Value) truth {
 	switch {
 	case missing(v):
 		return c.ifMissing
-	case v.Kind() == call.Unreadable || c.unresolved:
+	case v.Kind() == request.Unreadable || c.unresolved:
 		return doubt
 	case c.operator == config.Present:
 		return c.wanted(true)
@@ -76,14 +76,14 @@ func (c *comparison) judge(v call.Value) truth {
 		return c.wanted(strings.TrimSpace(text) == "")
 	default:
 		// An agent chooses how to spell a number, so its digits prove nothing.
-		if v.Kind() != call.String && !c.onAnswer {
+		if v.Kind() != request.String && !c.onAnswer {
 			return doubt
 		}
 		return c.textual(text)
 	}
 }
 
-func (c *comparison) ordered(v call.Value) truth {
+func (c *comparison) ordered(v request.Value) truth {
 	number, ok := v.Decimal()
 	if !ok {
 		return doubt
@@ -120,7 +120,7 @@ func (c *comparison) textual(text string) truth {
 }
 
 // among says whether v equals an operand. It is in doubt if v has the type of none.
-func (c *comparison) among(v call.Value, ignoreCase bool) truth {
+func (c *comparison) among(v request.Value, ignoreCase bool) truth {
 	text, _ := v.Text()
 	folded := text
 	if ignoreCase {
@@ -132,7 +132,7 @@ func (c *comparison) among(v call.Value, ignoreCase bool) truth {
 	for i := range c.operands {
 		var equal bool
 		switch o := &c.operands[i]; {
-		case o.kind == config.String && v.Kind() == call.String:
+		case o.kind == config.String && v.Kind() == request.String:
 			// An id in an answer that differs from the call's in case is another id.
 			exact := !ignoreCase || c.onAnswer && o.template != nil
 			equal = text == o.text || !exact && folded == o.folded

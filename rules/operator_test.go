@@ -64,7 +64,7 @@ func TestOperators(t *testing.T) {
 					if value == "-" {
 						body = `{}`
 					}
-					if got := fate(t, policy, request("POST /pay", body)); got != want {
+					if got := fate(t, policy, newRequest("POST /pay", body)); got != want {
 						t.Errorf("%s: got %s, want %s", body, got, want)
 					}
 				}
@@ -74,7 +74,7 @@ func TestOperators(t *testing.T) {
 				"in the query":    {"POST /pay?v=1", `{}`, "application/json"},
 				"in XML":          {"POST /pay", `<v>1</v>`, "application/xml"},
 			} {
-				req := request(unreadable[0], unreadable[1], "Content-Type: "+unreadable[2])
+				req := newRequest(unreadable[0], unreadable[1], "Content-Type: "+unreadable[2])
 				if got := fate(t, policy, req); got != "high" {
 					t.Errorf("a field %s: got %s, want high", name, got)
 				}
@@ -154,7 +154,7 @@ func TestFieldsAndBodies(t *testing.T) {
 		{`{body.a: {regex: "^{{body.b}}$"}}`, "/pay", `{"a":"(","b":"("}`, "high", nil},
 	} {
 		policy := mustCompile(t, holdIf(c.condition))
-		if got := fate(t, policy, request("POST "+c.target, c.body, c.headers...)); got != c.want {
+		if got := fate(t, policy, newRequest("POST "+c.target, c.body, c.headers...)); got != c.want {
 			t.Errorf("%s on %s %q: got %s, want %s", c.condition, c.target, c.body, got, c.want)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // Policy is a compiled config. It never changes, so goroutines may share it.
@@ -27,8 +27,8 @@ type Tool struct {
 	// Handling is what is in force, for unmatched requests too.
 	Handling config.Handling
 	// Headers says which headers are part of a call's identity.
-	Headers *call.HeaderFilter
-	Redact  []call.Field
+	Headers *request.HeaderFilter
+	Redact  []request.Field
 
 	cfg *config.Config
 	// rules are the upstream's and the tool's, with those that can change the effect first.
@@ -37,10 +37,10 @@ type Tool struct {
 	headersRead []string
 	lookalikes  []lookalike
 
-	summary   *call.Template
+	summary   *request.Template
 	outcome   outcome
-	before    *call.RequestTemplate
-	unchanged []call.Field
+	before    *request.RequestTemplate
+	unchanged []request.Field
 	undo      []undoAction
 	reconcile *reconcile
 }
@@ -88,12 +88,12 @@ func (p *Policy) Tool(upstream, name string) *Tool {
 }
 
 // Match returns a request's tool, which is never nil, and its path parameters.
-func (p *Policy) Match(in *call.Input) (*Tool, map[string]string) {
+func (p *Policy) Match(in *request.Input) (*Tool, map[string]string) {
 	r := p.routers[in.Request.Upstream]
 	if r == nil {
 		// A stored request can outlive its upstream. Nothing may pass for it.
 		gone := &config.Upstream{Name: in.Request.Upstream, Unmatched: config.Unmatched{Read: config.Deny, Write: config.Deny}}
-		return &Tool{Upstream: gone, Headers: call.NewHeaderFilter(nil, nil), cfg: &config.Config{}}, nil
+		return &Tool{Upstream: gone, Headers: request.NewHeaderFilter(nil, nil), cfg: &config.Config{}}, nil
 	}
 	if in.Request.MCP != "" {
 		if found := r.findMCP(in.Request.MCP); found != nil {
@@ -128,7 +128,7 @@ func (t *Tool) alsoAs(lookalikes []lookalike) *Tool {
 			both.Handling.Idempotency.Required = true
 		}
 	}
-	both.Headers = call.NewHeaderFilter(t.Upstream.IgnoreHeaders, both.headersRead)
+	both.Headers = request.NewHeaderFilter(t.Upstream.IgnoreHeaders, both.headersRead)
 	return &both
 }
 
@@ -151,13 +151,13 @@ func (t *Tool) Approval(level config.Level) (terms config.Approval, held bool) {
 }
 
 // Summary is the sentence that a reviewer reads first, with redacted fields masked.
-func (t *Tool) Summary(s *call.Scope) string {
+func (t *Tool) Summary(s *request.Scope) string {
 	switch req := s.Input.Request; {
 	case t.summary != nil:
 		return t.summary.Summary(s, t.Redact)
 	case req.MCP != "":
 		return shorten(req.MCP)
-	case t.Name != "" && slices.ContainsFunc(t.Redact, func(f call.Field) bool { return f.Root() == call.RootPath }):
+	case t.Name != "" && slices.ContainsFunc(t.Redact, func(f request.Field) bool { return f.Root() == request.RootPath }):
 		return t.Name
 	default:
 		return shorten(req.Method + " " + req.Path)

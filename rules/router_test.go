@@ -43,7 +43,7 @@ func TestMatching(t *testing.T) {
 		"DELETE /repos/7/more":         " map[]",
 		"POST /big?path=/repos/7#frag": " map[]",
 	} {
-		tool, scope := match(t, policy, request(line, ""))
+		tool, scope := match(t, policy, newRequest(line, ""))
 		if got := fmt.Sprint(tool.Name, " ", scope.Params); got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
@@ -76,7 +76,7 @@ tools:
 		"axb":         " high write UNMATCHED_WRITE",
 		"forget_user": " high write UNMATCHED_WRITE",
 	} {
-		req := request("MCP "+name, "{}")
+		req := newRequest("MCP "+name, "{}")
 		tool, _ := match(t, policy, req)
 		if got := tool.Name + " " + brief(judge(t, policy, req)); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
@@ -126,7 +126,7 @@ func TestSuffixesDoNotEscapeATool(t *testing.T) {
 		"GET /users/a@example.com":      "low read",
 		"GET /docs/index.html":          "low read",
 	} {
-		if got := brief(judge(t, policy, request(line, ""))); got != want {
+		if got := brief(judge(t, policy, newRequest(line, ""))); got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
@@ -136,7 +136,7 @@ func TestALookalikeKeepsItsToolsProtections(t *testing.T) {
 	policy := mustCompile(t, "    mode: shadow\n"+pay(`mode: enforce, redact: [body.card],
     rules: [{if: {header.User-Agent: {eq: x}}, risk: high, reason: AGENT}]`)+
 		"budgets:\n  daily: {tools: [pay], limit: 5, window: 1h}\n")
-	req := request("POST /pay.json", "{}")
+	req := newRequest("POST /pay.json", "{}")
 	tool, _ := match(t, policy, req)
 	if tool.Name != "" || tool.Handling.Mode != config.Enforce || !tool.Headers.Counts("User-Agent") || len(tool.Redact) != 1 {
 		t.Errorf("got %+v", tool)
@@ -157,7 +157,7 @@ func TestALookalikeNeedsItsToolsApprovals(t *testing.T) {
 		{"roles: [finance]", "roles: [support]", "1 [support]"},
 	} {
 		policy := mustCompile(t, "approvals:\n  high: {"+c[0]+"}\n"+pay("risk: high, approval: {"+c[1]+"}"))
-		tool, _ := match(t, policy, request("POST /pay.json", ""))
+		tool, _ := match(t, policy, newRequest("POST /pay.json", ""))
 		terms, held := tool.Approval(config.High)
 		if got := fmt.Sprint(terms.Quorum, terms.Roles); got != c[2] || !held {
 			t.Errorf("level {%s}, tool {%s}: got %s, want %s", c[0], c[1], got, c[2])

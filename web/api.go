@@ -8,17 +8,16 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"toolgate/approvals"
 	"toolgate/compensate"
-	"toolgate/internal/call"
 	"toolgate/internal/guard"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 	"toolgate/ledger"
 )
 
 const apiRoot = "/api/v1"
 
-var errNoRoute = call.Refuse(call.NotFound, "There is no such route.")
+var errNoRoute = refusal.New(refusal.NotFound, "There is no such route.")
 
 func (c *Console) apiRoutes(router chi.Router) {
 	g := c.guard
@@ -55,10 +54,10 @@ func callDetail(found *guard.Inspection) wire.CallDetail {
 		if m == nil {
 			return nil
 		}
-		return wire.NewMessage(m.Line, m.Display)
+		return wire.NewMessage(m.Line, m.Layout)
 	}
 	return wire.CallDetail{
-		AdminCall: wire.NewAdminCall(found.Call), Findings: wire.NewFindings(found.Call.Reasons),
+		AdminCall: wire.NewAdminCall(found.Call), Findings: wire.NewReasonDetails(found.Call.Reasons),
 		Request: message(found.Request), Before: message(found.Before), Result: message(found.Answer), Withheld: found.Withheld,
 	}
 }
@@ -95,7 +94,7 @@ func withDecision[T any](decide decider[T]) func(request) (*T, error) {
 		var d wire.Decision
 		if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) > 0 {
 			if err := json.Unmarshal(body, &d); err != nil {
-				return nil, call.Refuse(call.InvalidRequest, "The body is not the JSON that this route takes: %v.", err)
+				return nil, refusal.New(refusal.InvalidRequest, "The body is not the JSON that this route takes: %v.", err)
 			}
 		}
 		if d.Response.Kind() == 'n' {
@@ -143,7 +142,7 @@ func (c *Console) checkpoint(w http.ResponseWriter, r request) error {
 // manifest names every tenant's agents and reviewers, and cannot be cut down
 // without breaking its hash.
 func (c *Console) manifest(r request) (members map[string]jsontext.Value, err error) {
-	if err := approvals.MaySeeAll(r.reviewer); err != nil {
+	if err := r.reviewer.MaySeeAll(); err != nil {
 		return nil, err
 	}
 	m := c.guard.Policy().Manifest

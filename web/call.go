@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/display"
 	"toolgate/internal/guard"
 	"toolgate/internal/wire"
 )
@@ -37,51 +37,51 @@ func (c *Console) callPage(r request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	k := found.Call
+	rec := found.Call
 	v := callView{Inspection: found, Form: r.form}
-	if !k.State.Final() {
-		if v.Identical, err = c.guard.Identical(r.Context(), r.reviewer, k); err != nil {
+	if !rec.State.Final() {
+		if v.Identical, err = c.guard.Identical(r.Context(), r.reviewer, rec); err != nil {
 			return page{}, err
 		}
 	}
-	if k.Saga != "" {
-		steps, err := c.guard.Calls(r.Context(), r.reviewer, guard.CallFilter{Saga: k.Saga}, guard.Paging{Limit: earlierSteps})
+	if rec.Saga != "" {
+		steps, err := c.guard.Calls(r.Context(), r.reviewer, guard.CallFilter{Saga: rec.Saga}, guard.Paging{Limit: earlierSteps})
 		if err != nil {
 			return page{}, err
 		}
-		v.Steps = slices.DeleteFunc(steps.Items, func(step *call.Call) bool { return step.ID == k.ID })
+		v.Steps = slices.DeleteFunc(steps.Items, func(step *call.Call) bool { return step.ID == rec.ID })
 		slices.Reverse(v.Steps)
 		// A saga that retention has deleted has nothing to add.
-		if s, err := c.guard.Saga(r.Context(), r.reviewer, k.Saga); err == nil && s.Failed() && k.State == call.Succeeded && s.Step(k.ID) != nil {
-			v.Undone = wire.NewStep(s.Step(k.ID)).Describe()
+		if s, err := c.guard.Saga(r.Context(), r.reviewer, rec.Saga); err == nil && s.Failed() && rec.State == call.Succeeded && s.Step(rec.ID) != nil {
+			v.Undone = wire.NewStep(s.Step(rec.ID)).Describe()
 		}
 	}
-	if err := approvals.MayDecide(r.reviewer, k); err != nil {
+	if err := r.reviewer.MayDecide(rec.Caller, rec.Hold); err != nil {
 		v.NoDecision = err.Error()
-	} else if err := approvals.MayApprove(c.config(), r.reviewer, k); err != nil {
+	} else if err := r.reviewer.MayApprove(c.config(), rec.Caller, rec.Hold); err != nil {
 		v.NoApproval = err.Error()
-	} else if approvals.HasApproved(r.reviewer, k) {
+	} else if rec.Hold.ApprovedBy(r.reviewer) {
 		v.NoApproval = "You have approved it."
 	}
-	for _, e := range evidence(k) {
+	for _, e := range evidence(rec) {
 		v.Causes = append(v.Causes, strings.ToLower(e.Field))
 	}
 	return page{
-		Template: "call", Title: call.Visible(k.Summary), Data: v,
-		Self: "/calls/" + string(k.ID), Watch: url.Values{"call": {string(k.ID)}}.Encode(), Version: callVersion(k),
+		Template: "call", Title: display.Visible(rec.Summary), Data: v,
+		Self: "/calls/" + string(rec.ID), Watch: url.Values{"call": {string(rec.ID)}}.Encode(), Version: callVersion(rec),
 	}, nil
 }
 
 // Approving says what the reviewer's approval would do.
 func (v callView) Approving() string {
-	k := v.Call
-	switch more := k.Hold.Quorum - len(k.Hold.Approvals) - 1; {
+	rec := v.Call
+	switch more := rec.Hold.Quorum - len(rec.Hold.Approvals) - 1; {
 	case more > 0:
 		return fmt.Sprintf("Approving does not run it yet: it then needs %s more.", count(more, "approval"))
-	case k.Hold.Run == config.OnApproval:
-		return fmt.Sprintf("Approving sends exactly this call to %s, once, right away.", k.Upstream)
+	case rec.Hold.Run == config.OnApproval:
+		return fmt.Sprintf("Approving sends exactly this call to %s, once, right away.", rec.Upstream)
 	}
-	return fmt.Sprintf("Approving lets exactly this call go to %s, once: right away if the agent is still waiting, or else when it asks again.", k.Upstream)
+	return fmt.Sprintf("Approving lets exactly this call go to %s, once: right away if the agent is still waiting, or else when it asks again.", rec.Upstream)
 }
 
 // Undoing says whether the gateway could take the call back. It is empty for a read.
@@ -107,7 +107,7 @@ func (v callView) Undoing() notice {
 
 // Headers returns those that can change what the call means, or else the routine ones.
 func (v callView) Headers(telling bool) []codeLine {
-	return v.Lines(slices.DeleteFunc(slices.Clone(v.Request.Headers), func(line call.Line) bool {
+	return v.Lines(slices.DeleteFunc(slices.Clone(v.Request.Headers), func(line display.Line) bool {
 		name := strings.TrimPrefix(line.Field, "header.")
 		return telling != (v.Tool.Headers.Counts(name) && name != "Content-Length")
 	}))
@@ -121,7 +121,7 @@ type codeLine struct {
 }
 
 // Lines lays out part of the request, with the causes marked.
-func (v callView) Lines(lines []call.Line) []codeLine {
+func (v callView) Lines(lines []display.Line) []codeLine {
 	out, seen := plainLines(lines), false
 	for i, line := range lines {
 		field := strings.ToLower(line.Field)
@@ -134,7 +134,7 @@ func (v callView) Lines(lines []call.Line) []codeLine {
 	return out
 }
 
-func plainLines(lines []call.Line) []codeLine {
+func plainLines(lines []display.Line) []codeLine {
 	out := make([]codeLine, len(lines))
 	for i, line := range lines {
 		out[i] = codeLine{Text: strings.Repeat("  ", line.Indent) + line.Text, Masked: line.Masked}

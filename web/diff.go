@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"toolgate/internal/call"
+	"toolgate/internal/display"
 )
 
 // maxDiff bounds the rows of a diff. The request and the snapshot are shown whole beside it.
@@ -34,7 +34,7 @@ func (d *diff) add(field, now, then string) {
 // DELETE take away what they do not mention, and any method the rest of a list
 // or value that it replaces.
 func (v callView) Diff() (d diff) {
-	hasValue := func(line call.Line) bool { return line.Field != "" && line.Value != "" }
+	hasValue := func(line display.Line) bool { return line.Field != "" && line.Value != "" }
 	unmentioned := map[string]string{}
 	for _, line := range v.Before.Body {
 		if hasValue(line) {

@@ -17,12 +17,12 @@ const (
 	eventPoll = 5 * time.Second
 )
 
-func callVersion(k *call.Call) string {
+func callVersion(rec *call.Call) string {
 	votes := 0
-	if k.Hold != nil {
-		votes = len(k.Hold.Approvals)
+	if rec.Hold != nil {
+		votes = len(rec.Hold.Approvals)
 	}
-	return fmt.Sprint(k.State, ".", votes, k.Dispute)
+	return fmt.Sprint(rec.State, ".", votes, rec.Dispute)
 }
 
 func sagaVersion(s *compensate.Saga) string {
@@ -77,11 +77,11 @@ func (c *Console) event(r request) (string, error) {
 		return "", err
 	}
 	if id := r.query.Get("call"); id != "" {
-		k, err := c.guard.Call(r.Context(), r.reviewer, call.ID(id))
+		rec, err := c.guard.Call(r.Context(), r.reviewer, call.ID(id))
 		if err != nil {
 			return "", err
 		}
-		tally.Version = callVersion(k)
+		tally.Version = callVersion(rec)
 	} else if id := r.query.Get("saga"); id != "" {
 		s, err := c.guard.Saga(r.Context(), r.reviewer, id)
 		if err != nil {

@@ -6,12 +6,11 @@ import (
 	"strings"
 
 	"toolgate/approvals"
-	"toolgate/internal/call"
 	"toolgate/internal/guard"
 )
 
 // identify finds the reviewer by a bearer token, or else by a session.
-func (c *Console) identify(r *http.Request) (call.Reviewer, error) {
+func (c *Console) identify(r *http.Request) (approvals.Reviewer, error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		token = strings.TrimSpace(token)
 		for _, reviewer := range c.config().Reviewers {
@@ -26,7 +25,7 @@ func (c *Console) identify(r *http.Request) (call.Reviewer, error) {
 	if token := c.cookie(r, sessionCookie); token != "" {
 		return c.guard.Session(r.Context(), token)
 	}
-	return call.Reviewer{}, guard.ErrNotSignedIn
+	return approvals.Reviewer{}, guard.ErrNotSignedIn
 }
 
 func (c *Console) isLinkToken(token string) bool {

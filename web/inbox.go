@@ -9,6 +9,7 @@ import (
 	"toolgate/approvals"
 	"toolgate/internal/call"
 	"toolgate/internal/guard"
+	"toolgate/internal/refusal"
 )
 
 // maxBulk is more than one page shows.
@@ -22,7 +23,7 @@ type inboxView struct {
 	// Self is the page's own address. Previous and Next are empty where there is no such page.
 	Self, Previous, Next string
 
-	reviewer call.Reviewer
+	reviewer approvals.Reviewer
 }
 
 type inboxKind struct {
@@ -32,12 +33,12 @@ type inboxKind struct {
 }
 
 // Decidable reports whether the reviewer may at least reject a call.
-func (v inboxView) Decidable(k *call.Call) bool {
-	return k.State == call.Held && approvals.MayDecide(v.reviewer, k) == nil
+func (v inboxView) Decidable(rec *call.Call) bool {
+	return rec.State == call.Held && v.reviewer.MayDecide(rec.Caller, rec.Hold) == nil
 }
 
 // Approved reports whether a held call already has the reviewer's approval.
-func (v inboxView) Approved(k *call.Call) bool { return approvals.HasApproved(v.reviewer, k) }
+func (v inboxView) Approved(rec *call.Call) bool { return rec.Hold.ApprovedBy(v.reviewer) }
 
 // Bulk reports whether there is anything to select.
 func (v inboxView) Bulk() bool {
@@ -52,7 +53,7 @@ func (v inboxView) Bulk() bool {
 func (c *Console) inboxPage(r request) (page, error) {
 	filter := guard.InboxFilter{Need: guard.Need(r.query.Get("kind")), Group: r.query.Get("group"), Search: r.query.Get("q")}
 	if risk := r.query.Get("risk"); risk != "" && filter.Risk.UnmarshalText([]byte(risk)) != nil {
-		return page{}, call.Refuse(call.InvalidRequest, "There is no such level of risk.")
+		return page{}, refusal.New(refusal.InvalidRequest, "There is no such level of risk.")
 	}
 	number, _ := strconv.Atoi(r.query.Get("page")) // anything else is the first
 	found, err := c.inbox.Page(r.Context(), r.reviewer, filter, number)
@@ -77,11 +78,11 @@ func (c *Console) inboxPage(r request) (page, error) {
 // decideMany decides each selected call by itself, under the fingerprint that its row showed.
 func (c *Console) decideMany(r request) (page, error) {
 	selected, action := r.form["call"], r.form.Get("action")
-	if err := approvals.MayAct(r.reviewer); err != nil {
+	if err := r.reviewer.MayAct(); err != nil {
 		return page{}, err
 	}
 	if len(selected) > maxBulk || action != "approve" && action != "reject" {
-		return page{}, call.Refuse(call.InvalidRequest, "Approve or reject at most %d calls at a time.", maxBulk)
+		return page{}, refusal.New(refusal.InvalidRequest, "Approve or reject at most %d calls at a time.", maxBulk)
 	}
 	done, refused := 0, map[string]int{}
 	for _, value := range selected {
@@ -118,9 +119,9 @@ func (c *Console) nextCall(w http.ResponseWriter, r request) error {
 		return err
 	}
 	for _, group := range found.Groups {
-		for _, k := range group.Calls {
-			if string(k.ID) != r.query.Get("after") && approvals.MayApprove(c.config(), r.reviewer, k) == nil && !approvals.HasApproved(r.reviewer, k) {
-				goTo(w, "/calls/"+url.PathEscape(string(k.ID)))
+		for _, rec := range group.Calls {
+			if string(rec.ID) != r.query.Get("after") && r.reviewer.MayApprove(c.config(), rec.Caller, rec.Hold) == nil && !rec.Hold.ApprovedBy(r.reviewer) {
+				goTo(w, "/calls/"+url.PathEscape(string(rec.ID)))
 				return nil
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/ledger"
@@ -52,7 +51,7 @@ func (c *Console) ledgerPage(r request) (page, error) {
 	found, err := c.guard.Entries(r.Context(), r.reviewer, ledger.Query{Filter: r.ledgerFilter(), NewestFirst: true, Cursor: r.query.Get("cursor")})
 	p.Data = ledgerView{
 		Page: found, Query: r.query, Older: r.olderLink(found.Next), Export: apiRoot + "/ledger?" + r.query.Encode(),
-		Whole: approvals.MaySeeAll(r.reviewer) == nil,
+		Whole: r.reviewer.MaySeeAll() == nil,
 	}
 	return p, err
 }

@@ -17,8 +17,9 @@ import (
 	"golang.org/x/oauth2"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/display"
 	"toolgate/internal/guard"
+	"toolgate/internal/refusal"
 )
 
 const (
@@ -32,8 +33,8 @@ const (
 var (
 	providerClient = &http.Client{Timeout: 10 * time.Second}
 
-	errProvider  = call.Refuse(call.UpstreamUnreachable, "Single sign-on failed. The gateway's log says why.")
-	errStaleFlow = call.Refuse(call.Unauthenticated, "This sign-in took too long, or began in another browser. Start again.")
+	errProvider  = refusal.New(refusal.UpstreamUnreachable, "Single sign-on failed. The gateway's log says why.")
+	errStaleFlow = refusal.New(refusal.Unauthenticated, "This sign-in took too long, or began in another browser. Start again.")
 )
 
 // discovery keeps what the provider has said of itself. It is first asked at a
@@ -80,7 +81,7 @@ func (c *Console) serveSSO(serve func(http.ResponseWriter, *http.Request, *sso) 
 				RedirectURL: c.publicURL().String() + callbackPath, Scopes: append([]string{oidc.ScopeOpenID}, settings.Scopes...),
 			}})
 		}
-		if _, told := errors.AsType[*call.Refusal](err); err != nil && !told {
+		if _, told := errors.AsType[*refusal.Error](err); err != nil && !told {
 			if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its text may quote the secret
 				err = fmt.Errorf("the provider refused the code: %d %s", refused.Response.StatusCode, refused.ErrorCode)
 			}
@@ -110,7 +111,7 @@ func (c *Console) finishSSO(w http.ResponseWriter, r *http.Request, s *sso) erro
 	}
 	c.setCookie(w, r, flowCookie, "", 0)
 	if query.Has("error") {
-		return call.Refuse(call.Unauthenticated, "The provider did not sign you in (%.60s).", query.Get("error"))
+		return refusal.New(refusal.Unauthenticated, "The provider did not sign you in (%.60s).", query.Get("error"))
 	}
 	token, err := s.Exchange(r.Context(), query.Get("code"), oauth2.VerifierOption(flow.Get("verifier")))
 	if err != nil {
@@ -150,13 +151,13 @@ func (s *sso) proof(claims gjson.Result) (guard.Proof, error) {
 	}
 	proof := guard.Proof{Way: guard.ByOIDC, Name: name, Groups: s.settings.Known(groups), Basis: s.settings.Basis()}
 	switch {
-	case strings.TrimSpace(name) == "" || len(name) > maxName || name != call.Visible(name):
-		return proof, call.Refuse(call.Forbidden, "The provider's ID token has no usable %s claim to name you by.", s.settings.NameClaim)
+	case strings.TrimSpace(name) == "" || len(name) > maxName || name != display.Visible(name):
+		return proof, refusal.New(refusal.Forbidden, "The provider's ID token has no usable %s claim to name you by.", s.settings.NameClaim)
 	case s.settings.NameClaim == "email" && !claims.Get("email_verified").Bool():
 		// Whoever could type in any address could be any reviewer, or several.
-		return proof, call.Refuse(call.Forbidden, "The provider does not say that your email address is verified. Verify it, or have the gateway's operator set another `name_claim`.")
+		return proof, refusal.New(refusal.Forbidden, "The provider does not say that your email address is verified. Verify it, or have the gateway's operator set another `name_claim`.")
 	case len(proof.Groups) == 0:
-		return proof, call.Refuse(call.Forbidden, "You are in none of the groups that may use this gateway.")
+		return proof, refusal.New(refusal.Forbidden, "You are in none of the groups that may use this gateway.")
 	}
 	return proof, nil
 }

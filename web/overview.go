@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 // period is a stretch of time that the overview covers, in bars of one step each.
@@ -26,11 +28,11 @@ type verdicts struct{ Passed, Held, Denied int }
 
 func (v verdicts) Total() int { return v.Passed + v.Held + v.Denied }
 
-func (v *verdicts) add(k *call.Call) {
+func (v *verdicts) add(rec *call.Call) {
 	switch {
-	case k.State == call.Denied:
+	case rec.State == call.Denied:
 		v.Denied++
-	case k.Hold != nil:
+	case rec.Hold != nil:
 		v.Held++
 	default:
 		v.Passed++
@@ -72,7 +74,7 @@ func (v *overview) Stack(b bar) [3]float64 {
 }
 
 // decidedAt is when a hold got its rejection or its last approval; zero if it has neither.
-func decidedAt(h *call.Hold) time.Time {
+func decidedAt(h *approvals.Hold) time.Time {
 	switch {
 	case h == nil:
 	case len(h.Approvals) >= h.Quorum:
@@ -86,7 +88,7 @@ func decidedAt(h *call.Hold) time.Time {
 func (c *Console) overviewPage(r request) (page, error) {
 	chosen := slices.IndexFunc(periods, func(p period) bool { return p.Name == cmp.Or(r.query.Get("last"), "day") })
 	if chosen < 0 {
-		return page{}, call.Refuse(call.InvalidRequest, "The overview covers the last hour, day or week.")
+		return page{}, refusal.New(refusal.InvalidRequest, "The overview covers the last hour, day or week.")
 	}
 	p := periods[chosen]
 	v := &overview{Period: p, Periods: periods, Bars: make([]bar, p.bars), Buckets: []bucket{
@@ -95,17 +97,17 @@ func (c *Console) overviewPage(r request) (page, error) {
 	}}
 	start := time.Now().UTC().Truncate(p.step).Add(-time.Duration(p.bars-1) * p.step)
 	var waits []time.Duration
-	reached, err := c.guard.Recent(r.Context(), r.reviewer, start, func(k *call.Call) {
-		v.add(k)
-		v.Bars[min(int(k.CreatedAt.Sub(start)/p.step), p.bars-1)].add(k)
-		switch at := decidedAt(k.Hold); {
+	reached, err := c.guard.Recent(r.Context(), r.reviewer, start, func(rec *call.Call) {
+		v.add(rec)
+		v.Bars[min(int(rec.CreatedAt.Sub(start)/p.step), p.bars-1)].add(rec)
+		switch at := decidedAt(rec.Hold); {
 		case !at.IsZero():
-			if waits = append(waits, at.Sub(k.CreatedAt)); k.State == call.Rejected {
+			if waits = append(waits, at.Sub(rec.CreatedAt)); rec.State == call.Rejected {
 				v.Rejected++
 			} else {
 				v.Approved++
 			}
-		case k.State == call.Expired:
+		case rec.State == call.Expired:
 			v.Expired++
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -76,7 +77,7 @@ func (r *request) readForm() error {
 		return err
 	}
 	if r.form, err = url.ParseQuery(string(body)); err != nil {
-		return call.Refuse(call.InvalidRequest, "The form cannot be read.")
+		return refusal.New(refusal.InvalidRequest, "The form cannot be read.")
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/trial"
 )
@@ -29,11 +28,11 @@ func (c *Console) policyPage(r request) (page, error) {
 	v := &policyView{Sum: policy.Manifest.Sum(), Form: r.form}
 	p := page{Template: "policy", Title: "Policy", Section: "/policy", Data: v}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Agents)) {
-		if approvals.Sees(r.reviewer, cfg.Agents[name].Tenant) {
+		if r.reviewer.Sees(cfg.Agents[name].Tenant) {
 			v.Agents = append(v.Agents, name)
 		}
 	}
-	whole := approvals.MaySeeAll(r.reviewer) == nil
+	whole := r.reviewer.MaySeeAll() == nil
 	for _, name := range slices.Sorted(maps.Keys(cfg.Tools)) {
 		if tool := cfg.Tools[name]; whole || slices.ContainsFunc(v.Agents, policy.Rules.Tool(tool.Upstream, name).Permits) {
 			v.Tools = append(v.Tools, tool)

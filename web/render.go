@@ -10,8 +10,9 @@ import (
 	"path"
 	"strings"
 
-	"toolgate/internal/call"
+	"toolgate/approvals"
 	"toolgate/internal/guard"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -53,7 +54,7 @@ type page struct {
 	Self, Watch, Version string
 
 	// Reviewer is nil where nobody is signed in, and the page has no navigation.
-	Reviewer *call.Reviewer
+	Reviewer *approvals.Reviewer
 	Waiting  *guard.Tally
 	status   int
 }
@@ -65,7 +66,7 @@ type notice struct {
 
 // forPeople replaces the one text that is worded for agents.
 func forPeople(problem wire.Problem) string {
-	if problem.Error.Code == call.StoreUnavailable {
+	if problem.Error.Code == refusal.StoreUnavailable {
 		return "The gateway cannot use its store just now. Look again before you repeat anything."
 	}
 	return problem.Detail

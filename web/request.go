@@ -11,9 +11,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/go-chi/chi/v5"
 
+	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/guard"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
 
@@ -28,7 +30,7 @@ const (
 // request is a request from a reviewer who has signed in.
 type request struct {
 	*http.Request
-	reviewer call.Reviewer
+	reviewer approvals.Reviewer
 	query    url.Values
 	// form is what a page has posted.
 	form url.Values
@@ -42,7 +44,7 @@ func (c *Console) newRequest(r *http.Request) (req request, err error) {
 		return req, err
 	}
 	if req.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
-		return req, call.Refuse(call.InvalidRequest, "The query cannot be read: %v.", err)
+		return req, refusal.New(refusal.InvalidRequest, "The query cannot be read: %v.", err)
 	}
 	req.id, _ = url.PathUnescape(chi.URLParam(r, "id")) // the server has checked the path
 	return req, nil
@@ -73,10 +75,10 @@ func (c *Console) limitBodies(next http.Handler) http.Handler {
 func readBody(r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(r.Body)
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, call.Refuse(call.BodyTooLarge, "The body is larger than %s.", humanize.IBytes(uint64(tooLarge.Limit)))
+		return nil, refusal.New(refusal.BodyTooLarge, "The body is larger than %s.", humanize.IBytes(uint64(tooLarge.Limit)))
 	}
 	if err != nil {
-		return nil, call.Refuse(call.InvalidRequest, "The body did not arrive whole and in time.")
+		return nil, refusal.New(refusal.InvalidRequest, "The body did not arrive whole and in time.")
 	}
 	return body, nil
 }
@@ -87,7 +89,7 @@ func (r request) paging() (guard.Paging, error) {
 	paging := guard.Paging{Cursor: r.query.Get("cursor"), Limit: defaultLimit}
 	if text := r.query.Get("limit"); text != "" {
 		if paging.Limit, _ = strconv.Atoi(text); paging.Limit < 1 || paging.Limit > maxLimit {
-			return paging, call.Refuse(call.InvalidRequest, "The limit must be a whole number from 1 to %d.", maxLimit)
+			return paging, refusal.New(refusal.InvalidRequest, "The limit must be a whole number from 1 to %d.", maxLimit)
 		}
 	}
 	return paging, nil

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/display"
 	"toolgate/internal/guard"
 	"toolgate/internal/wire"
 )
@@ -53,10 +53,10 @@ func (c *Console) sagaPage(r request) (page, error) {
 		return page{}, err
 	}
 	summaries := map[call.ID]string{}
-	for _, k := range calls.Items {
-		summaries[k.ID] = k.Summary
+	for _, rec := range calls.Items {
+		summaries[rec.ID] = rec.Summary
 	}
-	v := sagaView{Saga: s, Form: r.form, MayAct: approvals.MayAct(r.reviewer) == nil}
+	v := sagaView{Saga: s, Form: r.form, MayAct: r.reviewer.MayAct() == nil}
 	for _, step := range s.Steps {
 		described := wire.NewStep(&step)
 		m := moment{Call: step.Call, Summary: cmp.Or(summaries[step.Call], step.Tool), State: step.State, Undo: described.Undo, At: step.At}
@@ -78,7 +78,7 @@ func (c *Console) sagaPage(r request) (page, error) {
 	}
 	slices.Reverse(v.Undos)
 	return page{
-		Template: "saga", Title: "Saga " + call.Visible(s.ID), Section: "/sagas", Data: v,
+		Template: "saga", Title: "Saga " + display.Visible(s.ID), Section: "/sagas", Data: v,
 		Self: sagaLink(s.ID), Watch: url.Values{"saga": {s.ID}}.Encode(), Version: sagaVersion(s),
 	}, nil
 }

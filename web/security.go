@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 var securityHeaders = map[string]string{
@@ -23,8 +23,8 @@ var securityHeaders = map[string]string{
 }
 
 var (
-	errForeignHost   = call.Refuse(call.Forbidden, "The admin listener does not answer to this Host. Its operator can name it in `admin.url`.")
-	errForeignOrigin = call.Refuse(call.Forbidden, "The admin listener takes no decisions from another site's pages.")
+	errForeignHost   = refusal.New(refusal.Forbidden, "The admin listener does not answer to this Host. Its operator can name it in `admin.url`.")
+	errForeignOrigin = refusal.New(refusal.Forbidden, "The admin listener takes no decisions from another site's pages.")
 )
 
 // secure refuses what another site's page could make a reviewer's browser send.

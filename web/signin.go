@@ -11,9 +11,9 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"toolgate/internal/call"
 	"toolgate/internal/guard"
 	"toolgate/internal/password"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -25,8 +25,8 @@ const (
 )
 
 var (
-	errWrongPassword = call.Refuse(call.Unauthenticated, "The name or the password is wrong.")
-	errStaleLink     = call.Refuse(call.Unauthenticated, "This link no longer signs anyone in. The gateway prints a new one each time it starts with no reviewers.")
+	errWrongPassword = refusal.New(refusal.Unauthenticated, "The name or the password is wrong.")
+	errStaleLink     = refusal.New(refusal.Unauthenticated, "This link no longer signs anyone in. The gateway prints a new one each time it starts with no reviewers.")
 )
 
 // signInForm is what templates/signin.html shows.
@@ -112,7 +112,7 @@ func (c *Console) checkPassword(r *http.Request, name, typed string) (proof guar
 	queued, cancel := context.WithTimeout(r.Context(), maxQueued)
 	defer cancel()
 	if c.hashing.Acquire(queued, 1) != nil {
-		return proof, 0, call.Refuse(call.Overloaded, "Too many people are signing in at once. Try again.")
+		return proof, 0, refusal.New(refusal.Overloaded, "Too many people are signing in at once. Try again.")
 	}
 	defer c.hashing.Release(1)
 

@@ -13,20 +13,21 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/display"
 	"toolgate/internal/wire"
 )
 
 var functions = template.FuncMap{
-	"text": markedText, "visible": call.Visible, "span": span, "join": strings.Join, "sagaLink": sagaLink, "count": count,
+	"text": markedText, "visible": display.Visible, "span": span, "join": strings.Join, "sagaLink": sagaLink, "count": count,
 	"since": time.Since, "until": time.Until, "codes": call.ReasonCodes,
-	"number":   func(n int) string { return humanize.Comma(int64(n)) },
-	"label":    func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
-	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"standing": func(k *call.Call) string { return wire.NewAdminCall(k).Standing() },
-	"evidence": evidence,
-	"plain":    plainLines,
-	"sections": func() []section { return sections },
-	"levels":   func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },
+	"number":     func(n int) string { return humanize.Comma(int64(n)) },
+	"label":      func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
+	"instant":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"statusText": func(rec *call.Call) string { return wire.NewAdminCall(rec).StatusText() },
+	"evidence":   evidence,
+	"plain":      plainLines,
+	"sections":   func() []section { return sections },
+	"levels":     func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },
 }
 
 type section struct{ Path, Name string }
@@ -38,7 +39,7 @@ var invisibleMark = regexp.MustCompile(`‹(U\+|0x)[0-9A-F]+›`)
 // markedText is other people's text, with what is invisible in it made to stand
 // out, and kept from reordering the text around it.
 func markedText(text string) template.HTML {
-	escaped := template.HTMLEscapeString(call.Visible(text))
+	escaped := template.HTMLEscapeString(display.Visible(text))
 	return template.HTML("<bdi>" + invisibleMark.ReplaceAllString(escaped, `<span class="odd">$0</span>`) + "</bdi>")
 }
 
@@ -64,8 +65,8 @@ func count(n int, noun string) string {
 }
 
 // evidence lists the values that made a call risky, each once.
-func evidence(k *call.Call) (all []call.Evidence) {
-	for _, reason := range k.Reasons {
+func evidence(rec *call.Call) (all []call.Evidence) {
+	for _, reason := range rec.Reasons {
 		for _, e := range reason.Evidence {
 			if !slices.Contains(all, e) {
 				all = append(all, e)

@@ -13,6 +13,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/client"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -68,14 +69,14 @@ func callsShowCommand(flags *adminFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		k, err := admin.Call(cmd.Context(), call.ID(args[0]))
+		c, err := admin.Call(cmd.Context(), call.ID(args[0]))
 		if err != nil {
 			return adminError(err)
 		}
 		if *asJSON {
-			return printJSON(cmd, k)
+			return printJSON(cmd, c)
 		}
-		printCall(cmd, k)
+		printCall(cmd, c)
 		return nil
 	}
 	return cmd
@@ -96,14 +97,14 @@ func decisionCommand(flags *adminFlags, action, short string, d *wire.Decision, 
 		if err != nil {
 			return adminError(err)
 		}
-		k, err := admin.Decide(cmd.Context(), call.ID(args[0]), action, *d)
+		c, err := admin.Decide(cmd.Context(), call.ID(args[0]), action, *d)
 		if err != nil {
 			return adminError(err)
 		}
 		if *asJSON {
-			return printJSON(cmd, k)
+			return printJSON(cmd, c)
 		}
-		printLine(cmd, "%s is %s. %s", k.ID, k.State, k.Standing())
+		printLine(cmd, "%s is %s. %s", c.ID, c.State, c.StatusText())
 		return nil
 	}
 	return cmd
@@ -115,14 +116,14 @@ func callsApproveCommand(flags *adminFlags) *cobra.Command {
 		if d.Fingerprint != "" {
 			return nil
 		}
-		k, err := admin.Call(cmd.Context(), id)
+		c, err := admin.Call(cmd.Context(), id)
 		if err != nil {
 			return err
 		}
-		if d.Fingerprint = k.Fingerprint; !term.IsTerminal(int(os.Stdin.Fd())) {
+		if d.Fingerprint = c.Fingerprint; !term.IsTerminal(int(os.Stdin.Fd())) {
 			return nil // an id never names another request
 		}
-		printCall(cmd, k)
+		printCall(cmd, c)
 		fmt.Fprint(cmd.ErrOrStderr(), "\nApprove this call? [y/N] ")
 		if line, _ := bufio.NewReader(os.Stdin).ReadString('\n'); !strings.HasPrefix(strings.ToLower(line), "y") {
 			return exitError{code: exitFindings, cause: fmt.Errorf("%s was not approved", id)}
@@ -155,7 +156,7 @@ func callsResolveCommand(flags *adminFlags) *cobra.Command {
 
 // adminError gives the user's own mistakes their exit code.
 func adminError(err error) error {
-	if client.Refused(err, call.InvalidRequest) || client.Refused(err, call.Unauthenticated) {
+	if client.Refused(err, refusal.InvalidRequest) || client.Refused(err, refusal.Unauthenticated) {
 		return exitError{code: exitUsage, cause: err}
 	}
 	return err

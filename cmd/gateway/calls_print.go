@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"toolgate/internal/call"
+	"toolgate/internal/display"
 	"toolgate/internal/wire"
 )
 
@@ -22,8 +22,8 @@ func printCalls(cmd *cobra.Command, found wire.List[wire.AdminCall]) error {
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATE\tRISK\tAGENT\tMADE\tSUMMARY")
-	for _, k := range found.Items {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", k.ID, k.State, k.Risk, call.Visible(k.Agent), humanize.Time(k.CreatedAt), call.Visible(k.Summary))
+	for _, c := range found.Items {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", c.ID, c.State, c.Risk, display.Visible(c.Agent), humanize.Time(c.CreatedAt), display.Visible(c.Summary))
 	}
 	if found.Next != "" {
 		fmt.Fprintln(table, "There may be more; raise --limit.")
@@ -31,7 +31,7 @@ func printCalls(cmd *cobra.Command, found wire.List[wire.AdminCall]) error {
 	return table.Flush()
 }
 
-func printCall(cmd *cobra.Command, k wire.CallDetail) {
+func printCall(cmd *cobra.Command, c wire.CallDetail) {
 	row := func(label, text string) {
 		if text != "" {
 			printLine(cmd, "%-13s%s", label, text)
@@ -40,22 +40,22 @@ func printCall(cmd *cobra.Command, k wire.CallDetail) {
 	vote := func(label string, v wire.Vote) {
 		row(label, fmt.Sprintf("by %s at %s %s", cmp.Or(v.Reviewer, "a probe"), v.At.Format(time.RFC3339), v.Comment))
 	}
-	row("Call", string(k.ID))
-	row("Summary", k.Summary)
-	row("State", string(k.State)+". "+k.Standing())
-	row("Agent", k.Agent)
-	row("Tenant", k.Tenant)
-	row("Tool", cmp.Or(k.Tool, "none matches")+", on "+k.Upstream)
-	row("Saga", k.Saga)
-	row("Risk", k.Risk.String())
-	for _, finding := range k.Findings {
+	row("Call", string(c.ID))
+	row("Summary", c.Summary)
+	row("State", string(c.State)+". "+c.StatusText())
+	row("Agent", c.Agent)
+	row("Tenant", c.Tenant)
+	row("Tool", cmp.Or(c.Tool, "none matches")+", on "+c.Upstream)
+	row("Saga", c.Saga)
+	row("Risk", c.Risk.String())
+	for _, finding := range c.Findings {
 		row("Reason", finding.Code+" "+finding.Message)
 		for _, e := range finding.Evidence {
 			row("", "  "+e.Field+" = "+e.Value)
 		}
 	}
-	if hold := k.Hold; hold != nil {
-		row("Needs", fmt.Sprintf("%d of %s, by %s", hold.Quorum, cmp.Or(strings.Join(hold.Roles, " or "), "any role"), k.ExpiresAt.Format(time.RFC3339)))
+	if hold := c.Hold; hold != nil {
+		row("Needs", fmt.Sprintf("%d of %s, by %s", hold.Quorum, cmp.Or(strings.Join(hold.Roles, " or "), "any role"), c.ExpiresAt.Format(time.RFC3339)))
 		for _, v := range hold.Approvals {
 			vote("Approved", v)
 		}
@@ -63,12 +63,12 @@ func printCall(cmd *cobra.Command, k wire.CallDetail) {
 			vote("Rejected", *hold.Rejection)
 		}
 	}
-	if k.Resolution != nil {
-		vote("Resolved", k.Resolution.Vote)
+	if c.Resolution != nil {
+		vote("Resolved", c.Resolution.Vote)
 	}
-	row("Fingerprint", k.Fingerprint)
-	row("Request", k.Withheld)
-	for i, m := range []*wire.Message{k.Request, k.Before, k.Result} {
+	row("Fingerprint", c.Fingerprint)
+	row("Request", c.Withheld)
+	for i, m := range []*wire.Message{c.Request, c.Before, c.Result} {
 		if m != nil {
 			printLine(cmd, "")
 			row([]string{"Request", "Before", "Result"}[i], m.Line)

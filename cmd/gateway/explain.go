@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/display"
 	"toolgate/internal/trial"
 )
 
@@ -78,11 +78,11 @@ func loadPolicy(cmd *cobra.Command) (trial.Policy, error) {
 }
 
 // badInput is a usage error whose text may quote a file or an argument.
-func badInput(err error) error { return usageError("%s", call.Visible(err.Error())) }
+func badInput(err error) error { return usageError("%s", display.Visible(err.Error())) }
 
 // printLine prints one line, in which nothing can steer the terminal.
 func printLine(cmd *cobra.Command, format string, args ...any) {
-	printf(cmd, "%s\n", call.Visible(strings.TrimRight(fmt.Sprintf(format, args...), " ")))
+	printf(cmd, "%s\n", display.Visible(strings.TrimRight(fmt.Sprintf(format, args...), " ")))
 }
 
 // readArgument reads text, or @FILE, as curl does. One byte over the limit is
@@ -137,7 +137,7 @@ func printResult(cmd *cobra.Command, indent string, r trial.Result) {
 		}
 		row("Budget", "%s (%s in %s): %s", charge.Budget, charge.Limit, charge.Window, state)
 	}
-	row("Verdict", "%s", describeOutcome(r.Outcome))
+	row("Verdict", "%s", describeRuling(r.Ruling))
 	for _, reason := range r.Reasons {
 		if reason.Message != "" {
 			row("", "  %s: %s", reason.Code, reason.Message)
@@ -148,7 +148,7 @@ func printResult(cmd *cobra.Command, indent string, r trial.Result) {
 	}
 }
 
-func describeOutcome(o trial.Outcome) string {
+func describeRuling(o trial.Ruling) string {
 	if o.Refusal != nil {
 		return fmt.Sprintf("%s (%s): %s", o.Verdict, o.Refusal.Code, o.Refusal.Message)
 	}

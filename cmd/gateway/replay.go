@@ -54,12 +54,12 @@ if no other is given. Nothing is sent or stored.`,
 		defer s.Close()
 		var report replayReport
 		replay := candidate.NewReplay()
-		err = guard.Recorded(cmd.Context(), s, keys, func(k *call.Call, body *guard.Body) bool {
+		err = guard.Recorded(cmd.Context(), s, keys, func(rec *call.Call, body *guard.Body) bool {
 			if body == nil {
 				report.Skipped++
 			} else {
 				report.Judged++
-				replay.Add(k, &body.Request, body.Before)
+				replay.Add(rec, &body.Request, body.Before)
 			}
 			return true
 		})
@@ -75,8 +75,8 @@ if no other is given. Nothing is sent or stored.`,
 func printReplay(cmd *cobra.Command, report replayReport) {
 	for _, change := range report.Changes {
 		printLine(cmd, "%s  %s  %s: %s", change.At.UTC().Format(time.RFC3339), change.Call, change.Agent, change.Summary)
-		printLine(cmd, "  was %s", describeOutcome(change.Was))
-		printLine(cmd, "  now %s", describeOutcome(change.Now))
+		printLine(cmd, "  was %s", describeRuling(change.Was))
+		printLine(cmd, "  now %s", describeRuling(change.Now))
 	}
 	printLine(cmd, "%d of %d recorded calls would fare differently.", len(report.Changes), report.Judged)
 	if report.Skipped > 0 {

@@ -18,6 +18,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/client"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -92,9 +93,9 @@ func runSaga(cmd *cobra.Command, flags sagaFlags, args []string) error {
 func (r sagaRun) checkOpen(ctx context.Context) error {
 	saga, err := r.agent.Saga(ctx, r.id)
 	switch {
-	case client.Refused(err, call.NotFound):
+	case client.Refused(err, refusal.NotFound):
 		return nil
-	case client.Refused(err, call.Unauthenticated):
+	case client.Refused(err, refusal.Unauthenticated):
 		return usageError("the gateway does not know this agent; set %s to its token", agentTokenVar)
 	case err == nil && saga.State != compensate.Open:
 		return usageError("saga %s is already %s; choose another --id", r.id, saga.State)

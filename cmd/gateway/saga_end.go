@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"toolgate/compensate"
-	"toolgate/internal/call"
 	"toolgate/internal/client"
+	"toolgate/internal/display"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -24,7 +25,7 @@ type sagaRun struct {
 }
 
 func (r sagaRun) say(format string, args ...any) {
-	fmt.Fprintln(r.out, call.Visible(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(r.out, display.Visible(fmt.Sprintf(format, args...)))
 }
 
 func (r sagaRun) complete(ctx context.Context) error {
@@ -33,7 +34,7 @@ func (r sagaRun) complete(ctx context.Context) error {
 	case err == nil:
 		r.say("Saga %s completed (steps: %d).", r.id, len(saga.Steps))
 		return nil
-	case client.Refused(err, call.NotFound):
+	case client.Refused(err, refusal.NotFound):
 		// Either it never had a step, or it is another caller's. Only an abort tells which.
 		if saga, err = r.agent.Abort(ctx, r.id); err != nil {
 			return r.notEnded(err)
@@ -42,7 +43,7 @@ func (r sagaRun) complete(ctx context.Context) error {
 			r.say("The program took no step in saga %s.", r.id)
 			return nil
 		}
-	case !client.Refused(err, call.SagaClosed) && !client.Refused(err, call.InFlight):
+	case !client.Refused(err, refusal.SagaClosed) && !client.Refused(err, refusal.InFlight):
 		return r.notEnded(err)
 	}
 	r.say("The program succeeded, but saga %s cannot complete.", r.id)
@@ -53,14 +54,14 @@ func (r sagaRun) abort(ctx context.Context, failure error) error {
 	// The abort goes first: under "2>&1 | tee", Ctrl-C has closed the pipe, and printing would end this process.
 	_, err := r.agent.Abort(ctx, r.id)
 	r.say("The program failed (%v).", failure)
-	if err != nil && !client.Refused(err, call.SagaClosed) {
+	if err != nil && !client.Refused(err, refusal.SagaClosed) {
 		return r.notEnded(err)
 	}
 	return r.report(ctx)
 }
 
 func (r sagaRun) notEnded(err error) error {
-	if client.Refused(err, call.NotFound) {
+	if client.Refused(err, refusal.NotFound) {
 		return fmt.Errorf(`saga %s belongs to another caller, so it was neither completed nor undone, and its steps may stand.
 This command must send the same credentials as the program: see %s and --header in "gateway saga run --help"`, r.id, agentTokenVar)
 	}

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/ledger"
 )
@@ -97,7 +97,7 @@ func TestASessionFollowsTheConfig(t *testing.T) {
 
 	g.Edit("{wait: 0s}", "{wait: 0s, roles: [finance]}")
 	id := g.Send("POST /shop/pay", "{}").WantHeld().CallID()
-	bob.approve(id).WantRefusal(403, call.Forbidden)
+	bob.approve(id).WantRefusal(403, refusal.Forbidden)
 	g.Edit("token: bob-token", "token: bob-token, roles: [finance]")
 	bob.approve(id).Want(200)
 
@@ -212,9 +212,9 @@ func TestOtherSitesAreRefused(t *testing.T) {
 		{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site", "Origin", g.URL()}, {"Origin", g.URL()}, {"Origin", "null"},
 		{"Host", "other.test"}, {"Host", "other.test", "Origin", "http://other.test", "Sec-Fetch-Site", "same-origin"},
 	} {
-		b.send(reject, "", headers...).WantRefusal(403, call.Forbidden)
-		b.send("POST /signout", "", headers...).WantRefusal(403, call.Forbidden)
-		b.signIn("bob", "bob-password", headers...).WantRefusal(403, call.Forbidden)
+		b.send(reject, "", headers...).WantRefusal(403, refusal.Forbidden)
+		b.send("POST /signout", "", headers...).WantRefusal(403, refusal.Forbidden)
+		b.signIn("bob", "bob-password", headers...).WantRefusal(403, refusal.Forbidden)
 	}
 	b.send("GET /api/v1/calls", "", "Host", "toolgate.test").Want(200)
 	b.send("GET /api/v1/calls", "", "Host", "localhost:1").Want(200)

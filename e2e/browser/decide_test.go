@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 func TestAReviewerSignsInAndTheWaitingAgentGetsItsAnswer(t *testing.T) {
@@ -68,7 +68,7 @@ func TestARejectionKeepsItsCommentThroughALiveChange(t *testing.T) {
 	b.do(chromedp.KeyEvent("customer"))
 	b.press("#reject")
 	b.await("It did not run, and will not")
-	if detail := charge(g, 9000).WantRefusal(403, call.ApprovalRejected).Get("detail"); !strings.Contains(detail, "wrong customer") {
+	if detail := charge(g, 9000).WantRefusal(403, refusal.ApprovalRejected).Get("detail"); !strings.Contains(detail, "wrong customer") {
 		t.Errorf("the agent is told %q", detail)
 	}
 	up.WantHits(t, "", 0)
@@ -98,7 +98,7 @@ func TestABulkDecisionByKeyboardCoversOnlyWhatWasSelected(t *testing.T) {
 
 func TestAnUnknownCallIsResolved(t *testing.T) {
 	g, up := openShop(t)
-	charge(g, 40, "X-Lose", "it").WantRefusal(502, call.OutcomeUnknown)
+	charge(g, 40, "X-Lose", "it").WantRefusal(502, refusal.OutcomeUnknown)
 	b := signedIn(t, g)
 	b.press("[data-row]")
 	b.do(chromedp.Click(chromedp.CSS("#succeeded")))

@@ -10,6 +10,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
 )
 
 const (
@@ -27,7 +28,7 @@ func TestWhatIsHarmlessPasses(t *testing.T) {
 		}
 		r.equal("the resource", terms.Contents[0].Text, "no refunds")
 		r.equal("the tools", strings.Join(slices.Sorted(maps.Keys(r.tools())), " "), "balance environment pay refund")
-		invoke(r, "wipe", payment{}).wantRefusal(call.CallDenied, "NOT EXECUTED")
+		invoke(r, "wipe", payment{}).wantRefusal(refusal.Denied, "NOT EXECUTED")
 		invoke(r, "refund", payment{ID: "unmatched"}).wantHeld()
 		r.wantEffects("pay:5")
 	})
@@ -71,7 +72,7 @@ func TestAnApprovedCallRunsAfterItsAgentHasGone(t *testing.T) {
 func TestARejectionReachesTheModel(t *testing.T) {
 	inEachStyle(t, func(r *rig) {
 		r.Admin("alice", "POST /calls/"+r.pay(2000, "").wantHeld()+"/reject", `{"comment":"wrong payee"}`).Want(200)
-		if text := r.pay(2000, "").wantRefusal(call.ApprovalRejected, "NOT EXECUTED").text(); !strings.Contains(text, "wrong payee") {
+		if text := r.pay(2000, "").wantRefusal(refusal.ApprovalRejected, "NOT EXECUTED").text(); !strings.Contains(text, "wrong payee") {
 			r.t.Fatalf("the comment is missing from %q", text)
 		}
 		r.wantEffects("")
@@ -82,7 +83,7 @@ func TestAKeyReplaysSuccessAndFailure(t *testing.T) {
 	inEachStyle(t, func(r *rig) {
 		r.pay(5, "", key, "a").wantID("pay_1", false)
 		r.pay(5, "", key, "a", "progressToken", "new").wantID("pay_1", true)
-		r.pay(6, "", key, "a").wantRefusal(call.IdempotencyMismatch, "NOT EXECUTED")
+		r.pay(6, "", key, "a").wantRefusal(refusal.IdempotencyMismatch, "NOT EXECUTED")
 		for _, replayed := range []bool{false, true} {
 			if res := r.pay(5, "decline", key, "b"); res.text() != "the card was declined" || res.replayed() != replayed {
 				r.t.Fatalf("got %s", res.JSON)
@@ -98,8 +99,8 @@ func TestAKeyReplaysSuccessAndFailure(t *testing.T) {
 
 func TestALostAnswerIsUnknownUntilAPersonSaysOtherwise(t *testing.T) {
 	inEachStyle(t, func(r *rig) {
-		id := r.pay(5, "die").wantRefusal(call.OutcomeUnknown, "MAY HAVE BEEN EXECUTED").callID()
-		r.pay(5, "die", key, "fresh").wantRefusal(call.OutcomeUnknown, "MAY HAVE BEEN EXECUTED")
+		id := r.pay(5, "die").wantRefusal(refusal.OutcomeUnknown, "MAY HAVE BEEN EXECUTED").callID()
+		r.pay(5, "die", key, "fresh").wantRefusal(refusal.OutcomeUnknown, "MAY HAVE BEEN EXECUTED")
 		r.Admin("alice", "POST /calls/"+id+"/resolve", `{"outcome":"succeeded","response":{"id":"found"}}`).Want(200)
 		r.pay(5, "die").wantID("found", true)
 		r.pay(6, "").wantID("pay_2", false) // a stdio server has been started again
@@ -148,6 +149,6 @@ func TestProgressArrives(t *testing.T) {
 func TestAnAnswerTooLargeToKeepIsGivenOnce(t *testing.T) {
 	r := start(t, inSession, "upstreams:", "limits: {answer: 40}\nupstreams:")
 	r.pay(5, "", key, "a").wantID("pay_1", false)
-	r.pay(5, "", key, "a").wantRefusal(call.ResultNotKept, "EXECUTED EARLIER")
+	r.pay(5, "", key, "a").wantRefusal(refusal.ResultNotKept, "EXECUTED EARLIER")
 	r.wantEffects("pay:5")
 }

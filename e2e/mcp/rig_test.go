@@ -10,9 +10,9 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
 )
 
 const policy = `
@@ -162,7 +162,7 @@ func (res result) wantID(id string, replayed bool) {
 	}
 }
 
-func (res result) wantRefusal(code call.Code, lead string) result {
+func (res result) wantRefusal(code refusal.Code, lead string) result {
 	res.r.t.Helper()
 	if res.err != nil || res.Get("_meta", mcp.ErrorMeta, "code").Text() != string(code) || res.Get("isError") != "true" ||
 		res.Get("structuredContent") != "" || !strings.HasPrefix(res.text(), lead) {
@@ -173,7 +173,7 @@ func (res result) wantRefusal(code call.Code, lead string) result {
 
 func (res result) wantHeld() string {
 	res.r.t.Helper()
-	return res.wantRefusal(call.ApprovalRequired, "NOT EXECUTED").callID()
+	return res.wantRefusal(refusal.ApprovalRequired, "NOT EXECUTED").callID()
 }
 
 // tools returns the definitions that the client is given, by name.

@@ -11,8 +11,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolgate/config"
-	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
 	"toolgate/internal/upstream"
 )
 
@@ -38,7 +38,7 @@ func TestAStdioSessionOutlivesAReload(t *testing.T) {
 func TestAServerThatCannotStartWasSentNothing(t *testing.T) {
 	r := start(t, style{version: stateless.version, stdio: true})
 	r.Edit("command: [", "command: [/no/such/program, ")
-	r.pay(5, "").wantRefusal(call.UpstreamUnreachable, "NOT EXECUTED")
+	r.pay(5, "").wantRefusal(refusal.UpstreamUnreachable, "NOT EXECUTED")
 }
 
 // bridge connects the rig's client as `gateway connect` does.

@@ -10,6 +10,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
 )
 
 func TestAPinnedToolPassesUntilItsDefinitionChanges(t *testing.T) {
@@ -66,7 +67,7 @@ func TestAModelSteersWithTheGatewaysTools(t *testing.T) {
 		r.Approve("alice", held.wantHeld()).Want(200)
 		r.AwaitState("alice", "/calls/"+held.callID(), "succeeded")
 		invoke(r, "gateway_wait", arguments{"call": held.callID()}).wantID("pay_1", true)
-		invoke(r, "gateway_wait", arguments{"call": "none"}).wantRefusal(call.NotFound, "There is no such call")
+		invoke(r, "gateway_wait", arguments{"call": "none"}).wantRefusal(refusal.NotFound, "There is no such call")
 
 		for i, end := range []string{"complete", "abort"} {
 			id := regexp.MustCompile(`saga-[\w-]+`).FindString(invoke(r, "gateway_begin_saga", arguments{}).text())
@@ -80,6 +81,6 @@ func TestAModelSteersWithTheGatewaysTools(t *testing.T) {
 			}
 		}
 		r.wantEffects("pay:2000 pay:5 pay:6 refund:pay_3")
-		invoke(r, "gateway_wait", arguments{"call": r.AwaitCall("alice", call.Succeeded)}).wantRefusal(call.SagaClosed, "EXECUTED EARLIER")
+		invoke(r, "gateway_wait", arguments{"call": r.AwaitCall("alice", call.Succeeded)}).wantRefusal(refusal.SagaClosed, "EXECUTED EARLIER")
 	}, "TARGET", "gateway_tools: true, TARGET", "wait: 0s", "wait: 0s, run: on_approval")
 }

@@ -11,6 +11,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
 )
 
 const paySmall = `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"pay","arguments":{"amount":5}}}`
@@ -56,7 +57,7 @@ func TestNoToolCallSlipsPastInDisguise(t *testing.T) {
 		if c.line == "" {
 			c.line, c.status = "POST /till", 400
 		}
-		if answer := g.Send(c.line, c.body, c.headers...); answer.Status != c.status || answer.Code() != call.InvalidRequest {
+		if answer := g.Send(c.line, c.body, c.headers...); answer.Status != c.status || answer.Code() != refusal.InvalidRequest {
 			t.Errorf("%s: got %d %s", name, answer.Status, answer.Body)
 		}
 	}
@@ -86,9 +87,9 @@ func TestACallWithNoHandshakeIsJudgedLikeAnyOther(t *testing.T) {
 func TestAnAgentThatIsNotListedGetsNothing(t *testing.T) {
 	g, up := scripted(t, paid, "protocol: mcp,", "protocol: mcp, agents: [one],", "upstreams:", "agents: {one: {token: one-token}, two: {token: two-token}}\nupstreams:")
 	list := `{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"a"}}`
-	g.Send("POST /till", list).WantRefusal(401, call.Unauthenticated)
-	g.Send("POST /till", list, "Gateway-Token", "two-token").WantRefusal(403, call.CallDenied)
-	g.Send("POST /till", paySmall, "Gateway-Token", "two-token").WantRefusal(200, call.CallDenied)
+	g.Send("POST /till", list).WantRefusal(401, refusal.Unauthenticated)
+	g.Send("POST /till", list, "Gateway-Token", "two-token").WantRefusal(403, refusal.Denied)
+	g.Send("POST /till", paySmall, "Gateway-Token", "two-token").WantRefusal(200, refusal.Denied)
 	up.WantHits(t, "", 0)
 }
 
@@ -166,7 +167,7 @@ func TestAnApprovedWriteWaitsForItsSnapshot(t *testing.T) {
 	}, "    mcp: pay\n", "    mcp: pay\n    risk: high\n    before: {mcp: balance}\n")
 	g.Approve("alice", g.Send("POST /till", paySmall).CallID()).Want(200)
 	failing.Store(true)
-	g.Send("POST /till", paySmall).WantRefusal(200, call.UpstreamUnreachable)
+	g.Send("POST /till", paySmall).WantRefusal(200, refusal.UpstreamUnreachable)
 	failing.Store(false)
 	g.Send("POST /till", paySmall).Want(200)
 }

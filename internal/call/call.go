@@ -1,9 +1,14 @@
+// Package call defines the record of a guarded request: its states, the changes
+// of state that are allowed, and what the result of a send means for it. It
+// does no I/O and reads no clock.
 package call
 
 import (
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
+	"toolgate/internal/request"
 )
 
 // Cause is the gateway's own word for why a call or saga changed state.
@@ -31,10 +36,10 @@ const (
 // Call is the stored record of one guarded request. Its request and answer are
 // stored apart, so that a change of state does not rewrite them.
 type Call struct {
-	ID     ID     `cbor:"1,keyasint"`
-	State  State  `cbor:"2,keyasint"`
-	Cause  Cause  `cbor:"3,keyasint,omitempty"`
-	Caller Caller `cbor:"4,keyasint"`
+	ID     ID             `cbor:"1,keyasint"`
+	State  State          `cbor:"2,keyasint"`
+	Cause  Cause          `cbor:"3,keyasint,omitempty"`
+	Caller request.Caller `cbor:"4,keyasint"`
 
 	Upstream string `cbor:"5,keyasint"`
 	// Tool is empty where no tool matched.
@@ -50,9 +55,9 @@ type Call struct {
 	// Shadow marks a verdict that was recorded but not acted on.
 	Shadow bool `cbor:"13,keyasint,omitempty"`
 
-	Fingerprint Digest `cbor:"14,keyasint"`
-	Twin        Digest `cbor:"15,keyasint"`
-	Parts       Parts  `cbor:"16,keyasint"`
+	Fingerprint  request.Digest `cbor:"14,keyasint"`
+	EffectDigest request.Digest `cbor:"15,keyasint"`
+	Parts        request.Parts  `cbor:"16,keyasint"`
 	// Key is the one idempotency key under which the call goes upstream.
 	Key string `cbor:"17,keyasint,omitempty"`
 	// Dedupe is the window in which identical requests replay a success.
@@ -67,7 +72,7 @@ type Call struct {
 	CollectedAt time.Time `cbor:"22,keyasint,omitzero"`
 
 	// Hold is nil for a call that was never held.
-	Hold *Hold `cbor:"23,keyasint,omitempty"`
+	Hold *approvals.Hold `cbor:"23,keyasint,omitempty"`
 	// Send is the latest attempt; nil for a call that never entered Sending.
 	Send *Send `cbor:"24,keyasint,omitempty"`
 	// Status is the upstream's latest; 0 where it gave none.
@@ -118,15 +123,6 @@ type Resolution struct {
 	At       time.Time `cbor:"4,keyasint"`
 	// Claim is the attempt that it speaks of.
 	Claim Claim `cbor:"5,keyasint"`
-}
-
-// ReasonCodes lists the codes of reasons, in their order.
-func ReasonCodes(reasons []Reason) []string {
-	codes := make([]string, len(reasons))
-	for i, reason := range reasons {
-		codes[i] = reason.Code
-	}
-	return codes
 }
 
 // Charged reports whether a call in this state counts against its budgets.

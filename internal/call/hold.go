@@ -3,58 +3,75 @@ package call
 import (
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 )
 
-// Hold is the approval that a risky call needs, on the terms in force when it
-// was held.
-type Hold struct {
-	Quorum    int           `cbor:"1,keyasint"`
-	Roles     []string      `cbor:"2,keyasint,omitempty"`
-	Run       config.Run    `cbor:"3,keyasint"`
-	Wait      time.Duration `cbor:"4,keyasint,omitempty"`
-	Expires   time.Duration `cbor:"5,keyasint"`
-	ExpiresAt time.Time     `cbor:"6,keyasint"`
-	// Target is a digest of where the call would go.
-	Target Digest `cbor:"7,keyasint"`
-	// Manifest is the hash of the policy that held it.
-	Manifest string `cbor:"8,keyasint"`
+// This file turns what package approvals decides about a hold into the call's
+// next state. Nothing here sets that state: the caller commits it.
 
-	Approvals []Vote `cbor:"9,keyasint,omitempty"`
-	// Rejection is also set on a call that was rejected too late to stop it.
-	Rejection *Vote `cbor:"10,keyasint,omitempty"`
-	// RunAt is when the gateway runs an approved call by itself.
-	RunAt time.Time `cbor:"11,keyasint,omitzero"`
+// Approve adds a vote for the call with that fingerprint. It returns the call's
+// next state, and whether the vote was new: approving twice changes nothing.
+func (c *Call) Approve(cfg *config.Config, fingerprint string, vote approvals.Vote) (next State, counted bool, err error) {
+	if err := vote.Reviewer.MayApprove(cfg, c.Caller, c.Hold); err != nil {
+		return c.State, false, err
+	}
+	if fingerprint != c.Fingerprint.String() {
+		return c.State, false, refusal.New(refusal.Conflict, "That is not this call's fingerprint. Read the call again, and approve what it says.")
+	}
+	ended := c.State == Rejected || c.State == Expired || c.State == Cancelled
+	if c.Hold.ApprovedBy(vote.Reviewer) && !ended {
+		return c.State, false, nil
+	}
+	if !c.State.Pending() {
+		return c.State, false, refusal.New(refusal.Conflict, "This call is %s, so it cannot be approved.", c.State)
+	}
+	c.Hold.Approvals = append(c.Hold.Approvals, vote)
+	if c.State == Approved || !c.Hold.HasQuorum(cfg, c.Caller) {
+		return c.State, true, nil
+	}
+	c.Hold.ScheduleRun(vote.At)
+	return Approved, true, nil
 }
 
-// Vote is one reviewer's decision.
-type Vote struct {
-	Reviewer Reviewer  `cbor:"1,keyasint"`
-	Comment  string    `cbor:"2,keyasint,omitempty"`
-	At       time.Time `cbor:"3,keyasint"`
+// Reject records a rejection and returns the call's next state. A call that has
+// already been sent keeps its state, but will not be sent again.
+func (c *Call) Reject(vote approvals.Vote) (State, error) {
+	if err := vote.Reviewer.MayDecide(c.Caller, c.Hold); err != nil {
+		return c.State, err
+	}
+	if c.Hold == nil || c.State.Final() {
+		return c.State, refusal.New(refusal.Conflict, "This call is %s, so it cannot be rejected.", c.State)
+	}
+	c.Hold.Rejection = &vote
+	if c.State.Pending() {
+		return Rejected, nil
+	}
+	return c.State, nil
 }
 
-// Origin is how a reviewer is known to the gateway.
-type Origin string
+// HoldExpired reports whether the call is still pending, past its hold's end.
+func (c *Call) HoldExpired(now time.Time) bool { return c.State.Pending() && c.Hold.Expired(now) }
 
-const (
-	// Configured reviewers stand in the config.
-	Configured Origin = "config"
-	// Linked is the one reviewer of a gateway with none configured, who signs in
-	// by the printed link and has every role.
-	Linked Origin = "link"
-	// Federated reviewers sign in through OIDC, and have the rights of their groups.
-	Federated Origin = "oidc"
-)
+// ApprovalStillValid reports whether a call that was held may still run on its
+// votes under cfg, which gives its request this tool and this target.
+func (c *Call) ApprovalStillValid(cfg *config.Config, tool string, target request.Digest) bool {
+	if tool != c.Tool || c.Hold.Rejection != nil || !c.Hold.StillApplies(cfg, c.Caller, target) {
+		return false
+	}
+	return c.State != Approved || c.Hold.HasQuorum(cfg, c.Caller)
+}
 
-// Reviewer is a person who has signed in. It never comes from a request body.
-type Reviewer struct {
-	Name   string   `cbor:"1,keyasint"`
-	Origin Origin   `cbor:"2,keyasint"`
-	Roles  []string `cbor:"3,keyasint,omitempty"`
-	// Tenants is empty for a reviewer who sees every tenant.
-	Tenants []string `cbor:"4,keyasint,omitempty"`
-	Auditor bool     `cbor:"5,keyasint,omitempty"`
-	// Groups are those that gave a Federated reviewer these rights.
-	Groups []string `cbor:"6,keyasint,omitempty"`
+// Unspent is the state to which a held call returns after a send that had no effect.
+func (c *Call) Unspent(now time.Time) State {
+	switch {
+	case c.Hold.Rejection != nil:
+		return Rejected
+	case c.Hold.Expired(now):
+		return Expired
+	default:
+		return Approved
+	}
 }

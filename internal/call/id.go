@@ -5,6 +5,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"toolgate/internal/refusal"
+
 	"github.com/google/uuid"
 )
 
@@ -20,7 +22,7 @@ const maxSagaID = 255
 func CheckSagaID(id string) error {
 	printable := utf8.ValidString(id) && !strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) })
 	if !printable || len(id) > maxSagaID || strings.Trim(id, ".") == "" || strings.TrimSpace(id) != id {
-		return Refuse(InvalidRequest, "A saga id is 1 to %d bytes of printable text, such as order-123.", maxSagaID)
+		return refusal.New(refusal.InvalidRequest, "A saga id is 1 to %d bytes of printable text, such as order-123.", maxSagaID)
 	}
 	return nil
 }

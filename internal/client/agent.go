@@ -10,6 +10,7 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -31,9 +32,9 @@ func (a Agent) Post(ctx context.Context, path, body string, header http.Header) 
 }
 
 // AwaitDecision returns a call once it is no longer held.
-func (a Agent) AwaitDecision(ctx context.Context, id call.ID) (wire.Outcome, error) {
+func (a Agent) AwaitDecision(ctx context.Context, id call.ID) (wire.PolledCall, error) {
 	path := "/_gateway/calls/" + url.PathEscape(string(id))
-	return poll(ctx, a.endpoint, path, func(k wire.Outcome) bool { return k.State == call.Held })
+	return poll(ctx, a.endpoint, path, func(c wire.PolledCall) bool { return c.State == call.Held })
 }
 
 // SagaURL is the base URL under which every write is a step of a saga.
@@ -44,11 +45,11 @@ func (a Agent) InSaga() bool { return strings.Contains(a.base, sagaPrefix) }
 
 func sagaPath(id string) string { return "/_gateway/sagas/" + url.PathEscape(id) }
 
-// Saga returns a saga as it stands. Another caller's is call.NotFound.
+// Saga returns a saga as it stands. Another caller's is refusal.NotFound.
 func (a Agent) Saga(ctx context.Context, id string) (wire.Saga, error) {
 	saga, err := ask[wire.Saga](ctx, a.endpoint, http.MethodGet, sagaPath(id), nil)
 	// The admin listener and a wrong path answer with the same code.
-	if Refused(err, call.NotFound) && !strings.Contains(err.Error(), "no such saga") {
+	if Refused(err, refusal.NotFound) && !strings.Contains(err.Error(), "no such saga") {
 		return saga, fmt.Errorf("%s is not where agents reach the gateway; check the address", a.base)
 	}
 	return saga, err
@@ -65,7 +66,7 @@ func (a Agent) Complete(ctx context.Context, id string) (wire.Saga, error) {
 }
 
 // Abort starts undoing a saga. It closes an id that nobody has used, so
-// call.NotFound means that the saga is another caller's.
+// refusal.NotFound means that the saga is another caller's.
 func (a Agent) Abort(ctx context.Context, id string) (wire.Saga, error) {
 	return ask[wire.Saga](ctx, a.endpoint, http.MethodPost, sagaPath(id)+"/abort", nil)
 }

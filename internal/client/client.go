@@ -15,7 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"toolgate/internal/call"
+	"toolgate/internal/display"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -49,8 +50,8 @@ func (a Answer) Problem() *wire.Problem {
 }
 
 // Refused reports whether err is the gateway's refusal with that code.
-func Refused(err error, code call.Code) bool {
-	refusal, ok := errors.AsType[*call.Refusal](err)
+func Refused(err error, code refusal.Code) bool {
+	refusal, ok := errors.AsType[*refusal.Error](err)
 	return ok && refusal.Code == code
 }
 
@@ -86,14 +87,14 @@ func (e endpoint) send(ctx context.Context, method, path string, body []byte, he
 	return Answer{Status: res.StatusCode, Header: res.Header, Body: content}, err
 }
 
-// ask calls one of the gateway's own routes. Its refusals are *call.Refusal.
+// ask calls one of the gateway's own routes. Its refusals are *refusal.Error.
 func ask[T any](ctx context.Context, e endpoint, method, path string, body []byte) (result T, err error) {
 	answer, err := e.send(ctx, method, path, body, nil)
 	if err != nil {
 		return result, err
 	}
 	if problem := answer.Problem(); problem != nil {
-		return result, &call.Refusal{Code: problem.Error.Code, Detail: call.Visible(problem.Detail)}
+		return result, &refusal.Error{Code: problem.Error.Code, Detail: display.Visible(problem.Detail)}
 	}
 	if answer.Status != http.StatusOK || decode(answer.Body, &result) != nil {
 		return result, fmt.Errorf("%s answered with status %d, and not as a gateway would; check the address", e.base, answer.Status)

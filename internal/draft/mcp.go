@@ -18,8 +18,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
-	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/request"
 	"toolgate/internal/upstream"
 )
 
@@ -107,7 +107,7 @@ func (s *Server) add(definition mcp.JSON, taken names) {
 	}
 	// The first argument that it requires is most often what it acts on.
 	for _, required := range definition.Get("inputSchema", "required").Members() {
-		if field := required.Text(); plainField.MatchString(field) && !call.IsCredential(field) {
+		if field := required.Text(); plainField.MatchString(field) && !request.IsCredential(field) {
 			tool.Summary += ": {{body." + field + "}}"
 		}
 		break

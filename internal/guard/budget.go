@@ -8,6 +8,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/rules"
 )
 
@@ -57,12 +58,12 @@ func (c *change) price(verdict rules.Verdict) price {
 }
 
 // denial answers a call whose price is Deny.
-func (p price) denial(k *call.Call) step {
+func (p price) denial(rec *call.Call) step {
 	codes, messages := reasonText(&call.Call{Reasons: p.reasons})
 	if !p.overBudget {
-		return refuse(k, call.CallDenied, "The policy denies this call (%s).%s Do not retry, reword or split it.", codes, messages)
+		return refuse(rec, refusal.Denied, "The policy denies this call (%s).%s Do not retry, reword or split it.", codes, messages)
 	}
-	refused := refuse(k, call.BudgetExceeded, "There is no room for this call (%s).%s Do not split it.", codes, messages)
+	refused := refuse(rec, refusal.BudgetExceeded, "There is no room for this call (%s).%s Do not split it.", codes, messages)
 	refused.reply.RetryAfter = p.wait
 	return refused
 }
@@ -76,10 +77,10 @@ func (c *change) account(id string) *budget.Account {
 
 // charge takes a call's charges from its budgets, or gives them back, as its
 // new state says.
-func (c *change) charge(k *call.Call) {
-	for _, cost := range k.Charges {
+func (c *change) charge(rec *call.Call) {
+	for _, cost := range rec.Charges {
 		account := c.account(cost.Account)
-		if k.State.Charged() {
+		if rec.State.Charged() {
 			account.Charge(cost.Amount, cost.Until, c.Now)
 		} else {
 			account.Refund(cost.Amount, cost.Until, c.Now)

@@ -7,7 +7,7 @@ import (
 	"hash"
 	"sync"
 
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // digester makes keyed digests, which name things in the store and the ledger
@@ -29,22 +29,22 @@ func (d *digester) begin(parts ...string) hash.Hash {
 	return h
 }
 
-func (d *digester) end(h hash.Hash) (sum call.Digest) {
+func (d *digester) end(h hash.Hash) (sum request.Digest) {
 	h.Sum(sum[:0])
 	h.Reset()
 	d.pool.Put(h)
 	return sum
 }
 
-func (d *digester) of(parts ...string) call.Digest { return d.end(d.begin(parts...)) }
+func (d *digester) of(parts ...string) request.Digest { return d.end(d.begin(parts...)) }
 
 // Digest returns a keyed digest of parts, the same on every replica.
-func (g *Guard) Digest(purpose string, parts ...string) call.Digest {
+func (g *Guard) Digest(purpose string, parts ...string) request.Digest {
 	return g.digests.of(append([]string{"for " + purpose}, parts...)...)
 }
 
 // answer is the digest by which the ledger knows an answer's body.
-func (d *digester) answer(answer *call.Answer) string {
+func (d *digester) answer(answer *request.Answer) string {
 	h := d.beginAnswer()
 	h.Write(answer.Body)
 	return d.end(h).String()

@@ -122,25 +122,25 @@ func (g *Guard) runItem(ctx context.Context, lane txn.Lane, item txn.Item, orpha
 		return g.update(ctx, func(c *change) error { return c.sweep(item) })
 	case item.Prefix == sagaPrefix:
 		return g.runSaga(ctx, item.ID, orphaned)
-	case lane == txn.Flights:
+	case lane == txn.Sends:
 		return g.runFlight(ctx, call.ID(item.ID), orphaned)
 	}
-	k, err := calls.ReadOne(ctx, g.db, item.ID)
+	rec, err := calls.ReadOne(ctx, g.db, item.ID)
 	switch {
-	case k == nil:
+	case rec == nil:
 		return err
-	case k.State == call.Unknown:
-		return g.runProbe(ctx, k.ID)
+	case rec.State == call.Unknown:
+		return g.runProbe(ctx, rec.ID)
 	default:
-		return g.runHold(ctx, k.ID)
+		return g.runHold(ctx, rec.ID)
 	}
 }
 
 // runFlight is the routine of a send whose owner has not been heard from.
 func (g *Guard) runFlight(ctx context.Context, id call.ID, orphaned bool) error {
 	return g.update(ctx, func(c *change) error {
-		if k := c.call(id); k != nil && k.State == call.Sending && (orphaned || c.Now.After(k.Send.Deadline)) {
-			c.land(k, k.Send.Claim, ending{state: call.Unknown, cause: call.OwnerLost}, nil)
+		if rec := c.call(id); rec != nil && rec.State == call.Sending && (orphaned || c.Now.After(rec.Send.Deadline)) {
+			c.land(rec, rec.Send.Claim, ending{state: call.Unknown, cause: call.OwnerLost}, nil)
 		}
 		return nil
 	})
@@ -149,7 +149,7 @@ func (g *Guard) runFlight(ctx context.Context, id call.ID, orphaned bool) error 
 // recoverFlights ends every send that is in flight. It is for a store that no
 // other process can be using, where their owners must be dead.
 func (g *Guard) recoverFlights(ctx context.Context) error {
-	_, err := g.workLane(ctx, txn.Flights, true, func(item txn.Item) error { return g.runItem(ctx, txn.Flights, item, true) })
+	_, err := g.workLane(ctx, txn.Sends, true, func(item txn.Item) error { return g.runItem(ctx, txn.Sends, item, true) })
 	return err
 }
 

@@ -12,12 +12,12 @@ import (
 )
 
 // callEntry completes an entry with what the ledger may know of a call.
-func callEntry(k *call.Call, e ledger.Entry) ledger.Entry {
-	e.Call, e.Saga = string(k.ID), k.Saga
-	e.Agent, e.Tenant = k.Caller.Name(), k.Caller.Tenant
-	e.Upstream, e.Tool, e.Method = k.Upstream, k.Tool, k.Method
-	e.Risk, e.Reasons, e.Shadow = k.Risk.String(), call.ReasonCodes(k.Reasons), k.Shadow
-	e.Fingerprint = k.Fingerprint.String()
+func callEntry(rec *call.Call, e ledger.Entry) ledger.Entry {
+	e.Call, e.Saga = string(rec.ID), rec.Saga
+	e.Agent, e.Tenant = rec.Caller.Name(), rec.Caller.Tenant
+	e.Upstream, e.Tool, e.Method = rec.Upstream, rec.Tool, rec.Method
+	e.Risk, e.Reasons, e.Shadow = rec.Risk.String(), call.ReasonCodes(rec.Reasons), rec.Shadow
+	e.Fingerprint = rec.Fingerprint.String()
 	return e
 }
 

@@ -6,12 +6,12 @@ import (
 	"io"
 
 	"toolgate/approvals"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
 
 // Entries returns a page of the ledger entries that a reviewer may see.
-func (g *Guard) Entries(ctx context.Context, r call.Reviewer, q ledger.Query) (ledger.Page, error) {
+func (g *Guard) Entries(ctx context.Context, r approvals.Reviewer, q ledger.Query) (ledger.Page, error) {
 	g.Flush()
 	q.Tenants = r.Tenants
 	found, err := g.ledger.Entries(ctx, q)
@@ -19,7 +19,7 @@ func (g *Guard) Entries(ctx context.Context, r call.Reviewer, q ledger.Query) (l
 }
 
 // Export writes the entries that a reviewer may see, with what proves them.
-func (g *Guard) Export(ctx context.Context, r call.Reviewer, filter ledger.Filter, w io.Writer) error {
+func (g *Guard) Export(ctx context.Context, r approvals.Reviewer, filter ledger.Filter, w io.Writer) error {
 	g.Flush()
 	filter.Tenants = r.Tenants
 	_, err := g.ledger.Export(ctx, w, ledger.ExportOptions{Filter: filter})
@@ -27,8 +27,8 @@ func (g *Guard) Export(ctx context.Context, r call.Reviewer, filter ledger.Filte
 }
 
 // Verify checks the whole ledger.
-func (g *Guard) Verify(ctx context.Context, r call.Reviewer) (ledger.Report, error) {
-	if err := approvals.MaySeeAll(r); err != nil {
+func (g *Guard) Verify(ctx context.Context, r approvals.Reviewer) (ledger.Report, error) {
+	if err := r.MaySeeAll(); err != nil {
 		return ledger.Report{}, err
 	}
 	g.Flush()
@@ -36,8 +36,8 @@ func (g *Guard) Verify(ctx context.Context, r call.Reviewer) (ledger.Report, err
 }
 
 // Checkpoint returns the signed head of the whole ledger.
-func (g *Guard) Checkpoint(ctx context.Context, r call.Reviewer) ([]byte, error) {
-	if err := approvals.MaySeeAll(r); err != nil {
+func (g *Guard) Checkpoint(ctx context.Context, r approvals.Reviewer) ([]byte, error) {
+	if err := r.MaySeeAll(); err != nil {
 		return nil, err
 	}
 	g.Flush()
@@ -50,7 +50,7 @@ func ledgerRefusal(err error) error {
 		return errCursor
 	}
 	if _, broken := errors.AsType[*ledger.HistoryError](err); broken {
-		return call.Refuse(call.Conflict, "The ledger does not match what was signed, so nothing more is signed. Run `gateway ledger verify`.")
+		return refusal.New(refusal.Conflict, "The ledger does not match what was signed, so nothing more is signed. Run `gateway ledger verify`.")
 	}
 	return err
 }

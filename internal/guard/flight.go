@@ -9,6 +9,8 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/store"
 	"toolgate/internal/upstream"
 	"toolgate/ledger"
@@ -23,7 +25,7 @@ type flight struct {
 	g      *Guard
 	policy *Policy
 	tool   *rules.Tool
-	scope  call.Scope
+	scope  request.Scope
 	out    *upstream.Request
 	// call is the record as committed at version. Nothing changes it.
 	call    *call.Call
@@ -56,19 +58,19 @@ func newClaim() call.Claim { return call.Claim(store.NewVersion()) }
 
 // launch moves a call to Sending. The request at hand is nil if the stored one
 // is that request, or if there is none.
-func (c *change) launch(k *call.Call, tool *rules.Tool, scope call.Scope, body *Body, hand *Incoming) step {
-	attempt := &call.Send{Claim: newClaim(), At: c.Now, Deadline: c.Now.Add(tool.Upstream.Timeout), Repeat: k.State == call.Unknown}
+func (c *change) launch(rec *call.Call, tool *rules.Tool, scope request.Scope, body *Body, hand *Incoming) step {
+	attempt := &call.Send{Claim: newClaim(), At: c.Now, Deadline: c.Now.Add(tool.Upstream.Timeout), Repeat: rec.State == call.Unknown}
 	var cause call.Cause
 	if attempt.Repeat {
-		attempt.At, cause = k.Send.At, call.Repeated
+		attempt.At, cause = rec.Send.At, call.Repeated
 	}
-	k.Send = attempt
-	reviewed := k.Hold != nil && k.Cause != mcp.InputRequired
-	c.move(k, call.Sending, cause, ledger.Entry{})
-	describe(&scope, k)
+	rec.Send = attempt
+	reviewed := rec.Hold != nil && rec.Cause != mcp.InputRequired
+	c.move(rec, call.Sending, cause, ledger.Entry{})
+	describe(&scope, rec)
 
 	f := &flight{
-		g: c.g, policy: c.policy, tool: tool, scope: scope, call: k, version: c.Version(),
+		g: c.g, policy: c.policy, tool: tool, scope: scope, call: rec, version: c.Version(),
 		out: outgoing(&body.Request, body.Host), deadline: attempt.Deadline, reviewed: reviewed,
 	}
 	if hand != nil {
@@ -82,12 +84,12 @@ func (c *change) launch(k *call.Call, tool *rules.Tool, scope call.Scope, body *
 		}
 		f.out.Header = withHeader(f.out.Header, "Accept-Encoding", coding)
 	}
-	return step{action: send, flight: f, reply: Reply{Call: k}}
+	return step{action: send, flight: f, reply: Reply{Call: rec}}
 }
 
 // freshen returns the stored headers, with those that vary by attempt taken
 // from the request at hand. The key stays as stored.
-func freshen(stored, hand http.Header, filter *call.HeaderFilter) http.Header {
+func freshen(stored, hand http.Header, filter *request.HeaderFilter) http.Header {
 	fixed := func(name string) bool { return filter.Counts(name) || name == keyHeader }
 	out := make(http.Header, len(stored))
 	for name, values := range stored {
@@ -163,7 +165,7 @@ func (f *flight) endUnanswered(e ending) {
 	if state := reply.Call.State; state == call.Unknown || state == call.Succeeded || state == call.Sending {
 		reply.Refusal = errUnknown
 	} else {
-		reply.Refusal = call.Refuse(call.UpstreamUnreachable, "The upstream %s could not be reached. Send the same request again later.", f.call.Upstream)
+		reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s could not be reached. Send the same request again later.", f.call.Upstream)
 	}
 	f.reply(reply)
 }
@@ -238,9 +240,9 @@ func (f *flight) renew(timeout time.Duration) {
 	f.deadline = deadline
 	f.mu.Unlock()
 	f.g.logDue(f.g.update(f.ctx, func(c *change) error {
-		if k := c.call(f.call.ID); k != nil && k.State == call.Sending && k.Send.Claim == f.call.Send.Claim {
-			k.Send.Deadline = c.Now.Add(timeout)
-			c.save(k)
+		if rec := c.call(f.call.ID); rec != nil && rec.State == call.Sending && rec.Send.Claim == f.call.Send.Claim {
+			rec.Send.Deadline = c.Now.Add(timeout)
+			c.save(rec)
 		}
 		return nil
 	}))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 	"toolgate/internal/store"
 	"toolgate/internal/txn"
 	"toolgate/internal/vault"
@@ -39,7 +39,7 @@ type Guard struct {
 	ledger   *ledger.Ledger
 	log      zerolog.Logger
 	policy   atomic.Pointer[Policy]
-	hasher   *call.Hasher
+	hasher   *request.Hasher
 	digests  *digester
 	recorder recorder
 
@@ -67,7 +67,7 @@ func Start(ctx context.Context, opts Options) (*Guard, error) {
 		db:      txn.New(opts.Store, opts.Vault),
 		ledger:  opts.Ledger,
 		log:     opts.Log,
-		hasher:  call.NewHasher(fingerprints[:]),
+		hasher:  request.NewHasher(fingerprints[:]),
 		digests: newDigester(opts.Vault.Key(vault.Digests)),
 	}
 	g.life, g.kill = context.WithCancel(context.Background())
@@ -80,7 +80,7 @@ func Start(ctx context.Context, opts Options) (*Guard, error) {
 		g.Close()
 		return nil, err
 	}
-	for _, lane := range []txn.Lane{txn.Flights, txn.Timers, txn.Sweeps} {
+	for _, lane := range []txn.Lane{txn.Sends, txn.Timers, txn.Sweeps} {
 		g.loops.Go(func() { g.runLane(lane) })
 	}
 	g.loops.Go(g.runRecorder)

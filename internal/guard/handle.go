@@ -12,14 +12,16 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/ledger"
 	"toolgate/rules"
 )
 
 // Incoming is an agent's request, as a listener has read it.
 type Incoming struct {
-	Caller  call.Caller
-	Request call.Request
+	Caller  request.Caller
+	Request request.Request
 	// Host is the one the agent addressed.
 	Host string
 	// Key and Saga are empty where the request has none.
@@ -36,11 +38,11 @@ type Reply struct {
 	// change its header.
 	Response *http.Response
 	// Answer stands in for Response where the request is an MCP tool call. Nothing may change it.
-	Answer *call.Answer
+	Answer *request.Answer
 	// Replayed marks an answer that another request caused.
 	Replayed bool
 
-	Refusal *call.Refusal
+	Refusal *refusal.Error
 	// RetryAfter is how long the refusal is expected to last; 0 if not known.
 	RetryAfter time.Duration
 
@@ -59,13 +61,13 @@ type visit struct {
 	ctx    context.Context
 	policy *Policy
 	tool   *rules.Tool
-	scope  call.Scope
+	scope  request.Scope
 
 	verdict rules.Verdict
 	// unjudged is why there is no verdict. It answers only if no call does.
 	unjudged error
 
-	identity call.Identity
+	identity request.Identity
 	// keyID names the key's binding; empty without a key.
 	keyID    string
 	snapshot snapshot
@@ -82,7 +84,7 @@ func (g *Guard) Handle(ctx context.Context, in *Incoming) Reply {
 	case err != nil:
 		reply.Refusal = g.Refusal(err)
 	case v.Upgrade && (v.tool.Config == nil || !v.tool.Config.Upgrade || !v.passes()):
-		reply.Refusal = call.Refuse(call.CallDenied, "The gateway cannot judge WebSocket frames. It lets a WebSocket through only for a tool that says `upgrade: true`, and whose rules pass the request.")
+		reply.Refusal = refusal.New(refusal.Denied, "The gateway cannot judge WebSocket frames. It lets a WebSocket through only for a tool that says `upgrade: true`, and whose rules pass the request.")
 	case v.passes() && g.keepsPin(v):
 		reply = g.passRead(v)
 	case !g.enter():
@@ -104,8 +106,8 @@ func (g *Guard) Handle(ctx context.Context, in *Incoming) Reply {
 // judge reads the request under a policy.
 func (v *visit) judge(p *Policy) (err error) {
 	v.policy, v.snapshot = p, snapshot{}
-	if !approvals.Known(p.Config, v.Caller) {
-		return call.Refuse(call.Unauthenticated, "This agent is no longer configured as it was.")
+	if !approvals.KnownCaller(p.Config, v.Caller) {
+		return refusal.New(refusal.Unauthenticated, "This agent is no longer configured as it was.")
 	}
 	if v.tool, v.scope, err = p.scope(&v.Request, v.Caller); err != nil {
 		return err
@@ -155,7 +157,7 @@ func (g *Guard) noteReply(v *visit, reply *Reply) {
 }
 
 // NoteRefusal records a request that a listener would not pass on.
-func (g *Guard) NoteRefusal(in *Incoming, code call.Code) {
+func (g *Guard) NoteRefusal(in *Incoming, code refusal.Code) {
 	g.note(g.Policy(), in.entry(ledger.Entry{Event: ledger.CallRefused, Note: string(code)}))
 }
 

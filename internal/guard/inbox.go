@@ -17,6 +17,7 @@ import (
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/internal/txn"
 )
@@ -130,11 +131,11 @@ func groupKey(parts ...string) string {
 	return strconv.FormatUint(xxhash.Sum64String(fmt.Sprintf("%q", parts)), 36)
 }
 
-func callItem(need Need, k *call.Call) *inboxItem {
-	alike := []string{string(need), k.Caller.Tenant, k.Caller.Agent, k.Upstream, k.Tool, k.Method, k.Risk.String()}
+func callItem(need Need, rec *call.Call) *inboxItem {
+	alike := []string{string(need), rec.Caller.Tenant, rec.Caller.Agent, rec.Upstream, rec.Tool, rec.Method, rec.Risk.String()}
 	return &inboxItem{
-		need: need, id: string(k.ID), tenant: k.Caller.Tenant, risk: k.Risk,
-		group: groupKey(append(alike, call.ReasonCodes(k.Reasons)...)...), text: searchText(k),
+		need: need, id: string(rec.ID), tenant: rec.Caller.Tenant, risk: rec.Risk,
+		group: groupKey(append(alike, call.ReasonCodes(rec.Reasons)...)...), text: searchText(rec),
 	}
 }
 
@@ -154,15 +155,15 @@ type Tally struct {
 }
 
 // Tally counts what waits now.
-func (in *Inbox) Tally(ctx context.Context, r call.Reviewer) (Tally, error) {
+func (in *Inbox) Tally(ctx context.Context, r approvals.Reviewer) (Tally, error) {
 	all, err := in.current(ctx)
 	return tally(r, all), err
 }
 
-func tally(r call.Reviewer, all []*inboxItem) Tally {
+func tally(r approvals.Reviewer, all []*inboxItem) Tally {
 	t, sum := Tally{ByNeed: map[Need]int{}}, xxhash.New()
 	for _, w := range all {
-		if approvals.Sees(r, w.tenant) {
+		if r.Sees(w.tenant) {
 			t.Total++
 			t.ByNeed[w.need]++
 			_, _ = sum.WriteString(w.group)
@@ -207,9 +208,9 @@ const (
 )
 
 // Page returns the page with that number, or the nearest one.
-func (in *Inbox) Page(ctx context.Context, r call.Reviewer, filter InboxFilter, number int) (InboxPage, error) {
+func (in *Inbox) Page(ctx context.Context, r approvals.Reviewer, filter InboxFilter, number int) (InboxPage, error) {
 	if filter.Need != "" && !slices.Contains(needs, filter.Need) {
-		return InboxPage{}, call.Refuse(call.InvalidRequest, "The inbox has no such kind. Its kinds are %v.", needs)
+		return InboxPage{}, refusal.New(refusal.InvalidRequest, "The inbox has no such kind. Its kinds are %v.", needs)
 	}
 	all, err := in.current(ctx)
 	if err != nil {
@@ -240,10 +241,10 @@ func (in *Inbox) Page(ctx context.Context, r call.Reviewer, filter InboxFilter, 
 	return found, nil
 }
 
-func (f InboxFilter) groups(r call.Reviewer, all []*inboxItem) (groups [][]*inboxItem) {
+func (f InboxFilter) groups(r approvals.Reviewer, all []*inboxItem) (groups [][]*inboxItem) {
 	words, place := strings.Fields(strings.ToLower(f.Search)), map[string]int{}
 	for _, w := range all {
-		if !approvals.Sees(r, w.tenant) || cmp.Or(f.Need, w.need) != w.need || cmp.Or(f.Risk, w.risk) != w.risk ||
+		if !r.Sees(w.tenant) || cmp.Or(f.Need, w.need) != w.need || cmp.Or(f.Risk, w.risk) != w.risk ||
 			cmp.Or(f.Group, w.group) != w.group || !matches(w.id, w.text, words) {
 			continue
 		}
@@ -271,7 +272,7 @@ func (in *Inbox) read(ctx context.Context, members, shown []*inboxItem) (_ Group
 		group.Sagas = slices.DeleteFunc(group.Sagas, func(s *compensate.Saga) bool { return s == nil || s.State != compensate.NeedsAttention })
 	} else {
 		group.Calls, err = calls.Read(ctx, in.g.db, ids...)
-		group.Calls = slices.DeleteFunc(group.Calls, func(k *call.Call) bool { return k == nil || k.State != call.State(group.Need) })
+		group.Calls = slices.DeleteFunc(group.Calls, func(rec *call.Call) bool { return rec == nil || rec.State != call.State(group.Need) })
 	}
 	return group, err
 }

@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"toolgate/approvals"
 	"toolgate/internal/call"
+	"toolgate/internal/display"
+	"toolgate/internal/request"
 	"toolgate/rules"
 )
 
@@ -16,7 +19,7 @@ import (
 type Message struct {
 	// Line is "POST /charges" or "201 Created".
 	Line string
-	call.Display
+	display.Layout
 }
 
 // Inspection is a call with what it asked and was answered, masked.
@@ -31,8 +34,8 @@ type Inspection struct {
 }
 
 // Inspect lays out a call that a reviewer may see.
-func (g *Guard) Inspect(ctx context.Context, r call.Reviewer, id call.ID) (*Inspection, error) {
-	k, err := g.Call(ctx, r, id)
+func (g *Guard) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID) (*Inspection, error) {
+	rec, err := g.Call(ctx, r, id)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +48,8 @@ func (g *Guard) Inspect(ctx context.Context, r call.Reviewer, id call.ID) (*Insp
 		return nil, err
 	}
 	p := g.Policy()
-	found := &Inspection{Call: k, Tool: p.Rules.Tool(k.Upstream, k.Tool)}
-	matched, scope, err := p.scopeOf(k, body)
+	found := &Inspection{Call: rec, Tool: p.Rules.Tool(rec.Upstream, rec.Tool)}
+	matched, scope, err := p.scopeOf(rec, body)
 	switch {
 	case err != nil:
 		found.Withheld = g.Refusal(err).Detail
@@ -54,7 +57,7 @@ func (g *Guard) Inspect(ctx context.Context, r call.Reviewer, id call.ID) (*Insp
 		found.Withheld = "The call's tool is no longer configured, so the gateway cannot tell which fields to mask."
 	default:
 		redact := slices.Concat(found.Tool.Redact, matched.Redact)
-		found.Request = &Message{Line: requestLine(&scope, redact), Display: scope.Input.Display(redact)}
+		found.Request = &Message{Line: requestLine(&scope, redact), Layout: scope.Input.Display(redact)}
 		limit := int64(max(p.Config.Limits.Body, p.Config.Limits.Answer))
 		found.Before, found.Answer = showAnswer(body.Before, redact, limit), showAnswer(answer, redact, limit)
 		// Not in the snapshot: an agent could then blank what the reviewer decides on.
@@ -64,19 +67,19 @@ func (g *Guard) Inspect(ctx context.Context, r call.Reviewer, id call.ID) (*Insp
 }
 
 // requestLine is the method and path, with redacted parameters masked.
-func requestLine(scope *call.Scope, redact []call.Field) string {
+func requestLine(scope *request.Scope, redact []request.Field) string {
 	req := scope.Input.Request
 	if req.MCP != "" {
-		return "tools/call " + call.Visible(req.MCP)
+		return "tools/call " + display.Visible(req.MCP)
 	}
 	hidden := map[string]bool{}
 	for _, f := range redact {
-		if f.Root() != call.RootPath {
+		if f.Root() != request.RootPath {
 			continue
 		}
 		value, matched := scope.Params[f.Name()]
 		if !matched {
-			return req.Method + " " + call.Mask
+			return req.Method + " " + display.Mask
 		}
 		for piece := range strings.SplitSeq(value, "/") {
 			hidden[piece] = piece != ""
@@ -86,15 +89,15 @@ func requestLine(scope *call.Scope, redact []call.Field) string {
 	for i, segment := range segments {
 		decoded, _ := url.PathUnescape(segment) // the request has been read, so it decodes
 		if slices.ContainsFunc(strings.Split(decoded, "/"), func(piece string) bool { return hidden[piece] }) {
-			segments[i] = call.Mask
+			segments[i] = display.Mask
 		}
 	}
-	return call.Visible(req.Method + " " + strings.Join(segments, "/"))
+	return display.Visible(req.Method + " " + strings.Join(segments, "/"))
 }
 
 // showAnswer lays an answer out as if it were a request, so its fields are
 // named body.* and header.*.
-func showAnswer(answer *call.Answer, redact []call.Field, limit int64) *Message {
+func showAnswer(answer *request.Answer, redact []request.Field, limit int64) *Message {
 	if answer == nil {
 		return nil
 	}
@@ -108,12 +111,12 @@ func showAnswer(answer *call.Answer, redact []call.Field, limit int64) *Message 
 	}
 	// Servers label JSON carelessly, so the label is not asked.
 	for _, label := range []string{"application/json", "application/octet-stream"} {
-		req := &call.Request{Method: http.MethodPost, Header: http.Header{"Content-Type": {label}}, Body: body}
-		if in, err := call.Read(req, call.Limits{Body: limit}); err == nil {
+		req := &request.Request{Method: http.MethodPost, Header: http.Header{"Content-Type": {label}}, Body: body}
+		if in, err := request.Read(req, request.Limits{Body: limit}); err == nil {
 			if len(body) > 0 {
-				m.Display = in.Display(redact)
+				m.Layout = in.Display(redact)
 			}
-			m.Headers = (&call.Input{Request: &call.Request{Header: answer.Header}}).Display(redact).Headers
+			m.Headers = (&request.Input{Request: &request.Request{Header: answer.Header}}).Display(redact).Headers
 			break
 		}
 	}
@@ -124,16 +127,16 @@ func showAnswer(answer *call.Answer, redact []call.Field, limit int64) *Message 
 const envelopes = 3
 
 // echoes turns redacted fields into the places where an answer could show them.
-func echoes(redact []call.Field) []call.Field {
-	var places []call.Field
+func echoes(redact []request.Field) []request.Field {
+	var places []request.Field
 	add := func(text string) {
-		if f, err := call.ParseField(text); err == nil {
+		if f, err := request.ParseField(text); err == nil {
 			places = append(places, f)
 		}
 	}
 	for _, f := range redact {
 		path := strings.TrimPrefix(f.String(), string(f.Root()))
-		if f.Root() == call.RootHeader || f.Root() == call.RootResponseHeader {
+		if f.Root() == request.RootHeader || f.Root() == request.RootResponseHeader {
 			add("header" + path)
 			continue
 		}

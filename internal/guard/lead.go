@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/internal/txn"
 )
 
@@ -36,8 +37,8 @@ type step struct {
 	snapshot func() snapshot
 }
 
-func refuse(k *call.Call, code call.Code, format string, args ...any) step {
-	return step{reply: Reply{Call: k, Refusal: call.Refuse(code, format, args...)}}
+func refuse(rec *call.Call, code refusal.Code, format string, args ...any) step {
+	return step{reply: Reply{Call: rec, Refusal: refusal.New(code, format, args...)}}
 }
 
 // decide commits the step that fn takes. If it cannot tell whether a claim to
@@ -46,8 +47,8 @@ func (g *Guard) decide(run func(func(*txn.Tx) error) error, fn func(*change) ste
 	var next step
 	err := run(g.inChange(func(c *change) error {
 		next = fn(c)
-		if k := next.reply.Call; k != nil {
-			next.reply.Saga = c.sagaState(k)
+		if rec := next.reply.Call; rec != nil {
+			next.reply.Saga = c.sagaState(rec)
 		}
 		return nil
 	}))
@@ -120,16 +121,16 @@ type waiter struct {
 
 // wait reports whether the call should be read again.
 func (w *waiter) wait(reply Reply) bool {
-	k := reply.Call
+	rec := reply.Call
 	w.last = reply
 	var until time.Time
-	if k.State == call.Sending {
+	if rec.State == call.Sending {
 		if w.sentBy.IsZero() {
-			w.sentBy = k.Send.Deadline.Add(2 * ownerGrace)
+			w.sentBy = rec.Send.Deadline.Add(2 * ownerGrace)
 		}
 		until = w.sentBy
 	} else {
-		until = w.since.Add(k.Hold.Wait)
+		until = w.since.Add(rec.Hold.Wait)
 	}
 	left := time.Until(until)
 	if w.v.MCP != nil {
@@ -140,8 +141,8 @@ func (w *waiter) wait(reply Reply) bool {
 	}
 	if w.following == "" {
 		// It may have changed before the watch began, so read it again at once.
-		w.following = k.ID
-		w.woken, w.stop = w.g.db.Watch(calls.Topic(string(k.ID)))
+		w.following = rec.ID
+		w.woken, w.stop = w.g.db.Watch(calls.Topic(string(rec.ID)))
 		return true
 	}
 	timer := time.NewTimer(min(left, pollEvery))

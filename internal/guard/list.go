@@ -10,6 +10,7 @@ import (
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/internal/txn"
 	"toolgate/internal/vault"
@@ -21,7 +22,7 @@ const maxExamined = 5000
 // A cursor is the last index value that a page examined.
 var cursors = base64.RawURLEncoding
 
-var errCursor = call.Refuse(call.InvalidRequest, "The cursor is not one that this list gave out. Start again from the first page.")
+var errCursor = refusal.New(refusal.InvalidRequest, "The cursor is not one that this list gave out. Start again from the first page.")
 
 // Paging selects part of a list, newest first.
 type Paging struct {
@@ -91,9 +92,9 @@ type CallFilter struct {
 }
 
 // searchText is what a search looks through.
-func searchText(k *call.Call) string {
-	names := []string{k.Summary, k.Tool, k.Upstream, k.Caller.Name(), k.Caller.Tenant, k.Saga}
-	return strings.ToLower(strings.Join(append(names, call.ReasonCodes(k.Reasons)...), " "))
+func searchText(rec *call.Call) string {
+	names := []string{rec.Summary, rec.Tool, rec.Upstream, rec.Caller.Name(), rec.Caller.Tenant, rec.Saga}
+	return strings.ToLower(strings.Join(append(names, call.ReasonCodes(rec.Reasons)...), " "))
 }
 
 // matches takes an id only whole, since any short number is in some.
@@ -102,14 +103,14 @@ func matches(id, text string, words []string) bool {
 }
 
 // Calls lists the calls that a reviewer may see.
-func (g *Guard) Calls(ctx context.Context, r call.Reviewer, filter CallFilter, paging Paging) (Page[call.Call], error) {
+func (g *Guard) Calls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[call.Call], error) {
 	if filter.State != "" && !slices.Contains(call.States, filter.State) {
-		return Page[call.Call]{}, call.Refuse(call.InvalidRequest, "A call has no such state. Its states are %v.", call.States)
+		return Page[call.Call]{}, refusal.New(refusal.InvalidRequest, "A call has no such state. Its states are %v.", call.States)
 	}
 	words := strings.Fields(strings.ToLower(filter.Search))
-	keep := func(k *call.Call) bool {
-		return k != nil && approvals.Sees(r, k.Caller.Tenant) && (filter.State == "" || k.State == filter.State) &&
-			(len(words) == 0 || matches(string(k.ID), searchText(k), words))
+	keep := func(rec *call.Call) bool {
+		return rec != nil && r.Sees(rec.Caller.Tenant) && (filter.State == "" || rec.State == filter.State) &&
+			(len(words) == 0 || matches(string(rec.ID), searchText(rec), words))
 	}
 	if filter.Saga == "" {
 		return page(ctx, g.db, &calls, callList(filter.State), 0, paging, keep)
@@ -132,7 +133,7 @@ func (g *Guard) steps(ctx context.Context, saga string, paging Paging, keep func
 		return found, errCursor
 	}
 	steps, err := calls.Read(ctx, g.db, ids[after+1:]...)
-	if found.Items = slices.DeleteFunc(steps, func(k *call.Call) bool { return !keep(k) }); len(found.Items) > paging.Limit {
+	if found.Items = slices.DeleteFunc(steps, func(rec *call.Call) bool { return !keep(rec) }); len(found.Items) > paging.Limit {
 		found.Items = found.Items[:paging.Limit]
 		found.Next = string(found.Items[paging.Limit-1].ID)
 	}
@@ -140,28 +141,28 @@ func (g *Guard) steps(ctx context.Context, saga string, paging Paging, keep func
 }
 
 // Sagas lists the sagas that a reviewer may see; an empty state selects all.
-func (g *Guard) Sagas(ctx context.Context, r call.Reviewer, state compensate.State, paging Paging) (Page[compensate.Saga], error) {
+func (g *Guard) Sagas(ctx context.Context, r approvals.Reviewer, state compensate.State, paging Paging) (Page[compensate.Saga], error) {
 	if state != "" && !slices.Contains(compensate.States, state) {
-		return Page[compensate.Saga]{}, call.Refuse(call.InvalidRequest, "A saga has no such state. Its states are %v.", compensate.States)
+		return Page[compensate.Saga]{}, refusal.New(refusal.InvalidRequest, "A saga has no such state. Its states are %v.", compensate.States)
 	}
 	return page(ctx, g.db, &sagas, sagaList(state), len(sagaOrder), paging, func(s *compensate.Saga) bool {
-		return approvals.Sees(r, s.Caller.Tenant) && (state == "" || s.State == state)
+		return r.Sees(s.Caller.Tenant) && (state == "" || s.State == state)
 	})
 }
 
 // Call returns a call that a reviewer may see.
-func (g *Guard) Call(ctx context.Context, r call.Reviewer, id call.ID) (*call.Call, error) {
-	k, err := calls.ReadOne(ctx, g.db, string(id))
-	if err == nil && (k == nil || !approvals.Sees(r, k.Caller.Tenant)) {
+func (g *Guard) Call(ctx context.Context, r approvals.Reviewer, id call.ID) (*call.Call, error) {
+	rec, err := calls.ReadOne(ctx, g.db, string(id))
+	if err == nil && (rec == nil || !r.Sees(rec.Caller.Tenant)) {
 		return nil, errNoCall
 	}
-	return k, err
+	return rec, err
 }
 
 // Saga returns a saga that a reviewer may see.
-func (g *Guard) Saga(ctx context.Context, r call.Reviewer, id string) (*compensate.Saga, error) {
+func (g *Guard) Saga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
 	s, err := sagas.ReadOne(ctx, g.db, id)
-	if err == nil && (s == nil || !approvals.Sees(r, s.Caller.Tenant)) {
+	if err == nil && (s == nil || !r.Sees(s.Caller.Tenant)) {
 		return nil, errNoSaga
 	}
 	return s, err
@@ -171,13 +172,13 @@ func (g *Guard) Saga(ctx context.Context, r call.Reviewer, id string) (*compensa
 func eachCall(ctx context.Context, db *txn.DB, state call.State) iter.Seq2[*call.Call, error] {
 	return func(yield func(*call.Call, error) bool) {
 		for paging := (Paging{Limit: 200}); ; {
-			found, err := page(ctx, db, &calls, callList(state), 0, paging, func(k *call.Call) bool { return state == "" || k.State == state })
+			found, err := page(ctx, db, &calls, callList(state), 0, paging, func(rec *call.Call) bool { return state == "" || rec.State == state })
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for _, k := range found.Items {
-				if !yield(k, nil) {
+			for _, rec := range found.Items {
+				if !yield(rec, nil) {
 					return
 				}
 			}
@@ -192,12 +193,12 @@ func eachCall(ctx context.Context, db *txn.DB, state call.State) iter.Seq2[*call
 // body is nil for a call that retention has taken it from.
 func Recorded(ctx context.Context, s store.Store, v *vault.Vault, visit func(*call.Call, *Body) bool) error {
 	db := txn.New(s, v)
-	for k, err := range eachCall(ctx, db, "") {
+	for rec, err := range eachCall(ctx, db, "") {
 		if err != nil {
 			return err
 		}
-		body, err := bodies.ReadOne(ctx, db, string(k.ID))
-		if err != nil || !visit(k, body) {
+		body, err := bodies.ReadOne(ctx, db, string(rec.ID))
+		if err != nil || !visit(rec, body) {
 			return err
 		}
 	}

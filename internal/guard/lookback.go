@@ -15,8 +15,8 @@ import (
 // pass are left out, to spare them the write.
 const heldTwins store.Index = "calls/twins"
 
-func twinMember(k *call.Call) store.Member {
-	return store.Member{Index: heldTwins, Value: short(k.Twin) + string(k.ID)}
+func twinMember(rec *call.Call) store.Member {
+	return store.Member{Index: heldTwins, Value: short(rec.EffectDigest) + string(rec.ID)}
 }
 
 const (
@@ -28,15 +28,15 @@ const (
 	neighbours = 500
 )
 
-// Identical returns the calls, newest first, that asked for the same thing as k
+// Identical returns the calls, newest first, that asked for the same thing as rec
 // in the day before it or since, and ran, may have run, or were rejected.
-func (g *Guard) Identical(ctx context.Context, r call.Reviewer, k *call.Call) ([]*call.Call, error) {
-	twin := short(k.Twin)
+func (g *Guard) Identical(ctx context.Context, r approvals.Reviewer, rec *call.Call) ([]*call.Call, error) {
+	twin := short(rec.EffectDigest)
 	held, err := g.db.Scan(ctx, store.Range{Index: heldTwins, From: twin, To: twin + "\xff", Reverse: true, Limit: maxTwins})
 	if err != nil {
 		return nil, err
 	}
-	ids, err := g.db.Scan(ctx, store.Range{Index: allCalls, To: string(k.ID), Reverse: true, Limit: neighbours})
+	ids, err := g.db.Scan(ctx, store.Range{Index: allCalls, To: string(rec.ID), Reverse: true, Limit: neighbours})
 	if err != nil {
 		return nil, err
 	}
@@ -47,9 +47,9 @@ func (g *Guard) Identical(ctx context.Context, r call.Reviewer, k *call.Call) ([
 	slices.Reverse(ids)
 	found, err := calls.Read(ctx, g.db, slices.Compact(ids)...)
 	return slices.DeleteFunc(found, func(other *call.Call) bool {
-		return other == nil || other.ID == k.ID || other.Twin != k.Twin || !approvals.Sees(r, other.Caller.Tenant) ||
+		return other == nil || other.ID == rec.ID || other.EffectDigest != rec.EffectDigest || !r.Sees(other.Caller.Tenant) ||
 			!other.State.Charged() && other.State != call.Rejected ||
-			other.State.Final() && k.CreatedAt.Sub(other.EndedAt) > lately
+			other.State.Final() && rec.CreatedAt.Sub(other.EndedAt) > lately
 	}), err
 }
 
@@ -59,17 +59,17 @@ const maxRecent = 25_000
 // Recent visits the calls made since a time that a reviewer may see, newest
 // first. It returns the time back to which it got, which is later than since
 // where there are too many.
-func (g *Guard) Recent(ctx context.Context, r call.Reviewer, since time.Time, visit func(*call.Call)) (time.Time, error) {
+func (g *Guard) Recent(ctx context.Context, r approvals.Reviewer, since time.Time, visit func(*call.Call)) (time.Time, error) {
 	read := 0
-	for k, err := range eachCall(ctx, g.db, "") {
-		if err != nil || k.CreatedAt.Before(since) {
+	for rec, err := range eachCall(ctx, g.db, "") {
+		if err != nil || rec.CreatedAt.Before(since) {
 			return since, err
 		}
 		if read++; read > maxRecent {
-			return k.CreatedAt, nil
+			return rec.CreatedAt, nil
 		}
-		if approvals.Sees(r, k.Caller.Tenant) {
-			visit(k)
+		if r.Sees(rec.Caller.Tenant) {
+			visit(rec)
 		}
 	}
 	return since, nil

@@ -8,7 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"toolgate/internal/call"
+	"toolgate/internal/display"
+	"toolgate/internal/request"
 )
 
 const (
@@ -19,14 +20,14 @@ const (
 
 // quotes masks a request's redacted values wherever an answer repeats them, as
 // in "Charged card 4242…", which no field's name leads to.
-func quotes(scope *call.Scope, redact []call.Field) *strings.Replacer {
+func quotes(scope *request.Scope, redact []request.Field) *strings.Replacer {
 	var secrets []string
 	var add func(_, value gjson.Result) bool
 	add = func(_, value gjson.Result) bool {
 		if text := value.String(); value.Type == gjson.JSON {
 			value.ForEach(add)
 		} else if len(text) >= minQuoted && !value.IsBool() {
-			secrets = append(secrets, call.Visible(text), strings.Trim(strconv.Quote(text), `"`))
+			secrets = append(secrets, display.Visible(text), strings.Trim(strconv.Quote(text), `"`))
 		}
 		return len(secrets) < 2*maxQuoted
 	}
@@ -39,7 +40,7 @@ func quotes(scope *call.Scope, redact []call.Field) *strings.Replacer {
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range secrets {
-		pairs = append(pairs, secret, call.Mask)
+		pairs = append(pairs, secret, display.Mask)
 	}
 	return strings.NewReplacer(pairs...)
 }
@@ -49,7 +50,7 @@ func (m *Message) mask(quoted *strings.Replacer) {
 	if m == nil {
 		return
 	}
-	for _, lines := range [][]call.Line{m.Headers, m.Body} {
+	for _, lines := range [][]display.Line{m.Headers, m.Body} {
 		for i, line := range lines {
 			if text := quoted.Replace(line.Text); text != line.Text {
 				lines[i].Text, lines[i].Value, lines[i].Masked = text, quoted.Replace(line.Value), true

@@ -10,6 +10,8 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/upstream"
 	"toolgate/ledger"
 	"toolgate/rules"
@@ -45,7 +47,7 @@ func (f *flight) callTool() {
 }
 
 // acceptTask tells the agent of the task, which the flight follows to its end.
-func (f *flight) acceptTask(announcement *call.Answer) {
+func (f *flight) acceptTask(announcement *request.Answer) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.followUntil = time.Now().Add(taskPatience)
@@ -56,7 +58,7 @@ func (f *flight) acceptTask(announcement *call.Answer) {
 }
 
 // readTool calls a tool that only reads. The timeout runs until the server first speaks.
-func (g *Guard) readTool(v *visit) (*call.Answer, error) {
+func (g *Guard) readTool(v *visit) (*request.Answer, error) {
 	ctx, cancel := context.WithCancel(v.ctx)
 	defer cancel()
 	silence := time.AfterFunc(v.tool.Upstream.Timeout, cancel)
@@ -68,7 +70,7 @@ func (g *Guard) readTool(v *visit) (*call.Answer, error) {
 }
 
 // fetchTool is fetch for an MCP server.
-func fetchTool(ctx context.Context, server *mcp.Server, req *call.Request, out *upstream.Request) (*call.Answer, error) {
+func fetchTool(ctx context.Context, server *mcp.Server, req *request.Request, out *upstream.Request) (*request.Answer, error) {
 	result, err := server.Call(ctx, mcp.Call{Request: req, Host: out.Host, StartBy: out.StartBy, Read: out.Safe})
 	if result.Untouched != "" {
 		return nil, fmt.Errorf("%w: %s", upstream.ErrNotSent, result.Untouched)
@@ -87,8 +89,8 @@ func (g *Guard) PassMCP(ctx context.Context, in *Incoming) Reply {
 		return Reply{Refusal: errNoUpstream(name)}
 	}
 	if agents := p.Config.Upstreams[name].Agents; agents != nil && !slices.Contains(agents, in.Caller.Agent) {
-		g.NoteRefusal(in, call.CallDenied)
-		return Reply{Refusal: call.Refuse(call.CallDenied, "This agent may not use the upstream %s.", name)}
+		g.NoteRefusal(in, refusal.Denied)
+		return Reply{Refusal: refusal.New(refusal.Denied, "This agent may not use the upstream %s.", name)}
 	}
 	response, err := server.Pass(ctx, &in.Request, in.Host, in.MCP) //nolint:bodyclose // the listener closes it
 	if method := in.MCP.Request.Message.Get("method").Text(); slices.Contains(recordedMethods, method) {
@@ -104,9 +106,9 @@ func (g *Guard) PassMCP(ctx context.Context, in *Incoming) Reply {
 
 // Offer returns the tool under which a definition in a server's list would be
 // judged, or nil if the caller may never call it.
-func (g *Guard) Offer(upstream string, caller call.Caller, definition mcp.JSON) *rules.Tool {
+func (g *Guard) Offer(upstream string, caller request.Caller, definition mcp.JSON) *rules.Tool {
 	p := g.Policy()
-	tool, _, err := p.scope(&call.Request{Upstream: upstream, Method: http.MethodPost, MCP: definition.Get("name").Text()}, caller)
+	tool, _, err := p.scope(&request.Request{Upstream: upstream, Method: http.MethodPost, MCP: definition.Get("name").Text()}, caller)
 	if err != nil || !tool.Permits(caller.Agent) && tool.Handling.Mode != config.Shadow {
 		return nil
 	}

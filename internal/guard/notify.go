@@ -7,6 +7,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/notify"
+	"toolgate/internal/request"
 	"toolgate/internal/store"
 	"toolgate/internal/txn"
 )
@@ -42,7 +43,7 @@ var notices = txn.Table[queuedNotice]{Prefix: noticePrefix, Index: func(q *queue
 const queueSize, queueTimeSize = 16, 13
 
 func queueOf(destination string) string {
-	return call.Digest(sha256.Sum256([]byte(destination))).String()[:queueSize]
+	return request.Digest(sha256.Sum256([]byte(destination))).String()[:queueSize]
 }
 
 func queueTime(at time.Time) string { return fmt.Sprintf("%0*d", queueTimeSize, at.UnixMilli()) }

@@ -6,6 +6,8 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/txn"
 	"toolgate/ledger"
 )
@@ -34,24 +36,24 @@ func watch[T any](ctx context.Context, g *Guard, table *txn.Table[T], id string,
 
 // OwnCall returns one of a caller's calls, and its decoded answer if it has
 // one. It waits while the call is held, about to run, or being sent.
-func (g *Guard) OwnCall(ctx context.Context, caller call.Caller, id call.ID, wait time.Duration) (*call.Call, *call.Answer, error) {
-	own := func(k *call.Call) bool { return k != nil && k.Caller.ID() == caller.ID() }
-	k, err := watch(ctx, g, &calls, string(id), wait, func(k *call.Call) bool {
-		return own(k) && (k.State == call.Held || k.State == call.Sending || k.State == call.Approved && !k.Hold.RunAt.IsZero())
+func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, wait time.Duration) (*call.Call, *request.Answer, error) {
+	own := func(rec *call.Call) bool { return rec != nil && rec.Caller.ID() == caller.ID() }
+	rec, err := watch(ctx, g, &calls, string(id), wait, func(rec *call.Call) bool {
+		return own(rec) && (rec.State == call.Held || rec.State == call.Sending || rec.State == call.Approved && !rec.Hold.RunAt.IsZero())
 	})
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case !own(k):
+	case !own(rec):
 		return nil, nil, errNoCall
-	case k.State != call.Succeeded && k.State != call.Failed:
-		return k, nil, nil
+	case rec.State != call.Succeeded && rec.State != call.Failed:
+		return rec, nil, nil
 	}
 	answer, err := g.answer(ctx, id)
-	return k, answer, err
+	return rec, answer, err
 }
 
-func (g *Guard) answer(ctx context.Context, id call.ID) (*call.Answer, error) {
+func (g *Guard) answer(ctx context.Context, id call.ID) (*request.Answer, error) {
 	answer, err := answers.ReadOne(ctx, g.db, string(id))
 	if answer == nil {
 		return nil, err
@@ -63,25 +65,25 @@ func (g *Guard) answer(ctx context.Context, id call.ID) (*call.Answer, error) {
 }
 
 // Cancel withdraws one of a caller's holds. Cancelling it again changes nothing.
-func (g *Guard) Cancel(ctx context.Context, caller call.Caller, id call.ID) (k *call.Call, err error) {
+func (g *Guard) Cancel(ctx context.Context, caller request.Caller, id call.ID) (rec *call.Call, err error) {
 	err = g.update(ctx, func(c *change) error {
-		if k = c.call(id); k == nil || k.Caller.ID() != caller.ID() {
-			k = nil
+		if rec = c.call(id); rec == nil || rec.Caller.ID() != caller.ID() {
+			rec = nil
 			return errNoCall
 		}
-		if k.State.Pending() {
-			c.move(k, call.Cancelled, call.ByAgent, ledger.Entry{})
+		if rec.State.Pending() {
+			c.move(rec, call.Cancelled, call.ByAgent, ledger.Entry{})
 		}
-		if k.State != call.Cancelled {
-			return call.Refuse(call.Conflict, "This call is %s, so it cannot be cancelled.", k.State)
+		if rec.State != call.Cancelled {
+			return refusal.New(refusal.Conflict, "This call is %s, so it cannot be cancelled.", rec.State)
 		}
 		return nil
 	})
-	return k, err
+	return rec, err
 }
 
 // OwnSaga returns one of a caller's sagas. It waits while the saga is compensating.
-func (g *Guard) OwnSaga(ctx context.Context, caller call.Caller, id string, wait time.Duration) (*compensate.Saga, error) {
+func (g *Guard) OwnSaga(ctx context.Context, caller request.Caller, id string, wait time.Duration) (*compensate.Saga, error) {
 	own := func(s *compensate.Saga) bool { return s != nil && s.Caller.ID() == caller.ID() }
 	s, err := watch(ctx, g, &sagas, id, wait, func(s *compensate.Saga) bool { return own(s) && s.State == compensate.Compensating })
 	if err == nil && !own(s) {
@@ -91,7 +93,7 @@ func (g *Guard) OwnSaga(ctx context.Context, caller call.Caller, id string, wait
 }
 
 // CompleteOwnSaga lets the steps of a caller's saga stand.
-func (g *Guard) CompleteOwnSaga(ctx context.Context, caller call.Caller, id string) (s *compensate.Saga, err error) {
+func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (s *compensate.Saga, err error) {
 	err = g.update(ctx, func(c *change) error {
 		if s = sagas.Get(c.Tx, id); s == nil || s.Caller.ID() != caller.ID() {
 			return errNoSaga
@@ -103,7 +105,7 @@ func (g *Guard) CompleteOwnSaga(ctx context.Context, caller call.Caller, id stri
 
 // AbortOwnSaga fails a caller's saga. An id not yet seen is closed, so that a
 // step that was overtaken by its abort cannot open it.
-func (g *Guard) AbortOwnSaga(ctx context.Context, caller call.Caller, id string) (s *compensate.Saga, err error) {
+func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id string) (s *compensate.Saga, err error) {
 	if err := call.CheckSagaID(id); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/manifest"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/txn"
 	"toolgate/internal/upstream"
 	"toolgate/ledger"
@@ -61,13 +63,13 @@ func (p *Policy) connect(old *Policy, log zerolog.Logger) {
 }
 
 // serves reports whether a request's upstream is configured, with its protocol.
-func (p *Policy) serves(req *call.Request) bool {
+func (p *Policy) serves(req *request.Request) bool {
 	up := p.Config.Upstreams[req.Upstream]
 	return up != nil && (up.Protocol == config.MCP) == (req.MCP != "")
 }
 
-func errNoUpstream(name string) *call.Refusal {
-	return call.Refuse(call.NotFound, "The upstream %s is no longer configured.", name)
+func errNoUpstream(name string) *refusal.Error {
+	return refusal.New(refusal.NotFound, "The upstream %s is no longer configured.", name)
 }
 
 func (p *Policy) close() {
@@ -80,40 +82,40 @@ func (p *Policy) close() {
 }
 
 // scope reads a request and finds its tool.
-func (p *Policy) scope(req *call.Request, caller call.Caller) (*rules.Tool, call.Scope, error) {
+func (p *Policy) scope(req *request.Request, caller request.Caller) (*rules.Tool, request.Scope, error) {
 	if !p.serves(req) {
-		return nil, call.Scope{}, errNoUpstream(req.Upstream)
+		return nil, request.Scope{}, errNoUpstream(req.Upstream)
 	}
-	input, err := call.Read(req, call.Limits{Body: int64(p.Config.Limits.Body), Nesting: p.Config.Limits.Nesting})
+	input, err := request.Read(req, request.Limits{Body: int64(p.Config.Limits.Body), Nesting: p.Config.Limits.Nesting})
 	if err != nil {
-		return nil, call.Scope{}, err
+		return nil, request.Scope{}, err
 	}
 	tool, params := p.Rules.Match(input)
-	return tool, call.Scope{Input: input, Params: params, Caller: caller, Environment: p.Config.Environment}, nil
+	return tool, request.Scope{Input: input, Params: params, Caller: caller, Environment: p.Config.Environment}, nil
 }
 
 // scopeOf is scope for a stored call.
-func (p *Policy) scopeOf(k *call.Call, body *Body) (*rules.Tool, call.Scope, error) {
+func (p *Policy) scopeOf(rec *call.Call, body *Body) (*rules.Tool, request.Scope, error) {
 	if body == nil {
-		return nil, call.Scope{}, call.Refuse(call.Conflict, "The call's request is no longer kept.")
+		return nil, request.Scope{}, refusal.New(refusal.Conflict, "The call's request is no longer kept.")
 	}
-	tool, scope, err := p.scope(&body.Request, k.Caller)
+	tool, scope, err := p.scope(&body.Request, rec.Caller)
 	scope.Before = body.Before
-	describe(&scope, k)
+	describe(&scope, rec)
 	return tool, scope, err
 }
 
 // describe gives a scope its call.* fields.
-func describe(scope *call.Scope, k *call.Call) {
-	scope.CallID, scope.Key = string(k.ID), k.Key
-	if k.Send != nil {
-		scope.SentAt = k.Send.At
+func describe(scope *request.Scope, rec *call.Call) {
+	scope.CallID, scope.Key = string(rec.ID), rec.Key
+	if rec.Send != nil {
+		scope.SentAt = rec.Send.At
 	}
 }
 
 // target digests where an upstream's requests go. Injected values are left out,
 // so that rotating a credential voids no approval.
-func (p *Policy) target(up *config.Upstream) call.Digest {
+func (p *Policy) target(up *config.Upstream) request.Digest {
 	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t %q",
 		p.Config.Environment, up.URL.Text, up.Protocol, up.Command, up.PreserveHost, slices.Sorted(maps.Keys(up.Headers))))
 }

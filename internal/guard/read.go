@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/upstream"
 	"toolgate/ledger"
 )
 
-func outgoing(req *call.Request, host string) *upstream.Request {
+func outgoing(req *request.Request, host string) *upstream.Request {
 	return &upstream.Request{Method: req.Method, Path: req.Path, Query: req.Query, Header: req.Header, Body: req.Body, Host: host}
 }
 
@@ -71,7 +73,7 @@ func (g *Guard) noteRead(p *Policy, e ledger.Entry, status int, err error) {
 
 func (g *Guard) unanswered(name string, err error) Reply {
 	g.logUpstream(name, err)
-	return Reply{Refusal: call.Refuse(call.UpstreamUnreachable, "The upstream %s did not answer this read. Send it again later.", name)}
+	return Reply{Refusal: refusal.New(refusal.UpstreamUnreachable, "The upstream %s did not answer this read. Send it again later.", name)}
 }
 
 func (g *Guard) logUpstream(name string, err error) {
@@ -82,7 +84,7 @@ func (g *Guard) logUpstream(name string, err error) {
 
 // fetch makes a request of the gateway's own, and returns the whole answer.
 // The deadline bounds it all; only a read may be tried twice.
-func (g *Guard) fetch(p *Policy, req *call.Request, host string, deadline time.Time, safe bool) (answer *call.Answer, err error) {
+func (g *Guard) fetch(p *Policy, req *request.Request, host string, deadline time.Time, safe bool) (answer *request.Answer, err error) {
 	if !p.serves(req) {
 		return nil, fmt.Errorf("%w: the upstream is no longer configured", upstream.ErrNotSent)
 	}
@@ -101,13 +103,13 @@ func (g *Guard) fetch(p *Policy, req *call.Request, host string, deadline time.T
 	return answer, err
 }
 
-func fetchWhole(ctx context.Context, client *upstream.Client, out *upstream.Request, limit int64) (*call.Answer, error) {
+func fetchWhole(ctx context.Context, client *upstream.Client, out *upstream.Request, limit int64) (*request.Answer, error) {
 	response, err := client.Send(ctx, out)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	answer := &call.Answer{Status: response.StatusCode, Header: response.Header}
+	answer := &request.Answer{Status: response.StatusCode, Header: response.Header}
 	if answer.Body, err = io.ReadAll(io.LimitReader(response.Body, limit+1)); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 const (
@@ -88,7 +89,7 @@ func (f *flight) receive(response *http.Response) {
 		}
 		s := a.take(chunk[:n], total > limit, err != nil)
 		if err != nil {
-			answer := &call.Answer{Status: response.StatusCode, Header: response.Header, Body: a.body, Trailer: response.Trailer, Partial: total > limit}
+			answer := &request.Answer{Status: response.StatusCode, Header: response.Header, Body: a.body, Trailer: response.Trailer, Partial: total > limit}
 			a.end(answer, f.g.digests.end(digest), err, s, chunk[:n])
 			return
 		}
@@ -137,7 +138,7 @@ func (a *arrival) present(body io.ReadCloser) *http.Response {
 
 // end settles the call and finishes the agent's answer. A body that broke off
 // reaches the agent as it came, broken.
-func (a *arrival) end(answer *call.Answer, digest call.Digest, readErr error, s *stream, last []byte) {
+func (a *arrival) end(answer *request.Answer, digest request.Digest, readErr error, s *stream, last []byte) {
 	e := ending{state: call.Unknown, cause: call.BrokenAnswer, status: answer.Status}
 	whole := readErr == io.EOF //nolint:errorlint // a wrapped EOF is an answer that broke off
 	if whole {

@@ -7,6 +7,8 @@ import (
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/ledger"
 )
 
@@ -16,12 +18,12 @@ const (
 	maxProbePause   = 10 * time.Minute
 )
 
-func (c *change) scheduleProbe(k *call.Call) {
-	k.ProbeAt = time.Time{}
-	if tool := c.policy.Config.Tools[k.Tool]; tool != nil && tool.Reconcile != nil && k.Dispute == "" {
-		k.ProbeAt = c.Now.Add(compensate.Backoff(firstProbePause, k.Probes, maxProbePause))
-		if c.Now.Before(k.Send.Deadline) && k.Send.Deadline.Before(k.ProbeAt) {
-			k.ProbeAt = k.Send.Deadline // the first moment at which not_sent counts
+func (c *change) scheduleProbe(rec *call.Call) {
+	rec.ProbeAt = time.Time{}
+	if tool := c.policy.Config.Tools[rec.Tool]; tool != nil && tool.Reconcile != nil && rec.Dispute == "" {
+		rec.ProbeAt = c.Now.Add(compensate.Backoff(firstProbePause, rec.Probes, maxProbePause))
+		if c.Now.Before(rec.Send.Deadline) && rec.Send.Deadline.Before(rec.ProbeAt) {
+			rec.ProbeAt = rec.Send.Deadline // the first moment at which not_sent counts
 		}
 	}
 }
@@ -33,10 +35,10 @@ func (g *Guard) runProbe(ctx context.Context, id call.ID) error {
 	var due *call.Call
 	err := g.update(ctx, func(c *change) error {
 		due = nil
-		if k := c.call(id); k != nil && k.State == call.Unknown && !k.ProbeAt.IsZero() && !c.Now.Before(k.ProbeAt) {
-			k.ProbeAt = c.policy.deadline(k.Upstream, c.Now).Add(ownerGrace)
-			c.save(k)
-			due = k
+		if rec := c.call(id); rec != nil && rec.State == call.Unknown && !rec.ProbeAt.IsZero() && !c.Now.Before(rec.ProbeAt) {
+			rec.ProbeAt = c.policy.deadline(rec.Upstream, c.Now).Add(ownerGrace)
+			c.save(rec)
+			due = rec
 		}
 		return nil
 	})
@@ -52,10 +54,10 @@ func (g *Guard) runProbe(ctx context.Context, id call.ID) error {
 // backOff sets the next probe of a call that the last has left unknown.
 func (g *Guard) backOff(probed *call.Call) error {
 	return g.update(g.life, func(c *change) error {
-		if k := c.call(probed.ID); k != nil && k.State == call.Unknown && k.ProbeAt.Equal(probed.ProbeAt) {
-			k.Probes++
-			c.scheduleProbe(k)
-			c.save(k)
+		if rec := c.call(probed.ID); rec != nil && rec.State == call.Unknown && rec.ProbeAt.Equal(probed.ProbeAt) {
+			rec.Probes++
+			c.scheduleProbe(rec)
+			c.save(rec)
 		}
 		return nil
 	})
@@ -76,13 +78,13 @@ func (g *Guard) probe(ctx context.Context, unknown *call.Call, reviewer string) 
 	req, err := tool.Probe(&scope)
 	switch {
 	case err != nil:
-		return call.Refuse(call.Conflict, "The probe could not be built: %v.", err)
+		return refusal.New(refusal.Conflict, "The probe could not be built: %v.", err)
 	case req == nil:
-		return call.Refuse(call.Conflict, "This call's tool has no `reconcile`, so a person must resolve it.")
+		return refusal.New(refusal.Conflict, "This call's tool has no `reconcile`, so a person must resolve it.")
 	}
 	asked := time.Now()
 	if scope.Answer, err = g.fetch(p, req, body.Host, p.deadline(req.Upstream, asked), true); err != nil {
-		return call.Refuse(call.UpstreamUnreachable, "The probe got no answer, which proves nothing.")
+		return refusal.New(refusal.UpstreamUnreachable, "The probe got no answer, which proves nothing.")
 	}
 	state, answer := tool.Reconcile(&scope)
 	if state == call.Unknown || state == call.NotSent && asked.Before(unknown.Send.Deadline) {
@@ -90,27 +92,27 @@ func (g *Guard) probe(ctx context.Context, unknown *call.Call, reviewer string) 
 	}
 	return g.update(ctx, func(c *change) error {
 		// What the probe saw says nothing of an attempt made since.
-		if k := c.call(unknown.ID); k != nil && k.State == call.Unknown && k.Dispute == "" && k.Send.Claim == unknown.Send.Claim {
-			c.record(callEntry(k, ledger.Entry{Event: ledger.CallReconciled, Reviewer: reviewer, Status: scope.Answer.Status, Note: string(state)}))
-			c.resolve(k, call.Resolution{Outcome: state}, call.ByProbe, answer)
+		if rec := c.call(unknown.ID); rec != nil && rec.State == call.Unknown && rec.Dispute == "" && rec.Send.Claim == unknown.Send.Claim {
+			c.record(callEntry(rec, ledger.Entry{Event: ledger.CallReconciled, Reviewer: reviewer, Status: scope.Answer.Status, Note: string(state)}))
+			c.resolve(rec, call.Resolution{Outcome: state}, call.ByProbe, answer)
 		}
 		return nil
 	})
 }
 
 // Reconcile probes an unknown call now, and returns it as it then stands.
-func (g *Guard) Reconcile(ctx context.Context, r call.Reviewer, id call.ID) (*call.Call, error) {
-	k, err := g.Call(ctx, r, id)
+func (g *Guard) Reconcile(ctx context.Context, r approvals.Reviewer, id call.ID) (*call.Call, error) {
+	rec, err := g.Call(ctx, r, id)
 	if err != nil {
 		return nil, err
 	}
-	if err := approvals.MayAct(r); err != nil {
+	if err := r.MayAct(); err != nil {
 		return nil, err
 	}
-	if k.State != call.Unknown {
-		return nil, call.Refuse(call.Conflict, "This call is %s, so there is nothing to reconcile.", k.State)
+	if rec.State != call.Unknown {
+		return nil, refusal.New(refusal.Conflict, "This call is %s, so there is nothing to reconcile.", rec.State)
 	}
-	if err := g.probe(ctx, k, r.Name); err != nil {
+	if err := g.probe(ctx, rec, r.Name); err != nil {
 		return nil, err
 	}
 	return g.Call(ctx, r, id)
@@ -118,14 +120,14 @@ func (g *Guard) Reconcile(ctx context.Context, r call.Reviewer, id call.ID) (*ca
 
 // resolve settles an unknown call. Answer, which may be nil, is what retries
 // replay and what its undo reads.
-func (c *change) resolve(k *call.Call, resolution call.Resolution, cause call.Cause, answer *call.Answer) {
-	resolution.At, resolution.Claim = c.Now, k.Send.Claim
-	k.Resolution, k.Dispute, k.Probes = &resolution, "", 0
+func (c *change) resolve(rec *call.Call, resolution call.Resolution, cause call.Cause, answer *request.Answer) {
+	resolution.At, resolution.Claim = c.Now, rec.Send.Claim
+	rec.Resolution, rec.Dispute, rec.Probes = &resolution, "", 0
 	e := ending{state: resolution.Outcome, cause: cause, reviewer: resolution.Reviewer, answer: answer}
 	if answer == nil {
-		answers.Overwrite(c.Tx, string(k.ID), nil) // a stored 5xx is not its result
+		answers.Overwrite(c.Tx, string(rec.ID), nil) // a stored 5xx is not its result
 	} else {
 		e.status, e.digest = answer.Status, c.g.digests.answer(answer)
 	}
-	c.conclude(k, e, nil)
+	c.conclude(rec, e, nil)
 }

@@ -16,7 +16,7 @@ func (c *change) sweep(item txn.Item) error {
 	case callPrefix:
 		c.sweepCall(call.ID(item.ID))
 	case keyPrefix:
-		c.sweepBinding(&keys, item.ID, func(k *call.Call) time.Time { return k.EndedAt.Add(c.policy.Config.Retention.Keys) })
+		c.sweepBinding(&keys, item.ID, func(rec *call.Call) time.Time { return rec.EndedAt.Add(c.policy.Config.Retention.Keys) })
 	case fingerprintPrefix:
 		c.sweepBinding(&fingerprints, item.ID, (*call.Call).JoinsUntil)
 	case sagaPrefix:
@@ -32,13 +32,13 @@ func (c *change) sweep(item txn.Item) error {
 }
 
 // needed reports whether a call is unfinished, or belongs to a saga that is.
-func (c *change) needed(k *call.Call) bool {
-	if !k.State.Final() || k.Saga == "" {
-		return !k.State.Final()
+func (c *change) needed(rec *call.Call) bool {
+	if !rec.State.Final() || rec.Saga == "" {
+		return !rec.State.Final()
 	}
 	// Its saga may be gone, and the id in use again.
-	s := sagas.Get(c.Tx, k.Saga)
-	return s != nil && s.Step(k.ID) != nil && sagaNeeded(s)
+	s := sagas.Get(c.Tx, rec.Saga)
+	return s != nil && s.Step(rec.ID) != nil && sagaNeeded(s)
 }
 
 // sagaNeeded is also true of a completed saga whose step has since been disputed.
@@ -68,30 +68,30 @@ func (c *change) noLaterThan(at time.Time) time.Time {
 
 // sweepCall deletes a call's bodies, and in a later pass the call.
 func (c *change) sweepCall(id call.ID) {
-	k := c.call(id)
-	if k == nil || !k.State.Final() || c.Now.Before(k.SweepAt) {
+	rec := c.call(id)
+	if rec == nil || !rec.State.Final() || c.Now.Before(rec.SweepAt) {
 		return
 	}
-	c.save(k)
-	if c.needed(k) {
-		k.SweepAt = c.later()
+	c.save(rec)
+	if c.needed(rec) {
+		rec.SweepAt = c.later()
 		return
 	}
-	if until := k.JoinsUntil(); c.Now.Before(until) {
-		k.SweepAt = c.noLaterThan(until)
+	if until := rec.JoinsUntil(); c.Now.Before(until) {
+		rec.SweepAt = c.noLaterThan(until)
 		return
 	}
-	if !k.Purged {
+	if !rec.Purged {
 		bodies.Overwrite(c.Tx, string(id), nil)
 		answers.Overwrite(c.Tx, string(id), nil)
 		undos.Overwrite(c.Tx, string(id), nil)
 		// What was quoted from the body goes with it.
-		k.Purged, k.Summary = true, ""
-		for i := range k.Reasons {
-			k.Reasons[i].Evidence = nil
+		rec.Purged, rec.Summary = true, ""
+		for i := range rec.Reasons {
+			rec.Reasons[i].Evidence = nil
 		}
 	}
-	if k.SweepAt = k.EndedAt.Add(c.policy.Config.Retention.Calls); !c.Now.Before(k.SweepAt) {
+	if rec.SweepAt = rec.EndedAt.Add(c.policy.Config.Retention.Calls); !c.Now.Before(rec.SweepAt) {
 		calls.Delete(c.Tx, string(id))
 	}
 }
@@ -102,11 +102,11 @@ func (c *change) sweepBinding(table *txn.Table[binding], id string, until func(*
 	if b == nil || c.Now.Before(b.SweepAt) {
 		return
 	}
-	switch k := c.call(b.Call); {
-	case k != nil && c.needed(k):
+	switch rec := c.call(b.Call); {
+	case rec != nil && c.needed(rec):
 		b.SweepAt = c.later()
-	case k != nil && c.Now.Before(until(k)):
-		b.SweepAt = c.noLaterThan(until(k))
+	case rec != nil && c.Now.Before(until(rec)):
+		b.SweepAt = c.noLaterThan(until(rec))
 	default:
 		b = nil
 	}

@@ -8,14 +8,16 @@ import (
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/notify"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/ledger"
 )
 
-var errNoSaga = call.Refuse(call.NotFound, "There is no such saga.")
+var errNoSaga = refusal.New(refusal.NotFound, "There is no such saga.")
 
-func (c *change) sagaState(k *call.Call) compensate.State {
-	if k.Saga != "" {
-		if s := sagas.Get(c.Tx, k.Saga); s != nil {
+func (c *change) sagaState(rec *call.Call) compensate.State {
+	if rec.Saga != "" {
+		if s := sagas.Get(c.Tx, rec.Saga); s != nil {
 			return s.State
 		}
 	}
@@ -23,7 +25,7 @@ func (c *change) sagaState(k *call.Call) compensate.State {
 }
 
 // openSaga returns a saga, opening it if it is new.
-func (c *change) openSaga(id string, caller call.Caller) *compensate.Saga {
+func (c *change) openSaga(id string, caller request.Caller) *compensate.Saga {
 	s := sagas.Get(c.Tx, id)
 	if s == nil {
 		s = compensate.New(id, caller, c.Now)
@@ -34,12 +36,12 @@ func (c *change) openSaga(id string, caller call.Caller) *compensate.Saga {
 }
 
 // recordStep records a step's change of state, and tells its saga.
-func (c *change) recordStep(k *call.Call, entry ledger.Entry) {
-	s := c.openSaga(k.Saga, k.Caller)
+func (c *change) recordStep(rec *call.Call, entry ledger.Entry) {
+	s := c.openSaga(rec.Saga, rec.Caller)
 	c.record(entry)
-	tool := c.policy.Rules.Tool(k.Upstream, k.Tool)
+	tool := c.policy.Rules.Tool(rec.Upstream, rec.Tool)
 	_ = c.alterSaga(s, "", func() error {
-		s.Record(k, c.policy.Config.Tools[k.Tool], tool != nil && tool.Handling.Repeatable, c.policy.Config.Sagas, c.Now)
+		s.Record(rec, c.policy.Config.Tools[rec.Tool], tool != nil && tool.Handling.Repeatable, c.policy.Config.Sagas, c.Now)
 		return nil
 	})
 }
@@ -67,20 +69,20 @@ func (c *change) alterSaga(s *compensate.Saga, reviewer string, fn func() error)
 		if !step.State.Pending() {
 			continue
 		}
-		if k := c.call(step.Call); k != nil && k.State.Pending() {
-			c.move(k, call.Cancelled, call.SagaEnded, ledger.Entry{})
+		if rec := c.call(step.Call); rec != nil && rec.State.Pending() {
+			c.move(rec, call.Cancelled, call.SagaEnded, ledger.Entry{})
 		}
 	}
 	return nil
 }
 
 // steer runs a reviewer's decision on a saga, and returns the saga.
-func (g *Guard) steer(ctx context.Context, r call.Reviewer, id string, fn func(*change, *compensate.Saga) error) (s *compensate.Saga, err error) {
+func (g *Guard) steer(ctx context.Context, r approvals.Reviewer, id string, fn func(*change, *compensate.Saga) error) (s *compensate.Saga, err error) {
 	err = g.update(ctx, func(c *change) error {
-		if s = sagas.Get(c.Tx, id); s == nil || !approvals.Sees(r, s.Caller.Tenant) {
+		if s = sagas.Get(c.Tx, id); s == nil || !r.Sees(s.Caller.Tenant) {
 			return errNoSaga
 		}
-		if err := approvals.MayAct(r); err != nil {
+		if err := r.MayAct(); err != nil {
 			return err
 		}
 		return c.alterSaga(s, r.Name, func() error { return fn(c, s) })
@@ -89,21 +91,21 @@ func (g *Guard) steer(ctx context.Context, r call.Reviewer, id string, fn func(*
 }
 
 // AbortSaga fails a saga, so that its steps are undone.
-func (g *Guard) AbortSaga(ctx context.Context, r call.Reviewer, id string) (*compensate.Saga, error) {
+func (g *Guard) AbortSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
 	return g.steer(ctx, r, id, func(c *change, s *compensate.Saga) error {
 		return s.Abort(call.ByReviewer, c.policy.Config.Sagas, c.Now)
 	})
 }
 
 // CompleteSaga lets a saga's steps stand.
-func (g *Guard) CompleteSaga(ctx context.Context, r call.Reviewer, id string) (*compensate.Saga, error) {
+func (g *Guard) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
 	return g.steer(ctx, r, id, func(c *change, s *compensate.Saga) error { return s.Complete(call.ByReviewer, c.Now) })
 }
 
 // RetrySaga tries a stuck saga's undos again. Those that were missing or could
 // not be built are built anew, under today's policy. One that may already have
 // run is sent again only with resendUnknown.
-func (g *Guard) RetrySaga(ctx context.Context, r call.Reviewer, id string, resendUnknown bool) (*compensate.Saga, error) {
+func (g *Guard) RetrySaga(ctx context.Context, r approvals.Reviewer, id string, resendUnknown bool) (*compensate.Saga, error) {
 	return g.steer(ctx, r, id, func(c *change, s *compensate.Saga) error {
 		if err := s.Retry(resendUnknown, c.Now); err != nil {
 			return err
@@ -112,8 +114,8 @@ func (g *Guard) RetrySaga(ctx context.Context, r call.Reviewer, id string, resen
 			if undo := step.Undo(); undo != compensate.Missing && undo != compensate.Unrenderable {
 				continue
 			}
-			if k := c.call(step.Call); k != nil {
-				c.planUndo(k, answers.Get(c.Tx, string(k.ID)), nil)
+			if rec := c.call(step.Call); rec != nil {
+				c.planUndo(rec, answers.Get(c.Tx, string(rec.ID)), nil)
 			}
 		}
 		return nil
@@ -121,12 +123,12 @@ func (g *Guard) RetrySaga(ctx context.Context, r call.Reviewer, id string, resen
 }
 
 // ResolveSaga takes a reviewer's word that what could not be undone has been dealt with.
-func (g *Guard) ResolveSaga(ctx context.Context, r call.Reviewer, id, comment string) (*compensate.Saga, error) {
+func (g *Guard) ResolveSaga(ctx context.Context, r approvals.Reviewer, id, comment string) (*compensate.Saga, error) {
 	if err := checkComment(comment); err != nil {
 		return nil, err
 	}
 	return g.steer(ctx, r, id, func(c *change, s *compensate.Saga) error {
 		c.record(sagaEntry(s, ledger.Entry{Event: ledger.SagaResolved, Reviewer: r.Name}))
-		return s.Resolve(call.Vote{Reviewer: r, Comment: comment, At: c.Now})
+		return s.Resolve(approvals.Vote{Reviewer: r, Comment: comment, At: c.Now})
 	})
 }

@@ -7,7 +7,8 @@ import (
 
 	"toolgate/approvals"
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/txn"
 	"toolgate/ledger"
 )
@@ -36,10 +37,10 @@ type Proof struct {
 
 // session holds no rights: they are read from the config at each request.
 type session struct {
-	Proof     Proof       `cbor:"1,keyasint"`
-	Basis     call.Digest `cbor:"2,keyasint"`
-	CreatedAt time.Time   `cbor:"3,keyasint"`
-	ExpiresAt time.Time   `cbor:"4,keyasint"`
+	Proof     Proof          `cbor:"1,keyasint"`
+	Basis     request.Digest `cbor:"2,keyasint"`
+	CreatedAt time.Time      `cbor:"3,keyasint"`
+	ExpiresAt time.Time      `cbor:"4,keyasint"`
 }
 
 // By a digest of the session's token.
@@ -71,17 +72,17 @@ func sweeper[T any](table *txn.Table[T]) func(*Guard, context.Context, string) e
 }
 
 // ErrNotSignedIn is the refusal of someone with no session or token in force.
-var ErrNotSignedIn = call.Refuse(call.Unauthenticated, "Sign in, or send a reviewer's token as Authorization: Bearer.")
+var ErrNotSignedIn = refusal.New(refusal.Unauthenticated, "Sign in, or send a reviewer's token as Authorization: Bearer.")
 
 // reviewer returns the rights that cfg gives for the proof, and its basis there.
-func (p Proof) reviewer(cfg *config.Config) (r call.Reviewer, basis string, err error) {
+func (p Proof) reviewer(cfg *config.Config) (r approvals.Reviewer, basis string, err error) {
 	switch entry := cfg.Reviewers[p.Name]; {
 	case p.Way == ByLink && !cfg.HasReviewers():
 		return approvals.Operator(), "", nil
 	case p.Way == ByPassword && entry != nil && entry.Password.IsSet():
 		return approvals.Configured(entry), entry.Password.Value(), nil
 	case p.Way == ByOIDC:
-		if r, member := approvals.Current(cfg, call.Reviewer{Name: p.Name, Origin: call.Federated, Groups: p.Groups}); member {
+		if r, member := approvals.Current(cfg, approvals.Reviewer{Name: p.Name, Origin: approvals.FromOIDC, Groups: p.Groups}); member {
 			return r, cfg.OIDC.Basis(), nil
 		}
 	}
@@ -109,18 +110,18 @@ func (g *Guard) SignIn(ctx context.Context, proof Proof) (token string, err erro
 
 // Session returns the reviewer whose session a token names, with the rights
 // that the config gives them now.
-func (g *Guard) Session(ctx context.Context, token string) (call.Reviewer, error) {
+func (g *Guard) Session(ctx context.Context, token string) (approvals.Reviewer, error) {
 	s, err := sessions.ReadOne(ctx, g.db, g.sessionID(token))
 	if err != nil {
-		return call.Reviewer{}, err
+		return approvals.Reviewer{}, err
 	}
 	cfg, now := g.Policy().Config, txn.Now()
 	if s == nil || !now.Before(s.ExpiresAt) || now.Sub(s.CreatedAt) >= cfg.Admin.Session {
-		return call.Reviewer{}, ErrNotSignedIn
+		return approvals.Reviewer{}, ErrNotSignedIn
 	}
 	r, basis, err := s.Proof.reviewer(cfg)
 	if err != nil || g.digests.of("basis", basis) != s.Basis {
-		return call.Reviewer{}, ErrNotSignedIn
+		return approvals.Reviewer{}, ErrNotSignedIn
 	}
 	return r, nil
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 	"toolgate/ledger"
 	"toolgate/rules"
 )
@@ -19,14 +19,14 @@ type ending struct {
 	reviewer string
 	status   int
 	// answer is nil where there was no whole one.
-	answer *call.Answer
+	answer *request.Answer
 	digest string
 	// collected says that the agent receives this result.
 	collected bool
 }
 
 // outcome is what an answer says of the write that caused it.
-func outcome(tool *rules.Tool, scope call.Scope, answer *call.Answer) call.State {
+func outcome(tool *rules.Tool, scope request.Scope, answer *request.Answer) call.State {
 	scope.Answer = answer
 	if state, ok := tool.Outcome(&scope); ok {
 		return state
@@ -68,21 +68,21 @@ func (f *flight) settle(e ending) (reply Reply, ok bool) {
 		e.collected = f.attended()
 		return f.g.db.Optimistic(context.Background(), f.g.inChange(func(c *change) error {
 			if f.call.Hold == nil {
-				calls.Assume(c.Tx, string(f.call.ID), new(*f.call), f.version)
+				calls.ExpectVersion(c.Tx, string(f.call.ID), new(*f.call), f.version)
 			}
 			reply = Reply{Call: f.call}
-			if k := c.call(f.call.ID); k != nil {
-				c.land(k, f.call.Send.Claim, e, f)
+			if rec := c.call(f.call.ID); rec != nil {
+				c.land(rec, f.call.Send.Claim, e, f)
 				if toldUnknown {
-					c.keepForRetry(k)
+					c.keepForRetry(rec)
 				}
-				reply.Call, reply.Saga = k, c.sagaState(k)
+				reply.Call, reply.Saga = rec, c.sagaState(rec)
 			}
 			return nil
 		}))
 	}, func() {
 		toldUnknown = f.attended()
-		unblock = f.g.unrecorded.add(f.call.Twin)
+		unblock = f.g.unrecorded.add(f.call.EffectDigest)
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if f.stream != nil {
@@ -96,87 +96,87 @@ func (f *flight) settle(e ending) (reply Reply, ok bool) {
 
 // keepForRetry lets an agent that was told that the outcome is unknown, only
 // because the store was failing, find the result under any key or none.
-func (c *change) keepForRetry(k *call.Call) {
-	if k.State != call.Succeeded && k.State != call.Failed {
+func (c *change) keepForRetry(rec *call.Call) {
+	if rec.State != call.Succeeded && rec.State != call.Failed {
 		return
 	}
-	k.Uncollected = true
-	c.save(k)
-	if other := c.bound(&fingerprints, short(k.Fingerprint)); other == nil || other.State.Final() {
-		c.bind(&fingerprints, short(k.Fingerprint), k)
+	rec.Uncollected = true
+	c.save(rec)
+	if other := c.bound(&fingerprints, short(rec.Fingerprint)); other == nil || other.State.Final() {
+		c.bind(&fingerprints, short(rec.Fingerprint), rec)
 	}
 }
 
 // land applies the ending of the attempt with that claim, however late it is.
 // Applying it twice changes nothing. The flight is nil if its owner is gone.
-func (c *change) land(k *call.Call, claim call.Claim, e ending, f *flight) {
-	if k.Send == nil {
+func (c *change) land(rec *call.Call, claim call.Claim, e ending, f *flight) {
+	if rec.Send == nil {
 		return
 	}
-	if k.Effect == config.Read && e.state == call.Unknown {
+	if rec.Effect == config.Read && e.state == call.Unknown {
 		e.state = call.NotSent // a read is never unknown
 	}
-	current := k.Send.Claim == claim
-	open := k.State == call.Sending || k.State == call.Unknown
+	current := rec.Send.Claim == claim
+	open := rec.State == call.Sending || rec.State == call.Unknown
 	switch {
-	case current && k.State == call.Sending:
-		if k.Dispute != "" || k.Send.Repeat && e.state != call.Succeeded {
+	case current && rec.State == call.Sending:
+		if rec.Dispute != "" || rec.Send.Repeat && e.state != call.Succeeded {
 			e.state = call.Unknown
 		}
-		c.conclude(k, e, f)
-	case e.state == call.Unknown, k.Dispute != "":
-	case k.Resolution != nil && k.Resolution.Claim == claim:
-		if (e.state == call.Succeeded) != (k.Resolution.Outcome == call.Succeeded) {
-			c.dispute(k, e)
+		c.conclude(rec, e, f)
+	case e.state == call.Unknown, rec.Dispute != "":
+	case rec.Resolution != nil && rec.Resolution.Claim == claim:
+		if (e.state == call.Succeeded) != (rec.Resolution.Outcome == call.Succeeded) {
+			c.dispute(rec, e)
 		}
-	case open && k.Send.Repeat && e.state == call.Succeeded, open && current && !k.Send.Repeat:
+	case open && rec.Send.Repeat && e.state == call.Succeeded, open && current && !rec.Send.Repeat:
 		e.cause = call.LateAnswer
-		c.conclude(k, e, f)
-	case e.state == call.Succeeded && !current && (k.State != call.Succeeded || !k.Send.Repeat):
+		c.conclude(rec, e, f)
+	case e.state == call.Succeeded && !current && (rec.State != call.Succeeded || !rec.Send.Repeat):
 		// Later attempts have replaced this one, on the belief that it had no effect.
-		c.dispute(k, e)
+		c.dispute(rec, e)
 	}
 }
 
 // conclude moves a call that was sending or unknown to its outcome.
-func (c *change) conclude(k *call.Call, e ending, f *flight) {
+func (c *change) conclude(rec *call.Call, e ending, f *flight) {
 	to := e.state
-	if to == call.NotSent && k.Hold != nil {
-		to = approvals.Unspent(k.Hold, c.Now)
-		if to == call.Approved && k.Saga != "" && c.sagaState(k) != compensate.Open {
+	if to == call.NotSent && rec.Hold != nil {
+		to = rec.Unspent(c.Now)
+		if to == call.Approved && rec.Saga != "" && c.sagaState(rec) != compensate.Open {
 			to, e.cause = call.Cancelled, call.SagaEnded
 		}
 	}
-	k.Status, k.Uncollected = e.status, !e.collected
-	if e.answer != nil && e.state != call.NotSent && k.Dispute == "" {
-		answers.Overwrite(c.Tx, string(k.ID), storable(e.answer, int64(c.policy.Config.Limits.Answer)))
+	rec.Status, rec.Uncollected = e.status, !e.collected
+	if e.answer != nil && e.state != call.NotSent && rec.Dispute == "" {
+		answers.Overwrite(c.Tx, string(rec.ID), storable(e.answer, int64(c.policy.Config.Limits.Answer)))
 	}
 	how := ledger.Entry{Reviewer: e.reviewer, Status: e.status, Answer: e.digest}
 	if to != e.state {
 		// The ledger says what became of the send, then what became of the hold.
 		how.Event, how.Note = ledger.CallNotSent, string(e.cause)
-		c.record(callEntry(k, how))
+		c.record(callEntry(rec, how))
 		how = ledger.Entry{}
 	}
-	c.move(k, to, e.cause, how)
-	if to == call.Succeeded && k.Saga != "" {
-		c.planUndo(k, e.answer, f)
+	c.move(rec, to, e.cause, how)
+	if to == call.Succeeded && rec.Saga != "" {
+		c.planUndo(rec, e.answer, f)
 	}
 }
 
 // dispute puts a call back before a person, because its upstream has answered
 // after all, and contradicts the way it was resolved.
-func (c *change) dispute(k *call.Call, e ending) {
-	k.Dispute, k.Status = e.state, e.status
-	var answer *call.Answer
+func (c *change) dispute(rec *call.Call, e ending) {
+	rec.Dispute, rec.Status = e.state, e.status
+	var answer *request.Answer
 	if e.answer != nil {
 		answer = storable(e.answer, int64(c.policy.Config.Limits.Answer))
 	}
-	answers.Overwrite(c.Tx, string(k.ID), answer)
-	c.record(callEntry(k, ledger.Entry{Event: ledger.CallDisputed, Status: e.status, Answer: e.digest, Note: string(e.state)}))
-	if k.State == call.Sending {
-		c.save(k) // it becomes unknown when the newer attempt lands
+	answers.Overwrite(c.Tx, string(rec.ID), answer)
+	c.record(callEntry(rec, ledger.Entry{Event: ledger.CallDisputed, Status: e.status, Answer: e.digest, Note: string(e.state)}))
+	if rec.State == call.Sending {
+		c.save(rec) // it becomes unknown when the newer attempt lands
 		return
 	}
-	c.move(k, call.Unknown, call.Disputed, ledger.Entry{})
+	c.move(rec, call.Unknown, call.Disputed, ledger.Entry{})
 }

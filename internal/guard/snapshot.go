@@ -7,6 +7,8 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/rules"
 )
 
@@ -15,7 +17,7 @@ import (
 type snapshot struct {
 	taken bool
 	// answer is nil if the read failed.
-	answer *call.Answer
+	answer *request.Answer
 	// passing says that it failed in a way that says nothing of the target.
 	passing bool
 	// drift is the digest of a definition that is not the pinned one.
@@ -29,7 +31,7 @@ func readsBefore(tool *rules.Tool) bool { return tool.Config != nil && tool.Conf
 func pinned(tool *rules.Tool) bool { return tool.Config != nil && tool.Config.Pin != "" }
 
 // takeSnapshot takes the envelope of the MCP request at hand, if there is one.
-func (g *Guard) takeSnapshot(p *Policy, tool *rules.Tool, scope *call.Scope, host string, envelope *mcp.Envelope) snapshot {
+func (g *Guard) takeSnapshot(p *Policy, tool *rules.Tool, scope *request.Scope, host string, envelope *mcp.Envelope) snapshot {
 	snap := snapshot{taken: true}
 	if req := scope.Input.Request; pinned(tool) {
 		ctx, cancel := context.WithTimeout(g.life, tool.Upstream.Timeout)
@@ -64,12 +66,12 @@ func (g *Guard) keepsPin(v *visit) bool {
 	return v.snapshot.drift == "" && !v.snapshot.blind
 }
 
-func refuseBlind(k *call.Call) step {
-	return refuse(k, call.UpstreamUnreachable, "The server did not list its tools, so the gateway cannot tell whether this one has changed. Send the same request again later.")
+func refuseBlind(rec *call.Call) step {
+	return refuse(rec, refusal.UpstreamUnreachable, "The server did not list its tools, so the gateway cannot tell whether this one has changed. Send the same request again later.")
 }
 
 // judgeDrifted is the tool's verdict, raised if its definition has drifted.
-func judgeDrifted(tool *rules.Tool, scope *call.Scope, drift string) (rules.Verdict, error) {
+func judgeDrifted(tool *rules.Tool, scope *request.Scope, drift string) (rules.Verdict, error) {
 	verdict, err := tool.Judge(scope)
 	if err == nil && drift != "" {
 		verdict.Risk = max(verdict.Risk, config.High)

@@ -5,10 +5,10 @@ import (
 	"context"
 	"time"
 
-	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/internal/txn"
 	"toolgate/ledger"
 	"toolgate/rules"
@@ -19,11 +19,11 @@ const runRetry = 5 * time.Second
 
 // spend judges an approved call again, and sends it if its approval stands.
 // The request at hand is nil when the gateway runs the call itself.
-func (c *change) spend(k *call.Call, hand *Incoming, snap snapshot) step {
-	body := bodies.Get(c.Tx, string(k.ID))
-	tool, scope, err := c.policy.scopeOf(k, body)
-	if err != nil || !c.sameFooting(k, tool) {
-		return c.cancel(k, call.PolicyChanged)
+func (c *change) spend(rec *call.Call, hand *Incoming, snap snapshot) step {
+	body := bodies.Get(c.Tx, string(rec.ID))
+	tool, scope, err := c.policy.scopeOf(rec, body)
+	if err != nil || !c.sameFooting(rec, tool) {
+		return c.cancel(rec, call.PolicyChanged)
 	}
 	if readsBefore(tool) || pinned(tool) {
 		if !snap.taken {
@@ -31,72 +31,72 @@ func (c *change) spend(k *call.Call, hand *Incoming, snap snapshot) step {
 			return step{action: look, snapshot: func() snapshot { return c.g.takeSnapshot(c.policy, tool, &scope, body.Host, envelope) }}
 		}
 		if snap.blind {
-			return refuseBlind(k)
+			return refuseBlind(rec)
 		}
 		if snap.passing && body.Before != nil {
-			return refuse(k, call.UpstreamUnreachable, "The call is approved, but the gateway could not read the current state of its target. Send the same request again.")
+			return refuse(rec, refusal.UpstreamUnreachable, "The call is approved, but the gateway could not read the current state of its target. Send the same request again.")
 		}
 		reviewed := scope
 		scope.Before = snap.answer
 		if tool.Changed(&reviewed, &scope) != "" || snap.drift != "" && snap.drift != body.Drift {
-			return c.cancel(k, call.TargetChanged)
+			return c.cancel(rec, call.TargetChanged)
 		}
 	}
 	verdict, err := judgeDrifted(tool, &scope, body.Drift)
 	if err != nil || verdict.Risk == config.Deny {
-		return c.cancel(k, call.PolicyChanged)
+		return c.cancel(rec, call.PolicyChanged)
 	}
 	cost := c.price(verdict)
 	if cost.risk == config.Deny {
-		return cost.denial(k) // the approval stands, for when there is room
+		return cost.denial(rec) // the approval stands, for when there is room
 	}
-	if !sameTerms(k, tool, cost.risk) {
-		return c.cancel(k, call.PolicyChanged)
+	if !sameTerms(rec, tool, cost.risk) {
+		return c.cancel(rec, call.PolicyChanged)
 	}
 	if readsBefore(tool) {
 		body.Before = snap.answer // an undo restores what the write really replaced
-		bodies.Put(c.Tx, string(k.ID), body)
+		bodies.Put(c.Tx, string(rec.ID), body)
 	}
-	k.Charges, k.Hold.RunAt = cost.charges, time.Time{}
-	return c.launch(k, tool, scope, body, hand)
+	rec.Charges, rec.Hold.RunAt = cost.charges, time.Time{}
+	return c.launch(rec, tool, scope, body, hand)
 }
 
 // sameFooting reports whether a hold still has the tool, target, agent and
 // approvers that it had.
-func (c *change) sameFooting(k *call.Call, tool *rules.Tool) bool {
-	return tool.Name == k.Tool && c.policy.target(tool.Upstream) == k.Hold.Target && approvals.Entitled(c.policy.Config, k)
+func (c *change) sameFooting(rec *call.Call, tool *rules.Tool) bool {
+	return rec.ApprovalStillValid(c.policy.Config, tool.Name, c.policy.target(tool.Upstream))
 }
 
 // sameTerms reports whether a hold asked for what its risk needs today. One
 // that would no longer be held has had more scrutiny than it needs.
-func sameTerms(k *call.Call, tool *rules.Tool, risk config.Level) bool {
+func sameTerms(rec *call.Call, tool *rules.Tool, risk config.Level) bool {
 	terms, held := tool.Approval(risk)
-	return !held || approvals.SameTerms(k.Hold, terms)
+	return !held || rec.Hold.SameTerms(terms)
 }
 
-func (c *change) cancel(k *call.Call, cause call.Cause) step {
-	c.move(k, call.Cancelled, cause, ledger.Entry{})
+func (c *change) cancel(rec *call.Call, cause call.Cause) step {
+	c.move(rec, call.Cancelled, cause, ledger.Entry{})
 	return step{action: readmit}
 }
 
 // repeat sends an unknown call again under its key, if the config says that
 // this is harmless and nothing has since turned against the call.
-func (c *change) repeat(k *call.Call, hand *Incoming) step {
-	if t := c.policy.Rules.Tool(k.Upstream, k.Tool); t == nil || !t.Handling.Repeatable || k.Dispute != "" {
-		return outcomeUnknown(k)
+func (c *change) repeat(rec *call.Call, hand *Incoming) step {
+	if t := c.policy.Rules.Tool(rec.Upstream, rec.Tool); t == nil || !t.Handling.Repeatable || rec.Dispute != "" {
+		return outcomeUnknown(rec)
 	}
-	if k.Saga != "" && c.sagaState(k) != compensate.Open {
-		return outcomeUnknown(k)
+	if rec.Saga != "" && c.sagaState(rec) != compensate.Open {
+		return outcomeUnknown(rec)
 	}
-	body := bodies.Get(c.Tx, string(k.ID))
-	tool, scope, err := c.policy.scopeOf(k, body)
-	if err != nil || tool.Name != k.Tool || k.Hold != nil && (k.Hold.Rejection != nil || !c.sameFooting(k, tool)) {
-		return outcomeUnknown(k)
+	body := bodies.Get(c.Tx, string(rec.ID))
+	tool, scope, err := c.policy.scopeOf(rec, body)
+	if err != nil || tool.Name != rec.Tool || rec.Hold != nil && (rec.Hold.Rejection != nil || !c.sameFooting(rec, tool)) {
+		return outcomeUnknown(rec)
 	}
-	if verdict, err := tool.Judge(&scope); err != nil || verdict.Risk > k.Risk {
-		return outcomeUnknown(k)
+	if verdict, err := tool.Judge(&scope); err != nil || verdict.Risk > rec.Risk {
+		return outcomeUnknown(rec)
 	}
-	return c.launch(k, tool, scope, body, hand)
+	return c.launch(rec, tool, scope, body, hand)
 }
 
 // runHold is the routine of a pending call that has come due: it expires, or
@@ -105,18 +105,18 @@ func (g *Guard) runHold(ctx context.Context, id call.ID) error {
 	var snap snapshot
 	for {
 		next, err := g.decide(func(fn func(*txn.Tx) error) error { return g.db.Update(ctx, fn) }, func(c *change) step {
-			k := c.call(id)
-			if k == nil {
+			rec := c.call(id)
+			if rec == nil {
 				return step{}
 			}
-			c.expire(k)
-			if k.State != call.Approved || k.Hold.RunAt.IsZero() || c.Now.Before(k.Hold.RunAt) {
+			c.expire(rec)
+			if rec.State != call.Approved || rec.Hold.RunAt.IsZero() || c.Now.Before(rec.Hold.RunAt) {
 				return step{}
 			}
-			next := c.spend(k, nil, snap)
+			next := c.spend(rec, nil, snap)
 			if next.action == respond {
-				k.Hold.RunAt = c.Now.Add(max(runRetry, next.reply.RetryAfter))
-				c.save(k)
+				rec.Hold.RunAt = c.Now.Add(max(runRetry, next.reply.RetryAfter))
+				c.save(rec)
 			}
 			return next
 		})
@@ -137,11 +137,11 @@ func (g *Guard) runHold(ctx context.Context, id call.ID) error {
 // not let run, so that nobody approves one in vain. Spending checks again.
 func (g *Guard) cancelOutdatedHolds(p *Policy) {
 	for _, state := range []call.State{call.Held, call.Approved} {
-		for k, err := range eachCall(g.serving, g.db, state) {
-			if err == nil && k.Hold != nil && k.Hold.Manifest != p.sum {
+		for rec, err := range eachCall(g.serving, g.db, state) {
+			if err == nil && rec.Hold != nil && rec.Hold.Manifest != p.sum {
 				err = g.update(g.serving, func(c *change) error {
-					if k := c.call(k.ID); k != nil && k.State.Pending() && c.outdated(k) {
-						c.cancel(k, call.PolicyChanged)
+					if rec := c.call(rec.ID); rec != nil && rec.State.Pending() && c.outdated(rec) {
+						c.cancel(rec, call.PolicyChanged)
 					}
 					return nil
 				})
@@ -154,10 +154,10 @@ func (g *Guard) cancelOutdatedHolds(p *Policy) {
 	}
 }
 
-func (c *change) outdated(k *call.Call) bool {
-	body := bodies.Get(c.Tx, string(k.ID))
-	tool, scope, err := c.policy.scopeOf(k, body)
-	if err != nil || !c.sameFooting(k, tool) {
+func (c *change) outdated(rec *call.Call) bool {
+	body := bodies.Get(c.Tx, string(rec.ID))
+	tool, scope, err := c.policy.scopeOf(rec, body)
+	if err != nil || !c.sameFooting(rec, tool) {
 		return true
 	}
 	verdict, err := judgeDrifted(tool, &scope, body.Drift)
@@ -165,5 +165,5 @@ func (c *change) outdated(k *call.Call) bool {
 		return true
 	}
 	risk := c.price(verdict).risk
-	return risk != config.Deny && !sameTerms(k, tool, risk)
+	return risk != config.Deny && !sameTerms(rec, tool, risk)
 }

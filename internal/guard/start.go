@@ -8,6 +8,8 @@ import (
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/ledger"
 )
 
@@ -41,7 +43,7 @@ func (c *change) start(v *visit) step {
 		return step{reply: Reply{Refusal: c.g.Refusal(err)}}
 	}
 	if v.tool.Handling.Idempotency.Required && v.Key == "" && verdict.Effect != config.Read {
-		return refuse(nil, call.IdempotencyKeyRequired, "This tool needs an Idempotency-Key header. Send a new unique value for each action, and the same one when you retry it.")
+		return refuse(nil, refusal.IdempotencyKeyRequired, "This tool needs an Idempotency-Key header. Send a new unique value for each action, and the same one when you retry it.")
 	}
 	if closed, ok := c.checkSaga(v); !ok {
 		return closed
@@ -52,65 +54,65 @@ func (c *change) start(v *visit) step {
 	terms, held := v.tool.Approval(cost.risk)
 	denied := cost.risk == config.Deny
 	if held && !denied && !shadow && c.pendingHolds(v.Caller) >= c.policy.Config.Limits.Holds {
-		full := refuse(nil, call.TooManyHolds, "This caller already has %d calls waiting for approval. Wait until some are decided.", c.policy.Config.Limits.Holds)
+		full := refuse(nil, refusal.TooManyHolds, "This caller already has %d calls waiting for approval. Wait until some are decided.", c.policy.Config.Limits.Holds)
 		full.reply.RetryAfter = holdsRetryAfter
 		return full
 	}
 
-	k, body := c.create(v, &scope, verdict.Effect, cost)
-	k.Shadow = shadow && (held || denied)
+	rec, body := c.create(v, &scope, verdict.Effect, cost)
+	rec.Shadow = shadow && (held || denied)
 	if denied && !shadow {
-		c.move(k, call.Denied, "", ledger.Entry{})
-		return cost.denial(k)
+		c.move(rec, call.Denied, "", ledger.Entry{})
+		return cost.denial(rec)
 	}
 	held = held && !shadow
 	if dedupe := v.tool.Handling.Idempotency.Dedupe; dedupe != nil && verdict.Effect != config.Read {
-		k.Dedupe = *dedupe
+		rec.Dedupe = *dedupe
 	} else if held {
-		k.Dedupe = heldDedupe
+		rec.Dedupe = heldDedupe
 	}
 	if v.keyID != "" {
-		c.bind(&keys, v.keyID, k)
+		c.bind(&keys, v.keyID, rec)
 	}
-	if held || k.Dedupe > 0 {
-		c.bind(&fingerprints, short(k.Fingerprint), k)
+	if held || rec.Dedupe > 0 {
+		c.bind(&fingerprints, short(rec.Fingerprint), rec)
 	}
 	if held {
-		k.Hold = approvals.NewHold(terms, c.policy.target(v.tool.Upstream), c.policy.sum, c.Now)
-		c.move(k, call.Held, "", ledger.Entry{})
-		return c.follow(v, k)
+		rec.Hold = approvals.NewHold(terms, c.policy.target(v.tool.Upstream), c.policy.sum, c.Now)
+		c.move(rec, call.Held, "", ledger.Entry{})
+		return c.follow(v, rec)
 	}
-	k.Charges = cost.charges
-	return c.launch(k, v.tool, scope, body, nil)
+	rec.Charges = cost.charges
+	return c.launch(rec, v.tool, scope, body, nil)
 }
 
-func (c *change) create(v *visit, scope *call.Scope, effect config.Effect, cost price) (*call.Call, *Body) {
-	k := &call.Call{
+func (c *change) create(v *visit, scope *request.Scope, effect config.Effect, cost price) (*call.Call, *Body) {
+	rec := &call.Call{
 		ID: call.NewID(), Caller: v.Caller, Saga: v.Saga, CreatedAt: c.Now,
 		Upstream: v.Request.Upstream, Tool: v.tool.Name, Method: v.Request.Method, Effect: effect,
 		Risk: cost.risk, Reasons: cost.reasons,
-		Fingerprint: v.identity.Fingerprint, Twin: v.identity.Twin, Parts: v.identity.Parts,
+		Fingerprint: v.identity.Fingerprint, EffectDigest: v.identity.EffectDigest, Parts: v.identity.Parts,
 	}
 	body := &Body{Request: v.Request, Before: scope.Before, Host: v.Host, Drift: v.snapshot.drift}
 	if effect != config.Read {
-		switch k.Key = v.Key; {
+		switch rec.Key = v.Key; {
 		case v.Key == "":
-			k.Key = string(k.ID)
+			rec.Key = string(rec.ID)
 		case len(v.tool.Upstream.Headers) > 0:
 			// Agents share the injected account, where their keys could collide.
-			k.Key = c.g.digests.of("upstream key", v.Caller.ID(), v.Key).String()[:32]
+			rec.Key = c.g.digests.of("upstream key", v.Caller.ID(), v.Key).String()[:32]
 		}
 		// A probe looks for exactly this key, however the agent spelled or hid it.
-		if v.Request.Header.Get(keyHeader) != k.Key {
-			body.Request.Header = withHeader(v.Request.Header, keyHeader, k.Key)
+		if v.Request.Header.Get(keyHeader) != rec.Key {
+			body.Request.Header = withHeader(v.Request.Header, keyHeader, rec.Key)
 		}
 	}
-	describe(scope, k)
-	k.Summary = v.tool.Summary(scope)
-	v.made = k.ID
-	calls.Overwrite(c.Tx, string(k.ID), k)
-	bodies.Overwrite(c.Tx, string(k.ID), body)
-	return k, body
+	describe(scope, rec)
+	rec.Summary = v.tool.Summary(scope)
+	v.made = rec.ID
+	calls.Overwrite(c.Tx, string(rec.ID), rec)
+	bodies.Overwrite(c.Tx, string(rec.ID), body)
+	return rec, body
 }
 
 // checkSaga refuses a step that its saga cannot take.
@@ -123,21 +125,21 @@ func (c *change) checkSaga(v *visit) (refused step, ok bool) {
 	case s == nil:
 		return step{}, true
 	case s.Caller.ID() != v.Caller.ID():
-		return refuse(nil, call.Forbidden, "The saga id %s is taken by another agent. Choose another.", v.Saga), false
+		return refuse(nil, refusal.Forbidden, "The saga id %s is taken by another agent. Choose another.", v.Saga), false
 	case s.State != compensate.Open:
 		return step{reply: Reply{Refusal: s.Closed(), Saga: s.State}}, false
 	case len(s.Steps) >= c.policy.Config.Sagas.MaxSteps:
-		return refuse(nil, call.InvalidRequest, "The saga %s has reached its limit of %d steps. Complete or abort it.", v.Saga, len(s.Steps)), false
+		return refuse(nil, refusal.InvalidRequest, "The saga %s has reached its limit of %d steps. Complete or abort it.", v.Saga, len(s.Steps)), false
 	}
 	return step{}, true
 }
 
 // reasonText words a call's reasons for its agent: codes first, then messages.
-func reasonText(k *call.Call) (codes, messages string) {
-	for _, reason := range k.Reasons {
+func reasonText(rec *call.Call) (codes, messages string) {
+	for _, reason := range rec.Reasons {
 		if reason.Message != "" {
 			messages += " " + strings.TrimSuffix(reason.Message, ".") + "."
 		}
 	}
-	return strings.Join(call.ReasonCodes(k.Reasons), ", "), messages
+	return strings.Join(call.ReasonCodes(rec.Reasons), ", "), messages
 }

@@ -60,9 +60,9 @@ func (g *Guard) waiting(ctx context.Context, state call.State) (w Waiting, err e
 	if len(first) == 0 {
 		return w, err
 	}
-	k, err := calls.ReadOne(ctx, g.db, first[0])
-	if k != nil {
-		w.Oldest = max(time.Since(k.CreatedAt), 0)
+	rec, err := calls.ReadOne(ctx, g.db, first[0])
+	if rec != nil {
+		w.Oldest = max(time.Since(rec.CreatedAt), 0)
 	}
 	return w, err
 }

@@ -3,19 +3,19 @@ package guard
 import (
 	"time"
 
-	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 	"toolgate/internal/store"
 	"toolgate/internal/txn"
 )
 
 // Body is what a call asked for.
 type Body struct {
-	Request call.Request `cbor:"1,keyasint"`
+	Request request.Request `cbor:"1,keyasint"`
 	// Before is the snapshot read ahead of the write; nil if there is none.
-	Before *call.Answer `cbor:"2,keyasint,omitempty"`
+	Before *request.Answer `cbor:"2,keyasint,omitempty"`
 	// Host is the one the agent addressed.
 	Host string `cbor:"3,keyasint,omitempty"`
 	// Drift is the digest that the MCP tool had, if that was not its pin.
@@ -50,8 +50,8 @@ var (
 	// By call ID.
 	calls   = txn.Table[call.Call]{Prefix: callPrefix, Due: callDue, Index: callIndex, Watched: true}
 	bodies  = txn.Table[Body]{Prefix: bodyPrefix}
-	answers = txn.Table[call.Answer]{Prefix: answerPrefix}
-	undos   = txn.Table[[]call.Undo]{Prefix: undoPrefix}
+	answers = txn.Table[request.Answer]{Prefix: answerPrefix}
+	undos   = txn.Table[[]compensate.Undo]{Prefix: undoPrefix}
 
 	// By a digest of caller, upstream and key.
 	keys = txn.Table[binding]{Prefix: keyPrefix, Due: bindingDue}
@@ -69,24 +69,24 @@ var (
 
 // short makes a record's ID from a keyed digest. Half of one is enough, since
 // nobody without the key can search for a collision.
-func short(d call.Digest) string { return string(d[:16]) }
+func short(d request.Digest) string { return string(d[:16]) }
 
-func callDue(k *call.Call) (txn.Lane, time.Time) {
+func callDue(rec *call.Call) (txn.Lane, time.Time) {
 	switch {
-	case k.State == call.Sending:
-		return txn.Flights, k.Send.Deadline.Add(ownerGrace)
-	case k.State == call.Unknown:
-		return txn.Timers, k.ProbeAt
-	case k.State.Pending():
-		return txn.Timers, approvals.Due(k.Hold)
+	case rec.State == call.Sending:
+		return txn.Sends, rec.Send.Deadline.Add(ownerGrace)
+	case rec.State == call.Unknown:
+		return txn.Timers, rec.ProbeAt
+	case rec.State.Pending():
+		return txn.Timers, rec.Hold.DueAt()
 	default:
-		return txn.Sweeps, k.SweepAt
+		return txn.Sweeps, rec.SweepAt
 	}
 }
 
 func sagaDue(s *compensate.Saga) (txn.Lane, time.Time) {
 	if _, action := s.InFlight(); action != nil {
-		return txn.Flights, action.At.Add(ownerGrace)
+		return txn.Sends, action.At.Add(ownerGrace)
 	}
 	if s.State.Final() {
 		return txn.Sweeps, s.SweepAt
@@ -121,10 +121,10 @@ func sagaList(state compensate.State) store.Index {
 	return allSagas + "/" + store.Index(state)
 }
 
-func callIndex(k *call.Call) []store.Member {
-	members := listed(string(k.ID), allCalls, callList(k.State))
-	if k.Hold != nil {
-		members = append(members, twinMember(k))
+func callIndex(rec *call.Call) []store.Member {
+	members := listed(string(rec.ID), allCalls, callList(rec.State))
+	if rec.Hold != nil {
+		members = append(members, twinMember(rec))
 	}
 	return members
 }

@@ -3,20 +3,20 @@ package guard
 import (
 	"sync"
 
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // twinSet is twin digests that only this process knows of.
 type twinSet struct {
 	mu     sync.RWMutex
-	counts map[call.Digest]int
+	counts map[request.Digest]int
 }
 
-func (s *twinSet) add(twin call.Digest) (remove func()) {
+func (s *twinSet) add(twin request.Digest) (remove func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.counts == nil {
-		s.counts = map[call.Digest]int{}
+		s.counts = map[request.Digest]int{}
 	}
 	s.counts[twin]++
 	return func() {
@@ -28,7 +28,7 @@ func (s *twinSet) add(twin call.Digest) (remove func()) {
 	}
 }
 
-func (s *twinSet) has(twin call.Digest) bool {
+func (s *twinSet) has(twin request.Digest) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.counts[twin] > 0

@@ -9,6 +9,7 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 	"toolgate/internal/txn"
 	"toolgate/internal/upstream"
 	"toolgate/ledger"
@@ -18,24 +19,24 @@ import (
 // planUndo renders a succeeded step's undo and stores it with the outcome, so
 // that neither a crash nor a later config changes what is sent. The flight, if
 // there is one, saves reading the request again.
-func (c *change) planUndo(k *call.Call, answer *call.Answer, f *flight) {
-	step := c.openSaga(k.Saga, k.Caller).Step(k.ID)
+func (c *change) planUndo(rec *call.Call, answer *request.Answer, f *flight) {
+	step := c.openSaga(rec.Saga, rec.Caller).Step(rec.ID)
 	if step.Planned() {
 		return
 	}
 	var tool *rules.Tool
-	var scope call.Scope
+	var scope request.Scope
 	var err error
 	if f != nil {
 		tool, scope = f.tool, f.scope
 	} else {
-		tool, scope, err = c.policy.scopeOf(k, bodies.Get(c.Tx, string(k.ID)))
+		tool, scope, err = c.policy.scopeOf(rec, bodies.Get(c.Tx, string(rec.ID)))
 	}
 	if err == nil && (tool.Config == nil || tool.Config.Undo == nil) {
 		step.Verdict = compensate.Missing
 		return
 	}
-	var rendered []call.Undo
+	var rendered []compensate.Undo
 	if err == nil {
 		scope.Answer = answer
 		rendered, err = tool.Undo(&scope)
@@ -46,7 +47,7 @@ func (c *change) planUndo(k *call.Call, answer *call.Answer, f *flight) {
 	}
 	step.Plan(rendered)
 	if len(rendered) > 0 {
-		undos.Overwrite(c.Tx, string(k.ID), &rendered)
+		undos.Overwrite(c.Tx, string(rec.ID), &rendered)
 	}
 }
 
@@ -55,7 +56,7 @@ type undoFlight struct {
 	policy   *Policy
 	saga     *compensate.Saga
 	task     compensate.Task
-	undo     call.Undo
+	undo     compensate.Undo
 	host     string
 	claim    call.Claim
 	deadline time.Time

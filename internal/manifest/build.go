@@ -112,19 +112,19 @@ func buildTool(t *config.Tool) tool {
 	}
 	if r := t.Reconcile; r != nil {
 		proof := config.Outcome{Succeeded: r.Succeeded, Failed: r.Failed, NotSent: r.NotSent}
-		built.Reconcile = &reconcile{request: buildRequest(r.Request), outcome: buildOutcome(proof), Result: r.Result.Text}
+		built.Reconcile = &reconcile{requestSpec: buildRequest(r.Request), outcome: buildOutcome(proof), Result: r.Result.Text}
 	}
 	if t.Undo != nil {
 		built.Undo = []undoAction{}
 		for _, a := range t.Undo.Actions {
-			built.Undo = append(built.Undo, undoAction{request: buildRequest(a.Request), If: buildCondition(a.If), Done: set(a.Done), Repeatable: a.Repeatable})
+			built.Undo = append(built.Undo, undoAction{requestSpec: buildRequest(a.Request), If: buildCondition(a.If), Done: set(a.Done), Repeatable: a.Repeatable})
 		}
 	}
 	return built
 }
 
-func buildRequest(r config.Request) request {
-	return request{
+func buildRequest(r config.Request) requestSpec {
+	return requestSpec{
 		Upstream: r.Upstream, Line: r.Line.Text, Body: buildNode(r.Body), Headers: mapValues(r.Headers, templatePresence),
 		MCP: r.MCP, Arguments: buildNode(r.Arguments),
 	}

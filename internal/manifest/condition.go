@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // condition reports a condition that may not hold for every request for which the old one did.
@@ -135,7 +135,7 @@ func extends(long, short []json.RawMessage) bool {
 func operandType(operand json.RawMessage) string {
 	text, quoted := strings.CutPrefix(string(operand), `"`)
 	text = strings.TrimSuffix(text, `"`)
-	_, isNumber := call.ParseDecimal(text)
+	_, isNumber := request.ParseDecimal(text)
 	if strings.Contains(text, "{{") || text == "null" {
 		return string(operand)
 	}
@@ -147,8 +147,8 @@ func compareNumbers(a, b []json.RawMessage) (order int, ok bool) {
 	if len(a) != 1 || len(b) != 1 {
 		return 0, false
 	}
-	x, okX := call.ParseDecimal(string(a[0]))
-	y, okY := call.ParseDecimal(string(b[0]))
+	x, okX := request.ParseDecimal(string(a[0]))
+	y, okY := request.ParseDecimal(string(b[0]))
 	if !okX || !okY {
 		return 0, bytes.Equal(a[0], b[0])
 	}

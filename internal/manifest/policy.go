@@ -126,7 +126,7 @@ type tool struct {
 	Upgrade   bool          `json:"upgrade,omitzero"`
 	Summary   string        `json:"summary,omitzero"`
 	Redact    []string      `json:"redact,omitempty"`
-	Before    *request      `json:"before,omitzero"`
+	Before    *requestSpec  `json:"before,omitzero"`
 	Unchanged []string      `json:"unchanged,omitempty"`
 	Reconcile *reconcile    `json:"reconcile,omitzero"`
 	// Undo is empty, but not nil, for "none". Its order is the order of sending.
@@ -167,7 +167,7 @@ type test struct {
 	Optional bool              `json:"optional,omitzero"`
 }
 
-type request struct {
+type requestSpec struct {
 	Upstream  string            `json:"upstream"`
 	Line      string            `json:"request,omitzero"`
 	Body      json.RawMessage   `json:"body,omitzero"`
@@ -177,14 +177,14 @@ type request struct {
 }
 
 type undoAction struct {
-	request
+	requestSpec
 	If         *condition `json:"if,omitzero"`
 	Done       []int      `json:"done,omitempty"`
 	Repeatable bool       `json:"repeatable,omitzero"`
 }
 
 type reconcile struct {
-	request
+	requestSpec
 	outcome
 	Result string `json:"result,omitzero"`
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 	"toolgate/rules"
 )
 
@@ -93,7 +93,7 @@ func (g genome) candidate() (candidate, bool) {
 	return candidate{text, cfg, policy}, len(problems)+len(more) == 0
 }
 
-func randomRequest(random *rand.Rand) *call.Request {
+func randomRequest(random *rand.Rand) *request.Request {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	var members []string
 	for _, choices := range [][]string{
@@ -106,7 +106,7 @@ func randomRequest(random *rand.Rand) *call.Request {
 			members = append(members, `"`+choices[0]+`":`+pick(choices[1:]...))
 		}
 	}
-	req := &call.Request{
+	req := &request.Request{
 		Upstream: "h", Method: pick("POST", "POST", "POST", "GET", "GET", "HEAD", "DELETE"),
 		Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte("{" + strings.Join(members, ",") + "}"),
 	}
@@ -128,9 +128,9 @@ type treatment struct {
 	level      config.Level
 }
 
-func (c candidate) treat(t *testing.T, in *call.Input, agent string) treatment {
+func (c candidate) treat(t *testing.T, in *request.Input, agent string) treatment {
 	tool, params := c.policy.Match(in)
-	verdict, err := tool.Judge(&call.Scope{Input: in, Params: params, Caller: call.Caller{Agent: agent}})
+	verdict, err := tool.Judge(&request.Scope{Input: in, Params: params, Caller: request.Caller{Agent: agent}})
 	if err != nil {
 		t.Fatalf("%+v: %v", in.Request, err)
 	}
@@ -156,9 +156,9 @@ func (now treatment) milderThan(was treatment) bool {
 func TestWhateverPassesVerifyIsNoMoreLenient(t *testing.T) {
 	const baselines, mutants, requests = 50, 10, 250
 	random := rand.New(rand.NewPCG(4, 2))
-	var inputs []*call.Input
+	var inputs []*request.Input
 	for range requests {
-		in, err := call.Read(randomRequest(random), call.Limits{Body: 1 << 20, Nesting: 10})
+		in, err := request.Read(randomRequest(random), request.Limits{Body: 1 << 20, Nesting: 10})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,14 +13,14 @@ import (
 
 // Report is what Verify found. With no findings, the policy has not widened.
 type Report struct {
-	Findings []Finding `json:"findings"`
-	Notes    []string  `json:"notes"`
+	Findings []Widening `json:"findings"`
+	Notes    []string   `json:"notes"`
 }
 
 // verifier compares two policies. Throughout, "was" is the baseline's and "now" the other's.
 type verifier struct {
 	was, now policy
-	findings []Finding
+	findings []Widening
 	// raised holds the levels that some call may reach now and did not before.
 	raised map[config.Level]bool
 }
@@ -29,7 +29,7 @@ type verifier struct {
 // pass more easily under current. It errs only by finding too much: whatever it
 // cannot prove harmless is a finding.
 func Verify(baseline, current *Manifest) Report {
-	v := verifier{was: baseline.policy, now: current.policy, findings: []Finding{}, raised: map[config.Level]bool{}}
+	v := verifier{was: baseline.policy, now: current.policy, findings: []Widening{}, raised: map[config.Level]bool{}}
 	v.settings()
 	v.agents()
 	v.reviewers()
@@ -37,7 +37,7 @@ func Verify(baseline, current *Manifest) Report {
 	v.budgets()
 	v.approvals()
 
-	slices.SortFunc(v.findings, compareFindings)
+	slices.SortFunc(v.findings, compareWidenings)
 	result := Report{Findings: slices.Compact(v.findings), Notes: []string{}}
 	if v.was.Format < format {
 		result.Notes = append(result.Notes, fmt.Sprintf("the baseline has format %d, and this gateway writes format %d; write it again when convenient", v.was.Format, format))
@@ -47,7 +47,7 @@ func Verify(baseline, current *Manifest) Report {
 
 func (v *verifier) about(subject string) report {
 	return func(code Code, format string, args ...any) {
-		v.findings = append(v.findings, Finding{Code: code, Subject: subject, Message: fmt.Sprintf(format, args...)})
+		v.findings = append(v.findings, Widening{Code: code, Subject: subject, Message: fmt.Sprintf(format, args...)})
 	}
 }
 

@@ -166,7 +166,7 @@ func TestVerify(t *testing.T) {
 				t.Error("the sum did not change")
 			}
 			findings := Verify(was, now).Findings
-			if got := set(mapSlice(findings, func(f Finding) string { return string(f.Code) })); !slices.Equal(got, strings.Fields(c.codes)) {
+			if got := set(mapSlice(findings, func(f Widening) string { return string(f.Code) })); !slices.Equal(got, strings.Fields(c.codes)) {
 				t.Errorf("got %v, want %q", findings, c.codes)
 			}
 		})

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // A tool's answer is kept like any other, so that rules, undos, redaction and
@@ -19,7 +20,7 @@ const (
 )
 
 // newAnswer keeps a JSON-RPC response.
-func newAnswer(header http.Header, response JSON) *call.Answer {
+func newAnswer(header http.Header, response JSON) *request.Answer {
 	result := response.Get("result")
 	status, body := http.StatusOK, string(result.Get("structuredContent"))
 	switch {
@@ -37,7 +38,7 @@ func newAnswer(header http.Header, response JSON) *call.Answer {
 		}
 		body = strings.Join(texts, "\n")
 	}
-	answer := &call.Answer{Status: status, Header: ownHeaders(header), Body: []byte(body), Trailer: http.Header{responseTrailer: {string(response.With("", "id"))}}}
+	answer := &request.Answer{Status: status, Header: ownHeaders(header), Body: []byte(body), Trailer: http.Header{responseTrailer: {string(response.With("", "id"))}}}
 	answer.Header.Del("X-Accel-Buffering")
 	answer.Header.Set("Content-Type", "text/plain; charset=utf-8")
 	if oneLine(answer.Body) != "" {
@@ -55,14 +56,14 @@ func ownHeaders(header http.Header) http.Header {
 }
 
 // Size is how many bytes of JSON-RPC response an answer carries.
-func Size(answer *call.Answer) int { return len(answer.Trailer.Get(responseTrailer)) }
+func Size(answer *request.Answer) int { return len(answer.Trailer.Get(responseTrailer)) }
 
 // IsResponse reports whether an answer came as a JSON-RPC response.
-func IsResponse(answer *call.Answer) bool { return Size(answer) > 0 }
+func IsResponse(answer *request.Answer) bool { return Size(answer) > 0 }
 
 // Response turns an answer into the response to the envelope's request. One that
 // a person or a probe supplied becomes a result like a tool's.
-func (e *Envelope) Response(answer *call.Answer, replayed bool) JSON {
+func (e *Envelope) Response(answer *request.Answer, replayed bool) JSON {
 	response := JSON(answer.Trailer.Get(responseTrailer))
 	if response == "" {
 		failed := call.StateForStatus(answer.Status) != call.Succeeded

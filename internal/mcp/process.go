@@ -17,7 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/display"
 	"toolgate/internal/upstream"
 )
 
@@ -147,7 +147,7 @@ type stderrLog struct{ log zerolog.Logger }
 
 func (l stderrLog) Write(p []byte) (int, error) {
 	for line := range strings.Lines(string(p)) {
-		l.log.Debug().Str("stderr", call.Visible(strings.TrimRight(line, "\r\n"))).Msg("the MCP server printed")
+		l.log.Debug().Str("stderr", display.Visible(strings.TrimRight(line, "\r\n"))).Msg("the MCP server printed")
 	}
 	return len(p), nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 	"toolgate/internal/upstream"
 )
 
@@ -52,7 +53,7 @@ func (s *Server) Close() {
 
 // Envelope is what the request at hand adds to a call without being part of it.
 type Envelope struct {
-	Caller call.Caller
+	Caller request.Caller
 	// Transport comes from TakeTransport.
 	Transport http.Header
 	Request   Request
@@ -84,14 +85,14 @@ func (s *Server) transport(owner string) transport {
 }
 
 // Pass forwards a request that is not a tools/call.
-func (s *Server) Pass(ctx context.Context, req *call.Request, host string, e *Envelope) (*http.Response, error) {
+func (s *Server) Pass(ctx context.Context, req *request.Request, host string, e *Envelope) (*http.Response, error) {
 	return s.channelOf(e, req.Header, host).send(ctx, req.Method, e.Request.Message)
 }
 
 // Call is one tools/call to make.
 type Call struct {
 	// Request has the tool's name, its arguments and the headers of the call.
-	Request *call.Request
+	Request *request.Request
 	Host    string
 	StartBy time.Time
 	// Envelope is nil where there is no request at hand. The gateway then uses
@@ -107,12 +108,12 @@ type Call struct {
 	Active func()
 	// Accepted, if set, is given the answer that announces a task, while the
 	// call goes on until that task ends.
-	Accepted func(*call.Answer)
+	Accepted func(*request.Answer)
 }
 
-// Outcome is what came of a call.
-type Outcome struct {
-	Answer *call.Answer
+// CallResult is what came of a call.
+type CallResult struct {
+	Answer *request.Answer
 	// Untouched, if set, is why the tool did not run, whatever the status says.
 	Untouched call.Cause
 }
@@ -125,20 +126,20 @@ const (
 
 // Call calls a tool at most once. The error wraps upstream.ErrNotSent only if
 // the call cannot have arrived.
-func (s *Server) Call(ctx context.Context, k Call) (Outcome, error) {
-	params := JSON("{}").With(Encode(k.Request.MCP), "name").With(oneLine(k.Request.Body), "arguments")
+func (s *Server) Call(ctx context.Context, toolCall Call) (CallResult, error) {
+	params := JSON("{}").With(Encode(toolCall.Request.MCP), "name").With(oneLine(toolCall.Request.Body), "arguments")
 	var c *channel
-	if e := k.Envelope; e != nil {
-		c = s.channelOf(e, k.Request.Header, k.Host)
+	if e := toolCall.Envelope; e != nil {
+		c = s.channelOf(e, toolCall.Request.Header, toolCall.Host)
 		c.relay = func(message JSON) {
-			if k.Active != nil {
-				k.Active()
+			if toolCall.Active != nil {
+				toolCall.Active()
 			}
 			e.Relay(message)
 		}
 		// Nothing else in params is known to leave the reviewed call as it is.
 		names := []string{"_meta", "task"}
-		if !k.Reviewed {
+		if !toolCall.Reviewed {
 			names = append(names, "inputResponses", "requestState")
 		}
 		for _, name := range names {
@@ -146,39 +147,39 @@ func (s *Server) Call(ctx context.Context, k Call) (Outcome, error) {
 		}
 		params = params.With("", "_meta", SagaMeta).With("", "_meta", KeyMeta)
 	} else {
-		own, leave, err := s.prepare(ctx, k)
+		own, leave, err := s.prepare(ctx, toolCall)
 		if err != nil {
-			return Outcome{}, fmt.Errorf("%w: %w", upstream.ErrNotSent, err)
+			return CallResult{}, fmt.Errorf("%w: %w", upstream.ErrNotSent, err)
 		}
 		defer leave()
 		c, params = own, params.With(own.meta, "_meta")
 	}
-	if key := k.Request.Header.Get(keyHeader); key != "" {
+	if key := toolCall.Request.Header.Get(keyHeader); key != "" {
 		params = params.With(Encode(key), "_meta", KeyMeta)
 	}
 	// A write goes under an id that the agent does not know. Otherwise it could
 	// cancel it half-way, or have another request's answer taken for its outcome.
 	request := newRequest(callMethod, params)
-	if k.Read && k.Envelope != nil {
-		request = request.With(k.Envelope.Request.ID, "id")
+	if toolCall.Read && toolCall.Envelope != nil {
+		request = request.With(toolCall.Envelope.Request.ID, "id")
 	}
-	c.startBy = k.StartBy
+	c.startBy = toolCall.StartBy
 	r, err := c.ask(ctx, request)
 	if err != nil {
-		return Outcome{}, err
+		return CallResult{}, err
 	}
 	c.startBy = time.Time{}
-	return k.conclude(ctx, c, r)
+	return toolCall.conclude(ctx, c, r)
 }
 
 // prepare opens the gateway's own session for a call.
-func (s *Server) prepare(ctx context.Context, k Call) (c *channel, leave func(), err error) {
-	if !k.StartBy.IsZero() {
+func (s *Server) prepare(ctx context.Context, toolCall Call) (c *channel, leave func(), err error) {
+	if !toolCall.StartBy.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, k.StartBy)
+		ctx, cancel = context.WithDeadline(ctx, toolCall.StartBy)
 		defer cancel()
 	}
-	if c, leave, err = s.ownChannel(ctx, k.Request.Header, k.Host); err != nil || !c.stateless() {
+	if c, leave, err = s.ownChannel(ctx, toolCall.Request.Header, toolCall.Host); err != nil || !c.stateless() {
 		return c, leave, err
 	}
 	tools, err := c.listTools(ctx)
@@ -186,7 +187,7 @@ func (s *Server) prepare(ctx context.Context, k Call) (c *channel, leave func(),
 		leave()
 		return nil, nil, err
 	}
-	return c.with(paramHeaders(findTool(tools, k.Request.MCP), oneLine(k.Request.Body))), leave, nil
+	return c.with(paramHeaders(findTool(tools, toolCall.Request.MCP), oneLine(toolCall.Request.Body))), leave, nil
 }
 
 // transportRefusals are the statuses with which a server turns away a request
@@ -195,7 +196,7 @@ var transportRefusals = []int{
 	http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType,
 }
 
-func (k Call) conclude(ctx context.Context, c *channel, r *reply) (Outcome, error) {
+func (toolCall Call) conclude(ctx context.Context, c *channel, r *reply) (CallResult, error) {
 	code := r.message.Get("error", "code")
 	misframed := code == Encode(headerMismatch) || code == Encode(missingCapability) || code == Encode(unsupportedVersion)
 	turned := slices.Contains(transportRefusals, r.status) && (r.message == "" || misframed)
@@ -206,9 +207,9 @@ func (k Call) conclude(ctx context.Context, c *channel, r *reply) (Outcome, erro
 		turned = err == nil && pong.status == r.status && pong.message.Get("error", "code") == code
 	}
 	if state := call.StateForStatus(r.status); turned || r.message == "" || state == call.Unknown || state == call.NotSent {
-		out := Outcome{Answer: &call.Answer{Status: r.status, Header: ownHeaders(r.header), Body: r.body}}
-		if r.message != "" && k.Envelope != nil {
-			out.Answer.Body = []byte(r.message.With(k.Envelope.Request.ID, "id"))
+		out := CallResult{Answer: &request.Answer{Status: r.status, Header: ownHeaders(r.header), Body: r.body}}
+		if r.message != "" && toolCall.Envelope != nil {
+			out.Answer.Body = []byte(r.message.With(toolCall.Envelope.Request.ID, "id"))
 		}
 		if turned {
 			out.Untouched = turnedAway
@@ -216,22 +217,22 @@ func (k Call) conclude(ctx context.Context, c *channel, r *reply) (Outcome, erro
 		return out, nil
 	}
 
-	out, result := Outcome{Answer: newAnswer(r.header, r.message)}, r.message.Get("result")
+	out, result := CallResult{Answer: newAnswer(r.header, r.message)}, r.message.Get("result")
 	switch kind, task := result.Get("resultType").Text(), taskOf(result); {
-	case k.Read:
+	case toolCall.Read:
 	case task != "":
-		if k.Accepted != nil {
-			k.Accepted(out.Answer)
+		if toolCall.Accepted != nil {
+			toolCall.Accepted(out.Answer)
 		}
 		response, err := c.followTask(ctx, task)
 		if err != nil {
-			return Outcome{}, err
+			return CallResult{}, err
 		}
 		out.Answer = newAnswer(r.header, response)
 	case kind == "input_required":
 		out.Untouched = InputRequired
 	case kind != "" && kind != "complete":
-		return Outcome{}, fmt.Errorf("the server answered with the unknown resultType %.40q", kind)
+		return CallResult{}, fmt.Errorf("the server answered with the unknown resultType %.40q", kind)
 	}
 	return out, nil
 }

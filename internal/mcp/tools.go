@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 const (
@@ -82,7 +82,7 @@ type listing struct {
 
 // Drift returns the digest that a request's tool now has, or "" if that is pin.
 // It asks in the session in which the call would run: the envelope's, if there is one.
-func (s *Server) Drift(ctx context.Context, req *call.Request, host string, e *Envelope, pin string) (string, error) {
+func (s *Server) Drift(ctx context.Context, req *request.Request, host string, e *Envelope, pin string) (string, error) {
 	var list *listing
 	var key listKey
 	if e != nil {
@@ -135,7 +135,7 @@ func (s *Server) list(ctx context.Context, header http.Header, host string, e *E
 
 // Shown notes the definition of a pinned tool that a caller is being given, so
 // that a server gains nothing by showing Drift another.
-func (s *Server) Shown(caller call.Caller, tool JSON, pin string) {
+func (s *Server) Shown(caller request.Caller, tool JSON, pin string) {
 	key, digest := [2]string{caller.ID(), tool.Get("name").Text()}, Pin(tool)
 	s.mu.Lock()
 	defer s.mu.Unlock()

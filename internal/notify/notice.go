@@ -11,6 +11,7 @@ import (
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/display"
 )
 
 // Notice is what is said of a call or saga, as it stood when it began to wait
@@ -36,14 +37,14 @@ type Notice struct {
 }
 
 // OfCall describes a call that is held or unknown.
-func OfCall(k *call.Call) Notice {
+func OfCall(rec *call.Call) Notice {
 	n := Notice{
-		Event: config.CallUnknown, Summary: call.Visible(k.Summary), Agent: k.Caller.Name(), Tenant: k.Caller.Tenant,
-		Call: k.ID, Saga: k.Saga, Upstream: k.Upstream, Tool: k.Tool,
-		Risk: k.Risk.String(), Reasons: call.ReasonCodes(k.Reasons), Cause: k.Cause,
+		Event: config.CallUnknown, Summary: display.Visible(rec.Summary), Agent: rec.Caller.Name(), Tenant: rec.Caller.Tenant,
+		Call: rec.ID, Saga: rec.Saga, Upstream: rec.Upstream, Tool: rec.Tool,
+		Risk: rec.Risk.String(), Reasons: call.ReasonCodes(rec.Reasons), Cause: rec.Cause,
 	}
-	if k.State == call.Held {
-		n.Event, n.ExpiresAt = config.CallHeld, k.Hold.ExpiresAt
+	if rec.State == call.Held {
+		n.Event, n.ExpiresAt = config.CallHeld, rec.Hold.ExpiresAt
 	}
 	return n
 }
@@ -55,7 +56,7 @@ func OfSaga(s *compensate.Saga) Notice {
 		summary = "The saga %s failed, and not all of it could be undone"
 	}
 	return Notice{
-		Event: config.SagaNeedsAttention, Summary: fmt.Sprintf(summary, call.Visible(s.ID)),
+		Event: config.SagaNeedsAttention, Summary: fmt.Sprintf(summary, display.Visible(s.ID)),
 		Agent: s.Caller.Name(), Tenant: s.Caller.Tenant, Saga: s.ID, Cause: s.Cause,
 	}
 }

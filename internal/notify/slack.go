@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/display"
 )
 
 // Slack refuses a section over 3000 characters, or a field over 2000, and
@@ -46,7 +46,7 @@ var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // plain is text in which Slack finds no markup, emoji, mention or link.
 func plain(text string, limit int) slackText {
-	text = call.Visible(text)
+	text = display.Visible(text)
 	if runes := []rune(text); len(runes) > limit {
 		text = string(runes[:limit]) + "…"
 	}

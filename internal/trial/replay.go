@@ -8,6 +8,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // Replay judges recorded calls again. It keeps their verdicts, but no bodies.
@@ -31,42 +32,42 @@ type Change struct {
 	At      time.Time `json:"created_at"`
 	Agent   string    `json:"agent"`
 	Summary string    `json:"summary"`
-	Was     Outcome   `json:"was"`
-	Now     Outcome   `json:"now"`
+	Was     Ruling    `json:"was"`
+	Now     Ruling    `json:"now"`
 }
 
 // NewReplay starts a replay under the policy.
 func (p Policy) NewReplay() *Replay { return &Replay{policy: p} }
 
 // Add judges one call. Calls may come in any order.
-func (r *Replay) Add(k *call.Call, req *call.Request, before *call.Answer) {
+func (r *Replay) Add(rec *call.Call, req *request.Request, before *request.Answer) {
 	c := replayed{
-		Change:      Change{Call: k.ID, At: k.CreatedAt, Agent: k.Caller.Name(), Summary: k.Summary, Was: recorded(k)},
-		hadNoEffect: k.State == call.Failed || k.State == call.NotSent,
+		Change:      Change{Call: rec.ID, At: rec.CreatedAt, Agent: rec.Caller.Name(), Summary: rec.Summary, Was: recorded(rec)},
+		hadNoEffect: rec.State == call.Failed || rec.State == call.NotSent,
 	}
-	if k.Send != nil && k.State.Charged() {
-		c.chargedAt = k.Send.At
+	if rec.Send != nil && rec.State.Charged() {
+		c.chargedAt = rec.Send.At
 	}
-	tool, scope, err := r.policy.match(req, k.Caller.Agent, before)
+	tool, scope, err := r.policy.match(req, rec.Caller.Agent, before)
 	if c.err = err; err == nil {
 		// A write whose caller sent no key goes upstream under its own id.
-		c.tool, c.keyed = tool, k.Key != "" && k.Key != string(k.ID)
+		c.tool, c.keyed = tool, rec.Key != "" && rec.Key != string(rec.ID)
 		c.verdict, c.err = tool.Judge(scope)
 	}
 	r.calls = append(r.calls, c)
 }
 
-func recorded(k *call.Call) Outcome {
-	out := Outcome{Verdict: config.Passed, Tool: k.Tool, Risk: k.Risk, Reasons: reasons(k.Reasons)}
-	switch h := k.Hold; {
-	case k.State == call.Denied:
+func recorded(rec *call.Call) Ruling {
+	out := Ruling{Verdict: config.Passed, Tool: rec.Tool, Risk: rec.Risk, Reasons: reasons(rec.Reasons)}
+	switch h := rec.Hold; {
+	case rec.State == call.Denied:
 		out.Verdict = config.Denied
 	case h != nil:
 		out.Verdict = config.Held
 		out.Hold = newTerms(config.Approval{Quorum: h.Quorum, Roles: h.Roles, Wait: h.Wait, Expires: h.Expires, Run: h.Run})
-	case k.Shadow && k.Risk == config.Deny:
+	case rec.Shadow && rec.Risk == config.Deny:
 		out.Shadowed = config.Denied
-	case k.Shadow:
+	case rec.Shadow:
 		out.Shadowed = config.Held
 	}
 	return out
@@ -109,7 +110,7 @@ func (r *Replay) Changes() []Change {
 	return changes
 }
 
-func (o Outcome) differs(other Outcome) bool {
+func (o Ruling) differs(other Ruling) bool {
 	a, b := cmp.Or(o.Hold, &Terms{}), cmp.Or(other.Hold, &Terms{})
 	return o.Verdict != other.Verdict || o.Shadowed != other.Shadowed || o.Risk != other.Risk || a.Quorum != b.Quorum || !slices.Equal(a.Roles, b.Roles)
 }

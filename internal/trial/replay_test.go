@@ -9,6 +9,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 func TestReplayFillsBudgetsAsTimeGoesBy(t *testing.T) {
@@ -32,8 +33,8 @@ func TestReplayFillsBudgetsAsTimeGoesBy(t *testing.T) {
 	}) {
 		at := start.Add(time.Duration(c.minute) * time.Minute)
 		replay.Add(
-			&call.Call{ID: call.ID(c.id), Key: c.id, State: c.state, Caller: call.Caller{Agent: c.agent}, Risk: config.Low, CreatedAt: at, Send: &call.Send{At: at}},
-			&call.Request{Upstream: "shop", Method: http.MethodPost, Path: c.path, Header: http.Header{"Idempotency-Key": {"k"}}, Body: fmt.Appendf(nil, `{"amount":%d}`, c.amount)},
+			&call.Call{ID: call.ID(c.id), Key: c.id, State: c.state, Caller: request.Caller{Agent: c.agent}, Risk: config.Low, CreatedAt: at, Send: &call.Send{At: at}},
+			&request.Request{Upstream: "shop", Method: http.MethodPost, Path: c.path, Header: http.Header{"Idempotency-Key": {"k"}}, Body: fmt.Appendf(nil, `{"amount":%d}`, c.amount)},
 			nil,
 		)
 	}

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"toolgate/config"
-	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // Request is a request as a person describes it.
@@ -49,8 +49,8 @@ func (r *Request) AddHeader(line string) error {
 }
 
 // resolve makes the request that the gateway would judge.
-func (r Request) resolve(cfg *config.Config) (*call.Request, error) {
-	req := &call.Request{Method: strings.ToUpper(r.Method), Header: http.Header{}, Body: r.Body, MCP: r.MCP}
+func (r Request) resolve(cfg *config.Config) (*request.Request, error) {
+	req := &request.Request{Method: strings.ToUpper(r.Method), Header: http.Header{}, Body: r.Body, MCP: r.MCP}
 	maps.Copy(req.Header, r.Header)
 	up, known := cfg.Upstreams[r.Upstream]
 	if !known && r.Upstream != "" {
@@ -93,7 +93,7 @@ func mcpUpstream(cfg *config.Config, named *config.Upstream) (*config.Upstream, 
 }
 
 // route fills in the path and query, and finds the upstream unless it is given.
-func (r Request) route(cfg *config.Config, up *config.Upstream, req *call.Request) (*config.Upstream, error) {
+func (r Request) route(cfg *config.Config, up *config.Upstream, req *request.Request) (*config.Upstream, error) {
 	if !httpguts.ValidHeaderFieldName(req.Method) {
 		return nil, fmt.Errorf("%q is not a method; write one such as POST", r.Method)
 	}

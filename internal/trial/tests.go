@@ -29,7 +29,7 @@ func (p Policy) Test() ([]TestResult, config.Problems) {
 			continue
 		}
 		name := cmp.Or(test.Name, test.Request, test.MCP)
-		results = append(results, TestResult{Name: name, Line: test.Pos.Line, Failures: failures(test, result.Outcome), Result: result})
+		results = append(results, TestResult{Name: name, Line: test.Pos.Line, Failures: failures(test, result.Ruling), Result: result})
 	}
 	return results, problems
 }
@@ -51,7 +51,7 @@ func (p Policy) try(test config.PolicyTest) (Result, error) {
 	return p.Judge(req)
 }
 
-func failures(want config.PolicyTest, got Outcome) []string {
+func failures(want config.PolicyTest, got Ruling) []string {
 	var found []string
 	expect := func(given bool, name, got, want string) {
 		if given && got != want {

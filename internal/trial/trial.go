@@ -10,6 +10,8 @@ import (
 	"toolgate/config"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/rules"
 )
 
@@ -19,8 +21,8 @@ type Policy struct {
 	Rules  *rules.Policy
 }
 
-// Outcome is the part of a result that a recorded call has too.
-type Outcome struct {
+// Ruling is the part of a result that a recorded call has too.
+type Ruling struct {
 	Verdict config.Verdict `json:"verdict"`
 	// Shadowed is the verdict that shadow mode records, and does not act on.
 	Shadowed config.Verdict `json:"shadowed,omitzero"`
@@ -37,7 +39,7 @@ type Outcome struct {
 // Result is what would become of a request, and why. Its text may come from the
 // request, with redacted fields masked but invisible characters unmarked.
 type Result struct {
-	Outcome
+	Ruling
 	Upstream string        `json:"upstream"`
 	Agent    string        `json:"agent"`
 	Effect   config.Effect `json:"effect,omitzero"`
@@ -98,20 +100,20 @@ func (p Policy) Judge(described Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	var before *call.Answer
+	var before *request.Answer
 	if described.Before != nil {
-		before = &call.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: described.Before}
+		before = &request.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: described.Before}
 	}
-	result := Result{Upstream: req.Upstream, Agent: call.Caller{Agent: agent}.Name()}
+	result := Result{Upstream: req.Upstream, Agent: request.Caller{Agent: agent}.Name()}
 	tool, scope, err := p.match(req, agent, before)
 	if err != nil {
-		result.Outcome = refused(err)
+		result.Ruling = refused(err)
 		return result, nil
 	}
 	verdict, traces, err := tool.Explain(scope)
-	key, keyErr := call.ParseKey(req.Header["Idempotency-Key"])
+	key, keyErr := request.ParseKey(req.Header["Idempotency-Key"])
 	j := judged{tool: tool, verdict: verdict, keyed: key != "", err: errors.Join(keyErr, err)}
-	result.Outcome, result.Charges = j.settle(accounts{}, time.Time{})
+	result.Ruling, result.Charges = j.settle(accounts{}, time.Time{})
 	result.Effect, result.Summary = verdict.Effect, tool.Summary(scope)
 	for _, trace := range traces {
 		rule := Rule{Line: trace.Pos.Line, Kind: trace.Kind, Code: trace.Code, Risk: trace.Risk, Holds: trace.Held}
@@ -123,22 +125,22 @@ func (p Policy) Judge(described Request) (Result, error) {
 	return result, nil
 }
 
-func (p Policy) match(req *call.Request, agent string, before *call.Answer) (*rules.Tool, *call.Scope, error) {
-	cfg, caller := p.Config, call.Caller{}
+func (p Policy) match(req *request.Request, agent string, before *request.Answer) (*rules.Tool, *request.Scope, error) {
+	cfg, caller := p.Config, request.Caller{}
 	if known := cfg.Agents[agent]; known != nil {
-		caller = call.Caller{Agent: agent, Tenant: known.Tenant}
+		caller = request.Caller{Agent: agent, Tenant: known.Tenant}
 	} else if len(cfg.Agents) > 0 {
-		return nil, nil, call.Refuse(call.Unauthenticated, "The caller is not a configured agent.")
+		return nil, nil, refusal.New(refusal.Unauthenticated, "The caller is not a configured agent.")
 	}
 	if cfg.Upstreams[req.Upstream] == nil {
-		return nil, nil, call.Refuse(call.NotFound, "The upstream %s is not configured.", req.Upstream)
+		return nil, nil, refusal.New(refusal.NotFound, "The upstream %s is not configured.", req.Upstream)
 	}
-	input, err := call.Read(req, call.Limits{Body: int64(cfg.Limits.Body), Nesting: cfg.Limits.Nesting})
+	input, err := request.Read(req, request.Limits{Body: int64(cfg.Limits.Body), Nesting: cfg.Limits.Nesting})
 	if err != nil {
 		return nil, nil, err
 	}
 	tool, params := p.Rules.Match(input)
-	return tool, &call.Scope{Input: input, Params: params, Caller: caller, Environment: cfg.Environment, Before: before}, nil
+	return tool, &request.Scope{Input: input, Params: params, Caller: caller, Environment: cfg.Environment, Before: before}, nil
 }
 
 // judged is a request that the rules have seen, and budgets have not.
@@ -151,9 +153,9 @@ type judged struct {
 }
 
 // settle decides as the running gateway does, given what has been spent by now.
-func (j judged) settle(spent accounts, now time.Time) (Outcome, []Charge) {
+func (j judged) settle(spent accounts, now time.Time) (Ruling, []Charge) {
 	if j.err == nil && j.tool.Handling.Idempotency.Required && !j.keyed && j.verdict.Effect != config.Read {
-		j.err = call.Refuse(call.IdempotencyKeyRequired, "This tool needs an Idempotency-Key header.")
+		j.err = refusal.New(refusal.IdempotencyKeyRequired, "This tool needs an Idempotency-Key header.")
 	}
 	if j.err != nil {
 		out := refused(j.err)
@@ -162,7 +164,7 @@ func (j judged) settle(spent accounts, now time.Time) (Outcome, []Charge) {
 		}
 		return out, nil
 	}
-	out := Outcome{Verdict: config.Passed, Tool: j.tool.Name, Risk: j.verdict.Risk, Reasons: reasons(j.verdict.Reasons)}
+	out := Ruling{Verdict: config.Passed, Tool: j.tool.Name, Risk: j.verdict.Risk, Reasons: reasons(j.verdict.Reasons)}
 	var charges []Charge
 	for _, charge := range j.verdict.Charges {
 		b := charge.Budget
@@ -191,12 +193,12 @@ func newTerms(a config.Approval) *Terms {
 	return &Terms{Quorum: a.Quorum, Roles: slices.Sorted(slices.Values(a.Roles)), Wait: a.Wait.String(), Expires: a.Expires.String(), Run: a.Run}
 }
 
-func refused(err error) Outcome {
-	refusal, ok := errors.AsType[*call.Refusal](err)
+func refused(err error) Ruling {
+	why, ok := errors.AsType[*refusal.Error](err)
 	if !ok {
-		refusal = call.Refuse(call.InvalidRequest, "%v", err)
+		why = refusal.New(refusal.InvalidRequest, "%v", err)
 	}
-	return Outcome{Verdict: config.Refused, Refusal: &Reason{Code: string(refusal.Code), Message: refusal.Detail}}
+	return Ruling{Verdict: config.Refused, Refusal: &Reason{Code: string(why.Code), Message: why.Detail}}
 }
 
 func reasons(given []call.Reason) []Reason {
@@ -208,7 +210,7 @@ func reasons(given []call.Reason) []Reason {
 }
 
 // Codes lists the reasons' codes, each once.
-func (o Outcome) Codes() []string {
+func (o Ruling) Codes() []string {
 	var codes []string
 	for _, reason := range o.Reasons {
 		if !slices.Contains(codes, reason.Code) {

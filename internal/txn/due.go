@@ -13,8 +13,8 @@ import (
 type Lane store.Index
 
 const (
-	// Flights are sends, due at their deadline.
-	Flights Lane = "flights"
+	// Sends are sends, due at their deadline.
+	Sends Lane = "flights"
 	// Timers are expiries, probes, undos and timeouts.
 	Timers Lane = "timers"
 	// Sweeps are records that retention may delete.
@@ -52,7 +52,7 @@ func parseItem(value string) Item {
 
 func dueSoon(member store.Member, now time.Time) bool {
 	lane := Lane(member.Index)
-	return (lane == Timers || lane == Flights) && parseItem(member.Value).At.Sub(now) < Horizon
+	return (lane == Timers || lane == Sends) && parseItem(member.Value).At.Sub(now) < Horizon
 }
 
 // Due returns up to limit items of a lane in order of time, starting after the

@@ -90,11 +90,11 @@ func (t *Table[T]) load(tx *Tx, id string) *row[T] {
 // then unchanged. A failed read also returns nil, and fails the transaction.
 func (t *Table[T]) Get(tx *Tx, id string) *T { return t.load(tx, id).record }
 
-// Guess is Get for a record that is almost always absent. Under Optimistic it
+// ExpectAbsent is Get for a record that is almost always absent. Under Optimistic it
 // skips the read, and leaves the commit to find out.
-func (t *Table[T]) Guess(tx *Tx, id string) *T {
-	if key := t.key(id); tx.guessing && t.cached(tx, key) == nil {
-		tx.guessed = true
+func (t *Table[T]) ExpectAbsent(tx *Tx, id string) *T {
+	if key := t.key(id); tx.optimistic && t.cached(tx, key) == nil {
+		tx.unchecked = true
 		tx.expect(key, store.Absent)
 		return t.attach(tx, key, nil).record
 	}
@@ -119,11 +119,11 @@ func (t *Table[T]) Overwrite(tx *Tx, id string, record *T) {
 	t.Put(tx, id, record)
 }
 
-// Assume gives a transaction a record that this process committed itself, to
+// ExpectVersion gives a transaction a record that this process committed itself, to
 // save reading it back. If it has changed since, the commit finds out.
-func (t *Table[T]) Assume(tx *Tx, id string, record *T, version store.Version) {
-	if tx.guessing {
-		tx.guessed = true
+func (t *Table[T]) ExpectVersion(tx *Tx, id string, record *T, version store.Version) {
+	if tx.optimistic {
+		tx.unchecked = true
 		tx.expect(t.key(id), version)
 		t.attach(tx, t.key(id), record)
 	}

@@ -59,7 +59,7 @@ type Tx struct {
 	turns  *heldTurns
 	err    error
 
-	guessing, guessed bool
+	optimistic, unchecked bool
 }
 
 type writer interface{ write(*Tx) error }
@@ -88,16 +88,16 @@ func (tx *Tx) expect(key store.Key, version store.Version) {
 // is committed. Either way, what fn read was all true at one moment.
 func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error { return db.update(ctx, false, fn) }
 
-// Optimistic is Update, but its first run trusts Guess and Assume.
+// Optimistic is Update, but its first run trusts ExpectAbsent and ExpectVersion.
 func (db *DB) Optimistic(ctx context.Context, fn func(*Tx) error) error {
 	return db.update(ctx, true, fn)
 }
 
-func (db *DB) update(ctx context.Context, guessing bool, fn func(*Tx) error) error {
+func (db *DB) update(ctx context.Context, optimistic bool, fn func(*Tx) error) error {
 	held := heldTurns{turns: &db.turns}
 	defer held.release()
 	for run := range maxRuns {
-		tx := &Tx{Now: Now(), db: db, ctx: ctx, rows: make(map[store.Key]writer, 8), turns: &held, guessing: guessing}
+		tx := &Tx{Now: Now(), db: db, ctx: ctx, rows: make(map[store.Key]writer, 8), turns: &held, optimistic: optimistic}
 		tx.change.ID = store.NewVersion()
 		err := tx.run(fn)
 		if errors.Is(err, errWaitTurn) {
@@ -107,7 +107,7 @@ func (db *DB) update(ctx context.Context, guessing bool, fn func(*Tx) error) err
 		if !errors.Is(err, store.ErrConflict) {
 			return err
 		}
-		guessing = false
+		optimistic = false
 		if run > 1 {
 			time.Sleep(rand.N(time.Duration(min(run, 20)) * time.Millisecond))
 		}
@@ -126,8 +126,8 @@ func (tx *Tx) run(fn func(*Tx) error) error {
 	if err == nil && len(tx.change.Puts)+len(tx.change.Deletes)+len(tx.change.Log) > 0 {
 		return tx.db.Commit(&tx.change)
 	}
-	if tx.guessed {
-		return store.ErrConflict // no commit has checked the guesses
+	if tx.unchecked {
+		return store.ErrConflict // no commit has checked what was expected
 	}
 	return cmp.Or(tx.recheck(), err)
 }

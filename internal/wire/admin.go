@@ -7,9 +7,12 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/display"
+	"toolgate/internal/refusal"
 )
 
 // List is one page of a list. It may be short, or empty, and still have a Next.
@@ -38,7 +41,7 @@ func ReadResponse(text []byte) (jsontext.Value, error) {
 		return nil, nil
 	}
 	if err := value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
-		return nil, call.Refuse(call.InvalidRequest, "The response is not JSON: %v.", err)
+		return nil, refusal.New(refusal.InvalidRequest, "The response is not JSON: %v.", err)
 	}
 	return value, nil
 }
@@ -88,7 +91,7 @@ type Resolution struct {
 	Vote    `json:",inline"`
 }
 
-func newVote(v *call.Vote) *Vote {
+func newVote(v *approvals.Vote) *Vote {
 	if v == nil {
 		return nil
 	}
@@ -96,22 +99,22 @@ func newVote(v *call.Vote) *Vote {
 }
 
 // NewAdminCall describes a call.
-func NewAdminCall(k *call.Call) AdminCall {
+func NewAdminCall(rec *call.Call) AdminCall {
 	out := AdminCall{
-		Call: NewCall(k), Summary: k.Summary, Agent: k.Caller.Name(), Tenant: k.Caller.Tenant,
-		Upstream: k.Upstream, Method: k.Method, Effect: k.Effect, Cause: k.Cause, Shadow: k.Shadow,
-		CreatedAt: k.CreatedAt, EndedAt: k.EndedAt, Status: k.Status, Dispute: k.Dispute,
+		Call: NewCall(rec), Summary: rec.Summary, Agent: rec.Caller.Name(), Tenant: rec.Caller.Tenant,
+		Upstream: rec.Upstream, Method: rec.Method, Effect: rec.Effect, Cause: rec.Cause, Shadow: rec.Shadow,
+		CreatedAt: rec.CreatedAt, EndedAt: rec.EndedAt, Status: rec.Status, Dispute: rec.Dispute,
 	}
-	if k.Send != nil {
-		out.SentAt = k.Send.At
+	if rec.Send != nil {
+		out.SentAt = rec.Send.At
 	}
-	if h := k.Hold; h != nil {
+	if h := rec.Hold; h != nil {
 		out.Hold = &Hold{Quorum: h.Quorum, Roles: h.Roles, Run: h.Run, Rejection: newVote(h.Rejection)}
 		for _, vote := range h.Approvals {
 			out.Hold.Approvals = append(out.Hold.Approvals, *newVote(&vote))
 		}
 	}
-	if r := k.Resolution; r != nil {
+	if r := rec.Resolution; r != nil {
 		out.Resolution = &Resolution{Outcome: r.Outcome, Vote: Vote{Reviewer: r.Reviewer, Comment: r.Comment, At: r.At}}
 	}
 	return out
@@ -121,8 +124,8 @@ func NewAdminCall(k *call.Call) AdminCall {
 type CallDetail struct {
 	AdminCall `json:",inline"`
 	// Findings are the reasons, with the values that caused them.
-	Findings []Finding `json:"findings"`
-	Request  *Message  `json:"request,omitempty"`
+	Findings []ReasonDetail `json:"findings"`
+	Request  *Message       `json:"request,omitempty"`
 	// Before is the snapshot read ahead of the write.
 	Before *Message `json:"before,omitempty"`
 	Result *Message `json:"result,omitempty"`
@@ -130,8 +133,8 @@ type CallDetail struct {
 	Withheld string `json:"withheld,omitempty"`
 }
 
-// Finding is one cause of a call's risk.
-type Finding struct {
+// ReasonDetail is one cause of a call's risk.
+type ReasonDetail struct {
 	Code     string     `json:"code"`
 	Message  string     `json:"message,omitempty"`
 	Evidence []Evidence `json:"evidence"`
@@ -143,16 +146,16 @@ type Evidence struct {
 	Value string `json:"value"`
 }
 
-// NewFindings describes a call's reasons.
-func NewFindings(reasons []call.Reason) []Finding {
-	findings := make([]Finding, len(reasons))
+// NewReasonDetails describes a call's reasons.
+func NewReasonDetails(reasons []call.Reason) []ReasonDetail {
+	details := make([]ReasonDetail, len(reasons))
 	for i, reason := range reasons {
-		findings[i] = Finding{Code: reason.Code, Message: reason.Message}
+		details[i] = ReasonDetail{Code: reason.Code, Message: reason.Message}
 		for _, e := range reason.Evidence {
-			findings[i].Evidence = append(findings[i].Evidence, Evidence(e))
+			details[i].Evidence = append(details[i].Evidence, Evidence(e))
 		}
 	}
-	return findings
+	return details
 }
 
 // Message is a request or an answer laid out as lines for people, with redacted
@@ -168,11 +171,11 @@ type Message struct {
 }
 
 // NewMessage describes a request or an answer.
-func NewMessage(line string, d call.Display) *Message {
+func NewMessage(line string, d display.Layout) *Message {
 	return &Message{Line: line, Query: lineTexts(d.Query), Headers: lineTexts(d.Headers), Format: d.Format, Body: lineTexts(d.Body)}
 }
 
-func lineTexts(lines []call.Line) []string {
+func lineTexts(lines []display.Line) []string {
 	texts := make([]string, len(lines))
 	for i, line := range lines {
 		texts[i] = strings.Repeat("  ", line.Indent) + line.Text

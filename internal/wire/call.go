@@ -10,6 +10,7 @@ import (
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // Call is what an agent is told of its call.
@@ -25,19 +26,19 @@ type Call struct {
 }
 
 // NewCall describes a call.
-func NewCall(k *call.Call) Call {
+func NewCall(rec *call.Call) Call {
 	c := Call{
-		ID: k.ID, State: k.State, Risk: k.Risk, Reasons: call.ReasonCodes(k.Reasons),
-		Fingerprint: k.Fingerprint.String(), Tool: k.Tool, Saga: k.Saga,
+		ID: rec.ID, State: rec.State, Risk: rec.Risk, Reasons: call.ReasonCodes(rec.Reasons),
+		Fingerprint: rec.Fingerprint.String(), Tool: rec.Tool, Saga: rec.Saga,
 	}
-	if k.Hold != nil {
-		c.ExpiresAt = k.Hold.ExpiresAt
+	if rec.Hold != nil {
+		c.ExpiresAt = rec.Hold.ExpiresAt
 	}
 	return c
 }
 
-// Outcome is a call with its result, once it has one.
-type Outcome struct {
+// PolledCall is a call with its result, once it has one.
+type PolledCall struct {
 	Call `json:",inline"`
 	// Comment is that of the reviewer who rejected it.
 	Comment string  `json:"comment,omitempty"`
@@ -55,11 +56,11 @@ type Result struct {
 	NotKept bool           `json:"not_kept,omitzero"`
 }
 
-// NewOutcome describes a call. The answer may be nil.
-func NewOutcome(k *call.Call, answer *call.Answer) Outcome {
-	out := Outcome{Call: NewCall(k)}
-	if k.State == call.Rejected {
-		out.Comment = k.Hold.Rejection.Comment
+// NewPolledCall describes a call. The answer may be nil.
+func NewPolledCall(rec *call.Call, answer *request.Answer) PolledCall {
+	out := PolledCall{Call: NewCall(rec)}
+	if rec.State == call.Rejected {
+		out.Comment = rec.Hold.Rejection.Comment
 	}
 	if answer == nil {
 		return out

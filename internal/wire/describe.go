@@ -37,7 +37,7 @@ func (step Step) Describe() string {
 	}
 }
 
-var standings = map[call.State]string{
+var statusTexts = map[call.State]string{
 	call.Denied:    "It did not run: the policy denies it.",
 	call.Rejected:  "It did not run, and will not.",
 	call.Expired:   "It did not run: the hold ran out first.",
@@ -55,21 +55,21 @@ var cancellations = map[call.Cause]string{
 	call.TargetChanged: "its target changed since it was held",
 }
 
-// Standing tells a reviewer whether the call has run.
-func (k AdminCall) Standing() string {
+// StatusText tells a reviewer whether the call has run.
+func (c AdminCall) StatusText() string {
 	switch {
-	case k.State == call.Held && k.Hold.Quorum == 1:
+	case c.State == call.Held && c.Hold.Quorum == 1:
 		return "It has not run. It waits for an approval."
-	case k.State == call.Held:
-		return fmt.Sprintf("It has not run. It has %d of %d approvals.", len(k.Hold.Approvals), k.Hold.Quorum)
-	case k.State == call.Approved && k.Hold.Run == config.OnApproval && k.SentAt.IsZero():
+	case c.State == call.Held:
+		return fmt.Sprintf("It has not run. It has %d of %d approvals.", len(c.Hold.Approvals), c.Hold.Quorum)
+	case c.State == call.Approved && c.Hold.Run == config.OnApproval && c.SentAt.IsZero():
 		return "It has not run yet. The gateway sends it by itself."
-	case k.State == call.Approved:
+	case c.State == call.Approved:
 		return "It has not run yet. It runs on the agent's waiting or next request, until the hold expires."
-	case k.State == call.Cancelled:
-		return "It did not run: " + cancellations[k.Cause] + "."
-	case k.Dispute != "":
-		return fmt.Sprintf("The upstream answered late that it %s, which contradicts how it was settled.", strings.ReplaceAll(string(k.Dispute), "not_sent", "had no effect"))
+	case c.State == call.Cancelled:
+		return "It did not run: " + cancellations[c.Cause] + "."
+	case c.Dispute != "":
+		return fmt.Sprintf("The upstream answered late that it %s, which contradicts how it was settled.", strings.ReplaceAll(string(c.Dispute), "not_sent", "had no effect"))
 	}
-	return standings[k.State]
+	return statusTexts[c.State]
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 // The gateway's own headers.
@@ -27,29 +28,29 @@ type kind struct {
 	retry bool
 }
 
-var kinds = map[call.Code]kind{
-	call.InvalidRequest:         {status: http.StatusBadRequest, title: "Invalid request"},
-	call.IdempotencyKeyRequired: {status: http.StatusBadRequest, title: "Idempotency key required"},
-	call.Unauthenticated:        {status: http.StatusUnauthorized, title: "Not signed in"},
-	call.NotFound:               {status: http.StatusNotFound, title: "Not found"},
-	call.BodyTooLarge:           {status: http.StatusRequestEntityTooLarge, title: "Body too large"},
-	call.UnsupportedBody:        {status: http.StatusUnsupportedMediaType, title: "Unsupported body"},
-	call.CallDenied:             {status: http.StatusForbidden, title: "Denied by policy"},
-	call.ApprovalRejected:       {status: http.StatusForbidden, title: "Rejected by a reviewer"},
-	call.ApprovalExpired:        {status: http.StatusForbidden, title: "Approval expired"},
-	call.Forbidden:              {status: http.StatusForbidden, title: "Forbidden"},
-	call.InFlight:               {status: http.StatusConflict, title: "Still in flight", retry: true},
-	call.SagaClosed:             {status: http.StatusConflict, title: "Saga closed"},
-	call.ResultNotKept:          {status: http.StatusConflict, title: "Result not kept"},
-	call.Conflict:               {status: http.StatusConflict, title: "Not possible in this state"},
-	call.IdempotencyMismatch:    {status: http.StatusUnprocessableEntity, title: "Key used for another request"},
-	call.ApprovalRequired:       {status: http.StatusPreconditionRequired, title: "Held for approval"},
-	call.BudgetExceeded:         {status: http.StatusTooManyRequests, title: "Budget exceeded"},
-	call.TooManyHolds:           {status: http.StatusTooManyRequests, title: "Too many holds"},
-	call.OutcomeUnknown:         {status: http.StatusBadGateway, title: "Outcome unknown"},
-	call.UpstreamUnreachable:    {status: http.StatusServiceUnavailable, title: "Upstream unreachable", retry: true},
-	call.StoreUnavailable:       {status: http.StatusServiceUnavailable, title: "Store unavailable", retry: true},
-	call.Overloaded:             {status: http.StatusServiceUnavailable, title: "Overloaded", retry: true},
+var kinds = map[refusal.Code]kind{
+	refusal.InvalidRequest:         {status: http.StatusBadRequest, title: "Invalid request"},
+	refusal.IdempotencyKeyRequired: {status: http.StatusBadRequest, title: "Idempotency key required"},
+	refusal.Unauthenticated:        {status: http.StatusUnauthorized, title: "Not signed in"},
+	refusal.NotFound:               {status: http.StatusNotFound, title: "Not found"},
+	refusal.BodyTooLarge:           {status: http.StatusRequestEntityTooLarge, title: "Body too large"},
+	refusal.UnsupportedBody:        {status: http.StatusUnsupportedMediaType, title: "Unsupported body"},
+	refusal.Denied:                 {status: http.StatusForbidden, title: "Denied by policy"},
+	refusal.ApprovalRejected:       {status: http.StatusForbidden, title: "Rejected by a reviewer"},
+	refusal.ApprovalExpired:        {status: http.StatusForbidden, title: "Approval expired"},
+	refusal.Forbidden:              {status: http.StatusForbidden, title: "Forbidden"},
+	refusal.InFlight:               {status: http.StatusConflict, title: "Still in flight", retry: true},
+	refusal.SagaClosed:             {status: http.StatusConflict, title: "Saga closed"},
+	refusal.ResultNotKept:          {status: http.StatusConflict, title: "Result not kept"},
+	refusal.Conflict:               {status: http.StatusConflict, title: "Not possible in this state"},
+	refusal.IdempotencyMismatch:    {status: http.StatusUnprocessableEntity, title: "Key used for another request"},
+	refusal.ApprovalRequired:       {status: http.StatusPreconditionRequired, title: "Held for approval"},
+	refusal.BudgetExceeded:         {status: http.StatusTooManyRequests, title: "Budget exceeded"},
+	refusal.TooManyHolds:           {status: http.StatusTooManyRequests, title: "Too many holds"},
+	refusal.OutcomeUnknown:         {status: http.StatusBadGateway, title: "Outcome unknown"},
+	refusal.UpstreamUnreachable:    {status: http.StatusServiceUnavailable, title: "Upstream unreachable", retry: true},
+	refusal.StoreUnavailable:       {status: http.StatusServiceUnavailable, title: "Store unavailable", retry: true},
+	refusal.Overloaded:             {status: http.StatusServiceUnavailable, title: "Overloaded", retry: true},
 }
 
 // Problem is the body of the gateway's own answers. It repeats itself because
@@ -67,40 +68,40 @@ type Problem struct {
 
 // Error is the part of a Problem that SDKs read.
 type Error struct {
-	Type    string    `json:"type"`
-	Code    call.Code `json:"code"`
-	Message string    `json:"message"`
+	Type    string       `json:"type"`
+	Code    refusal.Code `json:"code"`
+	Message string       `json:"message"`
 }
 
 // NewProblem describes a refusal. The call may be nil.
-func NewProblem(refusal *call.Refusal, k *call.Call) Problem {
-	kind := kinds[refusal.Code]
+func NewProblem(refused *refusal.Error, rec *call.Call) Problem {
+	kind := kinds[refused.Code]
 	p := Problem{
-		Type: "urn:toolgate:" + string(refusal.Code), Title: kind.title, Status: kind.status,
-		Detail: refusal.Detail, Message: refusal.Detail,
-		Error: Error{Type: "gateway_error", Code: refusal.Code, Message: refusal.Detail},
+		Type: "urn:toolgate:" + string(refused.Code), Title: kind.title, Status: kind.status,
+		Detail: refused.Detail, Message: refused.Detail,
+		Error: Error{Type: "gateway_error", Code: refused.Code, Message: refused.Detail},
 	}
-	if k != nil {
-		p.Call = new(NewCall(k))
+	if rec != nil {
+		p.Call = new(NewCall(rec))
 	}
 	return p
 }
 
 // NewToolProblem is NewProblem for a tool call. A model reads it, so it says
 // first whether the call ran.
-func NewToolProblem(refusal *call.Refusal, k *call.Call) Problem {
+func NewToolProblem(refused *refusal.Error, rec *call.Call) Problem {
 	lead := "NOT EXECUTED. "
 	switch {
-	case refusal.Code == call.OutcomeUnknown:
+	case refused.Code == refusal.OutcomeUnknown:
 		lead = "MAY HAVE BEEN EXECUTED. "
-	case refusal.Code == call.InFlight:
+	case refused.Code == refusal.InFlight:
 		lead = "STILL EXECUTING. "
-	case k != nil && k.State == call.Succeeded:
+	case rec != nil && rec.State == call.Succeeded:
 		lead = "EXECUTED EARLIER, NOT AGAIN. "
-	case k != nil && k.State == call.Failed:
+	case rec != nil && rec.State == call.Failed:
 		lead = "FAILED EARLIER, NOT SENT AGAIN. "
 	}
-	return NewProblem(&call.Refusal{Code: refusal.Code, Detail: lead + refusal.Detail}, k)
+	return NewProblem(&refusal.Error{Code: refused.Code, Detail: lead + refused.Detail}, rec)
 }
 
 // Write sends the problem as an answer.
@@ -113,7 +114,7 @@ func (p Problem) Write(w http.ResponseWriter) {
 	header.Set(ErrorHeader, string(p.Error.Code))
 	header.Set("X-Should-Retry", retry)
 	header.Set("Stripe-Should-Retry", retry)
-	if p.Error.Code == call.Overloaded {
+	if p.Error.Code == refusal.Overloaded {
 		header.Set("Retry-After", "1")
 	}
 	WriteJSON(w, p.Status, p)

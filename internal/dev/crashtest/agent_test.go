@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 )
 
 // work is an agent doing its job, however often it must ask.
@@ -46,11 +46,11 @@ func (r *run) pursue(o *op) {
 	for try := 0; ; try++ {
 		line, body, headers := o.request()
 		switch a = r.fleet.try(r.ctx, line, body, headers...); {
-		case a.code == call.ApprovalRequired:
+		case a.code == refusal.ApprovalRequired:
 			r.submit(o, a)
-		case a.code == call.OutcomeUnknown && o.tool == mail:
+		case a.code == refusal.OutcomeUnknown && o.tool == mail:
 			r.resolve(o, a.call)
-		case a.passing(), a.code == call.OutcomeUnknown, a.code == call.InFlight:
+		case a.passing(), a.code == refusal.OutcomeUnknown, a.code == refusal.InFlight:
 		case a.code == "" && (a.status == http.StatusInternalServerError || a.status == http.StatusTooManyRequests):
 		default:
 			o.mu.Lock()
@@ -92,7 +92,7 @@ func (r *run) review(o *op, reviewer string, held answer) {
 	}
 	// It is said once. If the gateway then forgets it, the op never ends.
 	a := r.admin(reviewer, fmt.Sprintf("POST /api/v1/calls/%s/%s", held.call, verb), body)
-	if a.code == call.NotFound {
+	if a.code == refusal.NotFound {
 		r.object(answerLost, "the hold %s of %s is gone", held.call, o.name)
 	}
 }

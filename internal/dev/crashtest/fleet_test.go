@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -82,7 +82,7 @@ func (f *fleet) pick(ctx context.Context) *process {
 // answer is what one try got. Its status is 0 if that was nothing.
 type answer struct {
 	status int
-	code   call.Code
+	code   refusal.Code
 	call   string
 	body   string
 }
@@ -114,7 +114,7 @@ func (f *fleet) try(ctx context.Context, line, body string, headers ...string) a
 		f.cut.Add(1)
 		return answer{}
 	}
-	return answer{response.StatusCode, call.Code(response.Header.Get(wire.ErrorHeader)), response.Header.Get(wire.CallHeader), string(text)}
+	return answer{response.StatusCode, refusal.Code(response.Header.Get(wire.ErrorHeader)), response.Header.Get(wire.CallHeader), string(text)}
 }
 
 // insist tries until a gateway answers, or ctx ends.

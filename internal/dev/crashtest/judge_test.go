@@ -11,7 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"toolgate/compensate"
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
 
@@ -93,9 +93,9 @@ func (r *run) judgeOp(o *op, entries book) {
 		return
 	case a.succeeded():
 		agrees = len(done) > 0 && a.get("id") == o.name
-	case a.code == call.SagaClosed:
+	case a.code == refusal.SagaClosed:
 		agrees = len(done) == 0 || strings.HasPrefix(a.get("detail"), "EXECUTED")
-	case a.code == call.ApprovalRejected:
+	case a.code == refusal.ApprovalRejected:
 		agrees = o.rejected && len(writes) == 0
 	case a.status == http.StatusPaymentRequired:
 		agrees = o.tool == decline && len(writes) > 0
@@ -107,13 +107,13 @@ func (r *run) judgeOp(o *op, entries book) {
 
 // askAgain checks that the gateway still stands by an answer.
 func (r *run) askAgain(o *op) {
-	if o.last.status == 0 || o.last.code == call.SagaClosed {
+	if o.last.status == 0 || o.last.code == refusal.SagaClosed {
 		return
 	}
 	line, body, headers := o.request()
 	a := r.fleet.insist(r.ctx, line, body, headers...)
 	same := a.code == o.last.code && a.body == o.last.body && a.status/100 == o.last.status/100
-	if undone := a.code == call.SagaClosed && !o.job.completed; a.call != o.last.call || !same && !undone {
+	if undone := a.code == refusal.SagaClosed && !o.job.completed; a.call != o.last.call || !same && !undone {
 		r.object(answerLost, "%s was told %d by %s, and now %d %s by %s", o.name, o.last.status, o.last.call, a.status, a.code, a.call)
 	}
 }

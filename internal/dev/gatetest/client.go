@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"toolgate/internal/call"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -68,7 +68,7 @@ func Do(t testing.TB, r *http.Request) Answer {
 func (a Answer) Get(path string) string { return gjson.Get(a.Body, path).String() }
 
 // Code is the gateway's error code; empty for an upstream's answer.
-func (a Answer) Code() call.Code { return call.Code(a.Header.Get(wire.ErrorHeader)) }
+func (a Answer) Code() refusal.Code { return refusal.Code(a.Header.Get(wire.ErrorHeader)) }
 
 // CallID names the call that answered.
 func (a Answer) CallID() string { return a.Header.Get(wire.CallHeader) }
@@ -83,7 +83,7 @@ func (a Answer) Want(status int) Answer {
 }
 
 // WantRefusal ends the test unless the answer has this status and code.
-func (a Answer) WantRefusal(status int, code call.Code) Answer {
+func (a Answer) WantRefusal(status int, code refusal.Code) Answer {
 	a.t.Helper()
 	if a.Err != nil || a.Status != status || a.Code() != code {
 		a.t.Fatalf("got %d %q (error %v), want %d %q; body: %.600s", a.Status, a.Code(), a.Err, status, code, a.Body)
@@ -94,7 +94,7 @@ func (a Answer) WantRefusal(status int, code call.Code) Answer {
 // WantHeld ends the test unless the call is waiting for approval.
 func (a Answer) WantHeld() Answer {
 	a.t.Helper()
-	return a.WantRefusal(http.StatusPreconditionRequired, call.ApprovalRequired)
+	return a.WantRefusal(http.StatusPreconditionRequired, refusal.ApprovalRequired)
 }
 
 // Eventually ends the test unless the condition comes to hold.

@@ -1,0 +1,55 @@
+// Package refusal is how the gateway says no: an error with a code and a text
+// that are safe to show to whoever sent the request.
+package refusal
+
+import "fmt"
+
+// Code names a reason for which the gateway answers in place of the upstream.
+type Code string
+
+// The codes, as agents see them in the Gateway-Error header.
+const (
+	InvalidRequest         Code = "invalid_request"
+	IdempotencyKeyRequired Code = "idempotency_key_required"
+	Unauthenticated        Code = "unauthenticated"
+	NotFound               Code = "not_found"
+	BodyTooLarge           Code = "body_too_large"
+	UnsupportedBody        Code = "unsupported_body"
+	Denied                 Code = "denied"
+	ApprovalRejected       Code = "approval_rejected"
+	ApprovalExpired        Code = "approval_expired"
+	Forbidden              Code = "forbidden"
+	InFlight               Code = "in_flight"
+	SagaClosed             Code = "saga_closed"
+	ResultNotKept          Code = "result_not_kept"
+	Conflict               Code = "conflict"
+	IdempotencyMismatch    Code = "idempotency_mismatch"
+	ApprovalRequired       Code = "approval_required"
+	BudgetExceeded         Code = "budget_exceeded"
+	TooManyHolds           Code = "too_many_holds"
+	OutcomeUnknown         Code = "outcome_unknown"
+	UpstreamUnreachable    Code = "upstream_unreachable"
+	StoreUnavailable       Code = "store_unavailable"
+	Overloaded             Code = "overloaded"
+)
+
+// Error is a refusal.
+type Error struct {
+	Code Code
+	// Detail names the cause and the remedy, in whole sentences. It does not say
+	// whether the call ran: the listener puts that in front of it.
+	Detail string
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// New builds a refusal.
+func New(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// These also answer for what exists but is someone else's, so that asking reveals nothing.
+var (
+	NoSuchCall = New(NotFound, "There is no such call.")
+	NoSuchSaga = New(NotFound, "There is no such saga.")
+)

@@ -1,0 +1,157 @@
+package request
+
+import (
+	"bytes"
+	"mime"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"toolgate/internal/refusal"
+)
+
+// format is how a body was read. Its values are part of every fingerprint.
+type format byte
+
+const (
+	noBody        format = 0
+	jsonBody      format = 'j'
+	formBody      format = 'f'
+	multipartBody format = 'm'
+	// opaqueBody has no fields that can be read.
+	opaqueBody format = 'o'
+)
+
+const (
+	jsonType      = "application/json"
+	formType      = "application/x-www-form-urlencoded"
+	multipartType = "multipart/form-data"
+	bom           = "\xef\xbb\xbf"
+)
+
+// document is a body that has been read.
+type document struct {
+	format format
+	// text is the whole body, decompressed unless compressed is set.
+	text string
+	root node
+	// form holds the parts of a form or multipart body.
+	form form
+	// compressed marks a Content-Encoding that could not be undone.
+	compressed bool
+	// concealed marks an opaque body in which the upstream may yet find
+	// parameters, as it would not in an image.
+	concealed bool
+	// mislabelled marks JSON that was sent as a form.
+	mislabelled bool
+}
+
+func opaque(text string) document {
+	return document{format: opaqueBody, text: text, root: node{kind: Unreadable}}
+}
+
+func concealed(text string) document {
+	doc := opaque(text)
+	doc.concealed = true
+	return doc
+}
+
+func readBody(req *Request, limits Limits) (document, error) {
+	if int64(len(req.Body)) > limits.Body {
+		return document{}, refuseSize(limits.Body)
+	}
+	if req.MCP != "" {
+		if len(req.Body) == 0 {
+			return readJSON([]byte("{}"), limits.Nesting)
+		}
+		return readJSON(req.Body, limits.Nesting)
+	}
+
+	label := req.Header.Get("Content-Type")
+	media, params, err := parseMediaType(label)
+	if len(req.Header["Content-Type"]) > 1 || err != nil && strings.Contains(label, ",") {
+		return document{}, refusal.New(refusal.InvalidRequest,
+			"The request has more than one Content-Type, and servers differ on which counts. Send one.")
+	}
+	labelled := err == nil
+
+	data := req.Body
+	if len(data) > 0 {
+		switch codingOf(req.Header) {
+		case plainCoding:
+		case gzipCoding:
+			if data, err = gunzipRequest(data, limits.Body); err != nil {
+				return document{}, err
+			}
+		case otherCoding:
+			doc := concealed(string(data))
+			doc.compressed = true
+			return doc, nil
+		}
+	}
+	switch {
+	case len(data) == 0:
+		return document{}, nil
+	case !labelled:
+		return concealed(string(data)), nil
+	}
+	return readAs(media, params, data, limits.Nesting)
+}
+
+func readAs(media string, params map[string]string, data []byte, nesting int) (document, error) {
+	isJSON := media == jsonType || strings.HasSuffix(media, "+json")
+	mayBeJSON := media == "" || media == "text/plain"
+	if !isJSON && !mayBeJSON && media != formType && media != multipartType {
+		doc := opaque(string(data))
+		// Some servers take parameters from any multipart body, or any type that mentions JSON.
+		doc.concealed = strings.HasPrefix(media, "multipart/") || strings.Contains(media, "json")
+		return doc, nil
+	}
+	if !readsAsUTF8(params["charset"], data, media == formType) {
+		return concealed(string(data)), nil
+	}
+
+	switch {
+	case media == formType:
+		return readForm(data, nesting)
+	case media == multipartType:
+		return readMultipart(string(data), params["boundary"], nesting)
+	case isJSON || wellFormed(data):
+		return readJSON(data, nesting)
+	}
+	doc := opaque(string(data))
+	// Rack, for one, reads a body with no type as a form.
+	doc.concealed = media == "" || startsWith(doc.text, "{")
+	return doc, nil
+}
+
+func parseMediaType(label string) (media string, params map[string]string, err error) {
+	if label == "" || label == jsonType || label == formType {
+		return label, nil, nil
+	}
+	return mime.ParseMediaType(label)
+}
+
+func isUTF8(charset string) bool {
+	return charset == "" || strings.EqualFold(charset, "utf-8") || strings.EqualFold(charset, "utf8")
+}
+
+// readsAsUTF8 reports whether data means the same in its charset as in UTF-8.
+// Java clients label plain ASCII as ISO-8859-1.
+func readsAsUTF8(charset string, data []byte, escaped bool) bool {
+	switch strings.ToLower(charset) {
+	case "us-ascii", "iso-8859-1", "windows-1252":
+		if escaped {
+			if text, err := url.QueryUnescape(string(data)); err == nil {
+				data = []byte(text)
+			}
+		}
+		return !bytes.ContainsFunc(data, func(r rune) bool { return r >= utf8.RuneSelf })
+	}
+	return isUTF8(charset)
+}
+
+// startsWith looks past a byte order mark and white space.
+func startsWith(text, prefix string) bool {
+	return strings.HasPrefix(strings.TrimSpace(strings.TrimPrefix(text, bom)), prefix)
+}

@@ -1,0 +1,93 @@
+package request
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"toolgate/internal/refusal"
+)
+
+// Limits bound the work that reading one request may take. A zero limit takes
+// its default.
+type Limits struct {
+	// Body bounds the body's size, before and after decompression.
+	Body int64
+	// Nesting bounds the depth of a JSON body, a form or a query.
+	Nesting int
+}
+
+const (
+	defaultBodyLimit    = 10 << 20
+	defaultNestingLimit = 100
+)
+
+// Input is a request that has been read. It never changes, so goroutines may
+// share it.
+type Input struct {
+	Request *Request
+
+	segments []string
+	query    form
+	body     document
+}
+
+// Read parses a request, and refuses it if upstreams would disagree on what it
+// means whichever fields the rules read. Its errors are *refusal.Error.
+func Read(req *Request, limits Limits) (*Input, error) {
+	limits.Body = cmp.Or(limits.Body, defaultBodyLimit)
+	limits.Nesting = cmp.Or(limits.Nesting, defaultNestingLimit)
+
+	in := &Input{Request: req}
+	var err error
+	if in.segments, err = splitPath(req.Path); err != nil {
+		return nil, err
+	}
+	if in.query, err = parseForm(req.Query, limits.Nesting); err != nil {
+		return nil, err
+	}
+	if in.body, err = readBody(req, limits); err != nil {
+		return nil, err
+	}
+	if where := in.methodOverride(); where != "" {
+		return nil, refusal.New(refusal.InvalidRequest,
+			"The request overrides its method with %s, which only some servers obey. Send the real method instead.", where)
+	}
+	return in, nil
+}
+
+// Segments returns the path's segments, percent-decoded, without empty ones.
+// The caller must not change them.
+func (in *Input) Segments() []string { return in.segments }
+
+func splitPath(path string) ([]string, error) {
+	segments := make([]string, 0, strings.Count(path, "/"))
+	for escaped := range strings.SplitSeq(path, "/") {
+		segment, err := url.PathUnescape(escaped)
+		if err != nil {
+			return nil, refusal.New(refusal.InvalidRequest, "The path has a %% that starts no escape. Write it as %%25.")
+		}
+		if hasDotSegment(segment) {
+			return nil, refusal.New(refusal.InvalidRequest,
+				`The path has a "." or ".." segment, which servers resolve in different ways. Send the path that you mean.`)
+		}
+		if segment != "" {
+			segments = append(segments, segment)
+		}
+	}
+	return segments, nil
+}
+
+// hasDotSegment looks at decoded text as the laxest servers do: they split it
+// again at slashes and backslashes, and drop what follows a semicolon.
+func hasDotSegment(decoded string) bool {
+	if !strings.Contains(decoded, ".") {
+		return false
+	}
+	for piece := range strings.FieldsFuncSeq(decoded, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if piece, _, _ = strings.Cut(piece, ";"); piece == "." || piece == ".." {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,59 @@
+// Package request reads what agents and upstreams send: bodies, the fields
+// that rules and templates look up in them, and the fingerprint that says which
+// requests are the same. It also fills in the templates of new requests.
+package request
+
+import "net/http"
+
+// Caller is who sent a request. It never comes from a body.
+type Caller struct {
+	// Agent is the configured name; empty for an anonymous caller.
+	Agent  string `cbor:"1,keyasint,omitempty"`
+	Tenant string `cbor:"2,keyasint,omitempty"`
+	// Credentials is a keyed digest of what an anonymous caller signed in with.
+	Credentials string `cbor:"3,keyasint,omitempty"`
+}
+
+// ID tells callers apart: it scopes keys, sagas and holds.
+func (c Caller) ID() string {
+	if c.Agent != "" {
+		return "agent:" + c.Agent
+	}
+	return "anonymous:" + c.Credentials
+}
+
+// Name is the caller as people read it.
+func (c Caller) Name() string {
+	if c.Agent != "" {
+		return c.Agent
+	}
+	return "anonymous"
+}
+
+// Request is what goes to an upstream, before credentials are injected.
+type Request struct {
+	Upstream string `cbor:"1,keyasint"`
+	Method   string `cbor:"2,keyasint"`
+	// Path follows the gateway's prefix, escaped exactly as it was sent.
+	Path string `cbor:"3,keyasint,omitempty"`
+	// Query is the raw query, without its "?".
+	Query string `cbor:"4,keyasint,omitempty"`
+	// Header has no hop-by-hop headers and none of the gateway's own.
+	Header http.Header `cbor:"5,keyasint,omitempty"`
+	// Body is the bytes as sent, still compressed if they were.
+	Body []byte `cbor:"6,keyasint,omitempty"`
+	// MCP names the tool of a tools/call. Body then holds its arguments as JSON.
+	MCP string `cbor:"7,keyasint,omitempty"`
+}
+
+// Answer is what an upstream said.
+type Answer struct {
+	Status int         `cbor:"1,keyasint"`
+	Header http.Header `cbor:"2,keyasint,omitempty"`
+	// Body is the bytes as received, still compressed if they were.
+	Body    []byte      `cbor:"3,keyasint,omitempty"`
+	Trailer http.Header `cbor:"4,keyasint,omitempty"`
+	// Partial marks an answer whose body was too large to keep. Body is empty,
+	// and every field of it is unreadable.
+	Partial bool `cbor:"5,keyasint,omitempty"`
+}

@@ -1,0 +1,158 @@
+package request
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Template is text with {{field}} in it.
+type Template struct {
+	pieces []piece
+}
+
+// piece is literal text, or else a field.
+type piece struct {
+	literal string
+	field   Field
+	// slashes marks {{field...}}, which keeps its slashes in a path.
+	slashes bool
+}
+
+func (p piece) isField() bool { return p.literal == "" }
+
+// ParseTemplate reads a template.
+func ParseTemplate(text string) (Template, error) {
+	var t Template
+	for text != "" {
+		open := strings.Index(text, "{{")
+		if open < 0 {
+			open = len(text)
+		}
+		// In {{{x}}}, the outer braces are text.
+		for open+2 < len(text) && text[open+2] == '{' {
+			open++
+		}
+		if open > 0 {
+			t.pieces, text = append(t.pieces, piece{literal: text[:open]}), text[open:]
+			continue
+		}
+		inside, rest, closed := strings.Cut(text[2:], "}}")
+		if !closed {
+			return Template{}, fmt.Errorf("%q has no closing }}", shorten(text, 40))
+		}
+		name, slashes := strings.CutSuffix(strings.TrimSpace(inside), "...")
+		field, err := ParseField(name)
+		if err != nil {
+			return Template{}, err
+		}
+		t.pieces, text = append(t.pieces, piece{field: field, slashes: slashes}), rest
+	}
+	return t, nil
+}
+
+// Fields returns the fields that the template reads.
+func (t Template) Fields() []Field {
+	var fields []Field
+	for _, p := range t.pieces {
+		if p.isField() {
+			fields = append(fields, p.field)
+		}
+	}
+	return fields
+}
+
+// Alone returns the field that makes up the whole template, if one does.
+func (t Template) Alone() (Field, bool) {
+	if len(t.pieces) != 1 || !t.pieces[0].isField() {
+		return Field{}, false
+	}
+	return t.pieces[0].field, true
+}
+
+// Render fills the template in, with no escaping. Each field must have one
+// value, a string, number or boolean that is not empty. An error names the
+// field and never its value; it is a *refusal.Error where Lookup gives one.
+func (t Template) Render(s *Scope) (string, error) {
+	return t.render(s, func(_ piece, text string) (string, error) { return text, nil })
+}
+
+// render passes each field's text through escape.
+func (t Template) render(s *Scope, escape func(p piece, text string) (string, error)) (string, error) {
+	var out strings.Builder
+	for _, p := range t.pieces {
+		text := p.literal
+		if p.isField() {
+			var err error
+			if text, err = s.text(p.field); err != nil {
+				return "", err
+			}
+			if text, err = escape(p, text); err != nil {
+				return "", err
+			}
+		}
+		if len(t.pieces) == 1 {
+			return text, nil
+		}
+		out.WriteString(text)
+	}
+	return out.String(), nil
+}
+
+// Summary fills the template in for people, with values as Value.Show gives them.
+func (t Template) Summary(s *Scope, redact []Field) string {
+	const maxListed = 10
+	var out strings.Builder
+	for _, p := range t.pieces {
+		if !p.isField() {
+			out.WriteString(p.literal)
+			continue
+		}
+		values, err := s.Lookup(p.field)
+		if err != nil {
+			values = []Value{{node: node{kind: Unreadable}}}
+		}
+		for i, v := range values[:min(len(values), maxListed)] {
+			if i > 0 {
+				out.WriteString(", ")
+			}
+			out.WriteString(v.Show(redact))
+		}
+		if len(values) > maxListed {
+			fmt.Fprintf(&out, " and %d more", len(values)-maxListed)
+		}
+	}
+	return out.String()
+}
+
+// required returns a field's values, if all of them can be put in a request.
+func (s *Scope) required(f Field) ([]Value, error) {
+	values, err := s.Lookup(f)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range values {
+		switch kind := v.Kind(); {
+		case kind == Missing:
+			return nil, fmt.Errorf("%s is missing", f)
+		case kind == Unreadable:
+			return nil, fmt.Errorf("%s is unreadable", f)
+		case kind == Null:
+			return nil, fmt.Errorf("%s is null", f)
+		case kind == String && v.Empty():
+			return nil, fmt.Errorf("%s is empty", f)
+		}
+	}
+	return values, nil
+}
+
+func (s *Scope) text(f Field) (string, error) {
+	values, err := s.required(f)
+	if err != nil {
+		return "", err
+	}
+	text, ok := values[0].Text()
+	if !ok || len(values) > 1 {
+		return "", fmt.Errorf("%s is a list or an object, where one value is needed", f)
+	}
+	return text, nil
+}
