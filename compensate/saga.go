@@ -1,6 +1,6 @@
-// Package compensate decides a saga's life: when it fails, what to undo next,
-// and when nothing is left. It does no I/O and has no clock; its methods change
-// a Saga, which the caller commits.
+// Package compensate decides a saga's life: when it fails, how each step is
+// undone, what an undo's answer means, and when to try it again. It does no I/O
+// and reads no clock; its methods change a Saga, which the caller commits.
 package compensate
 
 import (
@@ -137,7 +137,9 @@ func (s *Saga) Record(c *call.Call, tool *config.Tool, repeatable bool, cfg conf
 	}
 }
 
-func failsSaga(c *call.Call, tool *config.Tool, settles bool, cfg config.Sagas) bool {
+// failsSaga reports whether a step's state fails its saga. MaySettle says that a
+// probe or a repeat could still settle the step if it is unknown.
+func failsSaga(c *call.Call, tool *config.Tool, maySettle bool, cfg config.Sagas) bool {
 	recoverable := cfg.Recoverable
 	if tool != nil {
 		recoverable = tool.Recoverable
@@ -148,10 +150,23 @@ func failsSaga(c *call.Call, tool *config.Tool, settles bool, cfg config.Sagas) 
 	case call.Failed:
 		return !slices.Contains(recoverable, c.Status)
 	case call.Unknown:
-		return !settles
+		return !maySettle
 	default:
 		return false
 	}
+}
+
+// CheckNewStep refuses a caller's new step if the saga cannot take it.
+func (s *Saga) CheckNewStep(caller request.Caller, cfg config.Sagas) *refusal.Error {
+	switch {
+	case s.Caller.ID() != caller.ID():
+		return refusal.New(refusal.Forbidden, "The saga id %s is taken by another agent. Choose another.", s.ID)
+	case s.State != Open:
+		return s.closed()
+	case len(s.Steps) >= cfg.MaxSteps:
+		return refusal.New(refusal.InvalidRequest, "The saga %s has reached its limit of %d steps. Complete or abort it.", s.ID, len(s.Steps))
+	}
+	return nil
 }
 
 // Complete lets the saga's steps stand. Only a reviewer completes one that has
@@ -161,7 +176,7 @@ func (s *Saga) Complete(by call.Cause, now time.Time) error {
 	case s.State == Completed:
 		return nil
 	case s.Failed(), s.State != Open && by != call.ByReviewer:
-		return s.Closed()
+		return s.closed()
 	case s.anyStep(unfinished):
 		return refusal.New(refusal.InFlight, "The saga %s has a step that is held, in flight or unknown. Complete it once that step has ended.", s.ID)
 	}
@@ -172,7 +187,7 @@ func (s *Saga) Complete(by call.Cause, now time.Time) error {
 // Abort fails the saga, unless it has completed.
 func (s *Saga) Abort(by call.Cause, cfg config.Sagas, now time.Time) error {
 	if s.State == Completed {
-		return s.Closed()
+		return s.closed()
 	}
 	if !s.Failed() {
 		s.fail(by, cfg, now)
@@ -180,9 +195,25 @@ func (s *Saga) Abort(by call.Cause, cfg config.Sagas, now time.Time) error {
 	return nil
 }
 
-// Closed is the refusal for using a saga that is no longer open.
-func (s *Saga) Closed() *refusal.Error {
+// closed is the refusal for using a saga that is no longer open.
+func (s *Saga) closed() *refusal.Error {
 	return refusal.New(refusal.SagaClosed, "The saga %s is no longer open: it is %s. Start again under a new saga id.", s.ID, s.State)
+}
+
+// ReplayRefusal says why a step's result must not be given to its agent again,
+// now that the saga has failed. It is nil if the result may be given. The saga may be nil.
+func (s *Saga) ReplayRefusal(id call.ID) *refusal.Error {
+	if s == nil || !s.Failed() || s.Step(id) == nil {
+		return nil
+	}
+	switch undo := s.Step(id).Undo(); undo {
+	case NoUndo, Missing:
+		return nil
+	case Undone:
+		return refusal.New(refusal.SagaClosed, "Its saga has since failed, and it was undone. Start again under a new saga id.")
+	default:
+		return refusal.New(refusal.SagaClosed, "Its saga has since failed, but it is not known to be undone (undo: %s), so it may still stand. Do not repeat it; read the saga's state, or tell a person.", undo)
+	}
 }
 
 func (s *Saga) fail(cause call.Cause, cfg config.Sagas, now time.Time) {

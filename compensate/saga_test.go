@@ -47,7 +47,7 @@ func TestAFailedSagaEndsUndoneOrBeforeAPerson(t *testing.T) {
 			outcome := outcomes[random.IntN(len(outcomes))]
 			record(s, ids[i], outcome, nil, now)
 			if outcome == call.Succeeded {
-				s.Step(ids[i]).Plan([]Undo{{Repeatable: i%2 == 0}})
+				s.Step(ids[i]).Actions = []Action{{State: Ready, Repeatable: i%2 == 0}}
 			}
 			if outcome == call.Succeeded || outcome == call.Unknown {
 				left[ids[i]] = true
@@ -89,7 +89,7 @@ func TestAFailedSagaEndsUndoneOrBeforeAPerson(t *testing.T) {
 func TestUndoingWaitsABoundedTimeForAProbe(t *testing.T) {
 	s := New("s", request.Caller{}, start)
 	record(s, "1", call.Succeeded, nil, start)
-	s.Step("1").Plan([]Undo{{}})
+	s.Step("1").Actions = []Action{{State: Ready}}
 	record(s, "2", call.Unknown, &config.Tool{Reconcile: &config.Reconcile{}}, start)
 	if s.State != Open {
 		t.Fatalf("a step that can be reconciled made the saga %s", s.State)

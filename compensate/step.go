@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"toolgate/internal/call"
-	"toolgate/internal/request"
 )
 
 // UndoState is where the undoing of a step, or one of its actions, stands.
@@ -38,15 +37,6 @@ func (u UndoState) Stuck() bool {
 	return u == Missing || u == Unrenderable || u == GaveUp || u == InDoubt
 }
 
-// Undo is a compensating request, rendered and ready to send.
-type Undo struct {
-	Request request.Request `cbor:"1,keyasint"`
-	// Done lists further statuses that count as success.
-	Done []int `cbor:"2,keyasint,omitempty"`
-	// Repeatable allows sending it again when its outcome is unknown.
-	Repeatable bool `cbor:"3,keyasint,omitempty"`
-}
-
 // Step is one call of a saga.
 type Step struct {
 	Call  call.ID    `cbor:"1,keyasint"`
@@ -58,8 +48,9 @@ type Step struct {
 	Reconciles bool `cbor:"5,keyasint,omitempty"`
 	// Actions are its compensating requests, sent in this order.
 	Actions []Action `cbor:"6,keyasint,omitempty"`
-	// Verdict stands in for Actions: Missing, Unrenderable or Resolved.
-	Verdict UndoState `cbor:"7,keyasint,omitempty"`
+	// Override, if set, is the state of its undo whatever Actions say: Missing,
+	// Unrenderable or Resolved.
+	Override UndoState `cbor:"7,keyasint,omitempty"`
 	// Problem says why the undo is Unrenderable. It quotes no values.
 	Problem string `cbor:"8,keyasint,omitempty"`
 }
@@ -76,25 +67,13 @@ type Action struct {
 	Status int `cbor:"6,keyasint,omitempty"`
 }
 
-// Plan sets how a succeeded step is undone. Actions that have been tried are
-// never planned again, since that could repeat them.
-func (s *Step) Plan(undos []Undo) {
-	s.Verdict, s.Problem = "", ""
-	for _, undo := range undos {
-		s.Actions = append(s.Actions, Action{State: Ready, Repeatable: undo.Repeatable})
-	}
-}
-
-// Planned reports whether the step needs no (further) call to Plan.
-func (s *Step) Planned() bool { return len(s.Actions) > 0 || s.Verdict == Resolved }
-
 // Undo sums up the undoing of the step.
 func (s *Step) Undo() UndoState {
 	switch {
 	case s.State != call.Succeeded:
 		return NoUndo
-	case s.Verdict != "":
-		return s.Verdict
+	case s.Override != "":
+		return s.Override
 	case len(s.Actions) == 0:
 		return NoUndo
 	}

@@ -1,11 +1,13 @@
 package compensate
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"toolgate/approvals"
 	"toolgate/config"
+	"toolgate/internal/backoff"
 	"toolgate/internal/call"
 	"toolgate/internal/refusal"
 )
@@ -18,6 +20,9 @@ type Task struct {
 	Call   call.ID
 	Action int
 }
+
+// Key is the idempotency key under which every attempt at the task is sent.
+func (t Task) Key() string { return fmt.Sprintf("%s-undo-%d", t.Call, t.Action) }
 
 func (s *Saga) action(task Task) *Action { return &s.Step(task.Call).Actions[task.Action] }
 
@@ -33,9 +38,13 @@ func (s *Saga) InFlight() (Task, *Action) {
 	return Task{}, nil
 }
 
-// Advance does what is due. If it returns a task, the caller must Begin it.
+// IsDue reports whether Advance has anything to do.
+func (s *Saga) IsDue(now time.Time) bool { return !s.DueAt.IsZero() && !now.Before(s.DueAt) }
+
+// Advance times an open saga out, or finds a failed one's next undo. If it
+// returns a task, the caller must Begin it.
 func (s *Saga) Advance(cfg config.Sagas, now time.Time) (task Task, ok bool) {
-	if s.DueAt.IsZero() || now.Before(s.DueAt) {
+	if !s.IsDue(now) {
 		return Task{}, false
 	}
 	switch {
@@ -110,18 +119,10 @@ func (s *Saga) Finish(task Task, claim call.Claim, outcome call.State, status in
 	case outcome == call.Failed, action.Attempts >= cfg.UndoAttempts:
 		action.State = GaveUp
 	default:
-		action.State, action.At = Ready, now.Add(Backoff(cfg.UndoBackoff, action.Attempts-1, maxBackoff))
+		action.State, action.At = Ready, now.Add(backoff.Doubling(cfg.UndoBackoff, action.Attempts-1, maxBackoff))
 	}
 	s.resume(now)
 	return true
-}
-
-// Backoff doubles first once for each earlier try, up to limit.
-func Backoff(first time.Duration, earlier int, limit time.Duration) time.Duration {
-	for ; earlier > 0 && first < limit; earlier-- {
-		first *= 2
-	}
-	return min(first, limit)
 }
 
 // Retry gives undos that gave up a fresh set of tries. One that may already
@@ -152,7 +153,7 @@ func (s *Saga) Resolve(vote approvals.Vote) error {
 	}
 	for i := range s.Steps {
 		if s.Steps[i].Undo().Stuck() {
-			s.Steps[i].Verdict = Resolved
+			s.Steps[i].Override = Resolved
 		}
 	}
 	s.Resolution = &vote

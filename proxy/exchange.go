@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"math"
 	"net/http"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/guard"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -20,19 +22,19 @@ type exchange struct {
 	control *http.ResponseController
 	began   time.Time
 
-	// base is the saga's part of the path, if it has one.
+	// base is the /_gateway/in/SAGA that starts the path, if the request names its saga there.
 	base     string
 	upstream *config.Upstream
 	in       guard.Incoming
 	reserved int64
 
 	reply guard.Reply
-	// status is 0 for the gateway's own routes.
+	// status stays 0 for the gateway's own routes, which are not reported as calls.
 	status int
 }
 
 func newExchange(p *Proxy, w http.ResponseWriter, r *http.Request) *exchange {
-	x := &exchange{proxy: p, config: p.guard.Policy().Config, w: w, r: r, control: http.NewResponseController(w), began: time.Now()}
+	x := &exchange{proxy: p, config: p.guard.Config(), w: w, r: r, control: http.NewResponseController(w), began: time.Now()}
 	x.in.Host = r.Host
 	if r.ContentLength != 0 {
 		// Set before any refusal, since the server reads on to find the next request.
@@ -57,11 +59,27 @@ func label(header http.Header, reply guard.Reply) {
 	}
 }
 
-func (x *exchange) refuse(reply guard.Reply) {
-	problem := wire.NewToolProblem(reply.Refusal, reply.Call)
-	x.reply, x.status = reply, problem.Status
-	label(x.w.Header(), reply)
-	problem.Write(x.w)
+func refusalReply(refused *refusal.Error) guard.Reply { return guard.Reply{Refusal: refused} }
+
+// refusalResponse presents the refusal in x.reply as an HTTP answer.
+func (x *exchange) refusalResponse() *http.Response {
+	problem := wire.NewToolProblem(x.reply.Refusal, x.reply.Call)
+	x.status = problem.Status
+	response := problemResponse(problem)
+	label(response.Header, x.reply)
+	return response
+}
+
+func problemResponse(problem wire.Problem) *http.Response {
+	return jsonResponse(problem.Status, problem.Header(), problem)
+}
+
+func jsonResponse[T any](status int, header http.Header, value T) *http.Response {
+	var body bytes.Buffer
+	wire.EncodeJSON(&body, value)
+	response := inMemory(status, header, body.Bytes())
+	wire.SetJSONHeaders(response.Header)
+	return response
 }
 
 // finish frees the request's memory, and reports the call.
@@ -77,8 +95,8 @@ func (x *exchange) finish() {
 	if rec := x.reply.Call; rec != nil {
 		summary.Call, summary.State = rec.ID, rec.State
 	}
-	if refusal := x.reply.Refusal; refusal != nil {
-		summary.Code = refusal.Code
+	if refused := x.reply.Refusal; refused != nil {
+		summary.Code = refused.Code
 	}
 	summary.log(x.proxy.log)
 	if x.proxy.observe != nil {

@@ -3,4 +3,4 @@ package proxy
 import "github.com/go-chi/chi/v5"
 
 // Router has every route, and can serve none.
-func Router() chi.Routes { return (&Proxy{}).ownRoutes() }
+func Router() chi.Routes { return ownRouter() }

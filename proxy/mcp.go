@@ -27,7 +27,7 @@ func (x *exchange) exchangeMCP() *http.Response {
 	envelope.Transport, x.in.MCP = mcp.TakeTransport(req.Header), envelope
 	turnAway := func(status int, code mcp.Code, detail string) *http.Response {
 		x.reply.Refusal = refusal.New(refusal.InvalidRequest, "%s", detail)
-		x.proxy.guard.NoteRefusal(&x.in, refusal.InvalidRequest)
+		x.proxy.guard.RecordRefusal(&x.in, refusal.InvalidRequest)
 		response := mcp.NewResponse(status, mcp.NewError(envelope.Request.ID, code, "NOT EXECUTED. "+detail))
 		response.Header.Set(wire.ErrorHeader, string(refusal.InvalidRequest))
 		return response
@@ -49,7 +49,7 @@ func (x *exchange) exchangeMCP() *http.Response {
 		return mcp.NewResponse(http.StatusOK, own.answer(x))
 	}
 	if err := x.readMeta(); err != nil {
-		x.reply.Refusal = x.proxy.guard.Refusal(err)
+		x.reply.Refusal = refusal.From(err, x.proxy.log)
 		return x.toolResponse()
 	}
 	return x.callTool()
@@ -57,7 +57,7 @@ func (x *exchange) exchangeMCP() *http.Response {
 
 func (x *exchange) passMCP() *http.Response {
 	x.reply = x.proxy.guard.PassMCP(x.r.Context(), &x.in)
-	response, envelope := x.reply.Response, x.in.MCP
+	response, envelope := x.reply.Stream, x.in.MCP
 	if response == nil || !envelope.MayList() {
 		return response
 	}

@@ -74,7 +74,7 @@ func (t *ownTool) answer(x *exchange) mcp.JSON {
 	x.reply.Tool = t.name
 	message, err := t.run(x, x.in.MCP.Request.Arguments.Get(t.argument).Text())
 	if err != nil {
-		x.reply.Refusal = x.proxy.guard.Refusal(err)
+		x.reply.Refusal = refusal.From(err, x.proxy.log)
 		return x.problemMessage(wire.NewProblem(x.reply.Refusal, nil))
 	}
 	return message
@@ -105,30 +105,31 @@ func (x *exchange) say(isError bool, format string, args ...any) (mcp.JSON, erro
 }
 
 func (x *exchange) waitForCall(id string) (mcp.JSON, error) {
-	rec, answer, err := x.proxy.guard.OwnCall(x.r.Context(), x.in.Caller, call.ID(id), guard.MCPPatience)
+	reply, err := x.proxy.guard.OwnCall(x.r.Context(), x.in.Caller, call.ID(id), guard.MCPPatience)
 	if err != nil {
 		return "", err
 	}
-	var standing *refusal.Error
+	rec, answer := reply.Call, reply.Answer
+	var refused *refusal.Error
 	if rec.Saga != "" {
 		s, err := x.proxy.guard.OwnSaga(x.r.Context(), x.in.Caller, rec.Saga, 0)
 		if err != nil {
 			return "", err
 		}
-		standing = guard.Superseded(s, rec)
+		refused = s.ReplayRefusal(rec.ID)
 	}
-	if standing == nil && answer != nil && !answer.Partial {
+	if refused == nil && answer != nil && !answer.Partial {
 		return x.in.MCP.Response(answer, true), nil
 	}
-	standing = cmp.Or(standing, guard.Standing(rec))
+	refused = cmp.Or(refused, rec.StatusRefusal())
 	switch rec.State {
 	case call.Held:
-		standing = refusal.New(standing.Code, "Nobody has decided yet. Call %s again, or tell the user that the call needs approval.", waitTool)
+		refused = refusal.New(refused.Code, "Nobody has decided yet. Call %s again, or tell the user that the call needs approval.", waitTool)
 	case call.Approved:
-		standing = refusal.New(refusal.Conflict, "The call is approved. Make it again, with exactly the same arguments, to run it.")
+		refused = refusal.New(refusal.Conflict, "The call is approved. Make it again, with exactly the same arguments, to run it.")
 	default:
 	}
-	return x.problemMessage(wire.NewToolProblem(standing, rec)), nil
+	return x.problemMessage(wire.NewToolProblem(refused, rec)), nil
 }
 
 func (x *exchange) beginSaga(string) (mcp.JSON, error) {
@@ -144,7 +145,7 @@ func (x *exchange) completeSaga(id string) (mcp.JSON, error) {
 }
 
 func (x *exchange) abortSaga(id string) (mcp.JSON, error) {
-	s, err := x.proxy.abort(ownRequest{ctx: x.r.Context(), caller: x.in.Caller, id: id, wait: guard.MCPPatience})
+	s, err := x.ownRequest(id, guard.MCPPatience).abortSaga()
 	if err != nil {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/wire"
@@ -19,96 +20,109 @@ import (
 // maxWait bounds one wait on a call or saga.
 const maxWait = 5 * time.Minute
 
-type callerKey struct{}
-
 // ownRequest is a request about one of the caller's own calls or sagas.
 type ownRequest struct {
+	guard  *guard.Guard
 	ctx    context.Context
 	caller request.Caller
 	id     string
 	wait   time.Duration
 }
 
-func (p *Proxy) ownRoutes() chi.Router {
-	g := p.guard
+type route struct{ method, pattern string }
+
+// ownRoutes are the gateway's own routes on the agents' listener.
+var ownRoutes = map[route]func(ownRequest) (*http.Response, error){
+	{http.MethodGet, ownPrefix + "calls/{id}"}:           asJSON(ownRequest.pollCall),
+	{http.MethodDelete, ownPrefix + "calls/{id}"}:        asJSON(ownRequest.cancelCall),
+	{http.MethodGet, ownPrefix + "sagas/{id}"}:           asJSON(ownRequest.pollSaga),
+	{http.MethodPost, ownPrefix + "sagas/{id}/complete"}: asJSON(ownRequest.completeSaga),
+	{http.MethodPost, ownPrefix + "sagas/{id}/abort"}:    asJSON(ownRequest.abortSaga),
+}
+
+// ownRouter only finds a path's pattern. Its handlers are never called, since
+// every answer is written by respond.
+func ownRouter() *chi.Mux {
 	router := chi.NewRouter()
-	missing := func(w http.ResponseWriter, _ *http.Request) {
-		wire.NewProblem(refusal.New(refusal.NotFound, "The gateway has no such route."), nil).Write(w)
+	for r := range ownRoutes {
+		router.Method(r.method, r.pattern, http.NotFoundHandler())
 	}
-	router.NotFound(missing)
-	router.MethodNotAllowed(missing)
-	router.Get(ownPrefix+"calls/{id}", ownRoute(p, func(r ownRequest) (wire.PolledCall, error) {
-		return outcome(g.OwnCall(r.ctx, r.caller, call.ID(r.id), r.wait))
-	}))
-	router.Delete(ownPrefix+"calls/{id}", ownRoute(p, func(r ownRequest) (wire.PolledCall, error) {
-		rec, err := g.Cancel(r.ctx, r.caller, call.ID(r.id))
-		return outcome(rec, nil, err)
-	}))
-	router.Get(ownPrefix+"sagas/{id}", ownRoute(p, func(r ownRequest) (wire.Saga, error) {
-		return saga(g.OwnSaga(r.ctx, r.caller, r.id, r.wait))
-	}))
-	router.Post(ownPrefix+"sagas/{id}/complete", ownRoute(p, func(r ownRequest) (wire.Saga, error) {
-		return saga(g.CompleteOwnSaga(r.ctx, r.caller, r.id))
-	}))
-	router.Post(ownPrefix+"sagas/{id}/abort", ownRoute(p, p.abort))
 	return router
 }
 
-func (p *Proxy) abort(r ownRequest) (wire.Saga, error) {
-	if _, err := p.guard.AbortOwnSaga(r.ctx, r.caller, r.id); err != nil {
-		return wire.Saga{}, err
-	}
-	return saga(p.guard.OwnSaga(r.ctx, r.caller, r.id, r.wait))
-}
-
-func (x *exchange) serveOwn(escapedPath string) {
-	if x.r.ContentLength != 0 {
-		if _, err := x.readBody(); err != nil {
-			wire.NewProblem(x.proxy.guard.Refusal(err), nil).Write(x.w)
-			return
-		}
-	}
-	route := chi.NewRouteContext()
-	route.RoutePath = escapedPath
-	ctx := context.WithValue(context.WithValue(x.r.Context(), chi.RouteCtxKey, route), callerKey{}, x.in.Caller)
-	x.proxy.own.ServeHTTP(x.w, x.r.WithContext(ctx))
-}
-
-func ownRoute[T any](p *Proxy, handle func(ownRequest) (T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var result T
-		own, err := readOwn(r)
-		if err == nil {
-			result, err = handle(own)
-		}
+func asJSON[T any](handle func(ownRequest) (T, error)) func(ownRequest) (*http.Response, error) {
+	return func(r ownRequest) (*http.Response, error) {
+		result, err := handle(r)
 		if err != nil {
-			wire.NewProblem(p.guard.Refusal(err), nil).Write(w)
-			return
+			return nil, err
 		}
-		wire.WriteJSON(w, http.StatusOK, result)
+		return jsonResponse(http.StatusOK, nil, result), nil
 	}
 }
 
-func readOwn(r *http.Request) (own ownRequest, err error) {
-	own.ctx, own.caller = r.Context(), r.Context().Value(callerKey{}).(request.Caller)
-	own.id, _ = url.PathUnescape(chi.URLParam(r, "id")) // the server has refused bad escapes
-	if text := r.URL.Query().Get("wait"); text != "" {
-		if own.wait, err = config.ParseDuration(text); err != nil {
-			return own, refusal.New(refusal.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
-		}
-		own.wait = min(own.wait, maxWait)
+func (x *exchange) serveOwn(escapedPath string) *http.Response {
+	response, err := x.routeOwn(escapedPath)
+	if err != nil {
+		return problemResponse(wire.NewProblem(refusal.From(err, x.proxy.log), nil))
 	}
-	return own, nil
+	return response
 }
 
-func outcome(rec *call.Call, answer *request.Answer, err error) (wire.PolledCall, error) {
+func (x *exchange) routeOwn(escapedPath string) (_ *http.Response, err error) {
+	if _, err := x.readBody(); err != nil {
+		return nil, err
+	}
+	params := chi.NewRouteContext()
+	handle := ownRoutes[route{x.r.Method, x.proxy.own.Find(params, x.r.Method, escapedPath)}]
+	if handle == nil {
+		return nil, refusal.New(refusal.NotFound, "The gateway has no such route.")
+	}
+	id, _ := url.PathUnescape(params.URLParam("id")) // the server has refused bad escapes
+	var wait time.Duration
+	if text := x.r.URL.Query().Get("wait"); text != "" {
+		if wait, err = config.ParseDuration(text); err != nil {
+			return nil, refusal.New(refusal.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
+		}
+	}
+	return handle(x.ownRequest(id, min(wait, maxWait)))
+}
+
+func (x *exchange) ownRequest(id string, wait time.Duration) ownRequest {
+	return ownRequest{guard: x.proxy.guard, ctx: x.r.Context(), caller: x.in.Caller, id: id, wait: wait}
+}
+
+func (r ownRequest) pollCall() (wire.PolledCall, error) {
+	reply, err := r.guard.OwnCall(r.ctx, r.caller, call.ID(r.id), r.wait)
 	if err != nil {
 		return wire.PolledCall{}, err
 	}
-	return wire.NewPolledCall(rec, answer), nil
+	return wire.NewPolledCall(reply.Call, reply.Answer), nil
 }
 
-func saga(s *compensate.Saga, err error) (wire.Saga, error) {
+func (r ownRequest) cancelCall() (wire.PolledCall, error) {
+	rec, err := r.guard.CancelOwnCall(r.ctx, r.caller, call.ID(r.id))
+	if err != nil {
+		return wire.PolledCall{}, err
+	}
+	return wire.NewPolledCall(rec, nil), nil
+}
+
+func (r ownRequest) pollSaga() (wire.Saga, error) {
+	return describeSaga(r.guard.OwnSaga(r.ctx, r.caller, r.id, r.wait))
+}
+
+func (r ownRequest) completeSaga() (wire.Saga, error) {
+	return describeSaga(r.guard.CompleteOwnSaga(r.ctx, r.caller, r.id))
+}
+
+func (r ownRequest) abortSaga() (wire.Saga, error) {
+	if err := r.guard.AbortOwnSaga(r.ctx, r.caller, r.id); err != nil {
+		return wire.Saga{}, err
+	}
+	return r.pollSaga()
+}
+
+func describeSaga(s *compensate.Saga, err error) (wire.Saga, error) {
 	if err != nil {
 		return wire.Saga{}, err
 	}

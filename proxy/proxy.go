@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/go-chi/chi/v5"
 	"github.com/rs/zerolog"
 
 	"toolgate/internal/call"
@@ -26,7 +27,7 @@ const (
 type Proxy struct {
 	guard   *guard.Guard
 	log     zerolog.Logger
-	own     http.Handler
+	own     *chi.Mux
 	observe func(*http.Request, Summary)
 	// buffered is the size of the request bodies now in memory.
 	buffered atomic.Int64
@@ -35,9 +36,7 @@ type Proxy struct {
 // New returns a Proxy in front of g.
 // Observe, unless it is nil, is told of each call once it has been answered.
 func New(g *guard.Guard, log zerolog.Logger, observe func(*http.Request, Summary)) *Proxy {
-	p := &Proxy{guard: g, log: log, observe: observe}
-	p.own = p.ownRoutes()
-	return p
+	return &Proxy{guard: g, log: log, own: ownRouter(), observe: observe}
 }
 
 // Handler serves one listener: an upstream's own, named by its address as
@@ -46,45 +45,47 @@ func (p *Proxy) Handler(listen string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := newExchange(p, w, r)
 		defer x.finish()
-		if err := x.serve(listen); err != nil {
-			x.refuse(guard.Reply{Refusal: p.guard.Refusal(err)})
+		response, err := x.serve(listen)
+		if err != nil {
+			x.reply = refusalReply(refusal.From(err, p.log))
+			response = x.refusalResponse()
 		}
+		x.respond(response)
 	})
 }
 
-func (x *exchange) serve(listen string) error {
+// serve reads a request, and returns its answer or why it cannot be read.
+func (x *exchange) serve(listen string) (*http.Response, error) {
 	cfg, r := x.config, x.r
 	if err := checkSite(cfg, listen, r); err != nil {
-		return err
+		return nil, err
 	}
 	path, err := requestPath(r)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if path, err = x.readSaga(path); err != nil {
-		return err
+		return nil, err
 	}
 	wire.DropOwnCookies(r.Header)
 	if x.in.Caller, err = x.identify(); err != nil {
-		return err
+		return nil, err
 	}
 	if strings.HasPrefix(path, ownPrefix) {
-		x.serveOwn(path)
-		return nil
+		return x.serveOwn(path), nil
 	}
 	var rest string
 	if x.upstream, rest = cfg.Route(listen, hostName(r.Host), path); x.upstream == nil {
-		return refusal.New(refusal.NotFound, "No upstream is at this address. A tool's URL starts with its upstream's prefix, which is /NAME unless the gateway's config sets another.")
+		return nil, refusal.New(refusal.NotFound, "No upstream is at this address. A tool's URL starts with its upstream's prefix, which is /NAME unless the gateway's config sets another.")
 	}
 	x.in.Request = request.Request{Upstream: x.upstream.Name, Method: r.Method, Path: rest, Query: r.URL.RawQuery}
 	if x.in.Key, err = request.ParseKey(r.Header["Idempotency-Key"]); err != nil {
-		return err
+		return nil, err
 	}
 	if x.in.Request.Body, err = x.readBody(); err != nil {
-		return err
+		return nil, err
 	}
-	x.forward()
-	return nil
+	return x.forward(), nil
 }
 
 // requestPath returns the path exactly as it was sent; url.URL would escape

@@ -22,8 +22,8 @@ type Charge struct {
 	Amount *apd.Decimal
 }
 
-// budget reads the charges of one budget. Either field may be nil.
-type budget struct {
+// budgetRule reads the charges of one budget. Either field may be nil.
+type budgetRule struct {
 	spec     *config.Budget
 	sum, per *request.Field
 }
@@ -31,21 +31,21 @@ type budget struct {
 var perShorthands = map[string]string{"agent": "agent.name", "tenant": "agent.tenant"}
 
 // budgets compiles, in a fixed order, the budgets that list a tool.
-func (p place) budgets(tool string) []*budget {
+func (p place) budgets(tool string) []*budgetRule {
 	field := func(source config.Source) *request.Field {
 		if fields := p.fields([]config.Source{source}); len(fields) > 0 {
 			return &fields[0]
 		}
 		return nil
 	}
-	var budgets []*budget
+	var budgets []*budgetRule
 	for _, name := range slices.Sorted(maps.Keys(p.cfg.Budgets)) {
 		spec := p.cfg.Budgets[name]
 		if spec == nil || !slices.Contains(spec.Tools, tool) {
 			continue
 		}
 		per := config.Source{Text: cmp.Or(perShorthands[spec.Per.Text], spec.Per.Text), Pos: spec.Per.Pos}
-		b := &budget{spec: spec, sum: field(spec.Sum), per: field(per)}
+		b := &budgetRule{spec: spec, sum: field(spec.Sum), per: field(per)}
 		if b.per != nil && b.per.Many() {
 			p.problems.Addf(per.Pos, "per: %s may have several values; name a field that has one", per.Text)
 		}
@@ -54,7 +54,7 @@ func (p place) budgets(tool string) []*budget {
 	return budgets
 }
 
-func (b *budget) fields() []request.Field {
+func (b *budgetRule) fields() []request.Field {
 	var fields []request.Field
 	for _, f := range []*request.Field{b.sum, b.per} {
 		if f != nil {
@@ -64,7 +64,7 @@ func (b *budget) fields() []request.Field {
 	return fields
 }
 
-func (b *budget) charge(s *request.Scope) (Charge, error) {
+func (b *budgetRule) charge(s *request.Scope) (Charge, error) {
 	charge := Charge{Budget: b.spec, Amount: apd.New(1, 0)}
 	if b.sum != nil {
 		values, err := s.Lookup(*b.sum)

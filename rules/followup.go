@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 
-	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
@@ -103,7 +102,7 @@ func (t *Tool) render(template *request.RequestTemplate, s *request.Scope) (*req
 	return &req, nil
 }
 
-// Outcome says how a write ended by its `outcome` conditions. If none holds, the
+// Outcome says how a write ended by its `outcome` conditions. If none matches, the
 // status decides.
 func (t *Tool) Outcome(s *request.Scope) (call.State, bool) {
 	for _, e := range t.outcome {
@@ -114,16 +113,38 @@ func (t *Tool) Outcome(s *request.Scope) (call.State, bool) {
 	return "", false
 }
 
+// OutcomeOf is what an answer says of the write that caused it: by the tool's
+// `outcome` conditions if one matches, and otherwise by its status.
+func (t *Tool) OutcomeOf(scope request.Scope, answer *request.Answer) call.State {
+	scope.Answer = answer
+	if state, ok := t.Outcome(&scope); ok {
+		return state
+	}
+	state := call.StateForStatus(answer.Status)
+	if state == call.Succeeded && answer.Partial && t.ReadsAnswer() {
+		return call.Unknown // the body that would tell was too large to read
+	}
+	return state
+}
+
 // ReadsAnswer reports whether Outcome needs the answer's body.
 func (t *Tool) ReadsAnswer() bool {
 	return slices.ContainsFunc(t.outcome, func(e ending) bool { return slices.ContainsFunc(e.when.fields, readsAnswerBody) })
 }
 
-// Undo renders the actions whose `if` holds. An `if` that cannot be decided is an
+// UndoRequest is one of a tool's undo actions, filled in for one call.
+type UndoRequest struct {
+	Request request.Request
+	// Done and Repeatable are the action's settings.
+	Done       []int
+	Repeatable bool
+}
+
+// Undo renders the actions whose `if` matches. An `if` that cannot be decided is an
 // error, since skipping its action could leave something behind unnoticed. Errors
 // name fields, never values.
-func (t *Tool) Undo(s *request.Scope) ([]compensate.Undo, error) {
-	var undos []compensate.Undo
+func (t *Tool) Undo(s *request.Scope) ([]UndoRequest, error) {
+	var undos []UndoRequest
 	for _, action := range t.undo {
 		if action.when != nil {
 			if applies := action.when.decide(s); applies == doubt {
@@ -136,7 +157,7 @@ func (t *Tool) Undo(s *request.Scope) ([]compensate.Undo, error) {
 		if err != nil {
 			return nil, err
 		}
-		undos = append(undos, compensate.Undo{Request: *req, Done: action.spec.Done, Repeatable: action.spec.Repeatable})
+		undos = append(undos, UndoRequest{Request: *req, Done: action.spec.Done, Repeatable: action.spec.Repeatable})
 	}
 	return undos, nil
 }
@@ -147,6 +168,9 @@ func (t *Tool) UndoReadsBefore() bool {
 		return slices.ContainsFunc(action.request.Fields(), func(f request.Field) bool { return f.Root() == request.RootBefore })
 	})
 }
+
+// ReadsBefore reports whether the tool has a read to make just before each write.
+func (t *Tool) ReadsBefore() bool { return t.Config != nil && t.Config.Before != nil }
 
 // Before renders the read to make just before the write; nil if the tool has none.
 func (t *Tool) Before(s *request.Scope) (*request.Request, error) {

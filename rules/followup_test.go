@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
 )
@@ -68,7 +67,7 @@ func TestUndo(t *testing.T) {
         body: {charge: "{{response.id}}", amount: "{{body.amount}}"}
 `)
 	tool, scope := match(t, policy, newRequest("POST /pay", `{"amount":10.50}`, "Stripe-Account: acct_1", "User-Agent: sdk"))
-	undo := func(body string) ([]compensate.Undo, error) {
+	undo := func(body string) ([]UndoRequest, error) {
 		scope.Answer = answer(200, body)
 		return tool.Undo(scope)
 	}

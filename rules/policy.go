@@ -1,5 +1,6 @@
-// Package rules turns a request into a verdict, and an answer into what follows
-// from it. It does no I/O and reads no clock.
+// Package rules turns a request into a verdict (Tool.Judge), a verdict into an
+// action (Tool.Decide), and an answer into an outcome (Tool.OutcomeOf). It does
+// no I/O and reads no clock.
 package rules
 
 import (
@@ -13,6 +14,7 @@ import (
 
 // Policy is a compiled config. It never changes, so goroutines may share it.
 type Policy struct {
+	cfg      *config.Config
 	routers  map[string]*router
 	tools    map[string]*Tool
 	warnings config.Problems
@@ -33,7 +35,7 @@ type Tool struct {
 	cfg *config.Config
 	// rules are the upstream's and the tool's, with those that can change the effect first.
 	rules       []*rule
-	budgets     []*budget
+	budgets     []*budgetRule
 	headersRead []string
 	lookalikes  []lookalike
 
@@ -48,7 +50,7 @@ type Tool struct {
 // Compile checks and prepares everything in cfg that is written in a language of
 // its own. cfg may be one that had problems; a Policy with problems must not judge.
 func Compile(cfg *config.Config) (*Policy, config.Problems) {
-	c := &compiler{cfg: cfg, policy: &Policy{routers: map[string]*router{}, tools: map[string]*Tool{}}}
+	c := &compiler{cfg: cfg, policy: &Policy{cfg: cfg, routers: map[string]*router{}, tools: map[string]*Tool{}}}
 	if cfg == nil {
 		return c.policy, nil
 	}
@@ -85,6 +87,17 @@ func (p *Policy) Tool(upstream, name string) *Tool {
 		return tool
 	}
 	return nil
+}
+
+// Read parses a caller's request, and returns its tool and the scope in which
+// to judge it. The error is a *refusal.Error.
+func (p *Policy) Read(req *request.Request, caller request.Caller) (*Tool, request.Scope, error) {
+	input, err := request.Read(req, request.Limits{Body: int64(p.cfg.Limits.Body), Nesting: p.cfg.Limits.Nesting})
+	if err != nil {
+		return nil, request.Scope{}, err
+	}
+	tool, params := p.Match(input)
+	return tool, request.Scope{Input: input, Params: params, Caller: caller, Environment: p.cfg.Environment}, nil
 }
 
 // Match returns a request's tool, which is never nil, and its path parameters.
@@ -149,6 +162,9 @@ func (t *Tool) Approval(level config.Level) (terms config.Approval, held bool) {
 	}
 	return terms, held
 }
+
+// Pinned reports whether the config pins the tool's definition on its MCP server.
+func (t *Tool) Pinned() bool { return t.Config != nil && t.Config.Pin != "" }
 
 // Summary is the sentence that a reviewer reads first, with redacted fields masked.
 func (t *Tool) Summary(s *request.Scope) string {

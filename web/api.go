@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolgate/compensate"
-	"toolgate/internal/guard"
+	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 	"toolgate/ledger"
@@ -20,27 +20,28 @@ const apiRoot = "/api/v1"
 var errNoRoute = refusal.New(refusal.NotFound, "There is no such route.")
 
 func (c *Console) apiRoutes(router chi.Router) {
-	g := c.guard
 	router.Get("/calls", api(c, c.listCalls, listOf(wire.NewAdminCall)))
-	router.Get("/calls/{id}", api(c, func(r request) (*guard.Inspection, error) { return g.Inspect(r.Context(), r.reviewer, r.callID()) }, callDetail))
-	for route, decide := range callDeciders(g) {
+	router.Get("/calls/{id}", api(c, func(r request) (*console.Inspection, error) {
+		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
+	}, callDetail))
+	for route, decide := range callDeciders(c.Decisions) {
 		router.Post(route, api(c, withDecision(decide), wire.NewAdminCall))
 	}
 	router.Get("/sagas", api(c, c.listSagas, listOf(wire.NewAdminSaga)))
-	router.Get("/sagas/{id}", api(c, func(r request) (*compensate.Saga, error) { return g.Saga(r.Context(), r.reviewer, r.id) }, wire.NewAdminSaga))
-	for route, decide := range sagaDeciders(g) {
+	router.Get("/sagas/{id}", api(c, func(r request) (*compensate.Saga, error) { return c.Queries.Saga(r.Context(), r.reviewer, r.id) }, wire.NewAdminSaga))
+	for route, decide := range sagaDeciders(c.Decisions) {
 		router.Post(route, api(c, withDecision(decide), wire.NewAdminSaga))
 	}
 	router.Get("/ledger", c.serve(c.exportLedger))
-	router.Get("/ledger/verify", api(c, func(r request) (ledger.Report, error) { return g.Verify(r.Context(), r.reviewer) }, itself))
+	router.Get("/ledger/verify", api(c, func(r request) (ledger.Report, error) { return c.Queries.Verify(r.Context(), r.reviewer) }, itself))
 	router.Get("/ledger/checkpoint", c.serve(c.checkpoint))
 	router.Get("/manifest", api(c, c.manifest, itself))
 }
 
 func itself[T any](value T) T { return value }
 
-func listOf[T, V any](view func(*T) V) func(guard.Page[T]) wire.List[V] {
-	return func(page guard.Page[T]) wire.List[V] {
+func listOf[T, V any](view func(*T) V) func(console.Page[T]) wire.List[V] {
+	return func(page console.Page[T]) wire.List[V] {
 		out := wire.List[V]{Next: page.Next}
 		for _, item := range page.Items {
 			out.Items = append(out.Items, view(item))
@@ -49,8 +50,8 @@ func listOf[T, V any](view func(*T) V) func(guard.Page[T]) wire.List[V] {
 	}
 }
 
-func callDetail(found *guard.Inspection) wire.CallDetail {
-	message := func(m *guard.Message) *wire.Message {
+func callDetail(found *console.Inspection) wire.CallDetail {
+	message := func(m *console.Message) *wire.Message {
 		if m == nil {
 			return nil
 		}
@@ -122,16 +123,16 @@ func (d *download) Write(p []byte) (int, error) {
 
 func (c *Console) exportLedger(w http.ResponseWriter, r request) error {
 	out := &download{w: w}
-	err := c.guard.Export(r.Context(), r.reviewer, r.ledgerFilter(), out)
+	err := c.Queries.Export(r.Context(), r.reviewer, r.ledgerFilter(), out)
 	if err != nil && out.started {
-		c.opts.Log.Warn().Err(err).Msg("a ledger export was cut short")
+		c.Log.Warn().Err(err).Msg("a ledger export was cut short")
 		panic(http.ErrAbortHandler) // half an export must not look whole
 	}
 	return err
 }
 
 func (c *Console) checkpoint(w http.ResponseWriter, r request) error {
-	note, err := c.guard.Checkpoint(r.Context(), r.reviewer)
+	note, err := c.Queries.Checkpoint(r.Context(), r.reviewer)
 	if err == nil {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		_, _ = w.Write(note)
@@ -145,7 +146,7 @@ func (c *Console) manifest(r request) (members map[string]jsontext.Value, err er
 	if err := r.reviewer.MaySeeAll(); err != nil {
 		return nil, err
 	}
-	m := c.guard.Policy().Manifest
+	m := c.Queries.Setup().Manifest
 	if err := json.Unmarshal(m.JSON(), &members); err != nil {
 		return nil, err
 	}

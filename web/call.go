@@ -8,14 +8,14 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/console"
 	"toolgate/internal/display"
-	"toolgate/internal/guard"
 	"toolgate/internal/wire"
 )
 
 // callView is what templates/call.html shows.
 type callView struct {
-	*guard.Inspection
+	*console.Inspection
 	// Form holds what was typed into a form that was refused.
 	Form      url.Values
 	Identical []*call.Call
@@ -33,26 +33,26 @@ type callView struct {
 const earlierSteps = 20
 
 func (c *Console) callPage(r request) (page, error) {
-	found, err := c.guard.Inspect(r.Context(), r.reviewer, r.callID())
+	found, err := c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
 	if err != nil {
 		return page{}, err
 	}
 	rec := found.Call
 	v := callView{Inspection: found, Form: r.form}
 	if !rec.State.Final() {
-		if v.Identical, err = c.guard.Identical(r.Context(), r.reviewer, rec); err != nil {
+		if v.Identical, err = c.Queries.Identical(r.Context(), r.reviewer, rec); err != nil {
 			return page{}, err
 		}
 	}
 	if rec.Saga != "" {
-		steps, err := c.guard.Calls(r.Context(), r.reviewer, guard.CallFilter{Saga: rec.Saga}, guard.Paging{Limit: earlierSteps})
+		steps, err := c.Queries.Calls(r.Context(), r.reviewer, console.CallFilter{Saga: rec.Saga}, console.Paging{Limit: earlierSteps})
 		if err != nil {
 			return page{}, err
 		}
 		v.Steps = slices.DeleteFunc(steps.Items, func(step *call.Call) bool { return step.ID == rec.ID })
 		slices.Reverse(v.Steps)
 		// A saga that retention has deleted has nothing to add.
-		if s, err := c.guard.Saga(r.Context(), r.reviewer, rec.Saga); err == nil && s.Failed() && rec.State == call.Succeeded && s.Step(rec.ID) != nil {
+		if s, err := c.Queries.Saga(r.Context(), r.reviewer, rec.Saga); err == nil && s.Failed() && rec.State == call.Succeeded && s.Step(rec.ID) != nil {
 			v.Undone = wire.NewStep(s.Step(rec.ID)).Describe()
 		}
 	}

@@ -12,12 +12,23 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"toolgate/config"
-	"toolgate/internal/guard"
+	"toolgate/internal/console"
+	"toolgate/internal/health"
+	"toolgate/internal/refusal"
+	"toolgate/internal/review"
+	"toolgate/internal/signin"
 	"toolgate/internal/wire"
 )
 
-// Options are a Console's settings that no reload changes.
+// Options are a Console's parts, and the settings that no reload changes.
 type Options struct {
+	Queries   *console.Queries
+	Decisions *review.Decisions
+	Sessions  *signin.Sessions
+	Health    *health.Monitor
+	// Draining is closed when the gateway begins to shut down.
+	Draining <-chan struct{}
+
 	// URL is the listener's own address.
 	URL string
 	Log zerolog.Logger
@@ -26,19 +37,18 @@ type Options struct {
 // Console serves the admin listener.
 type Console struct {
 	http.Handler
-	guard *guard.Guard
-	opts  Options
+	Options
 	// linkToken signs in the operator while no reviewers are configured.
 	linkToken string
 	// hashing bounds the passwords being checked, to leave processors for agents.
 	hashing   *semaphore.Weighted
 	discovery discovery
-	inbox     *guard.Inbox
+	inbox     *console.Inbox
 }
 
-// New returns a Console over g.
-func New(g *guard.Guard, opts Options) *Console {
-	c := &Console{guard: g, inbox: g.NewInbox(), opts: opts, linkToken: rand.Text(), hashing: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))}
+// New returns a Console over its parts.
+func New(opts Options) *Console {
+	c := &Console{inbox: opts.Queries.NewInbox(), Options: opts, linkToken: rand.Text(), hashing: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))}
 	c.Handler = c.routes()
 	return c
 }
@@ -62,22 +72,22 @@ func (c *Console) SignInLink() string {
 	if c.config().HasReviewers() {
 		return ""
 	}
-	return c.config().Admin.PublicURL(c.opts.URL) + signInPath + "?token=" + c.linkToken
+	return c.config().Admin.PublicURL(c.URL) + signInPath + "?token=" + c.linkToken
 }
 
 func (c *Console) ready(w http.ResponseWriter, r *http.Request) {
-	if err := c.guard.Ready(r.Context()); err != nil {
-		http.Error(w, string(c.guard.Refusal(err).Code), http.StatusServiceUnavailable)
+	if err := c.Health.Ready(r.Context()); err != nil {
+		http.Error(w, string(refusal.From(err, c.Log).Code), http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = w.Write([]byte("ready\n"))
 }
 
-func (c *Console) config() *config.Config { return c.guard.Policy().Config }
+func (c *Console) config() *config.Config { return c.Queries.Setup().Config }
 
 // fail answers a browser with a page, and a program with JSON.
 func (c *Console) fail(w http.ResponseWriter, r request, err error) {
-	problem := wire.NewProblem(c.guard.Refusal(err), nil)
+	problem := wire.NewProblem(refusal.From(err, c.Log), nil)
 	if !strings.HasPrefix(r.URL.Path, apiRoot) && r.URL.Path != eventsPath {
 		c.failPage(w, r, problem)
 		return

@@ -36,10 +36,10 @@ func (c *Console) events(w http.ResponseWriter, r request) error {
 	defer stop()
 	var woken <-chan struct{}
 	if id := r.query.Get("call"); id != "" {
-		woken, stop = c.guard.WatchCall(call.ID(id))
+		woken, stop = c.Queries.WatchCall(call.ID(id))
 		defer stop()
 	} else if id := r.query.Get("saga"); id != "" {
-		woken, stop = c.guard.WatchSaga(id)
+		woken, stop = c.Queries.WatchSaga(id)
 		defer stop()
 	}
 	event, err := c.event(r)
@@ -58,7 +58,7 @@ func (c *Console) events(w http.ResponseWriter, r request) error {
 		case <-inboxWoken:
 		case <-woken:
 		case <-time.After(eventPoll):
-		case <-c.guard.Draining():
+		case <-c.Draining:
 			return nil
 		case <-r.Context().Done():
 			return nil
@@ -77,13 +77,13 @@ func (c *Console) event(r request) (string, error) {
 		return "", err
 	}
 	if id := r.query.Get("call"); id != "" {
-		rec, err := c.guard.Call(r.Context(), r.reviewer, call.ID(id))
+		rec, err := c.Queries.Call(r.Context(), r.reviewer, call.ID(id))
 		if err != nil {
 			return "", err
 		}
 		tally.Version = callVersion(rec)
 	} else if id := r.query.Get("saga"); id != "" {
-		s, err := c.guard.Saga(r.Context(), r.reviewer, id)
+		s, err := c.Queries.Saga(r.Context(), r.reviewer, id)
 		if err != nil {
 			return "", err
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"toolgate/approvals"
-	"toolgate/internal/guard"
+	"toolgate/internal/signin"
 )
 
 // identify finds the reviewer by a bearer token, or else by a session.
@@ -23,9 +23,9 @@ func (c *Console) identify(r *http.Request) (approvals.Reviewer, error) {
 		}
 	}
 	if token := c.cookie(r, sessionCookie); token != "" {
-		return c.guard.Session(r.Context(), token)
+		return c.Sessions.Reviewer(r.Context(), token)
 	}
-	return approvals.Reviewer{}, guard.ErrNotSignedIn
+	return approvals.Reviewer{}, signin.ErrNotSignedIn
 }
 
 func (c *Console) isLinkToken(token string) bool {

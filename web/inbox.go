@@ -8,7 +8,7 @@ import (
 
 	"toolgate/approvals"
 	"toolgate/internal/call"
-	"toolgate/internal/guard"
+	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 )
 
@@ -17,8 +17,8 @@ const maxBulk = 100
 
 // inboxView is what templates/inbox.html shows.
 type inboxView struct {
-	guard.InboxPage
-	Filter guard.InboxFilter
+	console.InboxPage
+	Filter console.InboxFilter
 	Kinds  []inboxKind
 	// Self is the page's own address. Previous and Next are empty where there is no such page.
 	Self, Previous, Next string
@@ -27,7 +27,7 @@ type inboxView struct {
 }
 
 type inboxKind struct {
-	Need  guard.Need
+	Need  console.Need
 	Name  string
 	Count int
 }
@@ -51,7 +51,7 @@ func (v inboxView) Bulk() bool {
 }
 
 func (c *Console) inboxPage(r request) (page, error) {
-	filter := guard.InboxFilter{Need: guard.Need(r.query.Get("kind")), Group: r.query.Get("group"), Search: r.query.Get("q")}
+	filter := console.InboxFilter{Need: console.Need(r.query.Get("kind")), Group: r.query.Get("group"), Search: r.query.Get("q")}
 	if risk := r.query.Get("risk"); risk != "" && filter.Risk.UnmarshalText([]byte(risk)) != nil {
 		return page{}, refusal.New(refusal.InvalidRequest, "There is no such level of risk.")
 	}
@@ -62,9 +62,9 @@ func (c *Console) inboxPage(r request) (page, error) {
 	}
 	v := inboxView{InboxPage: found, Filter: filter, Self: r.URL.RequestURI(), reviewer: r.reviewer, Kinds: []inboxKind{
 		{"", "All", found.Total},
-		{guard.NeedsApproval, "Held", found.ByNeed[guard.NeedsApproval]},
-		{guard.NeedsOutcome, "Unknown", found.ByNeed[guard.NeedsOutcome]},
-		{guard.NeedsRepair, "Stuck sagas", found.ByNeed[guard.NeedsRepair]},
+		{console.NeedsApproval, "Held", found.ByNeed[console.NeedsApproval]},
+		{console.NeedsOutcome, "Unknown", found.ByNeed[console.NeedsOutcome]},
+		{console.NeedsRepair, "Stuck sagas", found.ByNeed[console.NeedsRepair]},
 	}}
 	if found.Number > 1 {
 		v.Previous = r.linkWith("page", strconv.Itoa(found.Number-1))
@@ -89,12 +89,12 @@ func (c *Console) decideMany(r request) (page, error) {
 		id, fingerprint, _ := strings.Cut(value, " ")
 		var err error
 		if action == "approve" {
-			_, err = c.guard.Approve(r.Context(), r.reviewer, call.ID(id), fingerprint, r.form.Get("comment"))
+			_, err = c.Decisions.Approve(r.Context(), r.reviewer, call.ID(id), fingerprint, r.form.Get("comment"))
 		} else {
-			_, err = c.guard.Reject(r.Context(), r.reviewer, call.ID(id), r.form.Get("comment"))
+			_, err = c.Decisions.Reject(r.Context(), r.reviewer, call.ID(id), r.form.Get("comment"))
 		}
 		if err != nil {
-			refused[c.guard.Refusal(err).Detail]++
+			refused[refusal.From(err, c.Log).Detail]++
 		} else {
 			done++
 		}
@@ -114,7 +114,7 @@ func (c *Console) decideMany(r request) (page, error) {
 
 // nextCall leads to the most pressing hold that the reviewer can still approve.
 func (c *Console) nextCall(w http.ResponseWriter, r request) error {
-	found, err := c.inbox.Page(r.Context(), r.reviewer, guard.InboxFilter{Need: guard.NeedsApproval}, 1)
+	found, err := c.inbox.Page(r.Context(), r.reviewer, console.InboxFilter{Need: console.NeedsApproval}, 1)
 	if err != nil {
 		return err
 	}

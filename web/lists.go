@@ -42,13 +42,13 @@ type ledgerView struct {
 func (c *Console) ledgerPage(r request) (page, error) {
 	p := page{Template: "ledger", Title: "Ledger", Section: "/ledger"}
 	if r.Method == http.MethodPost {
-		report, err := c.guard.Verify(r.Context(), r.reviewer)
+		report, err := c.Queries.Verify(r.Context(), r.reviewer)
 		if err != nil {
 			return p, err
 		}
 		p.Notices = []notice{{Text: report.Message, Bad: !report.Valid || len(report.Accepted) > 0}}
 	}
-	found, err := c.guard.Entries(r.Context(), r.reviewer, ledger.Query{Filter: r.ledgerFilter(), NewestFirst: true, Cursor: r.query.Get("cursor")})
+	found, err := c.Queries.Entries(r.Context(), r.reviewer, ledger.Query{Filter: r.ledgerFilter(), NewestFirst: true, Cursor: r.query.Get("cursor")})
 	p.Data = ledgerView{
 		Page: found, Query: r.query, Older: r.olderLink(found.Next), Export: apiRoot + "/ledger?" + r.query.Encode(),
 		Whole: r.reviewer.MaySeeAll() == nil,

@@ -16,10 +16,11 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/oauth2"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/display"
-	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
+	"toolgate/internal/signin"
 )
 
 const (
@@ -85,7 +86,7 @@ func (c *Console) serveSSO(serve func(http.ResponseWriter, *http.Request, *sso) 
 			if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its text may quote the secret
 				err = fmt.Errorf("the provider refused the code: %d %s", refused.Response.StatusCode, refused.ErrorCode)
 			}
-			c.opts.Log.Warn().Err(err).Msg("single sign-on failed")
+			c.Log.Warn().Err(err).Msg("single sign-on failed")
 			err = errProvider
 		}
 		if err != nil {
@@ -136,7 +137,7 @@ func (c *Console) finishSSO(w http.ResponseWriter, r *http.Request, s *sso) erro
 	return c.startSession(w, r, proof, flow.Get("next"))
 }
 
-func (s *sso) proof(claims gjson.Result) (guard.Proof, error) {
+func (s *sso) proof(claims gjson.Result) (signin.Proof, error) {
 	// A claim's name may be a URL, or a path such as realm_access.roles.
 	claim := func(name string) gjson.Result {
 		if whole := claims.Get(gjson.Escape(name)); whole.Exists() {
@@ -149,7 +150,7 @@ func (s *sso) proof(claims gjson.Result) (guard.Proof, error) {
 	for _, group := range claim(s.settings.GroupsClaim).Array() {
 		groups = append(groups, group.Str)
 	}
-	proof := guard.Proof{Way: guard.ByOIDC, Name: name, Groups: s.settings.Known(groups), Basis: s.settings.Basis()}
+	proof := signin.Proof{Origin: approvals.FromOIDC, Name: name, Groups: s.settings.Known(groups), Basis: s.settings.Basis()}
 	switch {
 	case strings.TrimSpace(name) == "" || len(name) > maxName || name != display.Visible(name):
 		return proof, refusal.New(refusal.Forbidden, "The provider's ID token has no usable %s claim to name you by.", s.settings.NameClaim)

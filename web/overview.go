@@ -97,7 +97,7 @@ func (c *Console) overviewPage(r request) (page, error) {
 	}}
 	start := time.Now().UTC().Truncate(p.step).Add(-time.Duration(p.bars-1) * p.step)
 	var waits []time.Duration
-	reached, err := c.guard.Recent(r.Context(), r.reviewer, start, func(rec *call.Call) {
+	reached, err := c.Queries.Recent(r.Context(), r.reviewer, start, func(rec *call.Call) {
 		v.add(rec)
 		v.Bars[min(int(rec.CreatedAt.Sub(start)/p.step), p.bars-1)].add(rec)
 		switch at := decidedAt(rec.Hold); {

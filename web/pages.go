@@ -19,12 +19,12 @@ func (c *Console) pageRoutes(router chi.Router) {
 	router.Get("/next", c.serve(c.nextCall))
 	router.Get("/calls", c.servePage(c.historyPage))
 	router.Get("/calls/{id}", c.servePage(c.callPage))
-	for route, decide := range callDeciders(c.guard) {
+	for route, decide := range callDeciders(c.Decisions) {
 		router.Post(route, decisionForm(c, decide, c.callPage))
 	}
 	router.Get("/sagas", c.servePage(c.sagasPage))
 	router.Get("/sagas/{id}", c.servePage(c.sagaPage))
-	for route, decide := range sagaDeciders(c.guard) {
+	for route, decide := range sagaDeciders(c.Decisions) {
 		router.Post(route, decisionForm(c, decide, c.sagaPage))
 	}
 	router.Get("/ledger", c.servePage(c.ledgerPage))
@@ -64,7 +64,7 @@ func decisionForm[T any](c *Console, decide decider[T], build func(request) (pag
 		case refused == nil:
 			goTo(w, p.Self)
 		default:
-			p.refuse(wire.NewProblem(c.guard.Refusal(refused), nil))
+			p.refuse(wire.NewProblem(refusal.From(refused, c.Log), nil))
 			c.show(w, r, p)
 		}
 		return nil

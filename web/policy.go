@@ -23,9 +23,9 @@ type policyView struct {
 }
 
 func (c *Console) policyPage(r request) (page, error) {
-	policy := c.guard.Policy()
-	cfg := policy.Config
-	v := &policyView{Sum: policy.Manifest.Sum(), Form: r.form}
+	setup := c.Queries.Setup()
+	cfg := setup.Config
+	v := &policyView{Sum: setup.ManifestSum, Form: r.form}
 	p := page{Template: "policy", Title: "Policy", Section: "/policy", Data: v}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Agents)) {
 		if r.reviewer.Sees(cfg.Agents[name].Tenant) {
@@ -34,26 +34,26 @@ func (c *Console) policyPage(r request) (page, error) {
 	}
 	whole := r.reviewer.MaySeeAll() == nil
 	for _, name := range slices.Sorted(maps.Keys(cfg.Tools)) {
-		if tool := cfg.Tools[name]; whole || slices.ContainsFunc(v.Agents, policy.Rules.Tool(tool.Upstream, name).Permits) {
+		if tool := cfg.Tools[name]; whole || slices.ContainsFunc(v.Agents, setup.Rules.Tool(tool.Upstream, name).Permits) {
 			v.Tools = append(v.Tools, tool)
 		}
 	}
 	if whole {
-		text, err := policy.Manifest.YAML()
+		text, err := setup.Manifest.YAML()
 		if err != nil {
 			return p, err
 		}
 		v.Manifest = string(text)
 	}
 	if r.Method == http.MethodPost {
-		if err := v.try(trial.Policy{Config: cfg, Rules: policy.Rules}); err != nil {
+		if err := v.try(trial.DryRun{Config: cfg, Rules: setup.Rules}); err != nil {
 			p.status, p.Notices = http.StatusBadRequest, []notice{{Text: "This cannot be tried: " + err.Error() + ".", Bad: true}}
 		}
 	}
 	return p, nil
 }
 
-func (v *policyView) try(policy trial.Policy) error {
+func (v *policyView) try(policy trial.DryRun) error {
 	req := trial.Request{Agent: v.Form.Get("agent"), Body: []byte(strings.TrimSpace(v.Form.Get("body")))}
 	if len(policy.Config.Agents) > 0 && !slices.Contains(v.Agents, req.Agent) {
 		return errors.New("choose one of the listed agents")

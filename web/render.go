@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"toolgate/approvals"
-	"toolgate/internal/guard"
+	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
@@ -55,7 +55,7 @@ type page struct {
 
 	// Reviewer is nil where nobody is signed in, and the page has no navigation.
 	Reviewer *approvals.Reviewer
-	Waiting  *guard.Tally
+	Waiting  *console.Tally
 	status   int
 }
 
@@ -89,7 +89,7 @@ func (c *Console) show(w http.ResponseWriter, r request, p page) {
 func (c *Console) render(w http.ResponseWriter, status int, p page) {
 	var out bytes.Buffer
 	if err := templates[p.Template].ExecuteTemplate(&out, "layout", p); err != nil {
-		c.opts.Log.Error().Err(err).Str("template", p.Template).Msg("a page could not be drawn")
+		c.Log.Error().Err(err).Str("template", p.Template).Msg("a page could not be drawn")
 		http.Error(w, "This page could not be drawn.", http.StatusInternalServerError)
 		return
 	}

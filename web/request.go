@@ -14,7 +14,7 @@ import (
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
-	"toolgate/internal/guard"
+	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
@@ -85,8 +85,8 @@ func readBody(r *http.Request) ([]byte, error) {
 
 func (r request) callID() call.ID { return call.ID(r.id) }
 
-func (r request) paging() (guard.Paging, error) {
-	paging := guard.Paging{Cursor: r.query.Get("cursor"), Limit: defaultLimit}
+func (r request) paging() (console.Paging, error) {
+	paging := console.Paging{Cursor: r.query.Get("cursor"), Limit: defaultLimit}
 	if text := r.query.Get("limit"); text != "" {
 		if paging.Limit, _ = strconv.Atoi(text); paging.Limit < 1 || paging.Limit > maxLimit {
 			return paging, refusal.New(refusal.InvalidRequest, "The limit must be a whole number from 1 to %d.", maxLimit)
@@ -100,19 +100,19 @@ func (r request) ledgerFilter() ledger.Filter {
 	return ledger.Filter{Call: q.Get("call"), Saga: q.Get("saga"), Agent: q.Get("agent"), Event: ledger.Event(q.Get("event"))}
 }
 
-func (c *Console) listCalls(r request) (guard.Page[call.Call], error) {
+func (c *Console) listCalls(r request) (console.Page[call.Call], error) {
 	paging, err := r.paging()
 	if err != nil {
-		return guard.Page[call.Call]{}, err
+		return console.Page[call.Call]{}, err
 	}
-	filter := guard.CallFilter{State: call.State(r.query.Get("state")), Saga: r.query.Get("saga"), Search: r.query.Get("q")}
-	return c.guard.Calls(r.Context(), r.reviewer, filter, paging)
+	filter := console.CallFilter{State: call.State(r.query.Get("state")), Saga: r.query.Get("saga"), Search: r.query.Get("q")}
+	return c.Queries.Calls(r.Context(), r.reviewer, filter, paging)
 }
 
-func (c *Console) listSagas(r request) (guard.Page[compensate.Saga], error) {
+func (c *Console) listSagas(r request) (console.Page[compensate.Saga], error) {
 	paging, err := r.paging()
 	if err != nil {
-		return guard.Page[compensate.Saga]{}, err
+		return console.Page[compensate.Saga]{}, err
 	}
-	return c.guard.Sagas(r.Context(), r.reviewer, compensate.State(r.query.Get("state")), paging)
+	return c.Queries.Sagas(r.Context(), r.reviewer, compensate.State(r.query.Get("state")), paging)
 }

@@ -8,8 +8,8 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/console"
 	"toolgate/internal/display"
-	"toolgate/internal/guard"
 	"toolgate/internal/wire"
 )
 
@@ -44,11 +44,11 @@ var sagaCauses = map[call.Cause]string{
 func (v sagaView) Why() string { return sagaCauses[v.Cause] }
 
 func (c *Console) sagaPage(r request) (page, error) {
-	s, err := c.guard.Saga(r.Context(), r.reviewer, r.id)
+	s, err := c.Queries.Saga(r.Context(), r.reviewer, r.id)
 	if err != nil {
 		return page{}, err
 	}
-	calls, err := c.guard.Calls(r.Context(), r.reviewer, guard.CallFilter{Saga: s.ID}, guard.Paging{Limit: len(s.Steps) + 1})
+	calls, err := c.Queries.Calls(r.Context(), r.reviewer, console.CallFilter{Saga: s.ID}, console.Paging{Limit: len(s.Steps) + 1})
 	if err != nil {
 		return page{}, err
 	}

@@ -58,6 +58,6 @@ func (c *Console) knownHost(host string, public *url.URL) bool {
 
 // publicURL is where people reach the listener.
 func (c *Console) publicURL() *url.URL {
-	public, _ := url.Parse(c.config().Admin.PublicURL(c.opts.URL)) // the config or the listener has checked it
+	public, _ := url.Parse(c.config().Admin.PublicURL(c.URL)) // the config or the listener has checked it
 	return public
 }

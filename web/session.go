@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode"
 
-	"toolgate/internal/guard"
+	"toolgate/internal/signin"
 	"toolgate/internal/wire"
 )
 
@@ -21,7 +21,7 @@ const (
 	browserCookie cookieKind = "browser"
 )
 
-// isHTTPS also holds behind a proxy that ends TLS.
+// isHTTPS is also true behind a proxy that ends TLS.
 func (c *Console) isHTTPS(r *http.Request) bool {
 	return r.TLS != nil || c.publicURL().Scheme == "https"
 }
@@ -29,7 +29,7 @@ func (c *Console) isHTTPS(r *http.Request) bool {
 // cookieName is the same on every replica, and differs between stores: cookies
 // ignore ports, so two gateways on one host would otherwise sign each other out.
 func (c *Console) cookieName(r *http.Request, kind cookieKind) string {
-	name := wire.CookiePrefix + string(kind) + "_" + c.guard.Digest("cookies").String()[:8]
+	name := wire.CookiePrefix + string(kind) + "_" + c.Sessions.Digest("cookies").String()[:8]
 	if c.isHTTPS(r) {
 		return wire.HostOnlyPrefix + name
 	}
@@ -58,8 +58,8 @@ func (c *Console) setCookie(w http.ResponseWriter, r *http.Request, kind cookieK
 }
 
 // startSession replaces the browser's session, and sends it on to next.
-func (c *Console) startSession(w http.ResponseWriter, r *http.Request, proof guard.Proof, next string) error {
-	token, err := c.guard.SignIn(r.Context(), proof)
+func (c *Console) startSession(w http.ResponseWriter, r *http.Request, proof signin.Proof, next string) error {
+	token, err := c.Sessions.SignIn(r.Context(), proof)
 	if err == nil {
 		err = c.endSession(r)
 	}
@@ -72,7 +72,7 @@ func (c *Console) startSession(w http.ResponseWriter, r *http.Request, proof gua
 
 func (c *Console) endSession(r *http.Request) error {
 	if token := c.cookie(r, sessionCookie); token != "" {
-		return c.guard.SignOut(r.Context(), token)
+		return c.Sessions.SignOut(r.Context(), token)
 	}
 	return nil
 }

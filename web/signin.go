@@ -11,9 +11,10 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"toolgate/internal/guard"
+	"toolgate/approvals"
 	"toolgate/internal/password"
 	"toolgate/internal/refusal"
+	"toolgate/internal/signin"
 	"toolgate/internal/wire"
 )
 
@@ -59,7 +60,7 @@ func (c *Console) showSignIn(w http.ResponseWriter, status int, form signInForm)
 }
 
 func (c *Console) refuseSignIn(w http.ResponseWriter, form signInForm, err error) {
-	problem := wire.NewProblem(c.guard.Refusal(err), nil)
+	problem := wire.NewProblem(refusal.From(err, c.Log), nil)
 	form.Problem = forPeople(problem)
 	c.showSignIn(w, problem.Status, form)
 }
@@ -69,7 +70,7 @@ func (c *Console) signInPage(w http.ResponseWriter, r *http.Request) {
 	form := signInForm{Next: query.Get("next")}
 	switch _, err := c.identify(r); {
 	case c.isLinkToken(query.Get("token")):
-		if err := c.startSession(w, r, guard.Proof{Way: guard.ByLink}, form.Next); err != nil {
+		if err := c.startSession(w, r, signin.Proof{Origin: approvals.FromLink}, form.Next); err != nil {
 			c.refuseSignIn(w, form, err)
 		}
 	case err == nil:
@@ -108,7 +109,7 @@ func (c *Console) signInByPassword(w http.ResponseWriter, r *http.Request) {
 }
 
 // checkPassword returns a proof, or how long to wait before the next try.
-func (c *Console) checkPassword(r *http.Request, name, typed string) (proof guard.Proof, wait time.Duration, err error) {
+func (c *Console) checkPassword(r *http.Request, name, typed string) (proof signin.Proof, wait time.Duration, err error) {
 	queued, cancel := context.WithTimeout(r.Context(), maxQueued)
 	defer cancel()
 	if c.hashing.Acquire(queued, 1) != nil {
@@ -117,20 +118,20 @@ func (c *Console) checkPassword(r *http.Request, name, typed string) (proof guar
 	defer c.hashing.Release(1)
 
 	browser := c.knownBrowser(r, name)
-	if wait, err = c.guard.TryPassword(r.Context(), name, browser); err != nil || wait > 0 {
+	if wait, err = c.Sessions.TryPassword(r.Context(), name, browser); err != nil || wait > 0 {
 		return proof, wait, err
 	}
 	reviewers := c.config().Reviewers
 	setting, right := password.Check(reviewers, name, typed)
 	if !right {
-		event := c.opts.Log.Warn().Str("from", r.RemoteAddr)
+		event := c.Log.Warn().Str("from", r.RemoteAddr)
 		if reviewers[name] != nil { // any other name may be a password in the wrong box
 			event.Str("reviewer", name)
 		}
 		event.Msg("a sign-in failed")
 		return proof, 0, errWrongPassword
 	}
-	return guard.Proof{Way: guard.ByPassword, Name: name, Basis: setting}, 0, c.guard.ForgiveTries(r.Context(), name, browser)
+	return signin.Proof{Origin: approvals.FromPassword, Name: name, Basis: setting}, 0, c.Sessions.ForgiveTries(r.Context(), name, browser)
 }
 
 // knownBrowser names a browser that has signed in under the name and its present
@@ -148,5 +149,5 @@ func (c *Console) browserMark(name, id string) string {
 	if reviewer := c.config().Reviewers[name]; reviewer != nil {
 		setting = reviewer.Password.Value()
 	}
-	return c.guard.Digest("browser", name, setting, id).String()
+	return c.Sessions.Digest("browser", name, setting, id).String()
 }

@@ -72,9 +72,9 @@ func explainCommand() *cobra.Command {
 }
 
 // loadPolicy loads the config for a command that sends nothing, and so needs no secrets.
-func loadPolicy(cmd *cobra.Command) (trial.Policy, error) {
+func loadPolicy(cmd *cobra.Command) (trial.DryRun, error) {
 	settings, err := loadSettings(cmd, config.Options{AllowUnset: true})
-	return trial.Policy{Config: settings.Config, Rules: settings.Rules}, err
+	return trial.DryRun{Config: settings.Config, Rules: settings.Rules}, err
 }
 
 // badInput is a usage error whose text may quote a file or an argument.

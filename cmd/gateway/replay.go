@@ -6,10 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"toolgate/config"
-	"toolgate/internal/call"
-	"toolgate/internal/guard"
+	"toolgate/internal/records"
 	"toolgate/internal/server"
 	"toolgate/internal/trial"
+	"toolgate/internal/txn"
 )
 
 func init() { register(replayCommand) }
@@ -41,7 +41,7 @@ if no other is given. Nothing is sent or stored.`,
 			if err != nil {
 				return exitError{code: exitUsage, cause: err}
 			}
-			candidate = trial.Policy{Config: settings.Config, Rules: settings.Rules}
+			candidate = trial.DryRun{Config: settings.Config, Rules: settings.Rules}
 		}
 		recorded, err := storeConfig(cmd)
 		if err != nil {
@@ -54,17 +54,20 @@ if no other is given. Nothing is sent or stored.`,
 		defer s.Close()
 		var report replayReport
 		replay := candidate.NewReplay()
-		err = guard.Recorded(cmd.Context(), s, keys, func(rec *call.Call, body *guard.Body) bool {
-			if body == nil {
+		db := txn.New(s, keys)
+		for rec, err := range records.EachCall(cmd.Context(), db, "") {
+			if err != nil {
+				return err
+			}
+			switch body, err := records.Bodies.ReadOne(cmd.Context(), db, string(rec.ID)); {
+			case err != nil:
+				return err
+			case body == nil:
 				report.Skipped++
-			} else {
+			default:
 				report.Judged++
 				replay.Add(rec, &body.Request, body.Before)
 			}
-			return true
-		})
-		if err != nil {
-			return err
 		}
 		report.Changes = replay.Changes()
 		return conclude(cmd, *asJSON, report, len(report.Changes), func() { printReplay(cmd, report) })

@@ -55,6 +55,7 @@ type Call struct {
 	// Shadow marks a verdict that was recorded but not acted on.
 	Shadow bool `cbor:"13,keyasint,omitempty"`
 
+	// Fingerprint, EffectDigest and Parts are the request.Identity of its request.
 	Fingerprint  request.Digest `cbor:"14,keyasint"`
 	EffectDigest request.Digest `cbor:"15,keyasint"`
 	Parts        request.Parts  `cbor:"16,keyasint"`
@@ -156,4 +157,18 @@ func (c *Call) JoinsUntil() time.Time {
 // FreesKey reports whether a key bound to the call may start another.
 func (c *Call) FreesKey() bool {
 	return c.State == NotSent || c.State == Cancelled && (c.Cause == PolicyChanged || c.Cause == TargetChanged)
+}
+
+// BlocksSameEffect reports whether writes with the call's EffectDigest must
+// wait for it: it is unknown, or is being sent again while it is.
+func (c *Call) BlocksSameEffect() bool {
+	return c.State == Unknown || c.State == Sending && c.Send.Repeat
+}
+
+// Describe gives a scope the call's own fields, which are call.* in a config.
+func (c *Call) Describe(scope *request.Scope) {
+	scope.CallID, scope.Key = string(c.ID), c.Key
+	if c.Send != nil {
+		scope.SentAt = c.Send.At
+	}
 }

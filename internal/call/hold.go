@@ -56,22 +56,10 @@ func (c *Call) Reject(vote approvals.Vote) (State, error) {
 func (c *Call) HoldExpired(now time.Time) bool { return c.State.Pending() && c.Hold.Expired(now) }
 
 // ApprovalStillValid reports whether a call that was held may still run on its
-// votes under cfg, which gives its request this tool and this target.
-func (c *Call) ApprovalStillValid(cfg *config.Config, tool string, target request.Digest) bool {
-	if tool != c.Tool || c.Hold.Rejection != nil || !c.Hold.StillApplies(cfg, c.Caller, target) {
+// votes under cfg, which would send it to this target.
+func (c *Call) ApprovalStillValid(cfg *config.Config, target request.Digest) bool {
+	if c.Hold.Rejection != nil || !c.Hold.StillApplies(cfg, c.Caller, target) {
 		return false
 	}
 	return c.State != Approved || c.Hold.HasQuorum(cfg, c.Caller)
-}
-
-// Unspent is the state to which a held call returns after a send that had no effect.
-func (c *Call) Unspent(now time.Time) State {
-	switch {
-	case c.Hold.Rejection != nil:
-		return Rejected
-	case c.Hold.Expired(now):
-		return Expired
-	default:
-		return Approved
-	}
 }

@@ -40,11 +40,11 @@ func TestAVoteCountsOnlyWhileItsReviewerIsEntitled(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cfg, approved := setting()
 			_, held := setting()
-			if err := errors.Join(approve(cfg, approved, "alice"), approve(cfg, approved, "bob"), approve(cfg, held, "alice")); err != nil || !approved.ApprovalStillValid(cfg, "", request.Digest{}) {
+			if err := errors.Join(approve(cfg, approved, "alice"), approve(cfg, approved, "bob"), approve(cfg, held, "alice")); err != nil || !approved.ApprovalStillValid(cfg, request.Digest{}) {
 				t.Fatalf("before the change: %v", err)
 			}
 			change(cfg)
-			if approved.ApprovalStillValid(cfg, "", request.Digest{}) {
+			if approved.ApprovalStillValid(cfg, request.Digest{}) {
 				t.Error("the approval still stands")
 			}
 			if err := approve(cfg, held, "bob"); err != nil || held.State != Held {
@@ -60,21 +60,7 @@ func TestAVoteCountsOnlyWhileItsReviewerIsEntitled(t *testing.T) {
 func TestAnAgentThatMovedTenantLosesItsHolds(t *testing.T) {
 	cfg, c := setting()
 	cfg.Agents["bot"].Tenant = "umbrella"
-	if c.ApprovalStillValid(cfg, "", request.Digest{}) {
+	if c.ApprovalStillValid(cfg, request.Digest{}) {
 		t.Error("the hold still stands")
 	}
-}
-
-func TestUnspent(t *testing.T) {
-	_, c := setting()
-	check := func(at time.Time, want State) {
-		t.Helper()
-		if got := c.Unspent(at); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-	check(now, Approved)
-	check(now.Add(time.Hour), Expired)
-	c.Hold.Rejection = &approvals.Vote{}
-	check(now, Rejected)
 }

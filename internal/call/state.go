@@ -1,6 +1,7 @@
 package call
 
-// State is where a call stands. docs/calls.md has the diagram.
+// State is where a call stands. transition.go has the changes of state
+// that are allowed, and docs/calls.md draws them.
 type State string
 
 const (
@@ -38,7 +39,8 @@ var States = []State{Denied, Held, Approved, Rejected, Expired, Cancelled, Sendi
 // Pending reports whether the call is a hold that has not been spent or ended.
 func (s State) Pending() bool { return s == Held || s == Approved }
 
-// Final reports whether nothing more can happen to the call.
+// Final reports whether the call has ended. Only a late answer that contradicts
+// its outcome can open it again.
 func (s State) Final() bool { return !s.Pending() && s != Sending && s != Unknown }
 
 // StateForStatus is how a write ended, going by its status alone.

@@ -2,17 +2,16 @@ package guard
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
 	"toolgate/config"
+	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
-	"toolgate/internal/upstream"
 	"toolgate/ledger"
 	"toolgate/rules"
 )
@@ -24,58 +23,47 @@ const (
 	taskPatience = time.Hour
 )
 
-// callTool is the send of a flight to an MCP server.
-func (f *flight) callTool() {
-	req := *f.scope.Input.Request
-	req.Header = f.out.Header
-	out, err := f.policy.servers[req.Upstream].Call(f.ctx, mcp.Call{
-		Request: &req, Host: f.out.Host, StartBy: f.out.StartBy, Envelope: f.envelope, Reviewed: f.reviewed,
-		Active: f.prolong, Accepted: f.acceptTask,
+// sendMCP is the MCP side of step 5 in write.go.
+func (a *attempt) sendMCP(ctx context.Context) *sendResult {
+	req := *a.Scope.Input.Request
+	req.Header = a.out.Header
+	called, err := a.setup.Servers[req.Upstream].Call(ctx, mcp.Call{
+		Request: &req, Host: a.out.Host, StartBy: a.out.StartBy, Envelope: a.envelope, Reviewed: a.reviewed,
+		Active: a.watchdog.noteAnswering, Accepted: a.announceTask,
 	})
 	if err != nil {
-		f.endWithError(err)
-		return
+		return a.unanswered(err)
 	}
-	e := ending{state: call.NotSent, cause: out.Untouched, status: out.Answer.Status}
-	if out.Untouched == "" {
-		e.state, e.answer, e.digest = outcome(f.tool, f.scope, out.Answer), out.Answer, f.g.digests.answer(out.Answer)
+	var result *sendResult
+	if called.Untouched != "" {
+		result = a.result(call.NotSent, called.Untouched)
+		result.Status = called.Answer.Status
+	} else {
+		result = a.answered(called.Answer, a.guard.db.Digests.Answer(called.Answer))
 	}
-	if reply, ok := f.settle(e); ok {
-		reply.Answer = out.Answer
-		f.reply(reply)
-	}
+	result.toolAnswer = called.Answer
+	return result
 }
 
-// acceptTask tells the agent of the task, which the flight follows to its end.
-func (f *flight) acceptTask(announcement *request.Answer) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.followUntil = time.Now().Add(taskPatience)
-	f.prolongLocked()
-	reply := f.first
+// announceTask tells the agent that its call has become a task. The attempt goes
+// on until the task ends, and records that as the call's result.
+func (a *attempt) announceTask(announcement *request.Answer) {
+	a.watchdog.follow(taskPatience)
+	reply := a.agent.sending
 	reply.Answer = announcement
-	f.replyLocked(reply)
+	a.agent.give(reply)
 }
 
-// readTool calls a tool that only reads. The timeout runs until the server first speaks.
-func (g *Guard) readTool(v *visit) (*request.Answer, error) {
-	ctx, cancel := context.WithCancel(v.ctx)
+// readMCP calls a tool that only reads. The timeout runs until the server first speaks.
+func (req *liveRequest) readMCP() (*request.Answer, error) {
+	ctx, cancel := context.WithCancel(req.ctx)
 	defer cancel()
-	silence := time.AfterFunc(v.tool.Upstream.Timeout, cancel)
+	silence := time.AfterFunc(req.tool.Upstream.Timeout, cancel)
 	defer silence.Stop()
-	out, err := v.policy.servers[v.Request.Upstream].Call(ctx, mcp.Call{
-		Request: &v.Request, Host: v.Host, Envelope: v.MCP, Read: true, Active: func() { silence.Stop() },
+	called, err := req.setup.Servers[req.Request.Upstream].Call(ctx, mcp.Call{
+		Request: &req.Request, Host: req.Host, Envelope: req.MCP, Read: true, Active: func() { silence.Stop() },
 	})
-	return out.Answer, err
-}
-
-// fetchTool is fetch for an MCP server.
-func fetchTool(ctx context.Context, server *mcp.Server, req *request.Request, out *upstream.Request) (*request.Answer, error) {
-	result, err := server.Call(ctx, mcp.Call{Request: req, Host: out.Host, StartBy: out.StartBy, Read: out.Safe})
-	if result.Untouched != "" {
-		return nil, fmt.Errorf("%w: %s", upstream.ErrNotSent, result.Untouched)
-	}
-	return result.Answer, err
+	return called.Answer, err
 }
 
 // recordedMethods are those besides tools/call that read a server's data.
@@ -83,37 +71,43 @@ var recordedMethods = []string{"resources/read", "prompts/get"}
 
 // PassMCP forwards an MCP request that calls no tool.
 func (g *Guard) PassMCP(ctx context.Context, in *Incoming) Reply {
-	p, name := g.Policy(), in.Request.Upstream
-	server := p.servers[name]
+	req := &liveRequest{Incoming: in, ctx: ctx, setup: g.db.Setup()}
+	return g.release(req, g.passMCP(req))
+}
+
+func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
+	name := req.Request.Upstream
+	server := req.setup.Servers[name]
 	if server == nil {
-		return Reply{Refusal: errNoUpstream(name)}
+		return Reply{Refusal: active.NoUpstream(name)}
 	}
-	if agents := p.Config.Upstreams[name].Agents; agents != nil && !slices.Contains(agents, in.Caller.Agent) {
-		g.NoteRefusal(in, refusal.Denied)
+	if agents := req.setup.Config.Upstreams[name].Agents; agents != nil && !slices.Contains(agents, req.Caller.Agent) {
+		g.RecordRefusal(req.Incoming, refusal.Denied)
 		return Reply{Refusal: refusal.New(refusal.Denied, "This agent may not use the upstream %s.", name)}
 	}
-	response, err := server.Pass(ctx, &in.Request, in.Host, in.MCP) //nolint:bodyclose // the listener closes it
-	if method := in.MCP.Request.Message.Get("method").Text(); slices.Contains(recordedMethods, method) {
-		entry := in.entry(ledger.Entry{Event: ledger.CallRead})
+	var err error
+	reply.Stream, err = server.Pass(req.ctx, &req.Request, req.Host, req.MCP) //nolint:bodyclose // the listener closes it
+	if method := req.MCP.Request.Message.Get("method").Text(); slices.Contains(recordedMethods, method) {
+		entry := req.entry(ledger.Entry{Event: ledger.CallRead})
 		entry.Method = method
-		g.noteRead(p, entry, statusOf(response), err)
+		g.recordRead(req.setup, entry, reply, err)
 	}
 	if err != nil {
-		return g.unanswered(name, err)
+		return req.unansweredRead(err)
 	}
-	return Reply{Response: response}
+	return reply
 }
 
 // Offer returns the tool under which a definition in a server's list would be
-// judged, or nil if the caller may never call it.
+// judged, or nil if the caller may never call it and so is not to be shown it.
 func (g *Guard) Offer(upstream string, caller request.Caller, definition mcp.JSON) *rules.Tool {
-	p := g.Policy()
-	tool, _, err := p.scope(&request.Request{Upstream: upstream, Method: http.MethodPost, MCP: definition.Get("name").Text()}, caller)
+	setup := g.db.Setup()
+	tool, _, err := setup.Read(&request.Request{Upstream: upstream, Method: http.MethodPost, MCP: definition.Get("name").Text()}, caller)
 	if err != nil || !tool.Permits(caller.Agent) && tool.Handling.Mode != config.Shadow {
 		return nil
 	}
-	if pinned(tool) {
-		p.servers[upstream].Shown(caller, definition, tool.Config.Pin)
+	if tool.Pinned() {
+		setup.Servers[upstream].Shown(caller, definition, tool.Config.Pin)
 	}
 	return tool
 }

@@ -6,114 +6,100 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
-	"toolgate/internal/txn"
 	"toolgate/ledger"
 )
 
-// watch reads a record until it no longer keeps its reader waiting, or the wait is over.
-func watch[T any](ctx context.Context, g *Guard, table *txn.Table[T], id string, wait time.Duration, waiting func(*T) bool) (*T, error) {
-	woken, stop := g.db.Watch(table.Topic(id))
-	defer stop()
-	until := time.Now().Add(wait)
-	for {
-		record, err := table.ReadOne(ctx, g.db, id)
-		left := time.Until(until)
-		if record == nil || left <= 0 || !waiting(record) {
-			return record, err
-		}
-		select {
-		case <-woken:
-		case <-time.After(min(left, pollEvery)):
-		case <-g.Draining():
-			return record, nil
-		case <-ctx.Done():
-			return record, nil
-		}
-	}
-}
+// This file is what an agent may ask about its own calls and sagas.
 
-// OwnCall returns one of a caller's calls, and its decoded answer if it has
-// one. It waits while the call is held, about to run, or being sent.
-func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, wait time.Duration) (*call.Call, *request.Answer, error) {
+// OwnCall replies with one of a caller's calls, and with its decoded answer if
+// it has one. It waits while the call is held, about to run, or being sent.
+func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, wait time.Duration) (Reply, error) {
 	own := func(rec *call.Call) bool { return rec != nil && rec.Caller.ID() == caller.ID() }
-	rec, err := watch(ctx, g, &calls, string(id), wait, func(rec *call.Call) bool {
-		return own(rec) && (rec.State == call.Held || rec.State == call.Sending || rec.State == call.Approved && !rec.Hold.RunAt.IsZero())
+	rec, err := readWhile(ctx, g, &records.Calls, string(id), wait, func(rec *call.Call) bool {
+		aboutToRun := rec.State == call.Approved && !rec.Hold.RunAt.IsZero()
+		return own(rec) && (rec.State == call.Held || aboutToRun || rec.State == call.Sending)
 	})
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case !own(rec):
-		return nil, nil, errNoCall
-	case rec.State != call.Succeeded && rec.State != call.Failed:
-		return rec, nil, nil
+	if err != nil {
+		return Reply{}, err
 	}
-	answer, err := g.answer(ctx, id)
-	return rec, answer, err
+	if !own(rec) {
+		return Reply{}, refusal.NoSuchCall
+	}
+	reply := Reply{Call: rec}
+	if rec.State == call.Succeeded || rec.State == call.Failed {
+		if reply.Answer, err = records.Answers.ReadOne(ctx, g.db.Records, string(id)); reply.Answer != nil {
+			reply.Answer = reply.Answer.DecodedIfPossible(int64(g.Config().Limits.Body))
+		}
+	}
+	return g.release(&liveRequest{Incoming: &Incoming{Caller: caller}, ctx: ctx}, reply), err
 }
 
-func (g *Guard) answer(ctx context.Context, id call.ID) (*request.Answer, error) {
-	answer, err := answers.ReadOne(ctx, g.db, string(id))
-	if answer == nil {
-		return nil, err
-	}
-	if plain, err := answer.Decoded(int64(g.Policy().Config.Limits.Body)); err == nil {
-		return plain, nil
-	}
-	return answer, nil
-}
-
-// Cancel withdraws one of a caller's holds. Cancelling it again changes nothing.
-func (g *Guard) Cancel(ctx context.Context, caller request.Caller, id call.ID) (rec *call.Call, err error) {
-	err = g.update(ctx, func(c *change) error {
-		if rec = c.call(id); rec == nil || rec.Caller.ID() != caller.ID() {
-			rec = nil
-			return errNoCall
+// CancelOwnCall withdraws one of a caller's holds. Cancelling it again changes nothing.
+func (g *Guard) CancelOwnCall(ctx context.Context, caller request.Caller, id call.ID) (rec *call.Call, err error) {
+	err = g.db.Update(ctx, func(tx *change.Tx) error {
+		if rec = tx.Call(id); rec == nil || rec.Caller.ID() != caller.ID() {
+			return refusal.NoSuchCall
 		}
 		if rec.State.Pending() {
-			c.move(rec, call.Cancelled, call.ByAgent, ledger.Entry{})
+			tx.Move(rec, call.Cancelled, call.ByAgent, ledger.Entry{})
 		}
 		if rec.State != call.Cancelled {
 			return refusal.New(refusal.Conflict, "This call is %s, so it cannot be cancelled.", rec.State)
 		}
 		return nil
 	})
-	return rec, err
+	if err != nil {
+		return nil, err
+	}
+	return rec, nil
 }
 
 // OwnSaga returns one of a caller's sagas. It waits while the saga is compensating.
 func (g *Guard) OwnSaga(ctx context.Context, caller request.Caller, id string, wait time.Duration) (*compensate.Saga, error) {
-	own := func(s *compensate.Saga) bool { return s != nil && s.Caller.ID() == caller.ID() }
-	s, err := watch(ctx, g, &sagas, id, wait, func(s *compensate.Saga) bool { return own(s) && s.State == compensate.Compensating })
-	if err == nil && !own(s) {
-		return nil, errNoSaga
+	own := func(saga *compensate.Saga) bool { return saga != nil && saga.Caller.ID() == caller.ID() }
+	saga, err := readWhile(ctx, g, &records.Sagas, id, wait, func(saga *compensate.Saga) bool { return own(saga) && saga.State == compensate.Compensating })
+	if err == nil && !own(saga) {
+		return nil, refusal.NoSuchSaga
 	}
-	return s, err
+	return saga, err
 }
 
 // CompleteOwnSaga lets the steps of a caller's saga stand.
-func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (s *compensate.Saga, err error) {
-	err = g.update(ctx, func(c *change) error {
-		if s = sagas.Get(c.Tx, id); s == nil || s.Caller.ID() != caller.ID() {
-			return errNoSaga
+func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (saga *compensate.Saga, err error) {
+	err = g.db.Update(ctx, func(tx *change.Tx) error {
+		if saga = tx.Saga(id); saga == nil || saga.Caller.ID() != caller.ID() {
+			return refusal.NoSuchSaga
 		}
-		return c.alterSaga(s, "", func() error { return s.Complete(call.ByAgent, c.Now) })
+		was := saga.State
+		if err := saga.Complete(call.ByAgent, tx.Now); err != nil {
+			return err
+		}
+		tx.SaveSaga(saga, was, "")
+		return nil
 	})
-	return s, err
+	return saga, err
 }
 
-// AbortOwnSaga fails a caller's saga. An id not yet seen is closed, so that a
-// step that was overtaken by its abort cannot open it.
-func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id string) (s *compensate.Saga, err error) {
+// AbortOwnSaga fails a caller's saga. An id that is new is stored as a failed
+// saga, so that a first step which arrives after its own abort cannot open it.
+func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id string) error {
 	if err := call.CheckSagaID(id); err != nil {
-		return nil, err
+		return err
 	}
-	err = g.update(ctx, func(c *change) error {
-		if s = c.openSaga(id, caller); s.Caller.ID() != caller.ID() {
-			return errNoSaga
+	return g.db.Update(ctx, func(tx *change.Tx) error {
+		saga := tx.OpenSaga(id, caller)
+		if saga.Caller.ID() != caller.ID() {
+			return refusal.NoSuchSaga
 		}
-		return c.alterSaga(s, "", func() error { return s.Abort(call.ByAgent, c.policy.Config.Sagas, c.Now) })
+		was := saga.State
+		if err := saga.Abort(call.ByAgent, tx.Setup.Config.Sagas, tx.Now); err != nil {
+			return err
+		}
+		tx.SaveSaga(saga, was, "")
+		return nil
 	})
-	return s, err
 }

@@ -2,83 +2,103 @@ package guard
 
 import (
 	"context"
-	"time"
 
 	"toolgate/config"
+	"toolgate/internal/active"
 	"toolgate/internal/call"
+	"toolgate/internal/change"
 	"toolgate/internal/mcp"
+	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/rules"
 )
 
 // snapshot is what an upstream says just before a call is judged: the answer to
-// the tool's `before` read, and whether its definition is still the pinned one.
+// the tool's `before` read, and whether an MCP tool is still as it was pinned.
 type snapshot struct {
-	taken bool
-	// answer is nil if the read failed.
-	answer *request.Answer
-	// passing says that it failed in a way that says nothing of the target.
-	passing bool
-	// drift is the digest of a definition that is not the pinned one.
-	drift string
-	// blind says that the definition could not be read.
-	blind bool
+	fetched bool
+	// before is nil if the read failed.
+	before *request.Answer
+	// transientError says that it failed in a way that says nothing of its target.
+	transientError bool
+	// toolDrift is the digest of the tool's definition, if that is not the pinned one.
+	toolDrift string
+	// toolListFailed says that the definition could not be read.
+	toolListFailed bool
 }
 
-func readsBefore(tool *rules.Tool) bool { return tool.Config != nil && tool.Config.Before != nil }
+// snapshotTarget is what to fetch a snapshot of.
+type snapshotTarget struct {
+	setup *active.Setup
+	change.Judged
+	host string
+	// envelope is nil unless an MCP request is waiting.
+	envelope *mcp.Envelope
+}
 
-func pinned(tool *rules.Tool) bool { return tool.Config != nil && tool.Config.Pin != "" }
+var (
+	errToolListFailed   = refusal.New(refusal.UpstreamUnreachable, "The server did not list its tools, so the gateway cannot tell whether this one has changed. Send the same request again later.")
+	errTargetUnreadable = refusal.New(refusal.UpstreamUnreachable, "The call is approved, but the gateway could not read the current state of its target. Send the same request again.")
+)
 
-// takeSnapshot takes the envelope of the MCP request at hand, if there is one.
-func (g *Guard) takeSnapshot(p *Policy, tool *rules.Tool, scope *request.Scope, host string, envelope *mcp.Envelope) snapshot {
-	snap := snapshot{taken: true}
-	if req := scope.Input.Request; pinned(tool) {
-		ctx, cancel := context.WithTimeout(g.life, tool.Upstream.Timeout)
+func needsSnapshot(tool *rules.Tool) bool { return tool.ReadsBefore() || tool.Pinned() }
+
+// requireSnapshot reports whether the transaction has a snapshot to judge by. If
+// not, it says what to do instead. The call is nil if there is none yet.
+func (tx *writeTx) requireSnapshot(rec *call.Call, tool *rules.Tool, scope request.Scope, host string) (instead nextAction, usable bool) {
+	switch {
+	case !tx.snapshot.fetched:
+		target := &snapshotTarget{setup: tx.Setup, Judged: change.Judged{Tool: tool, Scope: scope}, host: host}
+		if tx.req != nil {
+			target.envelope = tx.req.MCP
+		}
+		return nextAction{needSnapshot: target}, false
+	case tx.snapshot.toolListFailed:
+		return refuse(rec, errToolListFailed), false
+	}
+	return nextAction{}, true
+}
+
+func (g *Guard) fetchSnapshot(target *snapshotTarget) snapshot {
+	setup, tool, snap := target.setup, target.Tool, snapshot{fetched: true}
+	if req := target.Scope.Input.Request; tool.Pinned() {
+		ctx, cancel := context.WithTimeout(g.life.Alive(), tool.Upstream.Timeout)
 		defer cancel()
 		var err error
-		if snap.drift, err = p.servers[req.Upstream].Drift(ctx, req, host, envelope, tool.Config.Pin); err != nil {
-			g.logUpstream(req.Upstream, err)
-			snap.blind = tool.Handling.Mode != config.Shadow
+		if snap.toolDrift, err = setup.Servers[req.Upstream].Drift(ctx, req, target.host, target.envelope, tool.Config.Pin); err != nil {
+			setup.LogNoAnswer(req.Upstream, err)
+			snap.toolListFailed = tool.Handling.Mode != config.Shadow
 		}
 	}
-	req, err := tool.Before(scope)
-	if req == nil || err != nil || snap.blind {
+	req, err := tool.Before(&target.Scope)
+	if req == nil || err != nil || snap.toolListFailed {
 		return snap
 	}
-	switch answer, err := g.fetch(p, req, host, p.deadline(req.Upstream, time.Now()), true); {
+	switch answer, err := setup.FetchRead(g.life.Alive(), req, target.host); {
 	case err != nil:
-		snap.passing = true
+		snap.transientError = true
 	case answer.Status < 200 || answer.Status > 299:
 		// An MCP error does not say whether the target is gone or the server is failing.
-		snap.passing = req.MCP != "" || call.StateForStatus(answer.Status) != call.Failed
+		snap.transientError = req.MCP != "" || call.StateForStatus(answer.Status) != call.Failed
 	default:
-		snap.answer = storable(answer, int64(p.Config.Limits.Body))
+		snap.before = records.Storable(answer, int64(setup.Config.Limits.Body))
 	}
 	return snap
 }
 
-// keepsPin looks at the definition of a read's tool, if that is pinned.
-func (g *Guard) keepsPin(v *visit) bool {
-	if pinned(v.tool) {
-		v.snapshot = g.takeSnapshot(v.policy, v.tool, &v.scope, v.Host, v.MCP)
-	}
-	return v.snapshot.drift == "" && !v.snapshot.blind
+// differsFromReviewed reports whether an `unchanged` field, or the tool's
+// definition, is not what it was when a stored call was held.
+func (s snapshot) differsFromReviewed(reviewed change.Judged, body *records.Body) bool {
+	now := reviewed.Scope
+	now.Before = s.before
+	return reviewed.Tool.Changed(&reviewed.Scope, &now) != "" || s.toolDrift != "" && s.toolDrift != body.ToolDrift
 }
 
-func refuseBlind(rec *call.Call) step {
-	return refuse(rec, refusal.UpstreamUnreachable, "The server did not list its tools, so the gateway cannot tell whether this one has changed. Send the same request again later.")
-}
-
-// judgeDrifted is the tool's verdict, raised if its definition has drifted.
-func judgeDrifted(tool *rules.Tool, scope *request.Scope, drift string) (rules.Verdict, error) {
-	verdict, err := tool.Judge(scope)
-	if err == nil && drift != "" {
-		verdict.Risk = max(verdict.Risk, config.High)
-		verdict.Reasons = append(verdict.Reasons, call.Reason{
-			Code: "TOOL_CHANGED", Message: "The server now describes this tool differently from when it was pinned.",
-			Evidence: []call.Evidence{{Field: "pin", Value: drift}},
-		})
+// toolIsAsPinned checks the definition of a read's tool, if that is pinned.
+func (g *Guard) toolIsAsPinned(req *liveRequest) bool {
+	if req.tool.Pinned() {
+		req.snapshot = g.fetchSnapshot(&snapshotTarget{setup: req.setup, Judged: change.Judged{Tool: req.tool, Scope: req.scope}, host: req.Host, envelope: req.MCP})
 	}
-	return verdict, err
+	return req.snapshot.toolDrift == "" && !req.snapshot.toolListFailed
 }

@@ -16,27 +16,28 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"toolgate/config"
+	"toolgate/internal/records"
 )
 
 // maxDrained is how much of an answer is read, so that its connection can be used again.
 const maxDrained = 64 << 10
 
-// Sender posts notices. It is safe for concurrent use.
-type Sender struct{ client *http.Client }
+// sender posts notices. It is safe for concurrent use.
+type sender struct{ client *http.Client }
 
-// NewSender returns a Sender, which honours HTTPS_PROXY and follows no redirect.
-func NewSender() *Sender {
-	return &Sender{client: &http.Client{
+// newSender returns a sender, which honours HTTPS_PROXY and follows no redirect.
+func newSender() *sender {
+	return &sender{client: &http.Client{
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 4 * time.Second},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
 
 // Close releases its connections.
-func (s *Sender) Close() { s.client.CloseIdleConnections() }
+func (s *sender) Close() { s.client.CloseIdleConnections() }
 
-// Failure is an attempt that did not deliver.
-type Failure struct {
+// failure is an attempt that did not deliver.
+type failure struct {
 	// Reason is fit for a log: it quotes neither the address nor the answer.
 	Reason string
 	// Wait is how long the destination asked to be left alone.
@@ -47,16 +48,16 @@ type Failure struct {
 
 // Send makes one attempt, and returns nil if it delivered. The id is the same
 // for each attempt at a notice, and console is the address of the pages.
-func (s *Sender) Send(ctx context.Context, to *config.Destination, id string, n Notice, console string) *Failure {
+func (s *sender) Send(ctx context.Context, to *config.Destination, id string, n records.Notice, console string) *failure {
 	ctx, cancel := context.WithTimeout(ctx, to.Timeout)
 	defer cancel()
-	request, err := newRequest(ctx, to, id, n, n.link(console))
+	request, err := newRequest(ctx, to, id, n, linkTo(n, console))
 	if err != nil {
-		return &Failure{Reason: err.Error()}
+		return &failure{Reason: err.Error()}
 	}
 	response, err := s.client.Do(request)
 	if err != nil {
-		return &Failure{Reason: withoutAddress(err)}
+		return &failure{Reason: withoutAddress(err)}
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, maxDrained)
@@ -64,7 +65,7 @@ func (s *Sender) Send(ctx context.Context, to *config.Destination, id string, n 
 		return nil
 	}
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16) // 0 if it is no number, the most if too large
-	return &Failure{
+	return &failure{
 		Reason: fmt.Sprintf("it answered %d", response.StatusCode),
 		Wait:   min(time.Duration(seconds)*time.Second, maxBackoff),
 		Gone:   response.StatusCode == http.StatusGone,
@@ -78,14 +79,14 @@ type webhook struct {
 }
 
 type webhookData struct {
-	Notice `json:",inline"`
-	URL    string `json:"url"`
+	records.Notice `json:",inline"`
+	URL            string `json:"url"`
 }
 
-func newRequest(ctx context.Context, to *config.Destination, id string, n Notice, link string) (_ *http.Request, err error) {
+func newRequest(ctx context.Context, to *config.Destination, id string, n records.Notice, link string) (_ *http.Request, err error) {
 	var body []byte
 	if to.Format == config.Slack {
-		body, err = json.Marshal(n.forSlack(link))
+		body, err = json.Marshal(forSlack(n, link))
 	} else {
 		body, err = json.Marshal(webhook{Type: n.Event, Timestamp: n.At.UTC(), Data: webhookData{Notice: n, URL: link}})
 	}
@@ -139,9 +140,9 @@ func withoutAddress(err error) string {
 
 const maxBackoff = time.Hour
 
-// Backoff is the pause after a number of failed attempts: a second, then three
+// retryPause is the pause after a number of failed attempts: a second, then three
 // times as long each time, up to an hour.
-func Backoff(attempts int) time.Duration {
+func retryPause(attempts int) time.Duration {
 	pause := time.Second
 	for ; attempts > 1 && pause < maxBackoff; attempts-- {
 		pause *= 3

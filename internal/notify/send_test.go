@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"toolgate/config"
+	"toolgate/internal/records"
 )
 
 func TestFailuresSayWhatToDoAndNameNoAddress(t *testing.T) {
@@ -32,10 +33,10 @@ func TestFailuresSayWhatToDoAndNameNoAddress(t *testing.T) {
 	defer mock.Close()
 	untrusted := httptest.NewTLSServer(nil)
 	defer untrusted.Close()
-	sender := NewSender()
+	sender := newSender()
 	defer sender.Close()
 
-	for address, want := range map[string]Failure{
+	for address, want := range map[string]failure{
 		mock.URL + "/fine":             {},
 		mock.URL + "/moved":            {Reason: "it answered 307"},
 		mock.URL + "/gone":             {Reason: "it answered 410", Gone: true},
@@ -51,8 +52,8 @@ func TestFailuresSayWhatToDoAndNameNoAddress(t *testing.T) {
 		if strings.HasSuffix(address, "/slow") {
 			to.Timeout = 20 * time.Millisecond
 		}
-		var got Failure
-		if failure := sender.Send(t.Context(), to, "msg_1", Notice{Event: config.CallHeld}, ""); failure != nil {
+		var got failure
+		if failure := sender.Send(t.Context(), to, "msg_1", records.Notice{Event: config.CallHeld}, ""); failure != nil {
 			got = *failure
 		}
 		if got != want {
@@ -63,7 +64,7 @@ func TestFailuresSayWhatToDoAndNameNoAddress(t *testing.T) {
 
 func TestBackoffGrowsToAnHour(t *testing.T) {
 	for attempts, want := range map[int]time.Duration{1: time.Second, 2: 3 * time.Second, 8: 2187 * time.Second, 9: time.Hour, 1 << 30: time.Hour} {
-		if got := Backoff(attempts); got != want {
+		if got := retryPause(attempts); got != want {
 			t.Errorf("after %d attempts: got %v, want %v", attempts, got, want)
 		}
 	}
@@ -71,7 +72,7 @@ func TestBackoffGrowsToAnHour(t *testing.T) {
 
 func TestLongTextFitsSlacksLimits(t *testing.T) {
 	long := strings.Repeat("&", 10_000)
-	details := Notice{Event: config.CallHeld, Summary: long, Environment: long}.forSlack("").Blocks[1]
+	details := forSlack(records.Notice{Event: config.CallHeld, Summary: long, Environment: long}, "").Blocks[1]
 	for limit, text := range map[int]string{3000: details.Text.Text, 2000: details.Fields[0].Text} {
 		if utf8.RuneCountInString(text) > limit || !strings.HasSuffix(text, "&amp;…") {
 			t.Errorf("under a limit of %d: %d characters, ending in %q", limit, utf8.RuneCountInString(text), text[len(text)-10:])

@@ -5,6 +5,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/display"
+	"toolgate/internal/records"
 )
 
 // Slack refuses a section over 3000 characters, or a field over 2000, and
@@ -53,11 +54,11 @@ func plain(text string, limit int) slackText {
 	return slackText{Type: "plain_text", Text: slackEscaper.Replace(text), Emoji: new(false)}
 }
 
-func (n Notice) forSlack(link string) slackMessage {
+func forSlack(n records.Notice, link string) slackMessage {
 	var fields []slackText
 	for _, field := range [][2]string{
 		{"Agent", n.Agent}, {"Tenant", n.Tenant}, {"Environment", n.Environment}, {"Upstream", n.Upstream}, {"Tool", n.Tool},
-		{"Risk", n.Risk}, {"Reasons", strings.Join(n.Reasons, ", ")}, {"Saga", n.Saga}, {"Cause", string(n.Cause)}, {"Expires", n.expiry()},
+		{"Risk", n.Risk}, {"Reasons", strings.Join(n.Reasons, ", ")}, {"Saga", n.Saga}, {"Cause", string(n.Cause)}, {"Expires", expiry(n)},
 	} {
 		if field[1] != "" {
 			fields = append(fields, plain(field[0]+": "+field[1], maxField))
@@ -75,7 +76,7 @@ func (n Notice) forSlack(link string) slackMessage {
 	}}
 }
 
-func (n Notice) expiry() string {
+func expiry(n records.Notice) string {
 	if n.ExpiresAt.IsZero() {
 		return ""
 	}

@@ -2,7 +2,13 @@
 // that are safe to show to whoever sent the request.
 package refusal
 
-import "fmt"
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rs/zerolog"
+)
 
 // Code names a reason for which the gateway answers in place of the upstream.
 type Code string
@@ -53,3 +59,23 @@ var (
 	NoSuchCall = New(NotFound, "There is no such call.")
 	NoSuchSaga = New(NotFound, "There is no such saga.")
 )
+
+// ShuttingDown answers new work once the gateway has begun to drain.
+var ShuttingDown = New(Overloaded, "The gateway is shutting down. Send the request again.")
+
+// From turns an error into what the sender of a request may be told. One that is
+// no refusal is taken for a failure of the store, and its text goes only to the log.
+func From(err error, log zerolog.Logger) *Error {
+	if refused, ok := errors.AsType[*Error](err); ok {
+		return refused
+	}
+	LogUnexpected(err, log)
+	return New(StoreUnavailable, "The gateway cannot use its store, so it did not act on this request. An earlier attempt may have run: send the same request, under the same key, again later.")
+}
+
+// LogUnexpected logs an error, unless it is a refusal or the request's sender has left.
+func LogUnexpected(err error, log zerolog.Logger) {
+	if _, refused := errors.AsType[*Error](err); !refused && !errors.Is(err, context.Canceled) {
+		log.Error().Err(err).Msg("the store failed")
+	}
+}

@@ -10,12 +10,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
-	"toolgate/internal/guard"
+	"toolgate/internal/console"
+	"toolgate/internal/health"
+	"toolgate/internal/signin"
 	"toolgate/internal/store"
 	"toolgate/internal/telemetry"
-	"toolgate/internal/txn"
-	"toolgate/internal/vault"
-	"toolgate/ledger"
 	"toolgate/proxy"
 	"toolgate/rules"
 	"toolgate/web"
@@ -48,12 +47,10 @@ func Compile(cfg *config.Config, problems config.Problems) (Settings, error) {
 // Server is a running gateway.
 type Server struct {
 	log       zerolog.Logger
-	guard     *guard.Guard
+	core      *Core
 	console   *web.Console
 	listeners listeners
 	tracer    *telemetry.Tracer
-	// stopSealing returns once the last entries are sealed.
-	stopSealing func()
 }
 
 // Start serves from a store, which stays the caller's to close after Shutdown.
@@ -73,30 +70,22 @@ func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Lo
 		return nil, fmt.Errorf("starting to trace: %w", err)
 	}
 	metrics := telemetry.NewMetrics()
-	s = metrics.Timed(s)
-	keys, err := adoptKeys(ctx, cfg, s)
+	core, err := StartCore(ctx, settings, metrics.Timed(s), srv.AdminURL(), log)
 	if err != nil {
 		return nil, err
 	}
-	book, err := ledger.Open(ctx, LedgerOptions(cfg, s, keys, log))
-	if err != nil {
-		return nil, err
-	}
-	policy, err := guard.NewPolicy(cfg, settings.Rules)
-	if err != nil {
-		return nil, err
-	}
-	if srv.guard, err = guard.Start(ctx, guard.Options{Store: s, Vault: keys, Ledger: book, Policy: policy, Console: srv.AdminURL(), Log: log}); err != nil {
-		return nil, err
-	}
-	srv.stopSealing = run(book.Run)
+	srv.core = core
 
-	metrics.Watch(srv.guard, book)
-	agents := proxy.New(srv.guard, log, func(r *http.Request, summary proxy.Summary) {
+	monitor := health.New(core.DB, core.Life)
+	metrics.Watch(monitor, core.Notifier, core.DB.Ledger)
+	agents := proxy.New(core.Guard, log, func(r *http.Request, summary proxy.Summary) {
 		metrics.Observe(summary)
 		srv.tracer.Observe(r, summary)
 	})
-	srv.console = web.New(srv.guard, web.Options{URL: srv.AdminURL(), Log: log})
+	srv.console = web.New(web.Options{
+		Queries: console.New(core.DB, core.Life), Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: monitor,
+		Draining: core.Life.Draining(), URL: srv.AdminURL(), Log: log,
+	})
 	srv.listeners.serve(cfg, log, withMetrics(metrics.Handler(), srv.console), func(listen string) http.Handler {
 		return srv.tracer.Wrap(agents.Handler(listen))
 	})
@@ -105,49 +94,18 @@ func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Lo
 
 // withMetrics is no http.ServeMux, which would redirect the console's paths
 // that it finds unclean.
-func withMetrics(metrics, console http.Handler) http.Handler {
+func withMetrics(metrics, pages http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/metrics" && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
 			metrics.ServeHTTP(w, r)
 			return
 		}
-		console.ServeHTTP(w, r)
+		pages.ServeHTTP(w, r)
 	})
 }
 
-func adoptKeys(ctx context.Context, cfg *config.Config, s store.Store) (*vault.Vault, error) {
-	if err := vault.Generate(cfg); err != nil {
-		return nil, fmt.Errorf("generating a secret: %w", err)
-	}
-	secrets, err := vault.SecretsOf(cfg)
-	if err != nil {
-		return nil, err
-	}
-	changed := ledger.Entry{Time: txn.Now(), Event: ledger.SecretChanged}
-	return vault.Adopt(ctx, s, secrets, changed.Encode())
-}
-
-// LedgerOptions are the parts with which a store's ledger is sealed and read.
-func LedgerOptions(cfg *config.Config, s store.Store, keys *vault.Vault, log zerolog.Logger) ledger.Options {
-	return ledger.Options{Store: s, Signer: ledger.NewSigner(keys.Key(vault.Signing)), Config: cfg.Ledger, Log: log}
-}
-
-// run starts a loop, and returns a function that ends it and waits.
-func run(loop func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		loop(ctx)
-	}()
-	return func() {
-		cancel()
-		<-done
-	}
-}
-
 // Config is the one in force.
-func (s *Server) Config() *config.Config { return s.guard.Policy().Config }
+func (s *Server) Config() *config.Config { return s.core.Guard.Config() }
 
 // URL is where agents reach the main listener.
 func (s *Server) URL() string { return s.listeners.main.url }
@@ -176,11 +134,7 @@ func (s *Server) Reload(ctx context.Context, settings Settings) error {
 	if key := needsRestart(s.Config(), settings.Config); key != "" {
 		return fmt.Errorf("a change to %s needs a restart", key)
 	}
-	policy, err := guard.NewPolicy(settings.Config, settings.Rules)
-	if err != nil {
-		return err
-	}
-	return s.guard.Reload(ctx, policy)
+	return s.core.Reload(ctx, settings)
 }
 
 // Shutdown drains the gateway: waiting requests are answered, and sends finish
@@ -193,11 +147,10 @@ func (s *Server) Shutdown(ctx context.Context) {
 		defer close(closed)
 		s.listeners.shutdown(closing)
 	}()
-	s.guard.Drain(ctx)
+	s.core.Life.Drain(ctx)
 	// What is left may be a stream that never ends.
 	defer time.AfterFunc(closeGrace, cut).Stop()
 	<-closed
-	s.guard.Close()
-	s.stopSealing()
+	s.core.Close()
 	s.tracer.Close()
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"toolgate/internal/guard"
+	"toolgate/internal/health"
+	"toolgate/internal/notify"
 	"toolgate/internal/store"
 	"toolgate/ledger"
 	"toolgate/proxy"
@@ -54,9 +55,9 @@ func NewMetrics() *Metrics {
 	return m
 }
 
-// Watch adds what is read from a guard and its ledger at each scrape.
-func (m *Metrics) Watch(g *guard.Guard, book *ledger.Ledger) {
-	m.registry.MustRegister(stateCollector{guard: g, ledger: book})
+// Watch adds what is read from a gateway's parts at each scrape.
+func (m *Metrics) Watch(monitor *health.Monitor, notifier *notify.Notifier, book *ledger.Ledger) {
+	m.registry.MustRegister(stateCollector{health: monitor, notifier: notifier, ledger: book})
 }
 
 // Handler serves the metrics.

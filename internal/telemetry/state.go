@@ -6,7 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"toolgate/internal/guard"
+	"toolgate/internal/health"
+	"toolgate/internal/notify"
 	"toolgate/ledger"
 )
 
@@ -37,8 +38,9 @@ var (
 // stateCollector reads the gateway's state at each scrape, so that it is right
 // after a restart and on every replica.
 type stateCollector struct {
-	guard  *guard.Guard
-	ledger *ledger.Ledger
+	health   *health.Monitor
+	notifier *notify.Notifier
+	ledger   *ledger.Ledger
 }
 
 func (stateCollector) Describe(descs chan<- *prometheus.Desc) {
@@ -53,15 +55,15 @@ func (c stateCollector) Collect(metrics chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	gauge(ready, oneIf(c.guard.Ready(ctx) == nil))
+	gauge(ready, oneIf(c.health.Ready(ctx) == nil))
 	gauge(sealLag, c.ledger.Lag().Seconds())
 	gauge(ledgerHalted, oneIf(c.ledger.Err() != nil))
-	sent := c.guard.Deliveries()
+	sent := c.notifier.Counts()
 	for result, count := range map[string]uint64{"delivered": sent.Delivered, "failed": sent.Failed, "dropped": sent.Dropped} {
 		metrics <- prometheus.MustNewConstMetric(notifications, prometheus.CounterValue, float64(count), result)
 	}
 
-	backlog, err := c.guard.Backlog(ctx)
+	backlog, err := c.health.Backlog(ctx)
 	if err != nil {
 		return // absent, since zero would say that nothing waits
 	}
@@ -76,8 +78,8 @@ func (c stateCollector) Collect(metrics chan<- prometheus.Metric) {
 	gauge(timerLag, backlog.Overdue.Seconds())
 }
 
-func oneIf(holds bool) float64 {
-	if holds {
+func oneIf(condition bool) float64 {
+	if condition {
 		return 1
 	}
 	return 0

@@ -9,17 +9,20 @@ import (
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
+	"toolgate/rules"
 )
 
 // Replay judges recorded calls again. It keeps their verdicts, but no bodies.
 type Replay struct {
-	policy Policy
+	dryRun DryRun
 	calls  []replayed
 }
 
 type replayed struct {
 	Change
 	judged
+	// charges are what the call would now take from its budgets.
+	charges []rules.Charge
 	// chargedAt is when the call went on the budgets; zero if it did not.
 	chargedAt time.Time
 	// hadNoEffect says that it was sent, or tried, and cost nothing.
@@ -37,7 +40,7 @@ type Change struct {
 }
 
 // NewReplay starts a replay under the policy.
-func (p Policy) NewReplay() *Replay { return &Replay{policy: p} }
+func (d DryRun) NewReplay() *Replay { return &Replay{dryRun: d} }
 
 // Add judges one call. Calls may come in any order.
 func (r *Replay) Add(rec *call.Call, req *request.Request, before *request.Answer) {
@@ -48,7 +51,7 @@ func (r *Replay) Add(rec *call.Call, req *request.Request, before *request.Answe
 	if rec.Send != nil && rec.State.Charged() {
 		c.chargedAt = rec.Send.At
 	}
-	tool, scope, err := r.policy.match(req, rec.Caller.Agent, before)
+	tool, scope, err := r.dryRun.match(req, rec.Caller.Agent, before)
 	if c.err = err; err == nil {
 		// A write whose caller sent no key goes upstream under its own id.
 		c.tool, c.keyed = tool, rec.Key != "" && rec.Key != string(rec.ID)
@@ -97,12 +100,13 @@ func (r *Replay) Changes() []Change {
 	for _, e := range events {
 		c := e.call
 		if !e.isSend {
-			if c.Now, _ = c.settle(spent, e.at); c.Now.differs(c.Was) {
+			decision := c.decide(spent, e.at)
+			if c.Now, c.charges = c.ruling(decision), decision.Charges; c.Now.differs(c.Was) {
 				changes = append(changes, c.Change)
 			}
 		}
 		if e.isSend && c.Now.Verdict == config.Held || !e.isSend && c.Now.Verdict == config.Passed && !c.hadNoEffect {
-			for _, charge := range c.verdict.Charges {
+			for _, charge := range c.charges {
 				spent.of(charge).Charge(budget.Cost(charge.Amount), budget.Until(charge.Budget.Window, e.at), e.at)
 			}
 		}

@@ -19,11 +19,11 @@ type TestResult struct {
 }
 
 // Test runs the config's tests. Problems are those whose request cannot be made.
-func (p Policy) Test() ([]TestResult, config.Problems) {
+func (d DryRun) Test() ([]TestResult, config.Problems) {
 	var results []TestResult
 	var problems config.Problems
-	for _, test := range p.Config.Tests {
-		result, err := p.try(test)
+	for _, test := range d.Config.Tests {
+		result, err := d.try(test)
 		if err != nil {
 			problems.Addf(test.Pos, "%v", err)
 			continue
@@ -34,7 +34,7 @@ func (p Policy) Test() ([]TestResult, config.Problems) {
 	return results, problems
 }
 
-func (p Policy) try(test config.PolicyTest) (Result, error) {
+func (d DryRun) try(test config.PolicyTest) (Result, error) {
 	req := Request{MCP: test.MCP, Upstream: test.Upstream, Agent: test.Agent, Body: body(cmp.Or(test.Body, test.Arguments)), Before: body(test.Before)}
 	if test.MCP == "" {
 		words := strings.Fields(test.Request)
@@ -48,7 +48,7 @@ func (p Policy) try(test config.PolicyTest) (Result, error) {
 			return Result{}, err
 		}
 	}
-	return p.Judge(req)
+	return d.Judge(req)
 }
 
 func failures(want config.PolicyTest, got Ruling) []string {

@@ -15,13 +15,13 @@ import (
 	"toolgate/rules"
 )
 
-// Policy is a config with its compiled rules.
-type Policy struct {
+// DryRun tries requests against a config and its compiled rules.
+type DryRun struct {
 	Config *config.Config
 	Rules  *rules.Policy
 }
 
-// Ruling is the part of a result that a recorded call has too.
+// Ruling is how a request fares. A recorded call has one too, so the two can be compared.
 type Ruling struct {
 	Verdict config.Verdict `json:"verdict"`
 	// Shadowed is the verdict that shadow mode records, and does not act on.
@@ -91,12 +91,12 @@ type Charge struct {
 
 // Judge tries a request with nothing spent from any budget. An error is a
 // mistake in the description; a request that the gateway would refuse is a Result.
-func (p Policy) Judge(described Request) (Result, error) {
-	req, err := described.resolve(p.Config)
+func (d DryRun) Judge(described Request) (Result, error) {
+	req, err := described.resolve(d.Config)
 	if err != nil {
 		return Result{}, err
 	}
-	agent, err := described.caller(p.Config)
+	agent, err := described.caller(d.Config)
 	if err != nil {
 		return Result{}, err
 	}
@@ -105,15 +105,22 @@ func (p Policy) Judge(described Request) (Result, error) {
 		before = &request.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: described.Before}
 	}
 	result := Result{Upstream: req.Upstream, Agent: request.Caller{Agent: agent}.Name()}
-	tool, scope, err := p.match(req, agent, before)
+	tool, scope, err := d.match(req, agent, before)
 	if err != nil {
-		result.Ruling = refused(err)
+		unread := judged{err: err}
+		result.Ruling = unread.ruling(unread.decide(nil, time.Time{}))
 		return result, nil
 	}
 	verdict, traces, err := tool.Explain(scope)
 	key, keyErr := request.ParseKey(req.Header["Idempotency-Key"])
 	j := judged{tool: tool, verdict: verdict, keyed: key != "", err: errors.Join(keyErr, err)}
-	result.Ruling, result.Charges = j.settle(accounts{}, time.Time{})
+	decision := j.decide(accounts{}, time.Time{})
+	result.Ruling = j.ruling(decision)
+	for i, fits := range decision.Fits {
+		charge := verdict.Charges[i]
+		b := charge.Budget
+		result.Charges = append(result.Charges, Charge{Budget: b.Name, Limit: b.Limit.Text, Window: b.Window.String(), Readable: charge.Amount != nil, Fits: fits})
+	}
 	result.Effect, result.Summary = verdict.Effect, tool.Summary(scope)
 	for _, trace := range traces {
 		rule := Rule{Line: trace.Pos.Line, Kind: trace.Kind, Code: trace.Code, Risk: trace.Risk, Holds: trace.Held}
@@ -125,8 +132,8 @@ func (p Policy) Judge(described Request) (Result, error) {
 	return result, nil
 }
 
-func (p Policy) match(req *request.Request, agent string, before *request.Answer) (*rules.Tool, *request.Scope, error) {
-	cfg, caller := p.Config, request.Caller{}
+func (d DryRun) match(req *request.Request, agent string, before *request.Answer) (*rules.Tool, *request.Scope, error) {
+	cfg, caller := d.Config, request.Caller{}
 	if known := cfg.Agents[agent]; known != nil {
 		caller = request.Caller{Agent: agent, Tenant: known.Tenant}
 	} else if len(cfg.Agents) > 0 {
@@ -135,12 +142,9 @@ func (p Policy) match(req *request.Request, agent string, before *request.Answer
 	if cfg.Upstreams[req.Upstream] == nil {
 		return nil, nil, refusal.New(refusal.NotFound, "The upstream %s is not configured.", req.Upstream)
 	}
-	input, err := request.Read(req, request.Limits{Body: int64(cfg.Limits.Body), Nesting: cfg.Limits.Nesting})
-	if err != nil {
-		return nil, nil, err
-	}
-	tool, params := p.Rules.Match(input)
-	return tool, &request.Scope{Input: input, Params: params, Caller: caller, Environment: cfg.Environment, Before: before}, nil
+	tool, scope, err := d.Rules.Read(req, caller)
+	scope.Before = before
+	return tool, &scope, err
 }
 
 // judged is a request that the rules have seen, and budgets have not.
@@ -152,53 +156,44 @@ type judged struct {
 	err error
 }
 
-// settle decides as the running gateway does, given what has been spent by now.
-func (j judged) settle(spent accounts, now time.Time) (Ruling, []Charge) {
-	if j.err == nil && j.tool.Handling.Idempotency.Required && !j.keyed && j.verdict.Effect != config.Read {
-		j.err = refusal.New(refusal.IdempotencyKeyRequired, "This tool needs an Idempotency-Key header.")
-	}
+// decide asks what the running gateway would, given what has been spent by now.
+func (j judged) decide(spent accounts, now time.Time) rules.Decision {
 	if j.err != nil {
-		out := refused(j.err)
-		if j.tool != nil {
-			out.Tool = j.tool.Name
-		}
-		return out, nil
+		return rules.Decision{Action: rules.Refuse, Refusal: asRefusal(j.err)}
 	}
-	out := Ruling{Verdict: config.Passed, Tool: j.tool.Name, Risk: j.verdict.Risk, Reasons: reasons(j.verdict.Reasons)}
-	var charges []Charge
+	facts := rules.Facts{Verdict: j.verdict, HasKey: j.keyed, Now: now}
 	for _, charge := range j.verdict.Charges {
-		b := charge.Budget
-		_, fits := spent.of(charge).Wait(budget.Cost(charge.Amount), b.Limit.Text, now)
-		fits = fits && charge.Amount != nil
-		charges = append(charges, Charge{Budget: b.Name, Limit: b.Limit.Text, Window: b.Window.String(), Readable: charge.Amount != nil, Fits: fits})
-		if !fits && j.verdict.Risk != config.Deny {
-			out.Risk = max(out.Risk, b.Risk)
-			out.Reasons = append(out.Reasons, Reason{Code: "BUDGET_EXCEEDED", Message: "The call does not fit in the budget " + b.Name + "."})
-		}
+		facts.Balances = append(facts.Balances, spent.of(charge))
 	}
-	terms, held := j.tool.Approval(out.Risk)
-	switch {
-	case out.Risk == config.Deny:
-		out.Verdict = config.Denied
-	case held:
-		out.Verdict, out.Hold = config.Held, newTerms(terms)
+	return j.tool.Decide(facts)
+}
+
+// verdicts has the words that reports and the config's tests use for each action.
+var verdicts = map[rules.Action]config.Verdict{rules.Pass: config.Passed, rules.Hold: config.Held, rules.Deny: config.Denied, rules.Refuse: config.Refused}
+
+func (j judged) ruling(d rules.Decision) Ruling {
+	out := Ruling{Verdict: verdicts[d.Action], Shadowed: verdicts[d.Shadowed], Risk: d.Risk, Reasons: reasons(d.Reasons)}
+	if j.tool != nil {
+		out.Tool = j.tool.Name
 	}
-	if j.tool.Handling.Mode == config.Shadow && out.Verdict != config.Passed {
-		out.Verdict, out.Shadowed, out.Hold = config.Passed, out.Verdict, nil
+	if d.Action == rules.Hold {
+		out.Hold = newTerms(d.Terms)
 	}
-	return out, charges
+	if d.Action == rules.Refuse {
+		out.Refusal = &Reason{Code: string(d.Refusal.Code), Message: d.Refusal.Detail}
+	}
+	return out
 }
 
 func newTerms(a config.Approval) *Terms {
 	return &Terms{Quorum: a.Quorum, Roles: slices.Sorted(slices.Values(a.Roles)), Wait: a.Wait.String(), Expires: a.Expires.String(), Run: a.Run}
 }
 
-func refused(err error) Ruling {
-	why, ok := errors.AsType[*refusal.Error](err)
-	if !ok {
-		why = refusal.New(refusal.InvalidRequest, "%v", err)
+func asRefusal(err error) *refusal.Error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused
 	}
-	return Ruling{Verdict: config.Refused, Refusal: &Reason{Code: string(why.Code), Message: why.Detail}}
+	return refusal.New(refusal.InvalidRequest, "%v", err)
 }
 
 func reasons(given []call.Reason) []Reason {

@@ -42,14 +42,14 @@ budgets:
   refunds: {tools: [refund], sum: body.amount, limit: 100, window: 1h}
 `
 
-func policyOf(t *testing.T, text string) Policy {
+func policyOf(t *testing.T, text string) DryRun {
 	t.Helper()
 	cfg, problems := config.Parse("gateway.yaml", []byte(text), config.Options{})
 	compiled, more := rules.Compile(cfg)
 	if len(problems)+len(more) > 0 {
 		t.Fatal(problems, more)
 	}
-	return Policy{Config: cfg, Rules: compiled}
+	return DryRun{Config: cfg, Rules: compiled}
 }
 
 func TestVerdicts(t *testing.T) {

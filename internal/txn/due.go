@@ -13,7 +13,7 @@ import (
 type Lane store.Index
 
 const (
-	// Sends are sends, due at their deadline.
+	// Sends are writes and undos that have been claimed, due at their deadline.
 	Sends Lane = "flights"
 	// Timers are expiries, probes, undos and timeouts.
 	Timers Lane = "timers"
@@ -22,10 +22,11 @@ const (
 )
 
 // Horizon is the longest that a lane's worker may sleep. A record that comes
-// due sooner than that wakes WatchDue.
+// due sooner than that wakes DueTopic.
 const Horizon = time.Second
 
-const dueTopic store.Topic = "due"
+// DueTopic is woken by a record that comes due within Horizon, in Sends or Timers.
+const DueTopic store.Topic = "due"
 
 const timeSize = 8
 
@@ -69,6 +70,3 @@ func (db *DB) Due(ctx context.Context, lane Lane, after Item, limit int) ([]Item
 	}
 	return items, err
 }
-
-// WatchDue is Watch for records that come due within Horizon.
-func (db *DB) WatchDue() (woken <-chan struct{}, stop func()) { return db.Watch(dueTopic) }

@@ -90,8 +90,9 @@ func (t *Table[T]) load(tx *Tx, id string) *row[T] {
 // then unchanged. A failed read also returns nil, and fails the transaction.
 func (t *Table[T]) Get(tx *Tx, id string) *T { return t.load(tx, id).record }
 
-// ExpectAbsent is Get for a record that is almost always absent. Under Optimistic it
-// skips the read, and leaves the commit to find out.
+// ExpectAbsent is Get for a record that is almost always absent. Under Optimistic
+// it returns nil without reading. If the record does exist, the commit is a
+// conflict, and the transaction runs again with a real read.
 func (t *Table[T]) ExpectAbsent(tx *Tx, id string) *T {
 	if key := t.key(id); tx.optimistic && t.cached(tx, key) == nil {
 		tx.unchecked = true
@@ -110,8 +111,10 @@ func (t *Table[T]) Put(tx *Tx, id string, record *T) {
 // Delete removes a record.
 func (t *Table[T]) Delete(tx *Tx, id string) { t.Put(tx, id, nil) }
 
-// Overwrite is Put (or Delete, for nil) without the read. It is for a record
-// that is new, or that has no indexes and is guarded by another one.
+// Overwrite is Put (or Delete, for nil) without reading the record first. So the
+// commit neither checks its version nor removes its old index members. It is for
+// a new record, or for one with no indexes that only changes together with
+// another record that the transaction has read.
 func (t *Table[T]) Overwrite(tx *Tx, id string, record *T) {
 	if key := t.key(id); t.cached(tx, key) == nil {
 		t.attach(tx, key, nil)
@@ -119,8 +122,9 @@ func (t *Table[T]) Overwrite(tx *Tx, id string, record *T) {
 	t.Put(tx, id, record)
 }
 
-// ExpectVersion gives a transaction a record that this process committed itself, to
-// save reading it back. If it has changed since, the commit finds out.
+// ExpectVersion gives an Optimistic transaction a record that this process
+// committed itself, to save reading it back. If the record has changed since, the
+// commit is a conflict, and the transaction runs again with a real read.
 func (t *Table[T]) ExpectVersion(tx *Tx, id string, record *T, version store.Version) {
 	if tx.optimistic {
 		tx.unchecked = true
@@ -184,7 +188,7 @@ func (r *row[T]) write(tx *Tx) error {
 		if !slices.Contains(r.indexed, member) {
 			change.Add = append(change.Add, member)
 			if dueSoon(member, tx.Now) {
-				tx.Wake(dueTopic)
+				tx.Wake(DueTopic)
 			}
 		}
 	}

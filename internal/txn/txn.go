@@ -59,6 +59,8 @@ type Tx struct {
 	turns  *heldTurns
 	err    error
 
+	// optimistic lets ExpectAbsent and ExpectVersion skip their reads, and
+	// unchecked says that one of them did.
 	optimistic, unchecked bool
 }
 
@@ -72,6 +74,9 @@ func (tx *Tx) Version() store.Version { return tx.change.ID }
 
 // Log appends a ledger entry in the same commit.
 func (tx *Tx) Log(entry []byte) { tx.change.Log = append(tx.change.Log, entry) }
+
+// Fail makes the transaction commit nothing and return err, unless it has already failed.
+func (tx *Tx) Fail(err error) { tx.err = cmp.Or(tx.err, err) }
 
 // Wake announces a topic once the commit is durable.
 func (tx *Tx) Wake(topic store.Topic) {

@@ -2,7 +2,10 @@
 package wire
 
 import (
+	"io"
+	"maps"
 	"net/http"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -104,29 +107,38 @@ func NewToolProblem(refused *refusal.Error, rec *call.Call) Problem {
 	return NewProblem(&refusal.Error{Code: refused.Code, Detail: lead + refused.Detail}, rec)
 }
 
-// Write sends the problem as an answer.
-func (p Problem) Write(w http.ResponseWriter) {
-	retry := "false"
-	if kinds[p.Error.Code].retry {
-		retry = "true"
-	}
-	header := w.Header()
-	header.Set(ErrorHeader, string(p.Error.Code))
-	header.Set("X-Should-Retry", retry)
-	header.Set("Stripe-Should-Retry", retry)
+// Header returns the headers that go with the problem, besides those of any JSON answer.
+func (p Problem) Header() http.Header {
+	retry := strconv.FormatBool(kinds[p.Error.Code].retry)
+	header := http.Header{ErrorHeader: {string(p.Error.Code)}, "X-Should-Retry": {retry}, "Stripe-Should-Retry": {retry}}
 	if p.Error.Code == refusal.Overloaded {
 		header.Set("Retry-After", "1")
 	}
+	return header
+}
+
+// Write sends the problem as an answer.
+func (p Problem) Write(w http.ResponseWriter) {
+	maps.Copy(w.Header(), p.Header())
 	WriteJSON(w, p.Status, p)
 }
 
 // WriteJSON sends a value as an answer.
 func WriteJSON[T any](w http.ResponseWriter, status int, value T) {
-	header := w.Header()
+	SetJSONHeaders(w.Header())
+	w.WriteHeader(status)
+	EncodeJSON(w, value)
+}
+
+// SetJSONHeaders sets the headers of the gateway's own JSON answers.
+func SetJSONHeaders(header http.Header) {
 	header.Set("Content-Type", "application/json")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
+}
+
+// EncodeJSON writes the body of such an answer.
+func EncodeJSON[T any](w io.Writer, value T) {
 	// Writing fails only for a client that has left.
 	_ = json.MarshalWrite(w, value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	_, _ = w.Write([]byte{'\n'})

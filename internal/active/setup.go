@@ -1,0 +1,126 @@
+// Package active holds what a config becomes when it is put in force: its
+// compiled rules, its manifest, and a connection to each upstream.
+package active
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rs/zerolog"
+
+	"toolgate/config"
+	"toolgate/internal/call"
+	"toolgate/internal/manifest"
+	"toolgate/internal/mcp"
+	"toolgate/internal/records"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
+	"toolgate/internal/upstream"
+	"toolgate/rules"
+)
+
+// Setup is one config, compiled and connected. Once it is in force it never
+// changes: a reload makes another, and requests under way finish under theirs.
+type Setup struct {
+	Config   *config.Config
+	Rules    *rules.Policy
+	Manifest *manifest.Manifest
+	// ManifestSum is the hash by which ledger entries and holds name the manifest.
+	ManifestSum string
+
+	// Clients has each upstream that has a URL, and Servers each MCP upstream, by name.
+	Clients map[string]*upstream.Client
+	Servers map[string]*mcp.Server
+
+	log zerolog.Logger
+}
+
+// New prepares a client for each upstream, and opens no connection. Call
+// Connect before the setup is used, and Close when it is no longer needed.
+func New(cfg *config.Config, compiled *rules.Policy, log zerolog.Logger) (*Setup, error) {
+	s := &Setup{Config: cfg, Rules: compiled, Manifest: manifest.Build(cfg), Clients: map[string]*upstream.Client{}, log: log}
+	s.ManifestSum = s.Manifest.Sum()
+	for name, up := range cfg.Upstreams {
+		if len(up.Command) > 0 {
+			continue
+		}
+		client, err := upstream.New(up)
+		if err != nil {
+			s.Close()
+			return nil, fmt.Errorf("upstream %s: %w", name, err)
+		}
+		s.Clients[name] = client
+	}
+	return s, nil
+}
+
+// Connect prepares the MCP servers. It takes over the stdio processes of the
+// setup that this one replaces, which is nil at start-up.
+func (s *Setup) Connect(old *Setup) {
+	var previous map[string]*mcp.Server
+	if old != nil {
+		previous = old.Servers
+	}
+	s.Servers = map[string]*mcp.Server{}
+	for name, up := range s.Config.Upstreams {
+		if up.Protocol == config.MCP {
+			s.Servers[name] = mcp.NewServer(up, s.Clients[name], previous[name], s.log)
+		}
+	}
+}
+
+// Close releases idle connections and processes. Those in use close when they are done.
+func (s *Setup) Close() {
+	for _, server := range s.Servers {
+		server.Close()
+	}
+	for _, client := range s.Clients {
+		client.Close()
+	}
+}
+
+// serves reports whether a request's upstream is configured, with the request's protocol.
+func (s *Setup) serves(req *request.Request) bool {
+	up := s.Config.Upstreams[req.Upstream]
+	return up != nil && (up.Protocol == config.MCP) == (req.MCP != "")
+}
+
+// NoUpstream refuses a request whose upstream a reload has removed.
+func NoUpstream(name string) *refusal.Error {
+	return refusal.New(refusal.NotFound, "The upstream %s is no longer configured.", name)
+}
+
+// Read parses a caller's request, and returns its tool and the scope in which
+// to judge it. The error is a *refusal.Error.
+func (s *Setup) Read(req *request.Request, caller request.Caller) (*rules.Tool, request.Scope, error) {
+	if !s.serves(req) {
+		return nil, request.Scope{}, NoUpstream(req.Upstream)
+	}
+	return s.Rules.Read(req, caller)
+}
+
+// ReadStored is Read for a stored call. The body is nil if retention has deleted it.
+func (s *Setup) ReadStored(rec *call.Call, body *records.Body) (*rules.Tool, request.Scope, error) {
+	if body == nil {
+		return nil, request.Scope{}, refusal.New(refusal.Conflict, "The call's request is no longer kept.")
+	}
+	tool, scope, err := s.Read(&body.Request, rec.Caller)
+	scope.Before = body.Before
+	rec.Describe(&scope)
+	return tool, scope, err
+}
+
+// Target digests where an upstream's requests go. The values of injected headers
+// are left out, so that rotating a credential cancels no approval.
+func (s *Setup) Target(up *config.Upstream) request.Digest {
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t %q",
+		s.Config.Environment, up.URL.Text, up.Protocol, up.Command, up.PreserveHost, slices.Sorted(maps.Keys(up.Headers))))
+}
+
+// Repeatable reports whether the config lets a call be sent again while its outcome is unknown.
+func (s *Setup) Repeatable(rec *call.Call) bool {
+	tool := s.Rules.Tool(rec.Upstream, rec.Tool)
+	return tool != nil && tool.Handling.Repeatable
+}

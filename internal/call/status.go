@@ -1,0 +1,61 @@
+package call
+
+import (
+	"strconv"
+	"strings"
+
+	"toolgate/internal/refusal"
+)
+
+// Refusals that say the same of every call that gets them.
+var (
+	ErrOutcomeUnknown = refusal.New(refusal.OutcomeUnknown, "This write was sent once, and the gateway has no trustworthy answer. It will not be sent again until that is settled. Do not try it another way; send the same request later to learn the result, or tell a person.")
+	ErrResultNotKept  = refusal.New(refusal.ResultNotKept, "The gateway does not have this call's answer to give again. Do not repeat the call; read the current state from the upstream instead.")
+)
+
+// StatusRefusal tells the call's agent where it stands, when there is no answer to give.
+func (c *Call) StatusRefusal() *refusal.Error {
+	switch {
+	case c.State.Pending():
+		codes, _ := ReasonText(c.Reasons)
+		return refusal.New(refusal.ApprovalRequired, "A person must approve this call (%s). Send the same request again later; do not change or split it.", codes)
+	case c.State == Sending:
+		return refusal.New(refusal.InFlight, "This call has been sent and has not ended yet. Send the same request again to get its result; do not change it.")
+	case c.State == Unknown:
+		return ErrOutcomeUnknown
+	case c.State == Succeeded, c.State == Failed:
+		return ErrResultNotKept
+	case c.State == Rejected:
+		comment := ""
+		if text := c.Hold.Rejection.Comment; text != "" {
+			comment = " Their comment: " + strconv.Quote(text)
+		}
+		return refusal.New(refusal.ApprovalRejected, "A reviewer rejected this call. Do not send it again or work around it.%s", comment)
+	case c.State == Expired:
+		return refusal.New(refusal.ApprovalExpired, "This call's hold expired before it was approved and run. To ask again, send it under a new idempotency key, or none.")
+	case c.State == Denied:
+		return DenialFor(c.Reasons)
+	case c.FreesKey():
+		return refusal.New(refusal.Conflict, "This call ended without running. Send it again to have it judged anew.")
+	case c.Cause == SagaEnded:
+		return refusal.New(refusal.SagaClosed, "This call was cancelled because its saga ended. Start again under a new saga id.")
+	}
+	return refusal.New(refusal.ApprovalExpired, "This call's hold was cancelled by its agent. To ask again, send it under a new idempotency key, or none.")
+}
+
+// DenialFor tells an agent that the policy denies its call for these reasons.
+func DenialFor(reasons []Reason) *refusal.Error {
+	codes, messages := ReasonText(reasons)
+	return refusal.New(refusal.Denied, "The policy denies this call (%s).%s Do not retry, reword or split it.", codes, messages)
+}
+
+// ReasonText words reasons for an agent: their codes as a list, and their
+// messages as sentences, each with a space in front.
+func ReasonText(reasons []Reason) (codes, messages string) {
+	for _, reason := range reasons {
+		if reason.Message != "" {
+			messages += " " + strings.TrimSuffix(reason.Message, ".") + "."
+		}
+	}
+	return strings.Join(ReasonCodes(reasons), ", "), messages
+}

@@ -1,0 +1,74 @@
+package change
+
+import (
+	"slices"
+
+	"toolgate/internal/call"
+	"toolgate/internal/records"
+	"toolgate/internal/request"
+	"toolgate/internal/txn"
+)
+
+// A request finds an earlier call in three ways: by its idempotency key, by its
+// fingerprint, and by its effect digest if that call is unknown. A new write
+// finds none, so in an optimistic transaction none of these costs a read.
+
+// CallWithKey returns the call that an idempotency key is bound to, or nil.
+func (tx *Tx) CallWithKey(keyID string) *call.Call { return tx.boundCall(&records.Keys, keyID) }
+
+// BindKey makes a call the one that answers an idempotency key.
+func (tx *Tx) BindKey(keyID string, rec *call.Call) { tx.bind(&records.Keys, keyID, rec) }
+
+// CallWithFingerprint returns the call that a fingerprint is bound to, or nil.
+func (tx *Tx) CallWithFingerprint(fingerprint request.Digest) *call.Call {
+	return tx.boundCall(&records.Fingerprints, records.ID(fingerprint))
+}
+
+// BindFingerprint makes a call the one that identical requests find.
+func (tx *Tx) BindFingerprint(rec *call.Call) {
+	tx.bind(&records.Fingerprints, records.ID(rec.Fingerprint), rec)
+}
+
+// bindFingerprintIfFree is BindFingerprint, unless an unfinished call has the fingerprint.
+func (tx *Tx) bindFingerprintIfFree(rec *call.Call) {
+	if other := tx.CallWithFingerprint(rec.Fingerprint); other == nil || other.State.Final() {
+		tx.BindFingerprint(rec)
+	}
+}
+
+func (tx *Tx) boundCall(table *txn.Table[records.Binding], id string) *call.Call {
+	if b := table.ExpectAbsent(tx.Tx, id); b != nil {
+		return tx.Call(b.Call)
+	}
+	return nil
+}
+
+func (tx *Tx) bind(table *txn.Table[records.Binding], id string, rec *call.Call) {
+	table.Put(tx.Tx, id, &records.Binding{Call: rec.ID, SweepAt: tx.Now.Add(tx.Setup.Config.Retention.Keys)})
+}
+
+// UnknownWrites returns the unknown calls that have an effect digest.
+func (tx *Tx) UnknownWrites(effect request.Digest) []call.ID {
+	if ids := records.UnknownWrites.ExpectAbsent(tx.Tx, records.ID(effect)); ids != nil {
+		return *ids
+	}
+	return nil
+}
+
+// blockSameEffect makes writes that could repeat an unknown call wait for it.
+func (tx *Tx) blockSameEffect(rec *call.Call) {
+	if ids := tx.UnknownWrites(rec.EffectDigest); !slices.Contains(ids, rec.ID) {
+		records.UnknownWrites.Put(tx.Tx, records.ID(rec.EffectDigest), new(append(ids, rec.ID)))
+	}
+	// Once it is settled, the agent's retry must find the result, whatever its key.
+	tx.bindFingerprintIfFree(rec)
+}
+
+func (tx *Tx) unblockSameEffect(rec *call.Call) {
+	others := slices.DeleteFunc(tx.UnknownWrites(rec.EffectDigest), func(id call.ID) bool { return id == rec.ID })
+	if len(others) > 0 {
+		records.UnknownWrites.Put(tx.Tx, records.ID(rec.EffectDigest), &others)
+	} else {
+		records.UnknownWrites.Delete(tx.Tx, records.ID(rec.EffectDigest))
+	}
+}

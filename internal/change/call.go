@@ -1,0 +1,110 @@
+package change
+
+import (
+	"toolgate/internal/call"
+	"toolgate/internal/notify"
+	"toolgate/internal/records"
+	"toolgate/internal/request"
+	"toolgate/ledger"
+)
+
+// Call returns a call, or nil.
+func (tx *Tx) Call(id call.ID) *call.Call { return records.Calls.Get(tx.Tx, string(id)) }
+
+// Body returns what a call asked for, or nil if that is no longer kept.
+func (tx *Tx) Body(id call.ID) *records.Body { return records.Bodies.Get(tx.Tx, string(id)) }
+
+// Answer returns a call's stored answer, or nil.
+func (tx *Tx) Answer(id call.ID) *request.Answer { return records.Answers.Get(tx.Tx, string(id)) }
+
+// Create stores a new call and its request. Move must then give it its first state.
+func (tx *Tx) Create(rec *call.Call, body *records.Body) {
+	records.Calls.Overwrite(tx.Tx, string(rec.ID), rec)
+	records.Bodies.Overwrite(tx.Tx, string(rec.ID), body)
+}
+
+// Save stores a change to a call that leaves its state as it is.
+func (tx *Tx) Save(rec *call.Call) { records.Calls.Put(tx.Tx, string(rec.ID), rec) }
+
+// SaveBody stores a change to a call's request or snapshot.
+func (tx *Tx) SaveBody(id call.ID, body *records.Body) { records.Bodies.Put(tx.Tx, string(id), body) }
+
+// Move changes a call's state, and then its saga's if that follows. Details
+// gives the ledger entry its reviewer, status and answer, where there are any.
+// A change that the transition table does not allow fails the transaction.
+func (tx *Tx) Move(rec *call.Call, to call.State, cause call.Cause, details ledger.Entry) {
+	if rec.Saga == "" {
+		tx.moveCall(rec, to, cause, details)
+		return
+	}
+	saga := tx.OpenSaga(rec.Saga, rec.Caller)
+	was := saga.State
+	tx.moveCall(rec, to, cause, details)
+	tx.updateStep(saga, rec)
+	tx.SaveSaga(saga, was, "")
+}
+
+// ExpireIfDue ends a hold that has run out, whether or not its job has run yet.
+func (tx *Tx) ExpireIfDue(rec *call.Call) {
+	if rec.HoldExpired(tx.Now) {
+		tx.Move(rec, call.Expired, "", ledger.Entry{})
+	}
+}
+
+// moveCall is the only place where a call's state changes. It brings along
+// everything that depends on that state, except the call's saga.
+func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details ledger.Entry) {
+	from, wasBlocking := rec.State, rec.BlocksSameEffect()
+	if err := rec.MoveTo(to, cause); err != nil {
+		tx.Fail(err)
+		return
+	}
+	tx.Save(rec)
+
+	switch {
+	case to.Pending() && !from.Pending():
+		tx.addToHoldCount(rec.Caller, 1)
+	case from.Pending() && !to.Pending():
+		tx.addToHoldCount(rec.Caller, -1)
+	}
+	if from.Charged() != to.Charged() {
+		tx.chargeOrRefund(rec)
+	}
+	switch {
+	case to == call.Unknown:
+		tx.blockSameEffect(rec)
+		tx.ScheduleProbe(rec)
+	case wasBlocking && to != call.Sending:
+		tx.unblockSameEffect(rec)
+	}
+	if to.Final() {
+		rec.EndedAt, rec.SweepAt = tx.Now, tx.Now.Add(tx.Setup.Config.Retention.Bodies)
+	}
+
+	if records.CallsIn(from) != records.CallsIn(to) {
+		tx.Wake(records.InboxTopic)
+	}
+	// People have already been told of a call that was unknown before.
+	if to == call.Held || to == call.Unknown && !wasBlocking {
+		notify.Enqueue(tx.Tx, tx.Setup.Config, notify.OfCall(rec))
+	}
+	details.Event, details.Note = ledger.Event("call."+to), string(cause)
+	tx.Record(CallEntry(rec, details))
+}
+
+// PendingHolds counts a caller's calls that are held or approved.
+func (tx *Tx) PendingHolds(caller request.Caller) int {
+	if count := records.HoldCounts.Get(tx.Tx, tx.Digests.HoldCountID(caller)); count != nil {
+		return *count
+	}
+	return 0
+}
+
+func (tx *Tx) addToHoldCount(caller request.Caller, delta int) {
+	id := tx.Digests.HoldCountID(caller)
+	if count := tx.PendingHolds(caller) + delta; count > 0 {
+		records.HoldCounts.Put(tx.Tx, id, &count)
+	} else {
+		records.HoldCounts.Delete(tx.Tx, id)
+	}
+}

@@ -1,0 +1,113 @@
+// Package change commits changes to calls and sagas, each together with all
+// that follows from it: counts, budgets, blocked writes, notifications and the
+// ledger entry. What to change is decided elsewhere.
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"toolgate/config"
+	"toolgate/internal/active"
+	"toolgate/internal/records"
+	"toolgate/internal/refusal"
+	"toolgate/internal/txn"
+	"toolgate/ledger"
+)
+
+// DB is a gateway's records and ledger, and the setup under which they change.
+// It is safe for concurrent use.
+type DB struct {
+	// Records is for reading outside a transaction.
+	Records *txn.DB
+	Ledger  *ledger.Ledger
+	Digests *records.Digester
+
+	log     zerolog.Logger
+	setup   atomic.Pointer[active.Setup]
+	pending pendingEntries
+}
+
+// NewDB returns a DB that has no setup yet. Call Adopt first.
+func NewDB(stored *txn.DB, book *ledger.Ledger, digests *records.Digester, log zerolog.Logger) *DB {
+	return &DB{Records: stored, Ledger: book, Digests: digests, log: log}
+}
+
+// Setup returns the setup in force.
+func (db *DB) Setup() *active.Setup { return db.setup.Load() }
+
+// Config returns the config in force.
+func (db *DB) Config() *config.Config { return db.Setup().Config }
+
+// Adopt puts a setup in force once its manifest, and an entry for each event,
+// are in the ledger. It closes the setup that this leaves unused: the old one
+// or, after an error, the new one.
+func (db *DB) Adopt(ctx context.Context, setup *active.Setup, events ...ledger.Event) error {
+	err := db.Ledger.SaveManifest(ctx, setup.ManifestSum, setup.Manifest.JSON())
+	if err == nil {
+		err = db.Records.Update(ctx, func(inner *txn.Tx) error {
+			tx := Tx{Tx: inner, Setup: setup}
+			for _, event := range events {
+				tx.Record(ledger.Entry{Event: event})
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		setup.Close()
+		return fmt.Errorf("recording the policy: %w", err)
+	}
+	setup.Connect(db.Setup())
+	if old := db.setup.Swap(setup); old != nil {
+		old.Close()
+	}
+	return nil
+}
+
+// Close writes the entries that are still in memory, and closes the setup.
+func (db *DB) Close() {
+	db.Flush()
+	if setup := db.Setup(); setup != nil {
+		setup.Close()
+	}
+}
+
+// Tx is one run of a transaction, under the setup that was in force when the
+// run began. The transaction may run again, so it must have no other effects.
+type Tx struct {
+	*txn.Tx
+	Setup   *active.Setup
+	Digests *records.Digester
+}
+
+// Update commits what fn changes. If fn returns an error, nothing is committed.
+func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
+	return refuseContended(db.Records.Update(ctx, db.underSetup(fn)))
+}
+
+// Optimistic is Update, with the saving of reads that txn.DB.Optimistic describes.
+func (db *DB) Optimistic(ctx context.Context, fn func(*Tx) error) error {
+	return refuseContended(db.Records.Optimistic(ctx, db.underSetup(fn)))
+}
+
+func (db *DB) underSetup(fn func(*Tx) error) func(*txn.Tx) error {
+	return func(tx *txn.Tx) error {
+		// A halted ledger means that the store has lost or changed its history. It
+		// may have forgotten a write that ran, so nothing more may be done on it.
+		if err := db.Ledger.Err(); err != nil {
+			return err
+		}
+		return fn(&Tx{Tx: tx, Setup: db.Setup(), Digests: db.Digests})
+	}
+}
+
+func refuseContended(err error) error {
+	if errors.Is(err, txn.ErrContended) {
+		return fmt.Errorf("%w: %w", err, refusal.New(refusal.Overloaded, "The gateway is busy. Send the request again."))
+	}
+	return err
+}

@@ -1,0 +1,128 @@
+package change
+
+import (
+	"time"
+
+	"toolgate/compensate"
+	"toolgate/internal/backoff"
+	"toolgate/internal/call"
+	"toolgate/internal/records"
+	"toolgate/internal/request"
+	"toolgate/ledger"
+)
+
+// Result is what came of an attempt to send a call, with what is kept of it.
+type Result struct {
+	call.Result
+	// Status is the upstream's; 0 where it gave none.
+	Status int
+	// Answer is nil where there was no whole one, and AnswerDigest is then empty.
+	Answer       *request.Answer
+	AnswerDigest string
+	// Delivered says that an agent is there to receive the result.
+	Delivered bool
+	// SentAs is nil where the process that made the attempt is gone.
+	SentAs *Judged
+}
+
+// ApplyResult changes a call as call.Call.After says that a result should.
+// Applying the same result twice changes nothing.
+func (tx *Tx) ApplyResult(rec *call.Call, result Result) {
+	switch next := rec.After(result.Result, tx.SagaEnded(rec), tx.Now); next.Consequence {
+	case call.Accepted:
+		tx.accept(rec, next, result, "")
+	case call.Contradicts:
+		tx.dispute(rec, next, result)
+	case call.Ignored:
+	}
+}
+
+// Resolve settles an unknown call on the word of a person or a probe. The
+// answer, which may be nil, is what retries replay and what its undo reads.
+func (tx *Tx) Resolve(rec *call.Call, resolution call.Resolution, cause call.Cause, answer *request.Answer) {
+	resolution.At, resolution.Claim = tx.Now, rec.Send.Claim
+	rec.Resolution, rec.Dispute, rec.Probes = &resolution, "", 0
+	result := Result{Answer: answer}
+	if answer == nil {
+		tx.storeAnswer(rec, nil) // a 5xx that was stored earlier is not its result
+	} else {
+		result.Status, result.AnswerDigest = answer.Status, tx.Digests.Answer(answer)
+	}
+	tx.accept(rec, rec.SettledAs(resolution.Outcome, cause, tx.SagaEnded(rec), tx.Now), result, resolution.Reviewer)
+}
+
+func (tx *Tx) accept(rec *call.Call, next call.Next, result Result, reviewer string) {
+	rec.Status, rec.Uncollected = result.Status, !result.Delivered
+	if result.Answer != nil && next.Outcome != call.NotSent && rec.Dispute == "" {
+		tx.storeAnswer(rec, result.Answer)
+	}
+	details := ledger.Entry{Reviewer: reviewer, Status: result.Status, Answer: result.AnswerDigest}
+	if returnsToHold := next.State != next.Outcome; returnsToHold {
+		// One entry says that the call was not sent, and the next what became of its hold.
+		details.Event, details.Note = ledger.CallNotSent, string(next.Cause)
+		tx.Record(CallEntry(rec, details))
+		details = ledger.Entry{}
+	}
+	tx.Move(rec, next.State, next.Cause, details)
+	if next.State == call.Succeeded && rec.Saga != "" {
+		tx.PlanUndo(rec, result.Answer, result.SentAs)
+	}
+}
+
+// dispute puts a call back before a person, with the late answer as evidence.
+func (tx *Tx) dispute(rec *call.Call, next call.Next, result Result) {
+	rec.Dispute, rec.Status = next.Outcome, result.Status
+	tx.storeAnswer(rec, result.Answer)
+	tx.Record(CallEntry(rec, ledger.Entry{Event: ledger.CallDisputed, Status: result.Status, Answer: result.AnswerDigest, Note: string(next.Outcome)}))
+	if next.State == call.Sending {
+		tx.Save(rec)
+		return
+	}
+	tx.Move(rec, next.State, next.Cause, ledger.Entry{})
+}
+
+// storeAnswer deletes the call's answer if it is given nil.
+func (tx *Tx) storeAnswer(rec *call.Call, answer *request.Answer) {
+	records.Answers.Overwrite(tx.Tx, string(rec.ID), records.Storable(answer, int64(tx.Setup.Config.Limits.Answer)))
+}
+
+// ApplyUndoResult is ApplyResult for an attempt at one of a saga's undos.
+func (tx *Tx) ApplyUndoResult(saga *compensate.Saga, task compensate.Task, result Result) {
+	was := saga.State
+	if saga.Finish(task, result.Claim, result.Outcome, result.Status, tx.Setup.Config.Sagas, tx.Now) {
+		tx.Record(UndoEntry(saga, task, ledger.Entry{
+			Event: ledger.Event("undo." + result.Outcome), Status: result.Status, Answer: result.AnswerDigest, Note: string(result.Cause),
+		}))
+	}
+	tx.SaveSaga(saga, was, "")
+}
+
+// KeepForRetry lets the next identical request find a finished call's result,
+// under any key or none. It is for an agent that was told that the outcome is unknown.
+func (tx *Tx) KeepForRetry(rec *call.Call) {
+	if rec.State != call.Succeeded && rec.State != call.Failed {
+		return
+	}
+	rec.Uncollected = true
+	tx.Save(rec)
+	tx.bindFingerprintIfFree(rec)
+}
+
+// The pause before an unknown call's first probe doubles up to maxProbePause.
+const (
+	firstProbePause = 250 * time.Millisecond
+	maxProbePause   = 10 * time.Minute
+)
+
+// ScheduleProbe sets when an unknown call is next probed, if a probe can settle it.
+func (tx *Tx) ScheduleProbe(rec *call.Call) {
+	rec.ProbeAt = time.Time{}
+	if tool := tx.Setup.Config.Tools[rec.Tool]; tool != nil && tool.Reconcile != nil && rec.Dispute == "" {
+		rec.ProbeAt = tx.Now.Add(backoff.Doubling(firstProbePause, rec.Probes, maxProbePause))
+		// The deadline is the first moment at which a probe's "not sent" is believed.
+		if tx.Now.Before(rec.Send.Deadline) && rec.Send.Deadline.Before(rec.ProbeAt) {
+			rec.ProbeAt = rec.Send.Deadline
+		}
+	}
+	tx.Save(rec)
+}

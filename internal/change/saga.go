@@ -1,0 +1,108 @@
+package change
+
+import (
+	"slices"
+
+	"toolgate/compensate"
+	"toolgate/internal/call"
+	"toolgate/internal/notify"
+	"toolgate/internal/records"
+	"toolgate/internal/request"
+	"toolgate/ledger"
+	"toolgate/rules"
+)
+
+// Saga returns a saga, or nil if there is none or the id is empty.
+func (tx *Tx) Saga(id string) *compensate.Saga {
+	if id == "" {
+		return nil
+	}
+	return records.Sagas.Get(tx.Tx, id)
+}
+
+// SagaState returns the state of a call's saga, or "" if it has none.
+func (tx *Tx) SagaState(rec *call.Call) compensate.State {
+	if saga := tx.Saga(rec.Saga); saga != nil {
+		return saga.State
+	}
+	return ""
+}
+
+// SagaEnded reports whether a call is a step of a saga that is no longer open.
+func (tx *Tx) SagaEnded(rec *call.Call) bool {
+	return rec.Saga != "" && tx.SagaState(rec) != compensate.Open
+}
+
+// OpenSaga returns a saga, opening it if it is new.
+func (tx *Tx) OpenSaga(id string, caller request.Caller) *compensate.Saga {
+	saga := tx.Saga(id)
+	if saga == nil {
+		saga = compensate.New(id, caller, tx.Now)
+		records.Sagas.Put(tx.Tx, id, saga)
+		tx.Record(SagaEntry(saga, ledger.Entry{Event: ledger.SagaOpened}))
+	}
+	return saga
+}
+
+// SaveSaga stores a saga that package compensate has changed. Was is the state
+// that it had before, and reviewer names the person who changed it, if one did.
+// If the state is new, that is recorded and the steps that are still held are cancelled.
+func (tx *Tx) SaveSaga(saga *compensate.Saga, was compensate.State, reviewer string) {
+	records.Sagas.Put(tx.Tx, saga.ID, saga)
+	if saga.State == was {
+		return
+	}
+	saga.SweepAt = tx.Now.Add(tx.Setup.Config.Retention.Calls)
+	if was == compensate.NeedsAttention || saga.State == compensate.NeedsAttention {
+		tx.Wake(records.InboxTopic)
+	}
+	if saga.State == compensate.NeedsAttention {
+		notify.Enqueue(tx.Tx, tx.Setup.Config, notify.OfSaga(saga))
+	}
+	tx.Record(SagaEntry(saga, ledger.Entry{Event: ledger.Event("saga." + saga.State), Reviewer: reviewer, Note: string(saga.Cause)}))
+
+	// Only an open saga has held steps, and this one has now ended. Cancelling
+	// them cannot change its state again, so the change stops here.
+	for _, step := range slices.Clone(saga.Steps) {
+		if !step.State.Pending() {
+			continue
+		}
+		if rec := tx.Call(step.Call); rec != nil && rec.State.Pending() {
+			tx.moveCall(rec, call.Cancelled, call.SagaEnded, ledger.Entry{})
+			tx.updateStep(saga, rec)
+		}
+	}
+}
+
+// updateStep tells a saga the new state of one of its calls.
+func (tx *Tx) updateStep(saga *compensate.Saga, rec *call.Call) {
+	cfg := tx.Setup.Config
+	saga.Record(rec, cfg.Tools[rec.Tool], tx.Setup.Repeatable(rec), cfg.Sagas, tx.Now)
+}
+
+// Judged is a call's tool, and the scope in which that tool read its request.
+type Judged struct {
+	Tool  *rules.Tool
+	Scope request.Scope
+}
+
+// PlanUndo renders and stores the undo of a step that succeeded with this
+// answer, which may be nil. SentAs is how the call was read when it was sent; if
+// that is nil, its request is read again under today's policy. The caller saves the saga.
+func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Judged) {
+	step := tx.Saga(rec.Saga).Step(rec.ID)
+	if step.Planned() {
+		return
+	}
+	if sentAs == nil {
+		tool, scope, err := tx.Setup.ReadStored(rec, tx.Body(rec.ID))
+		if err != nil {
+			step.CannotPlan(err)
+			return
+		}
+		sentAs = &Judged{Tool: tool, Scope: scope}
+	}
+	if undos := step.Plan(sentAs.Tool, sentAs.Scope, answer); len(undos) > 0 {
+		records.Undos.Overwrite(tx.Tx, string(rec.ID), &undos)
+	}
+}

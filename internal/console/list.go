@@ -1,0 +1,142 @@
+package console
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"toolgate/approvals"
+	"toolgate/compensate"
+	"toolgate/internal/call"
+	"toolgate/internal/records"
+	"toolgate/internal/refusal"
+	"toolgate/internal/store"
+	"toolgate/internal/txn"
+)
+
+// maxExamined bounds the records that one page reads to find its items.
+const maxExamined = 5000
+
+// A cursor is the last index value that a page examined.
+var cursors = base64.RawURLEncoding
+
+var errCursor = refusal.New(refusal.InvalidRequest, "The cursor is not one that this list gave out. Start again from the first page.")
+
+// Paging selects part of a list, newest first.
+type Paging struct {
+	// Cursor is the Next of the page before; empty for the first.
+	Cursor string
+	Limit  int
+}
+
+// Page is part of a list. It may be short, or empty, and still have a Next.
+type Page[T any] struct {
+	Items []*T
+	// Next is empty on the last page.
+	Next string
+}
+
+// page walks a list from its newest record, and keeps those that keep accepts.
+func page[T any](ctx context.Context, db *txn.DB, list records.List[T], paging Paging, keep func(*T) bool) (Page[T], error) {
+	from, err := cursors.DecodeString(paging.Cursor)
+	if err != nil {
+		return Page[T]{}, errCursor
+	}
+	var result Page[T]
+	last := string(from)
+	for examined := 0; examined < maxExamined; {
+		limit := max(paging.Limit+1, min(examined, 500))
+		values, err := db.Scan(ctx, store.Range{Index: list.Index, To: last, Reverse: true, Limit: limit})
+		if err != nil {
+			return Page[T]{}, err
+		}
+		found, err := list.Read(ctx, db, values)
+		if err != nil {
+			return Page[T]{}, err
+		}
+		for i, record := range found {
+			if record != nil && keep(record) {
+				if len(result.Items) == paging.Limit {
+					result.Next = cursors.EncodeToString([]byte(last))
+					return result, nil
+				}
+				result.Items = append(result.Items, record)
+			}
+			last = values[i]
+		}
+		if examined += len(values); len(values) < limit {
+			return result, nil
+		}
+	}
+	result.Next = cursors.EncodeToString([]byte(last))
+	return result, nil
+}
+
+// CallFilter selects calls. An empty field selects all.
+type CallFilter struct {
+	State call.State
+	Saga  string
+	// Search is words that must all occur in a call's summary, names or reasons.
+	Search string
+}
+
+// searchText is what a search looks through.
+func searchText(rec *call.Call) string {
+	names := []string{rec.Summary, rec.Tool, rec.Upstream, rec.Caller.Name(), rec.Caller.Tenant, rec.Saga}
+	return strings.ToLower(strings.Join(append(names, call.ReasonCodes(rec.Reasons)...), " "))
+}
+
+// hasWords reports whether each word is in the text, or is the id. Part of an id
+// does not count, since any short number would be found in many of them.
+func hasWords(id, text string, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return word != id && !strings.Contains(text, word) })
+}
+
+// Calls lists the calls that a reviewer may see.
+func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[call.Call], error) {
+	if filter.State != "" && !slices.Contains(call.States, filter.State) {
+		return Page[call.Call]{}, refusal.New(refusal.InvalidRequest, "A call has no such state. Its states are %v.", call.States)
+	}
+	words := strings.Fields(strings.ToLower(filter.Search))
+	keep := func(rec *call.Call) bool {
+		return rec != nil && r.Sees(rec.Caller.Tenant) && (filter.State == "" || rec.State == filter.State) &&
+			(len(words) == 0 || hasWords(string(rec.ID), searchText(rec), words))
+	}
+	if filter.Saga == "" {
+		return page(ctx, q.db.Records, records.CallsIn(filter.State), paging, keep)
+	}
+	return q.steps(ctx, filter.Saga, paging, keep)
+}
+
+// steps pages through a saga's calls. Its cursor is the last one's ID.
+func (q *Queries) steps(ctx context.Context, saga string, paging Paging, keep func(*call.Call) bool) (found Page[call.Call], _ error) {
+	s, err := records.Sagas.ReadOne(ctx, q.db.Records, saga)
+	if s == nil {
+		return found, err
+	}
+	var ids []string
+	for _, step := range slices.Backward(s.Steps) {
+		ids = append(ids, string(step.Call))
+	}
+	after := slices.Index(ids, paging.Cursor)
+	if after < 0 && paging.Cursor != "" {
+		return found, errCursor
+	}
+	steps, err := records.Calls.Read(ctx, q.db.Records, ids[after+1:]...)
+	if found.Items = slices.DeleteFunc(steps, func(rec *call.Call) bool { return !keep(rec) }); len(found.Items) > paging.Limit {
+		found.Items = found.Items[:paging.Limit]
+		found.Next = string(found.Items[paging.Limit-1].ID)
+	}
+	return found, err
+}
+
+// Sagas lists the sagas that a reviewer may see; an empty state selects all.
+func (q *Queries) Sagas(ctx context.Context, r approvals.Reviewer, state compensate.State, paging Paging) (Page[compensate.Saga], error) {
+	if state != "" && !slices.Contains(compensate.States, state) {
+		return Page[compensate.Saga]{}, refusal.New(refusal.InvalidRequest, "A saga has no such state. Its states are %v.", compensate.States)
+	}
+	return page(ctx, q.db.Records, records.SagasIn(state), paging, func(s *compensate.Saga) bool {
+		return r.Sees(s.Caller.Tenant) && (state == "" || s.State == state)
+	})
+}

@@ -1,0 +1,93 @@
+package guard
+
+import (
+	"context"
+	"time"
+
+	"toolgate/internal/active"
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/records"
+	"toolgate/ledger"
+	"toolgate/rules"
+)
+
+// This file is how a held call is judged again, and what happens to it while no
+// request is waiting on it.
+
+// readAgain reads a stored call's request under today's setup. It reports false
+// if that is no longer a call of the same tool or, for one that was held, if its
+// approval is no longer valid.
+func (tx *writeTx) readAgain(rec *call.Call) (_ change.Judged, _ *records.Body, valid bool) {
+	body := tx.Body(rec.ID)
+	tool, scope, err := tx.Setup.ReadStored(rec, body)
+	valid = err == nil && tool.Name == rec.Tool &&
+		(rec.Hold == nil || rec.ApprovalStillValid(tx.Setup.Config, tx.Setup.Target(tool.Upstream)))
+	return change.Judged{Tool: tool, Scope: scope}, body, valid
+}
+
+// decideHeld asks today's rules and budgets about a call that is held or approved.
+func (tx *writeTx) decideHeld(rec *call.Call, judged *change.Judged, body *records.Body) rules.Decision {
+	verdict, err := judged.Tool.Judge(&judged.Scope)
+	if err != nil {
+		return rules.Decision{Action: rules.Cancel}
+	}
+	return judged.Tool.Decide(rules.Facts{Verdict: verdict, Hold: rec.Hold, ToolDrift: body.ToolDrift, Balances: tx.Balances(verdict), Now: tx.Now})
+}
+
+// cancel ends a hold that can no longer run. A request that was following it starts over.
+func (tx *writeTx) cancel(rec *call.Call, cause call.Cause) nextAction {
+	tx.Move(rec, call.Cancelled, cause, ledger.Entry{})
+	return nextAction{startOver: true}
+}
+
+// runAgainAfter is how long an on_approval call that cannot be sent yet waits to try again.
+const runAgainAfter = 5 * time.Second
+
+// runApproved sends an approved call that has `run: on_approval`, and that no
+// request has sent first. It joins write.go at step 3.
+func (g *Guard) runApproved(ctx context.Context, id string) error {
+	_, err := g.commit(ctx, nil, snapshot{}, func(tx *writeTx) nextAction {
+		rec := tx.Call(call.ID(id))
+		if rec == nil {
+			return nextAction{}
+		}
+		if tx.ExpireIfDue(rec); rec.State != call.Approved || !rec.Hold.RunIsDue(tx.Now) {
+			return nextAction{}
+		}
+		next := tx.sendApproved(rec)
+		if next.reply.Refusal != nil {
+			rec.Hold.RunAt = tx.Now.Add(max(runAgainAfter, next.reply.RetryAfter))
+			tx.Save(rec)
+		}
+		return next
+	})
+	return err
+}
+
+// cancelOutdatedHolds cancels the held calls that a new setup would not let run,
+// so that nobody approves one in vain. Safety does not rest on it, since
+// sendApproved makes the same checks.
+func (g *Guard) cancelOutdatedHolds(ctx context.Context, setup *active.Setup) error {
+	for _, state := range []call.State{call.Held, call.Approved} {
+		for rec, err := range records.EachCall(ctx, g.db.Records, state) {
+			if err == nil && rec.Hold.Manifest != setup.ManifestSum {
+				_, err = g.commit(ctx, nil, snapshot{}, func(tx *writeTx) nextAction { return tx.cancelIfOutdated(tx.Call(rec.ID)) })
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (tx *writeTx) cancelIfOutdated(rec *call.Call) nextAction {
+	if rec == nil || !rec.State.Pending() {
+		return nextAction{}
+	}
+	if judged, body, valid := tx.readAgain(rec); valid && tx.decideHeld(rec, &judged, body).Action != rules.Cancel {
+		return nextAction{}
+	}
+	return tx.cancel(rec, call.PolicyChanged)
+}

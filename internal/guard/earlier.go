@@ -1,0 +1,134 @@
+package guard
+
+import (
+	"cmp"
+
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
+	"toolgate/ledger"
+	"toolgate/rules"
+)
+
+// This file is how an earlier call answers a request that repeats it.
+
+var errLikeUnknown = refusal.New(refusal.OutcomeUnknown, "A write with this target and body was sent once, with other headers or in another saga, and has no trustworthy answer. "+
+	"Do not send this request again: once that write is settled, it would run as a second one. Send the first request unchanged to learn its result, or tell a person.")
+
+// findEarlierCall returns the call that the request is to follow, if there is
+// one. A refusal means that the request may neither follow a call nor start one;
+// the call, which may then be nil, is the one that the refusal speaks of.
+func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
+	req := tx.req
+	// This must be asked before the store is read. A write leaves the set only
+	// after its result is committed, so it is then in one place or the other.
+	unrecorded := tx.guard.unrecorded.has(req.identity.EffectDigest)
+
+	if req.keyID != "" {
+		if rec := tx.CallWithKey(req.keyID); rec != nil && !rec.FreesKey() {
+			return tx.checkKeyReuse(rec)
+		}
+	}
+	if ids := tx.UnknownWrites(req.identity.EffectDigest); ids != nil {
+		return tx.findAmongUnknown(ids)
+	}
+	if rec := tx.CallWithFingerprint(req.identity.Fingerprint); rec != nil {
+		tx.ExpireIfDue(rec)
+		if !rec.State.Final() || tx.Now.Before(rec.JoinsUntil()) {
+			return tx.join(rec), nil
+		}
+	}
+	if unrecorded {
+		return nil, call.ErrOutcomeUnknown
+	}
+	return nil, nil
+}
+
+// checkKeyReuse lets a request follow the call that has its key only if it is the same request.
+func (tx *writeTx) checkKeyReuse(rec *call.Call) (*call.Call, *refusal.Error) {
+	identity := tx.req.identity
+	sameEffect := rec.EffectDigest == identity.EffectDigest
+	switch {
+	case rec.Fingerprint == identity.Fingerprint, sameEffect && tx.identicalToday(rec):
+		return rec, nil
+	case sameEffect && rec.State == call.Unknown:
+		return rec, errLikeUnknown
+	}
+	return nil, refusal.New(refusal.IdempotencyMismatch,
+		"This idempotency key belongs to the call %s (%s), and this request differs from it in its %s. Send that request unchanged to get its result; use a new key only for a new action.",
+		rec.ID, rec.State, cmp.Or(rec.Parts.Differs(identity.Parts), "context"))
+}
+
+// identicalToday fingerprints a stored call anew and compares the request with
+// that, since other headers may have counted when the call was made.
+func (tx *writeTx) identicalToday(rec *call.Call) bool {
+	tool, scope, err := tx.Setup.ReadStored(rec, tx.Body(rec.ID))
+	if err != nil {
+		return false
+	}
+	today := tx.guard.hasher.Identify(scope.Input, rec.Caller, tx.Setup.Config.Environment, rec.Saga, tool.Headers)
+	return today.Fingerprint == tx.req.identity.Fingerprint
+}
+
+// findAmongUnknown is for a request with the same effect as some unknown calls.
+// It joins one that it is identical to, and is otherwise refused.
+func (tx *writeTx) findAmongUnknown(ids []call.ID) (*call.Call, *refusal.Error) {
+	var own *call.Call // the refusal may name only the caller's own call
+	for _, id := range ids {
+		switch rec := tx.Call(id); {
+		case rec == nil:
+		case rec.Fingerprint == tx.req.identity.Fingerprint:
+			return tx.join(rec), nil
+		case rec.Caller == tx.req.Caller:
+			own = rec
+		}
+	}
+	return own, errLikeUnknown
+}
+
+// join binds the request's key, if it has one, to a call that it is identical to.
+func (tx *writeTx) join(rec *call.Call) *call.Call {
+	if tx.req.keyID != "" {
+		tx.BindKey(tx.req.keyID, rec)
+		tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallJoined}))
+	}
+	return rec
+}
+
+// replay answers from a call that has succeeded or failed.
+func (tx *writeTx) replay(rec *call.Call) nextAction {
+	if refused := tx.Saga(rec.Saga).ReplayRefusal(rec.ID); refused != nil {
+		return refuse(rec, refused)
+	}
+	if rec.Uncollected {
+		rec.Uncollected, rec.CollectedAt = false, tx.Now
+		tx.Save(rec)
+	}
+	answer := tx.Answer(rec.ID)
+	if answer == nil || answer.Partial {
+		return refuse(rec, call.ErrResultNotKept)
+	}
+	if !request.AcceptsGzip(tx.req.Request.Header) {
+		answer = answer.DecodedIfPossible(int64(tx.Setup.Config.Limits.Body))
+	}
+	return nextAction{reply: Reply{Call: rec, Answer: answer, Replayed: rec.ID != tx.req.ownCall}}
+}
+
+// repeatIfAllowed sends an unknown call again under its key, if the config says
+// that this is harmless and nothing has since turned against the call.
+func (tx *writeTx) repeatIfAllowed(rec *call.Call) nextAction {
+	stillUnknown := refuse(rec, call.ErrOutcomeUnknown)
+	if !tx.Setup.Repeatable(rec) || rec.Dispute != "" || tx.SagaEnded(rec) {
+		return stillUnknown
+	}
+	judged, body, valid := tx.readAgain(rec)
+	if !valid {
+		return stillUnknown
+	}
+	verdict, err := judged.Tool.Judge(&judged.Scope)
+	if err != nil || judged.Tool.Decide(rules.Facts{Verdict: verdict, SentAtRisk: rec.Risk}).Action != rules.Pass {
+		return stillUnknown
+	}
+	return tx.claim(rec, judged, body)
+}

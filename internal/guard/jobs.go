@@ -1,0 +1,92 @@
+package guard
+
+import (
+	"context"
+	"time"
+
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/reconcile"
+	"toolgate/internal/records"
+	"toolgate/internal/schedule"
+	"toolgate/internal/txn"
+)
+
+// maxApprovedRuns bounds the approved calls that the gateway is fetching
+// snapshots for, and claiming, at one time.
+const maxApprovedRuns = 256
+
+// Register adds the jobs of calls and sagas that are not finished.
+func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
+	calls := callTimer{guard: g, prober: prober, approvedRuns: schedule.NewPool(g.life, maxApprovedRuns)}
+	sagas := sagaTimer{db: g.db, life: g.life}
+	overdue, orphaned := lostSends{db: g.db}, lostSends{db: g.db, senderIsDead: true}
+	s.Add(
+		schedule.Job{Name: "expire, send or probe a call", Lane: txn.Timers, Table: records.Calls.Prefix, Run: calls.run},
+		schedule.Job{Name: "time out or undo a saga", Lane: txn.Timers, Table: records.Sagas.Prefix, Run: sagas.run},
+		schedule.Job{Name: "end a lost send", Lane: txn.Sends, Table: records.Calls.Prefix, Run: overdue.endCall, Recover: orphaned.endCall},
+		schedule.Job{Name: "end a lost undo", Lane: txn.Sends, Table: records.Sagas.Prefix, Run: overdue.endUndo, Recover: orphaned.endUndo},
+	)
+}
+
+// callTimer is the job of a call that is held, approved or unknown, and has come due.
+type callTimer struct {
+	guard  *Guard
+	prober *reconcile.Prober
+	// approvedRuns may wait on an upstream for a snapshot, which must not delay other timers.
+	approvedRuns *schedule.Pool
+}
+
+func (j callTimer) run(ctx context.Context, id string) error {
+	db := j.guard.db
+	rec, err := records.Calls.ReadOne(ctx, db.Records, id)
+	switch {
+	case rec == nil:
+		return err
+	case rec.State == call.Unknown:
+		return j.prober.ProbeIfDue(ctx, rec.ID)
+	case rec.HoldExpired(time.Now()):
+		return db.Update(ctx, func(tx *change.Tx) error {
+			if rec := tx.Call(rec.ID); rec != nil {
+				tx.ExpireIfDue(rec)
+			}
+			return nil
+		})
+	case rec.State == call.Approved:
+		j.approvedRuns.Offer(id, j.guard.runApproved)
+	}
+	return nil
+}
+
+// lostSends is the job of a write or an undo that was claimed, and whose result
+// has not been recorded by its deadline. Its sender is taken to have died, and
+// since it may have been sent, its outcome is unknown.
+type lostSends struct {
+	db *change.DB
+	// senderIsDead says that there is no need to wait for the deadline.
+	senderIsDead bool
+}
+
+func lostResult(claim call.Claim) change.Result {
+	return change.Result{Result: call.Result{Claim: claim, Outcome: call.Unknown, Cause: call.OwnerLost}}
+}
+
+func (j lostSends) endCall(ctx context.Context, id string) error {
+	return j.db.Update(ctx, func(tx *change.Tx) error {
+		if rec := tx.Call(call.ID(id)); rec != nil && rec.State == call.Sending && (j.senderIsDead || tx.Now.After(rec.Send.Deadline)) {
+			tx.ApplyResult(rec, lostResult(rec.Send.Claim))
+		}
+		return nil
+	})
+}
+
+func (j lostSends) endUndo(ctx context.Context, id string) error {
+	return j.db.Update(ctx, func(tx *change.Tx) error {
+		if saga := tx.Saga(id); saga != nil {
+			if task, action := saga.InFlight(); action != nil && (j.senderIsDead || tx.Now.After(action.At)) {
+				tx.ApplyUndoResult(saga, task, lostResult(action.Claim))
+			}
+		}
+		return nil
+	})
+}

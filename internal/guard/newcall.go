@@ -1,0 +1,101 @@
+package guard
+
+import (
+	"time"
+
+	"toolgate/config"
+	"toolgate/internal/call"
+	"toolgate/internal/records"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
+	"toolgate/rules"
+)
+
+const (
+	// heldDedupe is the dedupe window of a held call whose tool sets none.
+	heldDedupe = 10 * time.Minute
+	// holdsRetryAfter is a guess at how soon reviewers shorten a full queue.
+	holdsRetryAfter = 30 * time.Second
+)
+
+// checkNewCall returns a reply with a refusal if the request is not to become a
+// call at all: the decision refuses it, or its saga or its caller's queue of
+// holds cannot take it.
+func (tx *writeTx) checkNewCall(decision rules.Decision) Reply {
+	if decision.Action == rules.Refuse {
+		return Reply{Refusal: decision.Refusal}
+	}
+	cfg, caller := tx.Setup.Config, tx.req.Caller
+	if saga := tx.Saga(tx.req.Saga); saga != nil {
+		switch refused := saga.CheckNewStep(caller, cfg.Sagas); {
+		case refused == nil:
+		case refused.Code == refusal.SagaClosed:
+			return Reply{Refusal: refused, Saga: saga.State}
+		default:
+			return Reply{Refusal: refused}
+		}
+	}
+	if decision.Action == rules.Hold && tx.PendingHolds(caller) >= cfg.Limits.Holds {
+		return Reply{
+			Refusal:    refusal.New(refusal.TooManyHolds, "This caller already has %d calls waiting for approval. Wait until some are decided.", cfg.Limits.Holds),
+			RetryAfter: holdsRetryAfter,
+		}
+	}
+	return Reply{}
+}
+
+// createCall stores the request as a call that has no state yet.
+func (tx *writeTx) createCall(scope *request.Scope, effect config.Effect, decision rules.Decision) (*call.Call, *records.Body) {
+	req := tx.req
+	rec := &call.Call{
+		ID: call.NewID(), Caller: req.Caller, Saga: req.Saga, CreatedAt: tx.Now,
+		Upstream: req.Request.Upstream, Tool: req.tool.Name, Method: req.Request.Method, Effect: effect,
+		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
+		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts,
+	}
+	body := &records.Body{Request: req.Request, Before: scope.Before, Host: req.Host, ToolDrift: tx.snapshot.toolDrift}
+	if effect != config.Read {
+		rec.Key = tx.upstreamKey(rec)
+		// A probe looks for exactly this key, however the agent spelled its own.
+		if req.Request.Header.Get(request.KeyHeader) != rec.Key {
+			body.Request.Header = request.WithHeader(req.Request.Header, request.KeyHeader, rec.Key)
+		}
+	}
+	rec.Describe(scope)
+	rec.Summary = req.tool.Summary(scope)
+	req.ownCall = rec.ID
+	tx.Create(rec, body)
+	if decision.Action != rules.Deny {
+		tx.bindForRetries(rec, decision.Action == rules.Hold)
+	}
+	return rec, body
+}
+
+// upstreamKey chooses the one idempotency key under which a write goes upstream.
+func (tx *writeTx) upstreamKey(rec *call.Call) string {
+	switch req := tx.req; {
+	case req.Key == "":
+		return string(rec.ID)
+	case len(req.tool.Upstream.Headers) > 0:
+		// Agents share the injected account, where their keys could collide.
+		return tx.Digests.UpstreamKey(req.Caller, req.Key)
+	default:
+		return req.Key
+	}
+}
+
+// bindForRetries lets later requests find a new call: by its key if it has one,
+// and by its fingerprint if it is held or has a dedupe window.
+func (tx *writeTx) bindForRetries(rec *call.Call, held bool) {
+	if dedupe := tx.req.tool.Handling.Idempotency.Dedupe; dedupe != nil && rec.Effect != config.Read {
+		rec.Dedupe = *dedupe
+	} else if held {
+		rec.Dedupe = heldDedupe
+	}
+	if tx.req.keyID != "" {
+		tx.BindKey(tx.req.keyID, rec)
+	}
+	if held || rec.Dedupe > 0 {
+		tx.BindFingerprint(rec)
+	}
+}

@@ -1,0 +1,87 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"toolgate/compensate"
+	"toolgate/config"
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
+	"toolgate/ledger"
+)
+
+// Reply is the guard's answer to a request. It has one of Answer, Stream and Refusal.
+type Reply struct {
+	// Answer is a whole answer from the upstream. Nothing may change it.
+	Answer *request.Answer
+	// Stream is an answer whose body is still to be read. The listener must close
+	// that body, and may change the header.
+	Stream *http.Response
+	// Replayed marks an answer that another request caused.
+	Replayed bool
+
+	Refusal *refusal.Error
+	// RetryAfter is how long the refusal is expected to last; 0 if not known.
+	RetryAfter time.Duration
+
+	// Call is nil for a plain read, and for a refusal that concerns no call.
+	Call *call.Call
+	// Saga is the state of the call's saga, if it has one.
+	Saga compensate.State
+	// Tool and Risk say how the request was judged, if it got that far.
+	Tool string
+	Risk config.Level
+}
+
+// release is the guard's one exit. Every reply passes through it on its way to a
+// listener: a read's, a write's, a replay, a poll's and a refusal. Whatever is
+// to be done to all answers belongs here.
+func (g *Guard) release(req *liveRequest, reply Reply) Reply {
+	if req.tool != nil {
+		reply.Tool, reply.Risk = req.tool.Name, req.verdict.Risk
+	}
+	if reply.Call != nil {
+		reply.Risk = reply.Call.Risk
+	}
+	return reply
+}
+
+func (g *Guard) replyWithError(err error) Reply { return Reply{Refusal: refusal.From(err, g.life.Log)} }
+
+// recordReply puts a replay or a refusal in the ledger, since no commit has.
+func (g *Guard) recordReply(req *liveRequest, reply Reply) {
+	var e ledger.Entry
+	switch {
+	case reply.Replayed:
+		e = ledger.Entry{Event: ledger.CallReplayed, Status: reply.Answer.Status}
+	case reply.Refusal == nil, errors.Is(req.ctx.Err(), context.Canceled):
+		return
+	case reply.Call != nil && reply.Call.ID == req.ownCall:
+		return // the call's own entries say that it was held or denied, or how its send ended
+	default:
+		e = ledger.Entry{Event: ledger.CallRefused, Note: string(reply.Refusal.Code)}
+	}
+	if reply.Call != nil {
+		g.db.RecordSoon(req.setup, change.CallEntry(reply.Call, e))
+		return
+	}
+	e.Tool = reply.Tool
+	g.db.RecordSoon(req.setup, req.entry(e))
+}
+
+// RecordRefusal puts in the ledger a request that a listener would not pass on.
+func (g *Guard) RecordRefusal(in *Incoming, code refusal.Code) {
+	g.db.RecordSoon(g.db.Setup(), in.entry(ledger.Entry{Event: ledger.CallRefused, Note: string(code)}))
+}
+
+// entry completes an entry with what the ledger may know of a request.
+func (in *Incoming) entry(e ledger.Entry) ledger.Entry {
+	e.Agent, e.Tenant, e.Saga = in.Caller.Name(), in.Caller.Tenant, in.Saga
+	e.Upstream, e.Method = in.Request.Upstream, in.Request.Method
+	return e
+}

@@ -1,0 +1,342 @@
+package guard
+
+import (
+	"context"
+	"time"
+
+	"toolgate/approvals"
+	"toolgate/internal/active"
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/dispatch"
+	"toolgate/internal/records"
+	"toolgate/internal/refusal"
+	"toolgate/ledger"
+	"toolgate/rules"
+)
+
+// This file is one write, from its verdict to its answer, in the order in which
+// things happen. A write that passes skips steps 2 and 3.
+//
+//	step                                commits                      a crash after it leaves
+//	0  judge        (handle.go)         nothing                      nothing; a retry starts afresh
+//	1  admit        startCall           the call as denied or held,  that call; a hold can still be approved
+//	                                    or goes straight to 4
+//	2  wait         waitAndFollow       nothing; package review      the approval, for the agent's retry
+//	                                    commits the approval         or the timer job to send
+//	3  judge again  sendApproved        cancelled, or goes on to 4   a cancelled call; a retry starts afresh
+//	4  claim        claim               the call as sending          a call that becomes unknown
+//	5  send         attempt.Send        nothing                      the same: it may have run
+//	6  record       attempt.Record      the outcome and the answer   a result for the retry to replay
+//	7  answer       attempt.answer      nothing
+//
+// Step 4 shares its transaction with the step before it, so nothing that the
+// decision read can have changed by the time the write is claimed. Package
+// dispatch runs steps 4 to 6, and is why step 5 happens at most once.
+
+// runWrite takes a judged request to its answer.
+func (g *Guard) runWrite(req *liveRequest) Reply {
+	for {
+		g.identify(req)
+		next, err := g.commit(req.ctx, req, req.snapshot, (*writeTx).admit)
+		if err != nil {
+			return g.replyWithError(err)
+		}
+		if next.wait {
+			next = g.waitAndFollow(req, next)
+		}
+		if next.attempt != nil {
+			// The send has a goroutine of its own, since it must go on, and be
+			// recorded, even if the agent leaves or is answered at the deadline.
+			req.ownCall = next.attempt.rec.ID
+			return next.attempt.agent.awaitReply()
+		}
+		if !next.startOver {
+			return next.reply
+		}
+		if err := req.judge(g.db.Setup()); err != nil {
+			return g.replyWithError(err)
+		}
+	}
+}
+
+// nextAction is what a transaction has decided. The agent gets its reply, unless
+// one of the other fields is set.
+type nextAction struct {
+	reply Reply
+	// wait says that the reply's call is held, or is being sent for another
+	// request. The agent gets the reply only if it stays that way.
+	wait bool
+	// attempt is the send that the transaction has claimed.
+	attempt *attempt
+	// startOver says that the request is to be judged anew: the policy has been
+	// reloaded, or the call that it was following will never run.
+	startOver bool
+	// needSnapshot says that nothing can be decided until the upstream has been read.
+	needSnapshot *snapshotTarget
+}
+
+// refuse answers with a refusal, and with the call that it concerns if there is one.
+func refuse(rec *call.Call, why *refusal.Error) nextAction {
+	return nextAction{reply: Reply{Call: rec, Refusal: why}}
+}
+
+// writeTx is a transaction on a write's way.
+type writeTx struct {
+	*change.Tx
+	guard *Guard
+	// req is nil where the gateway sends an approved call by itself.
+	req      *liveRequest
+	snapshot snapshot
+}
+
+// commit runs decide as one transaction, and starts the send if it claims one.
+// A transaction must not wait on an upstream, so where decide needs a snapshot,
+// that is fetched outside it and decide runs again.
+func (g *Guard) commit(ctx context.Context, req *liveRequest, snap snapshot, decide func(*writeTx) nextAction) (next nextAction, err error) {
+	for {
+		_, err = dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
+			next = decide(&writeTx{Tx: tx, guard: g, req: req, snapshot: snap})
+			if rec := next.reply.Call; rec != nil {
+				next.reply.Saga = tx.SagaState(rec)
+			}
+			return next.attempt, nil
+		})
+		if err != nil || next.needSnapshot == nil {
+			return next, err
+		}
+		snap = g.fetchSnapshot(next.needSnapshot)
+	}
+}
+
+// Step 1: admit.
+
+// admit lets an earlier call answer the request if one can, and otherwise starts
+// a new one. The earlier call comes first, so that the retry of a write that ran
+// is never told that it did not, whatever the policy says by now.
+func (tx *writeTx) admit() nextAction {
+	earlier, refused := tx.findEarlierCall()
+	switch {
+	case refused != nil:
+		return refuse(earlier, refused)
+	case earlier != nil:
+		return tx.follow(earlier)
+	default:
+		return tx.startCall()
+	}
+}
+
+// startCall makes a new call, and denies it, holds it or claims it.
+func (tx *writeTx) startCall() nextAction {
+	req := tx.req
+	if req.setup != tx.Setup {
+		return nextAction{startOver: true}
+	}
+	tool, scope, verdict, err := req.tool, req.scope, req.verdict, req.verdictErr
+	if err == nil && needsSnapshot(tool) && tool.Permits(req.Caller.Agent) {
+		if next, usable := tx.requireSnapshot(nil, tool, scope, req.Host); !usable {
+			return next
+		}
+		scope.Before = tx.snapshot.before
+		verdict, err = tool.Judge(&scope)
+	}
+	if err != nil {
+		return nextAction{reply: tx.guard.replyWithError(err)}
+	}
+
+	decision := tool.Decide(rules.Facts{
+		Verdict: verdict, HasKey: req.Key != "", ToolDrift: tx.snapshot.toolDrift, Balances: tx.Balances(verdict), Now: tx.Now,
+	})
+	if reply := tx.checkNewCall(decision); reply.Refusal != nil {
+		return nextAction{reply: reply}
+	}
+	rec, body := tx.createCall(&scope, verdict.Effect, decision)
+	switch decision.Action {
+	case rules.Pass:
+		tx.SetCharges(rec, decision.Charges)
+		return tx.claim(rec, change.Judged{Tool: tool, Scope: scope}, body)
+	case rules.Hold:
+		rec.Hold = approvals.NewHold(decision.Terms, tx.Setup.Target(tool.Upstream), tx.Setup.ManifestSum, tx.Now)
+		tx.Move(rec, call.Held, "", ledger.Entry{})
+		return tx.follow(rec)
+	default:
+		tx.Move(rec, call.Denied, "", ledger.Entry{})
+		return deny(rec, decision)
+	}
+}
+
+func deny(rec *call.Call, decision rules.Decision) nextAction {
+	return nextAction{reply: Reply{Call: rec, Refusal: decision.Refusal, RetryAfter: decision.RetryAfter}}
+}
+
+// Step 2: wait.
+
+// waitAndFollow follows a call each time that it may have changed, until there
+// is something other than waiting to do, or the request has waited long enough.
+func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
+	id := next.reply.Call.ID
+	w := waiter{guard: g, req: req}
+	defer w.close()
+	for next.wait && w.waitForChange(next.reply.Call) {
+		followed, err := g.commit(req.ctx, req, snapshot{}, func(tx *writeTx) nextAction { return tx.follow(tx.Call(id)) })
+		if err != nil {
+			// Another replica may be sending the call, so the agent cannot be told
+			// that nothing happened. What was last known of it stands.
+			refusal.LogUnexpected(err, g.life.Log)
+			continue
+		}
+		next = followed
+	}
+	return next
+}
+
+// follow answers a request from the call that it is identical to, as that call now stands.
+func (tx *writeTx) follow(rec *call.Call) nextAction {
+	if rec == nil {
+		return nextAction{startOver: true}
+	}
+	tx.ExpireIfDue(rec)
+	switch {
+	case rec.State == call.Held, rec.State == call.Sending:
+		return nextAction{wait: true, reply: Reply{Call: rec, Refusal: rec.StatusRefusal()}}
+	case rec.State == call.Approved:
+		return tx.sendApproved(rec)
+	case rec.State == call.Unknown:
+		return tx.repeatIfAllowed(rec)
+	case rec.State == call.Succeeded, rec.State == call.Failed:
+		return tx.replay(rec)
+	case rec.State == call.Denied, rec.FreesKey():
+		return nextAction{startOver: true}
+	default:
+		return refuse(rec, rec.StatusRefusal())
+	}
+}
+
+// Step 3: judge again.
+
+// sendApproved judges an approved call under today's policy, budgets and
+// snapshot, and claims it if its approval is still enough. What is sent is the
+// stored request that the reviewers read.
+func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
+	judged, body, valid := tx.readAgain(rec)
+	if !valid {
+		return tx.cancel(rec, call.PolicyChanged)
+	}
+	if needsSnapshot(judged.Tool) {
+		if next, usable := tx.requireSnapshot(rec, judged.Tool, judged.Scope, body.Host); !usable {
+			return next
+		}
+		if tx.snapshot.transientError && body.Before != nil {
+			return refuse(rec, errTargetUnreadable)
+		}
+		if tx.snapshot.differsFromReviewed(judged, body) {
+			return tx.cancel(rec, call.TargetChanged)
+		}
+		judged.Scope.Before = tx.snapshot.before
+	}
+
+	decision := tx.decideHeld(rec, &judged, body)
+	switch decision.Action {
+	case rules.Pass:
+		if judged.Tool.ReadsBefore() {
+			body.Before = tx.snapshot.before // an undo must restore what the write really replaced
+			tx.SaveBody(rec.ID, body)
+		}
+		rec.Hold.RunAt = time.Time{}
+		tx.SetCharges(rec, decision.Charges)
+		return tx.claim(rec, judged, body)
+	case rules.Deny:
+		return deny(rec, decision) // it stays approved, for when its budget has room
+	default:
+		return tx.cancel(rec, call.PolicyChanged)
+	}
+}
+
+// Step 4: claim.
+
+// claim moves a call to Sending under a new claim, which also charges its
+// budgets and writes its ledger entry. Every write passes here before it leaves,
+// whether it passed, was approved or is a repeat. Of several requests or replicas
+// that get here for one call, only one commit wins.
+func (tx *writeTx) claim(rec *call.Call, judged change.Judged, body *records.Body) nextAction {
+	send := &call.Send{Claim: newClaim(), At: tx.Now, Deadline: tx.Now.Add(judged.Tool.Upstream.Timeout)}
+	var cause call.Cause
+	if rec.State == call.Unknown {
+		send.Repeat, send.At, cause = true, rec.Send.At, call.Repeated
+	}
+	previousCause := rec.Cause
+	rec.Send = send
+	tx.Move(rec, call.Sending, cause, ledger.Entry{})
+	return nextAction{attempt: tx.newAttempt(rec, judged, body, previousCause)}
+}
+
+// Step 5: send.
+
+// Send makes the request, and reads its answer to the end. If the deadline
+// passes first, the watchdog records the call as unknown and answers the agent,
+// while Send listens a little longer for a late answer.
+func (a *attempt) Send(ctx context.Context) *sendResult {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	a.watchdog = startWatchdog(ctx, cancel, a)
+	defer a.watchdog.stop()
+	a.out.StartBy = active.StartBy(a.rec.Send.Deadline)
+	if a.Scope.Input.Request.MCP != "" {
+		return a.sendMCP(ctx)
+	}
+	return a.sendHTTP(ctx)
+}
+
+// Step 6: record.
+
+// Record commits a result and then answers the agent. The end of an answer never
+// reaches the agent before that commit, so what it has been told survives a crash.
+func (a *attempt) Record(result *sendResult) error {
+	result.Delivered = a.agent.isListening()
+	reply := Reply{Call: a.rec}
+	// No context ends this commit: the write may have run, whoever has left.
+	err := a.guard.db.Optimistic(context.Background(), func(tx *change.Tx) error {
+		// A copy of the claimed record saves reading it back. A held call is read all
+		// the same, since a copy would share its Hold with the original.
+		if a.rec.Hold == nil {
+			records.Calls.ExpectVersion(tx.Tx, string(a.rec.ID), new(*a.rec), a.version)
+		}
+		if rec := tx.Call(a.rec.ID); rec != nil {
+			tx.ApplyResult(rec, result.Result)
+			if result.toldUnknown {
+				tx.KeepForRetry(rec)
+			}
+			reply.Call, reply.Saga = rec, tx.SagaState(rec)
+		}
+		return nil
+	})
+	if err != nil {
+		a.answerUnrecorded(result)
+		return err // dispatch calls Record again
+	}
+	if result.unblock != nil {
+		result.unblock()
+	}
+	a.answer(result, reply)
+	return nil
+}
+
+// Step 7: answer.
+
+// answer gives the agent a result that has been recorded, unless it has had its
+// reply already. From awaitReply, the reply leaves the guard through release.
+func (a *attempt) answer(result *sendResult, reply Reply) {
+	switch state := reply.Call.State; {
+	case result.arrival != nil:
+		result.arrival.finish(reply)
+		return
+	case result.toolAnswer != nil:
+		reply.Answer = result.toolAnswer
+	case state == call.Unknown, state == call.Sending, state == call.Succeeded:
+		// This attempt got no answer, but it or another may have had its effect.
+		reply.Refusal = call.ErrOutcomeUnknown
+	default:
+		reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s could not be reached. Send the same request again later.", a.rec.Upstream)
+	}
+	a.agent.give(reply)
+}

@@ -1,0 +1,137 @@
+// Package reconcile settles unknown calls by probing: it makes the read that
+// the call's tool has under `reconcile`, and believes only what that proves.
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/dispatch"
+	"toolgate/internal/records"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
+	"toolgate/internal/schedule"
+	"toolgate/ledger"
+)
+
+// Prober makes probes, when they are due and when a reviewer asks.
+type Prober struct {
+	db   *change.DB
+	life *schedule.Lifetime
+}
+
+// New returns a Prober.
+func New(db *change.DB, life *schedule.Lifetime) *Prober { return &Prober{db: db, life: life} }
+
+// ProbeIfDue starts the probe of a call that is unknown and due one. It claims
+// the probe by moving the call's due time past the probe's deadline, so other
+// replicas leave it alone, and after a crash it comes due again.
+func (p *Prober) ProbeIfDue(ctx context.Context, id call.ID) error {
+	_, err := dispatch.Run(ctx, p.life, p.db.Update, func(tx *change.Tx) (*probe, error) {
+		rec := tx.Call(id)
+		if rec == nil || rec.State != call.Unknown || rec.ProbeAt.IsZero() || tx.Now.Before(rec.ProbeAt) {
+			return nil, nil
+		}
+		rec.ProbeAt = tx.Setup.Deadline(rec.Upstream, tx.Now).Add(records.SenderGrace)
+		tx.Save(rec)
+		return &probe{Prober: p, rec: rec}, nil
+	})
+	return err
+}
+
+// ProbeNow probes an unknown call for a reviewer, and settles it if the answer
+// proves anything. It leaves the time of the next scheduled probe as it is.
+func (p *Prober) ProbeNow(ctx context.Context, rec *call.Call, reviewer string) error {
+	found, err := p.ask(ctx, rec)
+	if err != nil || found.outcome == call.Unknown {
+		return err
+	}
+	return p.db.Update(ctx, func(tx *change.Tx) error {
+		found.settle(tx, rec, reviewer)
+		return nil
+	})
+}
+
+// proof is what a probe's answer shows.
+type proof struct {
+	// outcome is Unknown if it shows nothing.
+	outcome call.State
+	// status is that of the probe's own answer.
+	status int
+	// answer is what to keep as the answer of a call that succeeded.
+	answer *request.Answer
+}
+
+func (p *Prober) ask(ctx context.Context, rec *call.Call) (proof, error) {
+	nothing, setup := proof{outcome: call.Unknown}, p.db.Setup()
+	body, err := records.Bodies.ReadOne(ctx, p.db.Records, string(rec.ID))
+	if err != nil {
+		return nothing, err
+	}
+	tool, scope, err := setup.ReadStored(rec, body)
+	if err != nil {
+		return nothing, err
+	}
+	req, err := tool.Probe(&scope)
+	switch {
+	case err != nil:
+		return nothing, refusal.New(refusal.Conflict, "The probe could not be built: %v.", err)
+	case req == nil:
+		return nothing, refusal.New(refusal.Conflict, "This call's tool has no `reconcile`, so a person must resolve it.")
+	}
+	askedAt := time.Now()
+	if scope.Answer, err = setup.FetchRead(p.life.Alive(), req, body.Host); err != nil {
+		return nothing, refusal.New(refusal.UpstreamUnreachable, "The probe got no answer, which proves nothing.")
+	}
+	outcome, answer := tool.Reconcile(&scope)
+	if outcome == call.NotSent && askedAt.Before(rec.Send.Deadline) {
+		return nothing, nil // the write may still be on its way
+	}
+	return proof{outcome: outcome, status: scope.Answer.Status, answer: answer}, nil
+}
+
+// settle applies a proof, unless the call has moved on since it was probed.
+func (found proof) settle(tx *change.Tx, probed *call.Call, reviewer string) {
+	rec := tx.Call(probed.ID)
+	if found.outcome == call.Unknown || rec == nil || rec.State != call.Unknown || rec.Dispute != "" || rec.Send.Claim != probed.Send.Claim {
+		return
+	}
+	tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallReconciled, Reviewer: reviewer, Status: found.status, Note: string(found.outcome)}))
+	tx.Resolve(rec, call.Resolution{Outcome: found.outcome}, call.ByProbe, found.answer)
+}
+
+// probe is one claimed, scheduled probe. Its result is nil if it was never made,
+// or was cut off by the gateway's closing, which says nothing of the upstream.
+type probe struct {
+	*Prober
+	// rec is the call as the claim left it.
+	rec *call.Call
+}
+
+func (p *probe) Unsent() *proof { return nil }
+
+func (p *probe) Send(ctx context.Context) *proof {
+	found, err := p.ask(ctx, p.rec)
+	if ctx.Err() != nil {
+		return nil
+	}
+	p.life.LogFailure(err)
+	return &found
+}
+
+// Record settles the call or, failing that, lengthens the pause before its next probe.
+func (p *probe) Record(found *proof) error {
+	if found == nil {
+		return nil
+	}
+	return p.db.Update(p.life.Alive(), func(tx *change.Tx) error {
+		found.settle(tx, p.rec, "")
+		if rec := tx.Call(p.rec.ID); rec != nil && rec.State == call.Unknown && rec.ProbeAt.Equal(p.rec.ProbeAt) {
+			rec.Probes++
+			tx.ScheduleProbe(rec)
+		}
+		return nil
+	})
+}

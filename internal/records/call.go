@@ -1,0 +1,45 @@
+package records
+
+import (
+	"maps"
+	"time"
+
+	"toolgate/internal/call"
+	"toolgate/internal/mcp"
+	"toolgate/internal/request"
+)
+
+// Body is what a call asked for.
+type Body struct {
+	Request request.Request `cbor:"1,keyasint"`
+	// Before is the snapshot read ahead of the write; nil if there is none.
+	Before *request.Answer `cbor:"2,keyasint,omitempty"`
+	// Host is the one the agent addressed.
+	Host string `cbor:"3,keyasint,omitempty"`
+	// ToolDrift is the digest that the MCP tool had, if that was not its pin.
+	ToolDrift string `cbor:"4,keyasint,omitempty"`
+}
+
+// Binding ties an idempotency key or a fingerprint to a call.
+type Binding struct {
+	Call call.ID `cbor:"1,keyasint"`
+	// SweepAt is when retention next looks at it.
+	SweepAt time.Time `cbor:"2,keyasint"`
+}
+
+// Storable is an answer as it is kept: without cookies, which belong to the
+// first caller's session, and without a body over the limit. It accepts nil.
+func Storable(answer *request.Answer, limit int64) *request.Answer {
+	if answer == nil {
+		return nil
+	}
+	kept := *answer
+	if _, ok := kept.Header["Set-Cookie"]; ok {
+		kept.Header = maps.Clone(kept.Header)
+		delete(kept.Header, "Set-Cookie")
+	}
+	if int64(max(len(kept.Body), mcp.Size(answer))) > limit {
+		kept.Body, kept.Trailer, kept.Partial = nil, nil, true
+	}
+	return &kept
+}

@@ -1,0 +1,108 @@
+// Package records lists everything that the gateway stores: each table, with
+// its key prefix, its indexes and the time at which its records need work.
+//
+// Stores that users already have depend on all of it. Never change a prefix, the
+// name of an index, the layout of an index value or a CBOR field number.
+package records
+
+import (
+	"time"
+
+	"toolgate/compensate"
+	"toolgate/internal/budget"
+	"toolgate/internal/call"
+	"toolgate/internal/request"
+	"toolgate/internal/store"
+	"toolgate/internal/txn"
+)
+
+// The tables. Two prefixes are taken elsewhere: "K" is the vault's root key,
+// and "L" starts the ledger's records.
+var (
+	// Calls, and the three tables after it, are by call ID. The large parts of a
+	// call are kept apart, so that a change of state does not rewrite them.
+	Calls   = txn.Table[call.Call]{Prefix: 'c', Due: callDue, Index: callIndexes, Watched: true}
+	Bodies  = txn.Table[Body]{Prefix: 'q'}
+	Answers = txn.Table[request.Answer]{Prefix: 'a'}
+	Undos   = txn.Table[[]compensate.Undo]{Prefix: 'd'}
+
+	// Keys has the call that answers an idempotency key, by Digester.KeyID.
+	Keys = txn.Table[Binding]{Prefix: 'k', Due: bindingDue}
+	// Fingerprints has the call that identical requests may join, by the ID of its fingerprint.
+	Fingerprints = txn.Table[Binding]{Prefix: 'f', Due: bindingDue}
+	// UnknownWrites has the unknown calls that block writes like them, by the ID of their effect digest.
+	UnknownWrites = txn.Table[[]call.ID]{Prefix: 'u'}
+	// HoldCounts has a caller's number of pending holds, by Digester.HoldCountID.
+	HoldCounts = txn.Table[int]{Prefix: 'h', Hot: true}
+	// Accounts has what has been spent of a budget, by Digester.AccountID.
+	Accounts = txn.Table[budget.Account]{Prefix: 'b', Hot: true, Due: deleteAt((*budget.Account).EmptyAt)}
+
+	// Sagas is by saga ID.
+	Sagas = txn.Table[compensate.Saga]{Prefix: 's', Due: sagaDue, Index: sagaIndexes, Watched: true, Hot: true}
+
+	// Notices has the notifications that are not delivered yet, by their ID.
+	Notices = txn.Table[QueuedNotice]{Prefix: 'n', Index: noticeIndexes}
+
+	// Sessions has reviewers' sessions, by Digester.SessionID.
+	Sessions = txn.Table[Session]{Prefix: 'S', Due: deleteAt(func(s *Session) time.Time { return s.ExpiresAt })}
+	// PasswordTries is by Digester.PasswordTriesID.
+	PasswordTries = txn.Table[RecentTries]{Prefix: 'T', Hot: true, Due: deleteAt(func(t *RecentTries) time.Time { return t.ForgottenAt })}
+
+	// WriteTest has one record, which is written only to see whether it can be.
+	WriteTest = txn.Table[time.Time]{Prefix: 'y'}
+)
+
+// The indexes, besides the lanes of due work in package txn.
+const (
+	// allCalls and allSagas list every one, oldest first. Each also starts the
+	// names of the lists by state, such as "calls/held".
+	allCalls store.Index = "calls"
+	allSagas store.Index = "sagas"
+	// heldByEffect lists the calls that were ever held, by their effect digest.
+	// Calls that pass are left out, to spare them the write.
+	heldByEffect store.Index = "calls/twins"
+	// NoticeQueues lists notices by destination, and then by due time.
+	NoticeQueues store.Index = "notices"
+)
+
+// The topics, besides that of each record in a Watched table.
+const (
+	// InboxTopic is woken when a call or saga starts or stops waiting for a person.
+	InboxTopic store.Topic = "inbox"
+	// NoticeTopic is woken when a notice is queued.
+	NoticeTopic store.Topic = "notices"
+)
+
+// SenderGrace is how long after its deadline a send is left to the process that
+// made it, which can still record the timeout itself if it is alive.
+const SenderGrace = time.Second
+
+func callDue(rec *call.Call) (txn.Lane, time.Time) {
+	switch {
+	case rec.State == call.Sending:
+		return txn.Sends, rec.Send.Deadline.Add(SenderGrace)
+	case rec.State == call.Unknown:
+		return txn.Timers, rec.ProbeAt
+	case rec.State.Pending():
+		return txn.Timers, rec.Hold.DueAt()
+	default:
+		return txn.Sweeps, rec.SweepAt
+	}
+}
+
+func sagaDue(s *compensate.Saga) (txn.Lane, time.Time) {
+	if _, action := s.InFlight(); action != nil {
+		return txn.Sends, action.At.Add(SenderGrace)
+	}
+	if s.State.Final() {
+		return txn.Sweeps, s.SweepAt
+	}
+	return txn.Timers, s.DueAt
+}
+
+var bindingDue = deleteAt(func(b *Binding) time.Time { return b.SweepAt })
+
+// deleteAt is the Due of a table whose records only ever need deleting.
+func deleteAt[T any](at func(*T) time.Time) func(*T) (txn.Lane, time.Time) {
+	return func(record *T) (txn.Lane, time.Time) { return txn.Sweeps, at(record) }
+}

@@ -1,0 +1,155 @@
+// Package review commits what reviewers decide about calls and sagas.
+package review
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"toolgate/approvals"
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/reconcile"
+	"toolgate/internal/records"
+	"toolgate/internal/refusal"
+	"toolgate/internal/request"
+	"toolgate/ledger"
+)
+
+// Decisions has a method for each thing that a reviewer can do. Each checks the
+// reviewer's rights, and returns the call or saga as it then stands.
+type Decisions struct {
+	db     *change.DB
+	prober *reconcile.Prober
+}
+
+// New returns the Decisions on a DB.
+func New(db *change.DB, prober *reconcile.Prober) *Decisions {
+	return &Decisions{db: db, prober: prober}
+}
+
+// Approve adds a reviewer's approval to the call with that fingerprint. It sends
+// nothing: the agent's request, or a job, finds the call approved and sends it.
+func (d *Decisions) Approve(ctx context.Context, r approvals.Reviewer, id call.ID, fingerprint, comment string) (*call.Call, error) {
+	return d.decideCall(ctx, r, id, comment, func(tx *change.Tx, rec *call.Call, vote approvals.Vote) error {
+		next, counted, err := rec.Approve(tx.Setup.Config, fingerprint, vote)
+		switch {
+		case !counted:
+		case next == rec.State:
+			tx.Save(rec)
+			tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallVoted, Reviewer: r.Name}))
+		default:
+			tx.Move(rec, next, "", ledger.Entry{Reviewer: r.Name})
+		}
+		return err
+	})
+}
+
+// Reject ends a hold, or revokes an approval whose call has not been sent.
+func (d *Decisions) Reject(ctx context.Context, r approvals.Reviewer, id call.ID, comment string) (*call.Call, error) {
+	return d.decideCall(ctx, r, id, comment, func(tx *change.Tx, rec *call.Call, vote approvals.Vote) error {
+		next, err := rec.Reject(vote)
+		if err != nil {
+			return err
+		}
+		if next != rec.State {
+			tx.Move(rec, next, "", ledger.Entry{Reviewer: r.Name})
+			return nil
+		}
+		tx.Save(rec)
+		tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallRevoked, Reviewer: r.Name}))
+		return refusal.New(refusal.Conflict, "This call has already been sent, so it cannot be stopped. It will not be sent again.")
+	})
+}
+
+// Statement is a person's word on how an unknown call ended.
+type Statement struct {
+	// Outcome is Succeeded, Failed or NotSent.
+	Outcome call.State
+	Comment string
+	// Response is JSON to replay to retries and to build an undo from; it may be empty.
+	Response []byte
+}
+
+// Resolve settles an unknown call.
+func (d *Decisions) Resolve(ctx context.Context, r approvals.Reviewer, id call.ID, said Statement) (*call.Call, error) {
+	if said.Outcome != call.Succeeded && said.Outcome != call.Failed && said.Outcome != call.NotSent {
+		return nil, refusal.New(refusal.InvalidRequest, "The outcome must be succeeded, failed or not_sent.")
+	}
+	return d.decideCall(ctx, r, id, said.Comment, func(tx *change.Tx, rec *call.Call, _ approvals.Vote) error {
+		if err := r.MayDecide(rec.Caller, rec.Hold); err != nil {
+			return err
+		}
+		if rec.State != call.Unknown {
+			return refusal.New(refusal.Conflict, "This call is %s, so there is nothing to resolve.", rec.State)
+		}
+		if said.Outcome == call.NotSent && tx.Now.Before(rec.Send.Deadline) {
+			return refusal.New(refusal.Conflict, "The upstream may still be working on this call. It can be resolved as not_sent after %s.", rec.Send.Deadline.Format(time.RFC3339))
+		}
+		var answer *request.Answer
+		switch {
+		case said.Outcome == call.NotSent:
+		case len(said.Response) > 0:
+			answer = &request.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: said.Response}
+			if said.Outcome == call.Failed {
+				answer.Status = http.StatusBadRequest
+			}
+		case said.Outcome == rec.Dispute:
+			answer = tx.Answer(rec.ID) // they agree with the upstream's late answer, so keep it
+		}
+		tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallResolved, Reviewer: r.Name, Note: string(said.Outcome)}))
+		tx.Resolve(rec, call.Resolution{Outcome: said.Outcome, Reviewer: r.Name, Comment: said.Comment}, call.ByReviewer, answer)
+		return nil
+	})
+}
+
+// Reconcile probes an unknown call now.
+func (d *Decisions) Reconcile(ctx context.Context, r approvals.Reviewer, id call.ID) (*call.Call, error) {
+	rec, err := records.CallSeenBy(ctx, d.db.Records, r, id)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.MayAct(); err != nil {
+		return nil, err
+	}
+	if rec.State != call.Unknown {
+		return nil, refusal.New(refusal.Conflict, "This call is %s, so there is nothing to reconcile.", rec.State)
+	}
+	if err := d.prober.ProbeNow(ctx, rec, r.Name); err != nil {
+		return nil, err
+	}
+	return records.CallSeenBy(ctx, d.db.Records, r, id)
+}
+
+// decideCall runs a decision on a call that the reviewer may see. What has been
+// changed is committed even if decide then refuses: the hold may have just
+// expired, or a rejection may have come too late to do more than be noted.
+func (d *Decisions) decideCall(ctx context.Context, r approvals.Reviewer, id call.ID, comment string, decide func(*change.Tx, *call.Call, approvals.Vote) error) (*call.Call, error) {
+	if err := checkComment(comment); err != nil {
+		return nil, err
+	}
+	var rec *call.Call
+	var refused error
+	err := d.db.Update(ctx, func(tx *change.Tx) error {
+		if rec = tx.Call(id); rec == nil || !r.Sees(rec.Caller.Tenant) {
+			return refusal.NoSuchCall
+		}
+		tx.ExpireIfDue(rec)
+		refused = decide(tx, rec, approvals.Vote{Reviewer: r, Comment: comment, At: tx.Now})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rec, refused
+}
+
+// maxComment bounds a reviewer's comment, in bytes.
+const maxComment = 4000
+
+func checkComment(comment string) error {
+	if len(comment) > maxComment {
+		return refusal.New(refusal.InvalidRequest, "The comment is longer than %d bytes. Shorten it.", maxComment)
+	}
+	return nil
+}

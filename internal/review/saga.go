@@ -1,0 +1,77 @@
+package review
+
+import (
+	"context"
+
+	"toolgate/approvals"
+	"toolgate/compensate"
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/refusal"
+	"toolgate/ledger"
+)
+
+// AbortSaga fails a saga, so that its steps are undone.
+func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
+	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+		return saga.Abort(call.ByReviewer, tx.Setup.Config.Sagas, tx.Now)
+	})
+}
+
+// CompleteSaga lets a saga's steps stand.
+func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
+	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+		return saga.Complete(call.ByReviewer, tx.Now)
+	})
+}
+
+// RetrySaga tries a stuck saga's undos again. Those that were missing or could
+// not be built are built anew, under today's policy. One that may already have
+// run is sent again only with resendUnknown.
+func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id string, resendUnknown bool) (*compensate.Saga, error) {
+	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+		if err := saga.Retry(resendUnknown, tx.Now); err != nil {
+			return err
+		}
+		for _, step := range saga.Steps {
+			if undo := step.Undo(); undo != compensate.Missing && undo != compensate.Unrenderable {
+				continue
+			}
+			if rec := tx.Call(step.Call); rec != nil {
+				tx.PlanUndo(rec, tx.Answer(rec.ID), nil)
+			}
+		}
+		return nil
+	})
+}
+
+// ResolveSaga takes a reviewer's word that what could not be undone has been dealt with.
+func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id, comment string) (*compensate.Saga, error) {
+	if err := checkComment(comment); err != nil {
+		return nil, err
+	}
+	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+		tx.Record(change.SagaEntry(saga, ledger.Entry{Event: ledger.SagaResolved, Reviewer: r.Name}))
+		return saga.Resolve(approvals.Vote{Reviewer: r, Comment: comment, At: tx.Now})
+	})
+}
+
+// decideSaga runs a decision on a saga that the reviewer may act on. If decide
+// refuses, nothing is committed.
+func (d *Decisions) decideSaga(ctx context.Context, r approvals.Reviewer, id string, decide func(*change.Tx, *compensate.Saga) error) (saga *compensate.Saga, err error) {
+	err = d.db.Update(ctx, func(tx *change.Tx) error {
+		if saga = tx.Saga(id); saga == nil || !r.Sees(saga.Caller.Tenant) {
+			return refusal.NoSuchSaga
+		}
+		if err := r.MayAct(); err != nil {
+			return err
+		}
+		was := saga.State
+		if err := decide(tx, saga); err != nil {
+			return err
+		}
+		tx.SaveSaga(saga, was, r.Name)
+		return nil
+	})
+	return saga, err
+}

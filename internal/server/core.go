@@ -1,0 +1,128 @@
+package server
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rs/zerolog"
+
+	"toolgate/config"
+	"toolgate/internal/active"
+	"toolgate/internal/change"
+	"toolgate/internal/guard"
+	"toolgate/internal/notify"
+	"toolgate/internal/reconcile"
+	"toolgate/internal/records"
+	"toolgate/internal/request"
+	"toolgate/internal/retention"
+	"toolgate/internal/review"
+	"toolgate/internal/schedule"
+	"toolgate/internal/store"
+	"toolgate/internal/txn"
+	"toolgate/internal/vault"
+	"toolgate/ledger"
+)
+
+// Core is a running gateway without its listeners.
+type Core struct {
+	Life      *schedule.Lifetime
+	DB        *change.DB
+	Guard     *guard.Guard
+	Decisions *review.Decisions
+	Notifier  *notify.Notifier
+	// stopSealing returns once the last entries are sealed.
+	stopSealing func()
+}
+
+// StartCore opens a store's keys and ledger, puts the settings in force,
+// recovers what an earlier process left in flight, and begins running due work.
+// ConsoleURL is where notifications link to, unless the config says.
+func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL string, log zerolog.Logger) (*Core, error) {
+	keys, err := adoptKeys(ctx, settings.Config, s)
+	if err != nil {
+		return nil, err
+	}
+	book, err := ledger.Open(ctx, LedgerOptions(settings.Config, s, keys, log))
+	if err != nil {
+		return nil, err
+	}
+	life := schedule.NewLifetime(log)
+	db := change.NewDB(txn.New(s, keys), book, records.NewDigester(keys.Key(vault.Digests)), log)
+	prober, fingerprintKey := reconcile.New(db, life), keys.Key(vault.Fingerprints)
+	c := &Core{
+		Life: life, DB: db, Guard: guard.New(db, life, request.NewHasher(fingerprintKey[:])),
+		Decisions: review.New(db, prober), Notifier: notify.New(db.Records, life, db.Config, consoleURL),
+		stopSealing: func() {},
+	}
+
+	// Every job that a gateway runs is registered here.
+	jobs := schedule.New(db.Records, life)
+	c.Guard.Register(jobs, prober)
+	c.Notifier.Register(jobs)
+	retention.Register(jobs, db)
+
+	err = c.adopt(ctx, settings, ledger.Started, ledger.PolicyLoaded)
+	if err == nil && s.Exclusive() {
+		err = jobs.Recover(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	jobs.Start()
+	life.Loop(func() { db.KeepFlushing(life.Alive()) })
+	c.stopSealing = run(book.Run)
+	return c, nil
+}
+
+// Reload puts new settings in force, or leaves the old ones if it cannot.
+func (c *Core) Reload(ctx context.Context, settings Settings) error {
+	return c.adopt(ctx, settings, ledger.PolicyLoaded)
+}
+
+func (c *Core) adopt(ctx context.Context, settings Settings, events ...ledger.Event) error {
+	setup, err := active.New(settings.Config, settings.Rules, c.Life.Log)
+	if err != nil {
+		return err
+	}
+	return c.Guard.Adopt(ctx, setup, events...)
+}
+
+// Close cuts off whatever is still being sent, and writes and seals the last entries.
+func (c *Core) Close() {
+	c.Life.Close()
+	c.Notifier.Close()
+	c.DB.Close()
+	c.stopSealing()
+}
+
+func adoptKeys(ctx context.Context, cfg *config.Config, s store.Store) (*vault.Vault, error) {
+	if err := vault.Generate(cfg); err != nil {
+		return nil, fmt.Errorf("generating a secret: %w", err)
+	}
+	secrets, err := vault.SecretsOf(cfg)
+	if err != nil {
+		return nil, err
+	}
+	changed := ledger.Entry{Time: txn.Now(), Event: ledger.SecretChanged}
+	return vault.Adopt(ctx, s, secrets, changed.Encode())
+}
+
+// LedgerOptions are the parts with which a store's ledger is sealed and read.
+func LedgerOptions(cfg *config.Config, s store.Store, keys *vault.Vault, log zerolog.Logger) ledger.Options {
+	return ledger.Options{Store: s, Signer: ledger.NewSigner(keys.Key(vault.Signing)), Config: cfg.Ledger, Log: log}
+}
+
+// run starts a loop, and returns a function that ends it and waits.
+func run(loop func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		loop(ctx)
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}
