@@ -12,7 +12,7 @@ const (
 	OnApproval Run = "on_approval"
 )
 
-// Approval holds the terms under which a held call may run.
+// Approval is the terms under which a held call may run.
 type Approval struct {
 	// Quorum counts distinct reviewers. Default 1, and 2 for critical.
 	Quorum int `yaml:"quorum" default:"1"`

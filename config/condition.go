@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// Condition is one `if`. It holds when all its parts hold.
+// Condition is one `if`. It matches when all its parts match.
 type Condition struct {
 	Pos   Position
 	Tests []Test
-	// Any holds when one of its conditions does.
+	// Any matches when one of its conditions does.
 	Any []Condition
 	// Expr is a CEL expression.
 	Expr Source
@@ -77,7 +77,7 @@ func (c *Condition) decode(d *decoder, n *node, f field) bool {
 		switch p.key {
 		case keyAny:
 			if p.value.shape == ListShape && len(p.value.items) == 0 {
-				d.rejectf(p.value, "any is empty and would never hold; add a condition")
+				d.rejectf(p.value, "any is empty and would never match; add a condition")
 			} else {
 				// A mapping here would read as "or" and mean "and".
 				d.value(reflect.ValueOf(&c.Any).Elem(), p.value, field{key: keyAny, options: []string{optList}})

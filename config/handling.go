@@ -6,7 +6,7 @@ import "time"
 type Mode string
 
 const (
-	// Enforce holds and denies.
+	// Enforce acts on the verdict: the call is passed, held or denied.
 	Enforce Mode = "enforce"
 	// Shadow records the verdict and forwards the call.
 	Shadow Mode = "shadow"
@@ -24,7 +24,7 @@ type Handling struct {
 	Idempotency Idempotency `yaml:"idempotency"`
 }
 
-// Outcome holds conditions on an answer that decide how a write ended.
+// Outcome has the conditions on an answer that decide how a write ended.
 type Outcome struct {
 	Succeeded *Condition `yaml:"succeeded"`
 	Failed    *Condition `yaml:"failed"`

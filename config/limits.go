@@ -5,7 +5,7 @@ import "time"
 // Size is a number of bytes, written as 10MiB or 512KB.
 type Size int64
 
-// Limits bound what one caller can make the gateway hold.
+// Limits bound what one caller can make the gateway keep or wait for.
 type Limits struct {
 	// Body bounds a request body, before and after decompression. Default 10MiB.
 	Body Size `yaml:"body" default:"10MiB"`

@@ -36,9 +36,9 @@ type Rule struct {
 	Pos  Position `yaml:"-"`
 	Kind Kind     `yaml:"-"`
 
-	// If is the condition on which the rule holds.
+	// If is the condition that says which calls the rule matches.
 	If *Condition `yaml:"if" for:"if"`
-	// Risk is the level of a call for which it holds.
+	// Risk is the level of a call that the rule matches.
 	Risk Level `yaml:"risk" for:"if"`
 	// Reason is the code that such a call is given. Default RULE_MATCHED.
 	Reason string `yaml:"reason" for:"if"`
@@ -73,7 +73,7 @@ type Rule struct {
 const defaultReason = "RULE_MATCHED"
 
 var (
-	// kindKeys introduce a rule. "any" and "expr" stand for an `if` that holds them.
+	// kindKeys introduce a rule. "any" and "expr" are short for an `if` with that one key.
 	kindKeys = append(names(KindIf, KindSQL, KindGraphQL, KindURL, KindFile, KindShell, KindSchema), keyAny, keyExpr)
 	ruleKeys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(kindKeys, keysOf(fieldsOf(reflect.TypeFor[Rule]()))))))
 )
@@ -115,7 +115,7 @@ func (r *Rule) readSubject(d *decoder, head pair, n *node) bool {
 	switch r.Kind {
 	case KindIf:
 		if !n.has("risk") {
-			d.addf(n.line, `a rule needs the key "risk": the level of a call for which it holds`)
+			d.addf(n.line, `a rule needs the key "risk": the level of a call that it matches`)
 		}
 		r.Reason = cmp.Or(r.Reason, defaultReason)
 		return r.If != nil && r.Risk != 0

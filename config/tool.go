@@ -9,9 +9,10 @@ type Tool struct {
 
 	// Upstream may be left out when there is only one.
 	Upstream string `yaml:"upstream"`
-	// Match holds patterns such as "POST /charges/{id}"; one may stand alone.
+	// Match lists the patterns, such as "POST /charges/{id}", whose requests go to
+	// this tool. A single pattern needs no list.
 	Match []Source `yaml:"match" for:"http"`
-	// MCP holds names or globs of MCP tools, in place of Match.
+	// MCP lists names or globs of MCP tools, in place of Match.
 	MCP []Source `yaml:"mcp" for:"mcp"`
 	// Pin is the digest of the MCP tool's definition.
 	Pin string `yaml:"pin" for:"mcp"`

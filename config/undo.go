@@ -14,7 +14,7 @@ type Undo struct {
 // UndoAction is one compensating request.
 type UndoAction struct {
 	Request `yaml:",inline"`
-	// If restricts the action to steps for which it holds.
+	// If restricts the action to the steps that this condition matches.
 	If *Condition `yaml:"if"`
 	// Done lists further statuses that count as success.
 	Done []int `yaml:"done" config:"empty,status"`

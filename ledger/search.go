@@ -30,7 +30,7 @@ type matcher struct {
 	since, until time.Time
 }
 
-// term holds if a member has any of the values.
+// term matches a line whose member has any of the values.
 type term struct {
 	member     string
 	values     [][]byte

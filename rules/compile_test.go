@@ -79,10 +79,10 @@ func TestProblems(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for _, c := range [][2]string{
-		{holdIf(`{body.a: {gt: 10, lt: 5}}`), "rule HELD can never hold: no value of body.a passes all its operators"},
-		{holdIf(`{body.a: {gt: 5, lte: 5}}`), "never hold"},
-		{holdIf(`{body.a: {in: [1, 2], gt: 2}}`), "never hold"},
-		{holdIf(`{body.a: {present: false, eq: 1}}`), "never hold"},
+		{holdIf(`{body.a: {gt: 10, lt: 5}}`), "rule HELD can never match: no value of body.a passes all its operators"},
+		{holdIf(`{body.a: {gt: 5, lte: 5}}`), "never match"},
+		{holdIf(`{body.a: {in: [1, 2], gt: 2}}`), "never match"},
+		{holdIf(`{body.a: {present: false, eq: 1}}`), "never match"},
 		{holdIf(`{any: [{agent.name: {eq: bto}}, {agent.tenant: {eq: globex}}]}`), "no configured agent"},
 		{holdIf(`{expr: "1 > 2"}`), "always false"},
 		{pay("risk: critical, rules: [{if: {body.a: {lt: 5}}, risk: low}]"), "rules only raise the risk"},

@@ -5,8 +5,9 @@ import (
 	"toolgate/internal/request"
 )
 
-// truth is ordered, so that min is "and" and max is "or". A rule holds unless it
-// is no; a condition on an answer holds only if it is yes.
+// truth is the result of a condition: no, yes, or doubt where a value cannot be
+// read. It is ordered, so that min is "and" and max is "or". A rule matches on
+// yes or doubt; a condition on an answer matches only on yes.
 type truth uint8
 
 const (
@@ -77,8 +78,8 @@ func (p place) condition(spec *config.Condition) *condition {
 	return c
 }
 
-// eval judges the condition and adds the values that made it hold to why. It
-// stops early for nothing, so that an ambiguous field is refused wherever it stands.
+// eval judges the condition and adds the values that made it match to why. It
+// never short-circuits, so that an ambiguous field is refused wherever it stands.
 func (c *condition) eval(s *request.Scope, why *[]request.Value) (truth, error) {
 	result, before := yes, len(*why)
 	for _, t := range c.tests {

@@ -223,8 +223,8 @@ func (e *expression) eval(s *request.Scope, why *[]request.Value) (truth, error)
 		input[string(root)] = value
 	}
 	out, _, _ := e.program.Eval(input) // with an error, out is no Bool
-	if holds, ok := out.(types.Bool); ok {
-		return truthOf(bool(holds)), nil
+	if matches, ok := out.(types.Bool); ok {
+		return truthOf(bool(matches)), nil
 	}
 	return doubt, nil
 }

@@ -19,7 +19,7 @@ func TestExpressions(t *testing.T) {
 		{total, "/pay", `{"price":99.99,"quantity":3}`, "high"},
 		{total, "/pay", `{"price":5e3,"quantity":1.0}`, "high"},
 
-		// Every error holds.
+		// Every error counts as a match.
 		{total, "/pay", `{"price":1}`, "high"},
 		{total, "/pay", `{"price":"1","quantity":1}`, "high"},
 		{total, "/pay", `{"price":9223372036854775807,"quantity":2}`, "high"},
@@ -75,7 +75,7 @@ func TestExpressions(t *testing.T) {
 	}
 }
 
-// Each expression is false of any list, so it holds only by running out of cost.
+// Each expression is false of any list, so it matches only by running out of cost.
 func TestExpressionsHaveACostLimit(t *testing.T) {
 	for _, expr := range []string{
 		`body.l.exists(a, body.l.exists(b, a != b))`,

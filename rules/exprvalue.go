@@ -104,7 +104,7 @@ func fromJSON(decoded any) ref.Val {
 }
 
 // celNumber gives a whole number as an int and any other as a double. One that
-// neither holds to its last digit is an error, and not rounded past a threshold.
+// neither keeps to its last digit is an error, since rounding could carry it past a threshold.
 func celNumber(text string) ref.Val {
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return types.Int(whole)

@@ -47,7 +47,7 @@ func pay(settings string) string {
 	return "tools:\n  pay: {match: ['POST /pay', 'POST /pay/{id}'], " + settings + "}\n"
 }
 
-// holdIf is a config that holds a payment under a condition.
+// holdIf is a config under which a payment is held if it matches the condition.
 func holdIf(condition string) string {
 	return pay("rules: [{if: " + condition + ", risk: high, reason: HELD}]")
 }

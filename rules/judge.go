@@ -26,8 +26,9 @@ type Trace struct {
 	// Code and Risk are the rule's, or its finding's; empty where a kind found nothing.
 	Code string
 	Risk config.Level
-	Held bool
-	// Read holds the values that the rule read, bounded and masked like evidence.
+	// Matches is true if the rule's condition matches the call, or its checker has a finding.
+	Matches bool
+	// Read has the values that the rule read, bounded and masked like evidence.
 	Read []call.Evidence
 }
 
@@ -161,7 +162,7 @@ func (j *judgement) trace(r *rule, s *request.Scope, causes []cause) {
 		j.traces = append(j.traces, trace)
 	}
 	for _, c := range causes {
-		trace.Code, trace.Risk, trace.Held = c.Code, c.level, true
+		trace.Code, trace.Risk, trace.Matches = c.Code, c.level, true
 		trace.Read = addEvidence(slices.Clone(c.Evidence), read...)
 		j.traces = append(j.traces, trace)
 	}

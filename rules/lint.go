@@ -32,7 +32,7 @@ func (p place) lint(t *Tool) {
 
 func (p place) lintRule(r *rule) {
 	if why := p.never(r.when); why != "" {
-		p.policy.warnings.Addf(r.spec.Pos, "rule %s can never hold: %s", r.spec.Reason, why)
+		p.policy.warnings.Addf(r.spec.Pos, "rule %s can never match: %s", r.spec.Reason, why)
 	}
 }
 
@@ -43,9 +43,9 @@ func (p place) never(c *condition) string {
 			continue
 		}
 		if t.contradictory() {
-			return "no value of " + t.field.String() + " passes all its operators, which must hold together; use any for either"
+			return "no value of " + t.field.String() + " passes all its operators, which must all match; use any for either"
 		}
-		if t.field.Root() == request.RootAgent && !p.holdsForSomeAgent(&condition{tests: []*test{t}}) {
+		if t.field.Root() == request.RootAgent && !p.matchesSomeAgent(&condition{tests: []*test{t}}) {
 			return "no configured agent has such an " + t.field.String()
 		}
 	}
@@ -61,7 +61,7 @@ func (p place) never(c *condition) string {
 	return why
 }
 
-func (p place) holdsForSomeAgent(c *condition) bool {
+func (p place) matchesSomeAgent(c *condition) bool {
 	for name := range p.cfg.Agents {
 		if c.decide(callerScope(p.cfg, name)) != no {
 			return true

@@ -65,8 +65,10 @@ func barePaths(segments []string) [][]string {
 	return paths
 }
 
-// namedParameters leaves out a parameter whose allowed values are listed: that
-// test would hold for "a@example.com" less its ".com".
+// namedParameters lists the path parameters that a condition tests, so that they
+// can be tested again without a suffix such as ".json". It leaves out one that is
+// tested with ne, not_in or not_glob: `not_in: [a@example.com]` would match that
+// very address once its ".com" was cut off.
 func namedParameters(c config.Condition) (named []string) {
 	var allowed []string
 	var visit func(config.Condition)

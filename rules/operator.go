@@ -37,7 +37,7 @@ func (p place) comparison(spec config.Test) (comparison, bool) {
 		c.ifMissing = c.wanted(true)
 	case config.Present:
 		if c.ifMissing = c.wanted(false); c.onAnswer && c.ifMissing == yes {
-			p.problems.Addf(spec.Pos, `"present: false" cannot hold here, where a missing field proves nothing; `+
+			p.problems.Addf(spec.Pos, `"present: false" cannot match here, where a missing field proves nothing; `+
 				`if its absence is proof, write expr: "!has(%s)"`, spec.Field)
 		}
 	default:

@@ -7,12 +7,12 @@ import (
 	"testing"
 )
 
-// Each row gives a test on body.v, and values of v, split by " | ", for which it
-// holds and for which it does not. "-" leaves v out.
+// Each row gives a test on body.v, and values of v, split by " | ", that it
+// matches and that it does not. "-" leaves v out.
 func TestOperators(t *testing.T) {
 	const notNumbers = `"5,000" | "NaN" | "Infinity" | "" | "0x10" | true | {}`
 	const missing = `- | null | []`
-	for _, c := range []struct{ test, holds, passes string }{
+	for _, c := range []struct{ test, matches, passes string }{
 		{`gt: 100`, `101 | "5000" | 5e3 | 100.000000000000000001 | [1,5000] | [1,null] | [[5000]] | 1e999999999 | ` + missing + " | " + notNumbers,
 			`100 | 100.0 | 1e2 | "100" | -5000 | 0 | [1,2]`},
 		{`gt: 100, optional: true`, `101 | [null,101] | ` + notNumbers, `100 | [1,null] | ` + missing},
@@ -58,7 +58,7 @@ func TestOperators(t *testing.T) {
 	} {
 		t.Run(c.test, func(t *testing.T) {
 			policy := mustCompile(t, holdIf("{body.v: {"+c.test+"}}"))
-			for want, values := range map[string]string{"high": c.holds, "low": c.passes} {
+			for want, values := range map[string]string{"high": c.matches, "low": c.passes} {
 				for value := range strings.SplitSeq(values, " | ") {
 					body := `{"v":` + value + `}`
 					if value == "-" {

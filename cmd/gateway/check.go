@@ -31,7 +31,7 @@ func checkProblems(problems config.Problems) []checkProblem {
 }
 
 func checkCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "check", Short: "Validate a config, and warn of rules that can never hold", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "check", Short: "Validate a config, and warn of rules that can never match", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
 	strict := cmd.Flags().Bool("env", false, "also require every ${NAME} to be set, as serve does")
 	schema := cmd.Flags().Bool("schema", false, "print the config's JSON Schema, for editors")

@@ -117,10 +117,10 @@ func printResult(cmd *cobra.Command, indent string, r trial.Result) {
 	}
 	for _, rule := range r.Rules {
 		switch {
-		case rule.Holds:
-			row("Rule", "line %d, %s: holds (%s)", rule.Line, rule.Code, rule.Risk)
+		case rule.Matches:
+			row("Rule", "line %d, %s: matches (%s)", rule.Line, rule.Code, rule.Risk)
 		case rule.Kind == config.KindIf:
-			row("Rule", "line %d, %s: does not hold", rule.Line, rule.Code)
+			row("Rule", "line %d, %s: does not match", rule.Line, rule.Code)
 		default:
 			row("Rule", "line %d, %s: finds nothing", rule.Line, rule.Kind)
 		}

@@ -21,7 +21,7 @@ tools:
     risk: low
     summary: "Refund {{body.amount}} cents of {{body.charge}}"
     rules:
-      # This also holds a refund with no amount, which Stripe takes for a full one.
+      # This also matches a refund with no amount, which Stripe takes for a full one.
       - if:
           body.amount: {gt: 5000}
         risk: high

@@ -11,7 +11,7 @@ import (
 	"toolgate/internal/request"
 )
 
-// condition reports a condition that may not hold for every request for which the old one did.
+// condition reports a condition that may not match every request that the old one did.
 func (r report) condition(was, now condition) {
 	if was.implies(now) {
 		return
@@ -34,7 +34,7 @@ func (r report) condition(was, now condition) {
 		explained = true
 	}
 	if !explained {
-		r(RuleChanged, "the condition is now %s, which may hold less often than %s", brief(now), brief(was))
+		r(RuleChanged, "the condition is now %s, which may match less often than %s", brief(now), brief(was))
 	}
 }
 
@@ -50,7 +50,7 @@ func (c *condition) fields() []string {
 	return set(mapSlice(valueOf(c).Tests, func(t test) string { return t.Field }))
 }
 
-// implies reports whether other is sure to hold whenever c does.
+// implies reports whether other is sure to match whenever c does.
 func (c condition) implies(other condition) bool {
 	if same(c, other) {
 		return true
@@ -87,7 +87,7 @@ func (c condition) everyBranch(property func(condition) bool) bool {
 // listForm is the operator for several operands that means the same as one for a single operand.
 var listForm = map[config.Operator]config.Operator{config.Eq: config.In, config.Ne: config.NotIn}
 
-// impliedBy reports whether t is sure to hold for every value for which old does,
+// impliedBy reports whether t is sure to match every value that old does,
 // missing and unreadable ones included.
 func (t test) impliedBy(old test) bool {
 	if t.Field != old.Field || t.Optional && !old.Optional {
@@ -124,7 +124,7 @@ func (t test) impliedBy(old test) bool {
 
 // extends reports whether long is short and more operands of the same types.
 // The types matter, since they decide which values are unreadable; so do
-// templates, since one that cannot be rendered holds.
+// templates, since a test whose template cannot be rendered matches.
 func extends(long, short []json.RawMessage) bool {
 	text := func(operand json.RawMessage) string { return string(operand) }
 	return len(without(mapSlice(short, text), mapSlice(long, text))) == 0 &&

@@ -65,12 +65,12 @@ type Terms struct {
 
 // Rule is how one rule fared; a rule with several findings has one for each.
 type Rule struct {
-	Line  int          `json:"line"`
-	Kind  config.Kind  `json:"kind"`
-	Code  string       `json:"code,omitzero"`
-	Risk  config.Level `json:"risk,omitzero"`
-	Holds bool         `json:"holds"`
-	Read  []Value      `json:"read"`
+	Line    int          `json:"line"`
+	Kind    config.Kind  `json:"kind"`
+	Code    string       `json:"code,omitzero"`
+	Risk    config.Level `json:"risk,omitzero"`
+	Matches bool         `json:"holds"`
+	Read    []Value      `json:"read"`
 }
 
 // Value is one that a rule read.
@@ -123,7 +123,7 @@ func (d DryRun) Judge(described Request) (Result, error) {
 	}
 	result.Effect, result.Summary = verdict.Effect, tool.Summary(scope)
 	for _, trace := range traces {
-		rule := Rule{Line: trace.Pos.Line, Kind: trace.Kind, Code: trace.Code, Risk: trace.Risk, Holds: trace.Held}
+		rule := Rule{Line: trace.Pos.Line, Kind: trace.Kind, Code: trace.Code, Risk: trace.Risk, Matches: trace.Matches}
 		for _, read := range trace.Read {
 			rule.Read = append(rule.Read, Value(read))
 		}

@@ -7,10 +7,10 @@ import (
 
 // condition is what is plain about a WHERE clause, or a part of one, without seeing any data.
 // A part that reads nothing from the row cannot pick among rows: unless its value is evident,
-// it may hold for all of them, and it may hold for none.
+// it may match all of them, and it may match none.
 type condition struct {
 	all, none bool
-	// The condition holds if any of anyOf does, and only if all of allOf do. They reveal `p OR NOT p`.
+	// The condition matches if any of anyOf does, and only if all of allOf do. They reveal `p OR NOT p`.
 	anyOf, allOf []claim
 }
 
@@ -42,8 +42,8 @@ func (a operand) same(b operand) bool {
 
 func matchesEverything(pattern string) bool { return pattern != "" && strings.Trim(pattern, "%") == "" }
 
-// holds is an operand used as a condition.
-func holds(a operand) condition {
+// asCondition is what is known of an operand that is used as a condition, as in WHERE active.
+func asCondition(a operand) condition {
 	switch {
 	case a.integer:
 		return constant(a.text != "0")
@@ -62,7 +62,7 @@ func constant(value bool) condition {
 }
 
 func isNull(a operand) condition {
-	return holds(operand{text: a.text + " null", table: a.table, row: a.row})
+	return asCondition(operand{text: a.text + " null", table: a.table, row: a.row})
 }
 
 // compare takes "=", "<>", "<", ">", "<=", ">=", "like", or any other operator, of which it knows nothing.
@@ -92,7 +92,7 @@ func compare(a operand, operator string, b operand) condition {
 			return always
 		}
 	}
-	return holds(operand{text: a.text + " " + operator + " " + b.table + "." + b.text, table: a.table, row: a.row || b.row})
+	return asCondition(operand{text: a.text + " " + operator + " " + b.table + "." + b.text, table: a.table, row: a.row || b.row})
 }
 
 func between(a, low, high operand) condition {

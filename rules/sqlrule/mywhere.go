@@ -58,7 +58,7 @@ func (t myTargets) condition(expr sqlparser.Expr) condition {
 	case *sqlparser.ComparisonExpr:
 		return t.comparison(e)
 	}
-	return holds(t.operand(expr))
+	return asCondition(t.operand(expr))
 }
 
 func (t myTargets) comparison(e *sqlparser.ComparisonExpr) condition {

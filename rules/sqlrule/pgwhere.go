@@ -52,7 +52,7 @@ func (t pgTarget) condition(n *node) condition {
 	case "A_Expr":
 		return t.comparison(e)
 	}
-	return holds(t.operand(n))
+	return asCondition(t.operand(n))
 }
 
 func (t pgTarget) comparison(e *node) condition {
