@@ -27,7 +27,8 @@ func (d *decoder) entries(v reflect.Value, n *node, f field) bool {
 			}
 			continue
 		}
-		// Even a broken entry keeps its name, so that nothing else dangles.
+		// A broken entry is added too, so that references to its name are not also
+		// reported as undefined.
 		value.Set(reflect.New(value.Type().Elem()))
 		setField(value.Elem(), "Name", p.key)
 		setField(value.Elem(), "Pos", d.pos(p.line))
@@ -51,7 +52,8 @@ func (d *decoder) list(v reflect.Value, n *node, f field) bool {
 	return true
 }
 
-// items returns the elements of a list, for which one element may stand.
+// items returns the elements of a list. A single value counts as a list of one,
+// unless the field has optList.
 func (d *decoder) items(n *node, f field) ([]*node, bool) {
 	if f.is(optList) && !d.expect(n, ListShape, f.key) {
 		return nil, false

@@ -79,7 +79,9 @@ func (c *Condition) decode(d *decoder, n *node, f field) bool {
 			if p.value.shape == ListShape && len(p.value.items) == 0 {
 				d.rejectf(p.value, "any is empty and would never match; add a condition")
 			} else {
-				// A mapping here would read as "or" and mean "and".
+				// Require a list. A mapping would be one condition, all of whose
+				// keys must match, though under `any` it looks as if one were
+				// enough.
 				d.value(reflect.ValueOf(&c.Any).Elem(), p.value, field{key: keyAny, options: []string{optList}})
 			}
 		case keyExpr:
@@ -131,7 +133,8 @@ func (t *Test) readOperands(d *decoder, n *node) bool {
 			return false
 		}
 		var ok bool
-		// No status has a thousands separator, so [200,201] is plain there.
+		// A list such as [1,000] is refused as ambiguous, except for status, where
+		// [200,201] can only be two numbers.
 		if items, ok = d.items(n, field{key: key}); !ok || t.Field != "status" && !d.unglued(items) {
 			return false
 		}

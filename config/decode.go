@@ -166,8 +166,8 @@ func (d *decoder) section(v reflect.Value, n *node, name string) bool {
 	return true
 }
 
-// at returns n as the value of a key on the given line, which is where the
-// reader looks for a mapping's problems.
+// at returns a copy of a mapping with the line of its key, so that its problems are
+// reported there and not at its first entry. Other nodes stay as they are.
 func (n *node) at(line int) *node {
 	if n.shape != ObjectShape {
 		return n
@@ -204,7 +204,8 @@ func (d *decoder) knownKeys(n *node, keys []string, name string) *node {
 	return known
 }
 
-// foreignKeys returns the keys of n that T has only for other variants.
+// foreignKeys returns the keys of n whose `for` tag in T does not list variant,
+// which is a protocol or a kind of rule: dialect in a url rule, for example.
 func foreignKeys[T any](n *node, variant string) []pair {
 	var foreign []pair
 	for _, f := range fieldsOf(reflect.TypeFor[T]()) {

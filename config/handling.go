@@ -43,7 +43,8 @@ type Idempotency struct {
 
 func (Mode) choices() []string { return names(Enforce, Shadow) }
 
-// prepare drops what was inherited: the conditions only make sense together.
+// prepare drops the conditions inherited from the upstream. A tool's outcome
+// replaces all of them, since they are written to work as a set.
 func (o *Outcome) prepare(_ *decoder, n *node) *node {
 	*o = Outcome{}
 	return n

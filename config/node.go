@@ -21,7 +21,8 @@ type node struct {
 	block bool
 	// verbatim text did not come from the file, and is not expanded.
 	verbatim bool
-	// glued marks the 000 of [1,000].
+	// glued marks a list item that looks like the digits after a thousands
+	// separator: the 000 of [1,000].
 	glued bool
 
 	items []*node

@@ -73,7 +73,8 @@ func (to *Destination) check(d *decoder, n *node) {
 	d.checkTenants(n.get("tenants"))
 }
 
-// checkTenants reports a tenant that no agent has, of which nobody would ever hear.
+// checkTenants reports each listed tenant that no agent has, since no notification
+// could ever be about it.
 func (d *decoder) checkTenants(n *node) {
 	tenants := map[string]bool{}
 	for _, agent := range d.config.Agents {

@@ -63,7 +63,8 @@ func (o *OIDC) Rights(groups []string) (merged Rights, member bool) {
 	return merged, true
 }
 
-// tenantsOf is nil for every tenant.
+// tenantsOf returns the sorted union of the groups' tenants. It is nil, which means
+// every tenant, if any of the groups is not limited.
 func tenantsOf(groups []*Rights) (tenants []string) {
 	for _, group := range groups {
 		if len(group.Tenants) == 0 {
@@ -75,7 +76,8 @@ func tenantsOf(groups []*Rights) (tenants []string) {
 	return slices.Compact(tenants)
 }
 
-// Basis is what a sign-in trusts. A session ends when it changes.
+// Basis joins the settings that establish who a signed-in person is. A session
+// records it, and ends when it changes.
 func (o *OIDC) Basis() string {
 	return strings.Join([]string{o.Issuer.Text, o.ClientID, o.NameClaim, o.GroupsClaim}, "\n")
 }

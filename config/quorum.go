@@ -19,7 +19,8 @@ var heldFindings = map[Kind]map[string]Level{
 	KindShell:   {"SHELL_NOT_ALLOWED": High},
 }
 
-// reach holds, for each level, a line that can give a call that level.
+// reach maps each level that a call can be given to a line of the config that gives
+// it, which is where a problem with that level is reported.
 type reach map[Level]int
 
 func (r reach) add(level Level, pos Position) {

@@ -41,7 +41,8 @@ func (r *Request) prepare(_ *decoder, n *node) *node {
 	return n
 }
 
-// check is for a request that stands alone, which is a probe.
+// check runs for a before or reconcile request, which must be a read. An undo may
+// write, and has a check of its own.
 func (r *Request) check(d *decoder, n *node) {
 	r.complete(d, n)
 	d.deferred = append(d.deferred, func() { r.checkIsRead(d, n) })

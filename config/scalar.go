@@ -66,7 +66,8 @@ func (d *decoder) scalar(v reflect.Value, n *node, f field) bool {
 		return false
 	}
 	if text.unset && (isEnum || v.Kind() != reflect.String) {
-		// A default may stand in for a time or a size, but not for policy.
+		// An unset ${NAME} is tolerated in a duration or a size that has a default,
+		// which then applies. A level, count or switch must be set.
 		if v.Kind() != reflect.Int64 || f.fallback == "" {
 			d.rejectf(n, mustBeSet, f.key, n.text)
 		}

@@ -121,7 +121,9 @@ func callsApproveCommand(flags *adminFlags) *cobra.Command {
 			return err
 		}
 		if d.Fingerprint = c.Fingerprint; !term.IsTerminal(int(os.Stdin.Fd())) {
-			return nil // an id never names another request
+			// With no terminal there is nobody to ask. The fingerprint just fetched
+			// is safe to approve, since the request behind an id never changes.
+			return nil
 		}
 		printCall(cmd, c)
 		fmt.Fprint(cmd.ErrOrStderr(), "\nApprove this call? [y/N] ")

@@ -107,7 +107,9 @@ func (f *adminFlags) resolve(cmd *cobra.Command) (base, token string, err error)
 	return base, token, err
 }
 
-// reviewerToken never chooses between people: a decision goes on the record under the name.
+// reviewerToken returns the named reviewer's token or, with no name, the only token
+// that is set. With several it fails rather than pick one, since the decision is
+// recorded under that reviewer's name.
 func reviewerToken(cfg *config.Config, name string) (string, error) {
 	var names []string
 	for _, reviewer := range cfg.Reviewers {
@@ -128,7 +130,8 @@ func reviewerToken(cfg *config.Config, name string) (string, error) {
 	}
 }
 
-// asText decodes what editors and shells save.
+// asText turns text that starts with a byte order mark, such as the UTF-16 that
+// PowerShell writes, into plain UTF-8.
 func asText(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
 
 func readText(path string) ([]byte, error) {

@@ -73,7 +73,9 @@ func dataDirFlag(cmd *cobra.Command) {
 	cobra.CheckErr(cmd.MarkPersistentFlagDirname("data-dir"))
 }
 
-// findStore needs no secrets to be set, and no rules to compile.
+// findStore loads the config in order to locate the store, and fails if that is a
+// SQLite file that does not exist. It needs no secrets to be set, and compiles no
+// rules.
 func findStore(cmd *cobra.Command) (*config.Config, error) {
 	cfg, err := clientConfig(cmd)
 	if err != nil {
@@ -88,8 +90,9 @@ func findStore(cmd *cobra.Command) (*config.Config, error) {
 	return cfg, nil
 }
 
-// storeConfig asks for no variable but those that open the store: whoever
-// exports evidence need not hold the upstreams' tokens.
+// storeConfig is findStore, but also requires any ${NAME} in the secret, the Redis
+// URL and the checkpoints path to be set. Other names may stay unset, so that
+// whoever exports evidence needs no upstream's token.
 func storeConfig(cmd *cobra.Command) (*config.Config, error) {
 	cfg, err := findStore(cmd)
 	if err == nil && cfg.Unset && strings.Contains(cfg.Ledger.Checkpoints+cfg.Secret.Value()+cmp.Or(cfg.Redis, &config.Redis{}).URL.Value(), "${") {

@@ -119,7 +119,8 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
 
-// shutDown gives sends the time that they would have had anyway.
+// shutDown drains the server. It waits up to the longest upstream timeout, plus a
+// margin, so that requests under way get their full time to finish.
 func shutDown(srv *server.Server) {
 	var longest time.Duration
 	for _, up := range srv.Config().Upstreams {

@@ -15,12 +15,14 @@ const (
 	// headroom is the garbage that even a small heap may gather, so that it is
 	// not collected every few hundred requests.
 	headroom = 40 << 20
-	// crowd is the goroutines of about 2,000 open requests. Garbage must not
-	// double the memory that so many hold.
-	crowd = 4000
+	// manyGoroutines is the count at about 2,000 open requests. Above it garbage is
+	// collected early, since at Go's default it could double the memory that those
+	// requests already use.
+	manyGoroutines = 4000
 )
 
-// tuneRuntime leaves alone whatever the operator has set.
+// tuneRuntime paces the garbage collector and, with SQLite, adds a processor. It
+// skips either step if the operator has set Go's own variables for it.
 func tuneRuntime(ctx context.Context, cfg *config.Config) {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		go paceCollector(ctx)
@@ -37,7 +39,7 @@ func paceCollector(ctx context.Context) {
 	for current := 100; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		metrics.Read(live)
 		percent := 100 * int(max(1, headroom/max(live[0].Value.Uint64(), 4<<20)))
-		if runtime.NumGoroutine() > crowd {
+		if runtime.NumGoroutine() > manyGoroutines {
 			percent = 10
 		}
 		if percent != current {
