@@ -19,7 +19,8 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 	unmatched := &Tool{Upstream: upstream, Handling: upstream.Handling, cfg: c.cfg}
 	r := &router{names: map[string]*route{}, unmatched: unmatched}
 
-	// What stands on the upstream may read whatever any of its tools provides.
+	// Rules and outcome conditions that are written on the upstream may read any
+	// path parameter or snapshot that one of its tools provides.
 	shared := place{compiler: c, owner: "any tool of this upstream", params: map[string]bool{}}
 	compiled, places := make([]*Tool, len(tools)), make([]place, len(tools))
 	for i, spec := range tools {
@@ -39,7 +40,8 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 	return r
 }
 
-// routes files a tool's patterns, and returns the place that they make.
+// routes adds a tool's patterns to the router. It returns the place in which to
+// compile the tool's other settings, which knows their path parameters.
 func (c *compiler) routes(r *router, tool *Tool) place {
 	spec := tool.Config
 	p := place{compiler: c, owner: "tool " + spec.Name, params: map[string]bool{}, hasBefore: spec.Before != nil}

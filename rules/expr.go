@@ -107,7 +107,9 @@ func (p place) reads(e *expression, ident ast.NavigableExpr, pos config.Position
 		path, at = path+"."+escapeName(key), parent
 	}
 	if !isRoot && path == start {
-		return // a loop's variable may be a key of a map, and its range is read anyway
+		// A loop's variable by itself adds no field. It may be a map's key and not
+		// an element, and what it ranges over is recorded anyway.
+		return
 	}
 	f, ok := p.field(config.Source{Text: path, Pos: pos})
 	if !ok {
@@ -175,7 +177,8 @@ func selection(e ast.NavigableExpr) (from ast.NavigableExpr, key ref.Val) {
 	case operators.Index:
 		from, index = args[0], args[1]
 	case operators.In:
-		// Below a root, "in" may as well ask for an element of a list.
+		// `"x" in header` names a member of a root. Deeper down, as in
+		// `"x" in body.tags`, it may test for an element of a list instead.
 		if _, isRoot := pathOf(args[1]); !isRoot || !args[0].Type().IsExactType(types.StringType) {
 			return nil, nil
 		}

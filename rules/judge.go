@@ -103,7 +103,7 @@ func (j *judgement) run(t *Tool, s *request.Scope) (Verdict, error) {
 
 // apply adds what one tool says of the call, and returns the call's effect.
 func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
-	if !t.lists(s.Caller.Agent) {
+	if !t.allowsAgent(s.Caller.Agent) {
 		j.causes = append(j.causes, cause{config.Deny, call.Reason{Code: "AGENT_NOT_ALLOWED", Message: "This agent may not make this call."}})
 	}
 	declared := t.declaredEffect(s.Input.Request)
@@ -199,8 +199,8 @@ func (t *Tool) declaredEffect(req *request.Request) config.Effect {
 	}
 }
 
-// lists reports whether the agents lists of the upstream and the tool let an agent in.
-func (t *Tool) lists(agent string) bool {
+// allowsAgent reports whether the agents lists of the upstream and the tool let an agent in.
+func (t *Tool) allowsAgent(agent string) bool {
 	in := func(list []string) bool { return list == nil || slices.Contains(list, agent) }
 	return in(t.Upstream.Agents) && (t.Config == nil || in(t.Config.Agents))
 }
@@ -213,7 +213,7 @@ func (t *Tool) Permits(agent string) bool {
 	} else if t.Upstream.Protocol == config.MCP {
 		floor = t.Upstream.Unmatched.Write
 	}
-	if floor == config.Deny || !t.lists(agent) {
+	if floor == config.Deny || !t.allowsAgent(agent) {
 		return false
 	}
 	s := callerScope(t.cfg, agent)

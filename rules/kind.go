@@ -39,7 +39,7 @@ type rule struct {
 	fields  []request.Field
 	when    *condition
 	checker finding.Checker
-	// named lists the path parameters whose values the condition picks out.
+	// named lists the path parameters that the condition tests; see namedParameters.
 	named []string
 }
 
@@ -118,9 +118,10 @@ type statements struct {
 	reads, writes, absent bool
 }
 
-// effect is the effect of a call with these statements. A write stays one
-// if its tool says so, or it has no tool: nothing then says that its endpoint so
-// much as looks at the statement.
+// effect returns a call's effect, given the declared one. A statement that writes
+// turns a read into a write. Statements that all only read turn a write into a read
+// only if mayRead. That is false if the tool declares an effect, or if no tool
+// matched, since the endpoint may then ignore the statement altogether.
 func (s statements) effect(declared config.Effect, mayRead bool) config.Effect {
 	switch {
 	case s.writes && declared == config.Read:
@@ -193,8 +194,8 @@ func (r *rule) findings(v request.Value, write bool) []finding.Finding {
 	return []finding.Finding{r.checker.Invalid(r.fields[0].String() + problem)}
 }
 
-// found returns the cause for a finding's code among the rule's, which start at
-// first, adding it if it is new.
+// found returns the cause that has the finding's code, adding it if it is new. It
+// looks only at j.causes[first:], which are this rule's.
 func (j *judgement) found(r *rule, first int, f finding.Finding) *cause {
 	for i := first; i < len(j.causes); i++ {
 		if j.causes[i].Code == f.Code {

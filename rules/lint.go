@@ -17,7 +17,7 @@ func (p place) lint(t *Tool) {
 				r.Reason, r.Risk, spec.Name, spec.Risk)
 		}
 	}
-	if len(spec.Agents) > 0 && !slices.ContainsFunc(spec.Agents, t.lists) {
+	if len(spec.Agents) > 0 && !slices.ContainsFunc(spec.Agents, t.allowsAgent) {
 		warnings.Addf(spec.Pos, "nobody may call tool %s: upstream %s lists none of its agents", spec.Name, spec.Upstream)
 	}
 	if prefix := t.Upstream.Prefix; len(prefix) > 1 {

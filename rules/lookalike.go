@@ -14,7 +14,8 @@ import (
 type lookalike struct {
 	tool   *Tool
 	params map[string]string
-	// own marks the matched tool itself, with other parameters.
+	// own is set if tool is the one that matched anyway, and only its parameters
+	// differ: id is "admin" for /users/admin.json, for example.
 	own bool
 }
 

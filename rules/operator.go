@@ -48,7 +48,8 @@ func (p place) comparison(spec config.Test) (comparison, bool) {
 	return c, true
 }
 
-// wanted compares a fact with the true or false after present or blank.
+// wanted reports whether fact equals the operand, which for present and blank is
+// true or false.
 func (c *comparison) wanted(fact bool) truth { return truthOf(fact == (c.operands[0].text == "true")) }
 
 // judge compares one element.
@@ -75,7 +76,8 @@ func (c *comparison) judge(v request.Value) truth {
 	case config.Blank:
 		return c.wanted(strings.TrimSpace(text) == "")
 	default:
-		// An agent chooses how to spell a number, so its digits prove nothing.
+		// In a request, the text operators judge only strings. An agent could write
+		// the number 5000 as 5e3 to get round a pattern.
 		if v.Kind() != request.String && !c.onAnswer {
 			return doubt
 		}

@@ -169,8 +169,8 @@ func (p Pattern) Compare(q Pattern) int {
 	return cmp.Compare(breadth(p.method), breadth(q.method))
 }
 
-// rank is a part's place in the order of specificity. The end of a glob that
-// has a star comes last: "get*" says less than "get*_id*".
+// rank orders parts from the most specific to the least. The end of a pattern that
+// finishes with a star ranks last, so that "get*_id*" beats "get*".
 func (p Pattern) rank(of part) partKind {
 	if n := len(p.parts); of.kind == end && n > 0 && p.parts[n-1].kind == many {
 		return many + 1

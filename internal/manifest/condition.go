@@ -56,7 +56,9 @@ func (c condition) implies(other condition) bool {
 		return true
 	}
 	for _, field := range other.fields() {
-		// One element of a list must meet all the tests on its field, so one part must vouch for them all.
+		// All the tests on one field must match the same element of a list. So they
+		// must all follow from one part of c, since different parts may match
+		// different elements.
 		vouches := func(part condition) bool {
 			return !slices.ContainsFunc(other.Tests, func(needed test) bool {
 				return needed.Field == field && !slices.ContainsFunc(part.Tests, needed.impliedBy)
@@ -69,7 +71,9 @@ func (c condition) implies(other condition) bool {
 	if other.Expr != "" && !c.ensures(func(part condition) bool { return part.Expr == other.Expr }) {
 		return false
 	}
-	// One level is split at a time: going deeper on both sides would take exponential time.
+	// One branch of other.Any must follow from c's own tests, or else one must
+	// follow from each of c's branches. Only one level of `any` is opened at a time:
+	// going deeper on both sides would take exponential time.
 	either := func(part condition) bool { return slices.ContainsFunc(other.Any, part.implies) }
 	plain := condition{Tests: c.Tests, Expr: c.Expr}
 	return len(other.Any) == 0 || either(plain) || c.everyBranch(either)
@@ -122,9 +126,10 @@ func (t test) impliedBy(old test) bool {
 	}
 }
 
-// extends reports whether long is short and more operands of the same types.
-// The types matter, since they decide which values are unreadable; so do
-// templates, since a test whose template cannot be rendered matches.
+// extends reports whether long has every operand of short, and both have the same
+// set of operand types. Types matter because they decide which values are
+// unreadable, and an unreadable value matches. Each template counts as a type of its
+// own, since a test whose template cannot be rendered matches too.
 func extends(long, short []json.RawMessage) bool {
 	text := func(operand json.RawMessage) string { return string(operand) }
 	return len(without(mapSlice(short, text), mapSlice(long, text))) == 0 &&

@@ -50,7 +50,8 @@ func (v *verifier) tools(upstream string) {
 	}
 }
 
-// taken reports whether another route beats winner to every request that other matches.
+// taken reports whether winner can get none of other's requests, because one of
+// routes matches all of them and is more specific than winner.
 func taken(routes map[string]route, winner, other route) bool {
 	for _, rival := range routes {
 		if rival.beats(winner) && rival.covers(other) {
@@ -70,7 +71,8 @@ func overlapping(routes map[string]route, with route) []route {
 	return found
 }
 
-// floors lists the unmatched routes that would get a route's requests without it.
+// floors says which of the two unmatched routes, read and write, would get a route's
+// requests if no tool matched them.
 func (p policy) floors(routes map[string]route, of, read, write route) []route {
 	var found []route
 	if of.mayRead() {
@@ -100,8 +102,9 @@ func (p policy) writeMakers(upstream string, routes map[string]route, near func(
 	return found
 }
 
-// lookalikes covers requests such as /export.json, which are also judged as the
-// tool for /export, unless their own route is the more specific one.
+// lookalikes checks requests such as /export.json, which are also judged by the tool
+// for /export unless their own route is more specific. It compares the route to with
+// each old route that may have judged its requests in that way, and no longer does.
 func (v *verifier) lookalikes(was, now map[string]route, to route) {
 	_, existed := was[to.text]
 	resembles := to.resembles()
@@ -118,7 +121,9 @@ func (v *verifier) lookalikes(was, now map[string]route, to route) {
 	}
 }
 
-// aboutHandover codes a finding by why the requests moved.
+// aboutHandover returns the report for requests that moved from one route to
+// another. If they changed tools, it replaces each finding's code with one that says
+// why they moved, such as TOOL_ADDED or TOOL_REMOVED.
 func (v *verifier) aboutHandover(from, to route) report {
 	if from.name == to.name {
 		return v.about("tools." + to.name)

@@ -94,7 +94,8 @@ func (r report) rule(was, now rule) {
 	r.widened(AllowListWidened, "within", was.Within, uncovered(now.Within, was.Within, directoryCovers))
 	gained(r, AllowListWidened, "allow", was.Allow, uncovered(now.Allow, was.Allow, commandCovers))
 	lost(r, AllowListWidened, "protect", was.Protect, now.Protect)
-	// A shorter list can trade one finding for another, which must not be milder.
+	// Even a stricter list can give a request a different finding than before, so
+	// check that the new finding's level is not lower.
 	if was.Hosts == nil && now.Hosts != nil {
 		fell(r, LevelLowered, "the level of an unlisted local host", before["URL_INTERNAL_TARGET"], after["URL_HOST_NOT_ALLOWED"])
 		if slices.ContainsFunc(now.Hosts, mayOpen) {

@@ -6,7 +6,8 @@ import (
 	"toolgate/config"
 )
 
-// approvals runs last, when the raised levels are known.
+// approvals compares the terms of each level that was held. It must run last, since
+// it reads v.raised, which the other comparisons fill.
 func (v *verifier) approvals() {
 	for level, was := range v.was.Approvals {
 		r := v.about("approvals." + level.String())
@@ -16,7 +17,8 @@ func (v *verifier) approvals() {
 			r(HoldRemoved, "calls at this level are no longer held")
 		}
 
-		// A higher level is stricter only if its terms are.
+		// A call that has moved up to a higher level is held on that level's terms,
+		// which may be weaker.
 		for higher := range v.raised {
 			if higher <= level || higher == config.Deny {
 				continue

@@ -130,7 +130,8 @@ func (r report) effects(from, to route) {
 	}
 }
 
-// effect is that of a request whose method implies the given one, if the route admits any.
+// effect returns the route's effect for a request whose method implies a read, or a
+// write, and whether the route matches any such method.
 func (r route) effect(implied config.Effect) (effect config.Effect, admitted bool) {
 	if effect = r.tool.Effect; r.unmatched() {
 		return effect, effect == implied

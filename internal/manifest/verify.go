@@ -120,7 +120,9 @@ func (v *verifier) reviewers() {
 		was := cmp.Or(v.was.OIDC, &oidc{})
 		v.about("oidc").others(ReviewerWidened, *was, *now, "groups")
 		v.people("oidc.groups.", was.Groups, now.Groups)
-		// A role can be lost to a group with more tenants, and regained without it.
+		// A member of several groups has a role only if it is granted for every
+		// tenant that they see (config.OIDC.Rights). So even narrowing or removing
+		// one group can give them a role.
 		if len(was.Groups) > 1 && !same(was.Groups, now.Groups) && slices.ContainsFunc(slices.Collect(maps.Values(was.Groups)), func(g reviewer) bool { return g.Tenants != nil }) {
 			v.about("oidc.groups")(ReviewerWidened, "groups with tenants changed, which may give a member of several another role")
 		}
@@ -156,7 +158,7 @@ func (v *verifier) upstreams() {
 			continue
 		}
 		gained(r, AllowListWidened, "ignore_headers", was.IgnoreHeaders, now.IgnoreHeaders)
-		// Its tools, the unmatched ones among them, answer for the rest.
+		// v.tools compares these settings, for each tool and for unmatched requests.
 		judged := slices.AppendSeq([]string{"ignore_headers", "unmatched", "agents", "rules"}, maps.Keys(tree(was.handling)))
 		r.others(UpstreamChanged, was, now, slices.AppendSeq(judged, maps.Keys(tree(now.handling)))...)
 		v.tools(name)
@@ -207,7 +209,7 @@ func (v *verifier) budgets() {
 		}
 		fell(r, BudgetLoosened, "window", was.Window, now.Window)
 		fell(r, BudgetLoosened, "risk", was.Risk, now.Risk)
-		// Each tool answers for its own place in the budget.
+		// A tool that has left the budget is reported by v.verdicts.
 		r.others(BudgetLoosened, was, now, "limit", "window", "risk", "tools")
 	}
 }

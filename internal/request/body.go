@@ -39,8 +39,9 @@ type document struct {
 	form form
 	// compressed marks a Content-Encoding that could not be undone.
 	compressed bool
-	// concealed marks an opaque body in which the upstream may yet find
-	// parameters, as it would not in an image.
+	// concealed marks an opaque body from which the upstream may still parse
+	// parameters, such as JSON in another charset. An image is opaque, but not
+	// concealed.
 	concealed bool
 	// mislabelled marks JSON that was sent as a form.
 	mislabelled bool

@@ -191,7 +191,9 @@ func (f *framer) headers(in *Input, counted *HeaderFilter) *framer {
 	slices.Sort(names)
 	for _, name := range names {
 		for _, value := range header[name] {
-			// An opaque body is its bytes, which mean what they do only under that very label.
+			// Normalise the Content-Type, unless a rule reads it or the body is
+			// concealed. How the upstream parses a concealed body may depend on any
+			// detail of the header, such as a multipart boundary.
 			if name == "Content-Type" && !counted.read.has(name) && !in.body.concealed {
 				value = canonicalType(value)
 			}
@@ -201,7 +203,8 @@ func (f *framer) headers(in *Input, counted *HeaderFilter) *framer {
 	return f
 }
 
-// absorbs reports whether the body, as read, already says all that a header does.
+// absorbs reports whether a header can be left out of the fingerprint, because the
+// digest of the parsed body already covers what it means.
 func (in *Input) absorbs(header string) bool {
 	switch header {
 	case "Content-Length":

@@ -21,7 +21,8 @@ type branch struct {
 	named, indexed, appended int32
 	// shuffled marks indexes that do not run 0, 1, 2 in the order sent.
 	shuffled bool
-	// doubtful and repeated tell of this branch or any below it.
+	// doubtful is set if this branch or one below it has a name or value that
+	// servers read in different ways, and repeated if one of them is ambiguous.
 	doubtful, repeated bool
 }
 

@@ -35,7 +35,8 @@ func ParseKey(header []string) (string, error) {
 	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == 0x7f }):
 		return "", refusal.New(refusal.InvalidRequest, "The Idempotency-Key has a control character. Send printable text, such as a UUID.")
 	case key != strings.Trim(key, " "), key[0] == '"':
-		// The key goes upstream bare, where it would read as another.
+		// The key is forwarded without its quotes. The upstream would trim the
+		// space, or unquote it again, and see a different key.
 		return "", refusal.New(refusal.InvalidRequest, "The Idempotency-Key starts or ends with a space, or starts with a quote, inside its quotes. Leave that out.")
 	}
 	return key, nil

@@ -18,8 +18,9 @@ type member struct {
 	value node
 }
 
-// indexed spares each lookup a pass over the whole of an object's text. It
-// leaves alone one with so many members that the list would outweigh the text.
+// indexed returns an object with its members parsed into a list, so that each lookup
+// need not scan its text. To bound memory, an object with more than maxIndexed
+// members is returned as it is.
 func (n node) indexed() node {
 	const maxIndexed = 256
 	if n.kind != Object {

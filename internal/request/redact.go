@@ -25,8 +25,9 @@ func (v Value) Redacted(redact []Field) bool {
 	return len(r) > 0
 }
 
-// redaction holds what is left of each redacted path that could still match,
-// on the way down to a value.
+// redaction tracks the redacted fields during a descent into a body. It has the
+// remaining steps of each field whose path has matched so far; a field with no steps
+// left masks the current value.
 type redaction [][]step
 
 func newRedaction(root Root, redact []Field) redaction {
@@ -51,7 +52,9 @@ func newRedaction(root Root, redact []Field) redaction {
 func reaches(f Field, root Root) bool {
 	switch f.root {
 	case RootBody, RootQuery, RootParam:
-		// A named field is masked wherever it recurs; the whole body is not the query.
+		// A named field, such as body.card, is masked under that name in the query,
+		// the snapshot and the answer too. Redacting the whole of body does not mask
+		// those.
 		return root == f.root || root == RootParam || len(f.steps) > 0 && slices.Contains([]Root{RootBody, RootQuery, RootBefore, RootResponse}, root)
 	case RootResponse, RootResponseText:
 		return root == RootResponse || root == RootResponseText

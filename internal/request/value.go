@@ -37,8 +37,9 @@ type Value struct {
 	picks *pick
 }
 
-// pick is the child taken at a # or *, linked to the picks before it. Values
-// share them, so a name is built only if someone asks for it.
+// pick records which child a # or * selected, and links to the picks earlier on the
+// path. Values share these links, so that a concrete name such as
+// body.items.2.amount is built only on demand.
 type pick struct {
 	before *pick
 	name   string

@@ -8,7 +8,8 @@ const maxValues = 100_000
 // walk follows one field down one body or query.
 type walk struct {
 	field Field
-	// lenient is for answers, where an exact spelling wins over others.
+	// lenient is set for an upstream's answer. A member with the exact name is then
+	// used even if there is another spelling of it, which in a request is ambiguous.
 	lenient bool
 
 	values []Value

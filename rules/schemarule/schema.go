@@ -100,13 +100,13 @@ func decode(text string) (any, error) {
 			return nil, fmt.Errorf("is nested more than %d deep", maxDepth)
 		case count >= maxValues:
 			return nil, fmt.Errorf("has more than %d keys, values and brackets", maxValues)
-		case token.Kind() == '0' && !modest(token.String()):
+		case token.Kind() == '0' && !cheapToCompare(token.String()):
 			return nil, fmt.Errorf("has a number too long to compare at %s", finding.Quote(string(tokens.StackPointer())))
 		}
 	}
 }
 
-func modest(number string) bool {
+func cheapToCompare(number string) bool {
 	if len(number) > maxDigits {
 		return false
 	}

@@ -5,9 +5,10 @@ import (
 	"strings"
 )
 
-// condition is what is plain about a WHERE clause, or a part of one, without seeing any data.
-// A part that reads nothing from the row cannot pick among rows: unless its value is evident,
-// it may match all of them, and it may match none.
+// condition is what can be told about a WHERE clause, or a part of one, without
+// seeing any data. all says that it may match every row whatever the rows contain,
+// and none that it may match no row. Both are set for a part that reads nothing from
+// the row and has no evident value, since it is the same for all rows.
 type condition struct {
 	all, none bool
 	// The condition matches if any of anyOf does, and only if all of allOf do. They reveal `p OR NOT p`.

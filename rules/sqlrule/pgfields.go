@@ -2,9 +2,10 @@ package sqlrule
 
 import "slices"
 
-// Postgres reads x.f as f(x) where x has no such field. On a table's row that
-// reaches only functions of whole rows, but on a value in parentheses, or on the
-// result of a function in FROM, it reaches any function of one argument.
+// A column reference can hide a function call: Postgres reads x.f as f(x) if x has
+// no field f. If x is a table's row, f can only be a function of whole rows. But if
+// x is a value in parentheses, or the result of a function in FROM, f can be any
+// function of one argument.
 
 // results holds the columns declared for each function in a FROM, by its alias
 // or name. One whose name cannot be told is under "".
