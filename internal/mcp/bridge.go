@@ -148,7 +148,7 @@ func (c *channel) listen(ctx context.Context, tried func()) {
 			stream.Body.Close()
 			return
 		} else if err == nil {
-			_, _ = c.read(ctx, stream, "", &place{}) // it returns when the stream ends
+			_, _ = c.read(ctx, stream, "", &streamPosition{}) // it returns when the stream ends
 		}
 		if !sleep(ctx, relistenPause) {
 			return
@@ -156,7 +156,9 @@ func (c *channel) listen(ctx context.Context, tried func()) {
 	}
 }
 
-// ask takes the bridge's context and the request's.
+// ask sends a client's request, and returns the response. The context asking ends if
+// the client cancels the request. ctx lasts as long as the bridge, and is for
+// opening a new session if the server has ended the old one.
 func (b *bridge) ask(ctx, asking context.Context, request JSON) JSON {
 	b.mu.Lock()
 	c, handshake, tool := b.session, b.handshake, b.tools[request.Get("params", "name").Text()]

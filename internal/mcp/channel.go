@@ -17,8 +17,8 @@ import (
 const (
 	// resumePause is the wait before a stream is resumed, where the server names none.
 	resumePause = 250 * time.Millisecond
-	// patience is how many times in a row resuming a stream, or asking after a task, may fail.
-	patience = 3
+	// maxFailures is how many times in a row resuming a stream, or asking after a task, may fail.
+	maxFailures = 3
 )
 
 // transport is upstream.Client, or a stdio server that acts like one.
@@ -26,12 +26,14 @@ type transport interface {
 	Send(context.Context, *upstream.Request) (*http.Response, error)
 }
 
-// channel is a way to a server within one session, or within none.
+// channel sends messages to a server under one set of headers: those of a session,
+// or those of a client that has no session.
 type channel struct {
 	transport transport
 	header    http.Header
 	host      string
-	// meta is what a request with no session says of its client; "" in a session.
+	// meta is the _meta (protocol version, capabilities and client) that requests
+	// carry when there is no session; "" in a session.
 	meta JSON
 	// relay takes what the server sends before an answer. Without one, requests
 	// are declined and notifications dropped.
@@ -68,7 +70,8 @@ func (c *channel) send(ctx context.Context, method string, message JSON) (*http.
 		header.Del(resumeHeader)
 	}
 	if message.method() != callMethod {
-		header.Del(keyHeader) // it is the call's alone
+		// The idempotency key goes only with the tools/call itself.
+		header.Del(keyHeader)
 	}
 	if c.stateless() && message.method() != "" {
 		header.Set(methodHeader, message.method())
@@ -124,8 +127,8 @@ func answers(message, id JSON) bool {
 	return message.isResponse() && message.Get("id").key() == id.key()
 }
 
-// place is how far a stream has been read.
-type place struct {
+// streamPosition is how far a stream has been read.
+type streamPosition struct {
 	last  string
 	pause time.Duration
 }
@@ -133,7 +136,7 @@ type place struct {
 // await reads a stream up to a response. A server may end the connection first;
 // the stream is then resumed with a GET, which calls nothing again.
 func (c *channel) await(ctx context.Context, stream *http.Response, id JSON) (JSON, error) {
-	at := place{pause: resumePause}
+	at := streamPosition{pause: resumePause}
 	for {
 		message, err := c.read(ctx, stream, id, &at)
 		if err == nil {
@@ -150,7 +153,7 @@ func (c *channel) await(ctx context.Context, stream *http.Response, id JSON) (JS
 	}
 }
 
-func (c *channel) read(ctx context.Context, stream *http.Response, id JSON, at *place) (JSON, error) {
+func (c *channel) read(ctx context.Context, stream *http.Response, id JSON, at *streamPosition) (JSON, error) {
 	defer stream.Body.Close()
 	lines := bufio.NewReader(stream.Body)
 	for {
@@ -176,8 +179,8 @@ func (c *channel) read(ctx context.Context, stream *http.Response, id JSON, at *
 	}
 }
 
-func (c *channel) resume(ctx context.Context, at place) *http.Response {
-	for range patience {
+func (c *channel) resume(ctx context.Context, at streamPosition) *http.Response {
+	for range maxFailures {
 		if !sleep(ctx, at.pause) {
 			return nil
 		}
@@ -208,7 +211,8 @@ func (c *channel) result(ctx context.Context, method string, params JSON) (JSON,
 	return r.message.Get("result"), nil
 }
 
-// refusal quotes only codes, since it is logged.
+// refusal describes a failed request by its error code or status alone. The error is
+// logged, so it leaves out the server's own text.
 func (r *reply) refusal(method string) error {
 	if code := r.message.Get("error", "code"); code != "" {
 		return fmt.Errorf("the server refused %s with the error %.12s", method, code)

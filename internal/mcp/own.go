@@ -40,8 +40,9 @@ func (s *Server) ownChannel(ctx context.Context, header http.Header, host string
 	return s.stdio.own.with(nil), func() {}, nil
 }
 
-// open tries the handshake first, which every server answers in some way, and
-// does without a session for one that refuses it.
+// open starts a session with the initialize handshake, which every server answers,
+// if only with an error. If it is refused, open falls back to the version of the
+// protocol that has no sessions.
 func (c *channel) open(ctx context.Context) (*channel, error) {
 	session, r, err := c.initialize(ctx, newRequest("initialize", `{"protocolVersion":"`+sessionVersion+`","capabilities":{},"clientInfo":`+gatewayInfo+`}`))
 	if err != nil {

@@ -32,7 +32,8 @@ type process struct {
 	stdin io.WriteCloser
 	// turn is held while a message is written.
 	turn chan struct{}
-	// silent is closed once it will say no more, and reaped once it is gone.
+	// silent is closed when the process's output has ended, and reaped when the
+	// process has exited.
 	silent, reaped chan struct{}
 	stop           func()
 }

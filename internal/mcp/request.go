@@ -185,7 +185,9 @@ func TakeTransport(header http.Header) http.Header {
 		case name == SessionHeader, name == versionHeader, name == resumeHeader:
 			transport[name] = values[:1]
 		case strings.HasPrefix(name, paramPrefix):
-			if stateless { // no earlier server checks them against the arguments
+			// Only a server of the stateless version checks these against the
+			// arguments that the rules judged, so for any other they are dropped.
+			if stateless {
 				transport[name] = values
 			}
 		case name == methodHeader, name == nameHeader, name == "Accept", name == "Accept-Encoding", strings.HasPrefix(name, "Content-"):

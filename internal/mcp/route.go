@@ -9,9 +9,11 @@ import (
 // waiter is a POST whose requests have not all been answered.
 type waiter struct {
 	process *process
-	// ids maps the requests as the server knows them to their ids as sent.
+	// ids maps the id of each unanswered request, as the server sees it, to the id
+	// that the client gave it.
 	ids map[string]JSON
-	// token and sentToken are the progress token, likewise.
+	// token is the progress token as the server sees it, and sentToken as the client
+	// gave it.
 	token     string
 	sentToken JSON
 	isCall    bool
@@ -19,12 +21,15 @@ type waiter struct {
 	left      chan struct{}
 }
 
-// expect books the answers to a message, and returns it as it is to be sent.
-// It fails if one of its ids is in use.
+// expect registers a waiter for the answers to a message, and returns the message as
+// it is to be sent: if renamed is set, under a new id. It fails if one of its ids is
+// already waiting for an answer.
 func (s *session) expect(p *process, message JSON, renamed bool) (_ *waiter, _ JSON, ok bool) {
 	w := &waiter{process: p, ids: map[string]JSON{}, isCall: message.method() == callMethod, messages: make(chan JSON, backlog), left: make(chan struct{})}
 	w.sentToken = message.Get("params", "_meta", "progressToken")
-	if renamed { // clients that share a process all count from 1
+	if renamed {
+		// Clients that share a process each number their requests from 1, so their
+		// ids would collide.
 		id := newID()
 		w.ids[id.key()] = message.Get("id")
 		if message = message.With(id, "id"); w.sentToken != "" {
@@ -114,7 +119,8 @@ func (s *session) route(p *process, message JSON) (*waiter, JSON) {
 			message = message.With(w.sentToken, "params", "progressToken")
 		}
 	case answered || s.shared():
-		// Whose it is cannot be told, so it is nobody's.
+		// No waiter gets it. Either it answers a request that nobody waits for, or
+		// clients share the process and it could be for any of them.
 	case s.listeners == 0:
 		w = s.find(p, func(*waiter) bool { return true })
 	case id != "":

@@ -26,7 +26,8 @@ type Server struct {
 
 	mu    sync.Mutex
 	lists map[listKey]*listing
-	// shown holds, by caller and tool, the last definition that was shown, where it was not the pinned one.
+	// shown has, by caller and tool name, the digest of the definition that the
+	// caller was last given, if that differed from the pin.
 	shown map[[2]string]string
 }
 
@@ -51,7 +52,8 @@ func (s *Server) Close() {
 	}
 }
 
-// Envelope is what the request at hand adds to a call without being part of it.
+// Envelope is what an agent's open request supplies besides the call itself: its
+// session, its JSON-RPC id, and the way to send messages back to it.
 type Envelope struct {
 	Caller request.Caller
 	// Transport comes from TakeTransport.
@@ -68,7 +70,8 @@ func (e *Envelope) stateless() bool { return e.Transport.Get(versionHeader) >= s
 // MayList reports whether the answer may hold a list of tools: a resumed stream can.
 func (e *Envelope) MayList() bool { return e.Request.lists || e.Transport.Get(resumeHeader) != "" }
 
-// channelOf is the agent's own way to the server.
+// channelOf returns a channel with the agent's own transport headers, and so in the
+// agent's session if it has one.
 func (s *Server) channelOf(e *Envelope, header http.Header, host string) *channel {
 	c := channel{transport: s.transport(e.Caller.ID()), header: header, host: host, relay: e.Relay}
 	for _, name := range []string{versionMeta, capabilitiesMeta, clientMeta} {
@@ -95,14 +98,15 @@ type Call struct {
 	Request *request.Request
 	Host    string
 	StartBy time.Time
-	// Envelope is nil where there is no request at hand. The gateway then uses
-	// a session of its own.
+	// Envelope is nil if the call is not made for an agent's open request, as with
+	// an undo. The gateway then uses a session of its own.
 	Envelope *Envelope
 	// Read marks a call whose outcome nobody records. It keeps the agent's id,
 	// so that the agent can cancel it, and a task that it starts is not followed.
 	Read bool
-	// Reviewed marks an approved call at which the server has asked nothing yet.
-	// Answers that it brings are left out, since no reviewer saw them.
+	// Reviewed marks an approved call for which the server has not yet asked the
+	// agent for input. Any inputResponses and requestState in the request are then
+	// dropped, since no reviewer saw them.
 	Reviewed bool
 	// Active, if set, is called when the server reports progress or asks the agent something.
 	Active func()
@@ -137,7 +141,8 @@ func (s *Server) Call(ctx context.Context, toolCall Call) (CallResult, error) {
 			}
 			e.Relay(message)
 		}
-		// Nothing else in params is known to leave the reviewed call as it is.
+		// Copy only these members of the agent's params. Any other might change what
+		// the call does, and was neither judged nor reviewed.
 		names := []string{"_meta", "task"}
 		if !toolCall.Reviewed {
 			names = append(names, "inputResponses", "requestState")

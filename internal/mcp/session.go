@@ -8,7 +8,9 @@ import (
 	"time"
 )
 
-// backlog is how many messages wait for a client before the server has to.
+// backlog is how many of a server's messages are buffered for a client. Beyond that,
+// reading from the server waits, except that a message for the GET stream is
+// dropped.
 const backlog = 64
 
 // session is one client of a stdio server. It outlives its process: the next
@@ -38,7 +40,7 @@ func newSession(pool *stdio, key sessionKey) *session {
 		pool.mu.Lock()
 		defer pool.mu.Unlock()
 		if s.busy == 0 && s.listeners == 0 {
-			s.rest()
+			s.stopProcess()
 		}
 	})
 	return s
@@ -49,8 +51,9 @@ func (s *session) shared() bool { return s.key.id == "" }
 
 func (s *session) over() bool { return s.pool.sessions[s.key] != s }
 
-// rest stops the process. It and end need the pool's lock.
-func (s *session) rest() {
+// stopProcess stops the process but keeps the session. The caller must hold the
+// pool's lock, as for end.
+func (s *session) stopProcess() {
 	if p := s.process; p != nil {
 		s.process = nil
 		if s.pool.closed {
@@ -69,7 +72,7 @@ func (s *session) end() {
 	delete(s.pool.sessions, s.key)
 	close(s.ended)
 	if s.idle.Stop(); s.busy == 0 {
-		s.rest()
+		s.stopProcess()
 	}
 }
 
@@ -85,7 +88,7 @@ func (s *session) occupy(count *int) (release func()) {
 		if s.used = time.Now(); !s.over() {
 			s.idle.Reset(idleLimit)
 		} else if s.busy == 0 {
-			s.rest()
+			s.stopProcess()
 		}
 	})
 }
@@ -114,7 +117,7 @@ func (s *session) ready(ctx context.Context, message JSON) (*process, error) {
 	if err != nil {
 		s.pool.mu.Lock()
 		defer s.pool.mu.Unlock()
-		s.rest()
+		s.stopProcess()
 	}
 	return p, err
 }
@@ -136,7 +139,8 @@ func (s *session) start(message JSON) (p *process, greeting JSON, err error) {
 	case !s.shared():
 		s.handshake = message
 	case message.method() == callMethod:
-		// A server that cannot start must be found out before it is sent a write.
+		// Send a harmless request first. If the server dies as it starts, the call
+		// then fails as not sent, rather than with an unknown outcome.
 		greeting = newRequest(listMethod, JSON("{}").With(message.Get("params", "_meta"), "_meta"))
 	}
 	s.process, err = startProcess(pool.config, pool.log, s.receive)

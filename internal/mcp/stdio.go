@@ -47,7 +47,8 @@ type stdio struct {
 	stopping sync.WaitGroup
 }
 
-// sessionKey has no id for the requests that have no session.
+// sessionKey is a caller and its Mcp-Session-Id. An empty id stands for all of that
+// caller's requests that have no session.
 type sessionKey struct{ owner, id string }
 
 func newStdio(up *config.Upstream, log zerolog.Logger) *stdio {
@@ -97,7 +98,9 @@ func (s stdioAs) Send(ctx context.Context, req *upstream.Request) (*http.Respons
 	case key.id == "" && req.Method != http.MethodPost:
 		return NewResponse(http.StatusMethodNotAllowed, ""), nil
 	case key.id == "" && !message.isRequest():
-		// It could name only another client's request.
+		// A notification or a response with no session is accepted and dropped. The
+		// shared process knows requests by ids that the gateway chose, so an id in
+		// the message could only name another client's request.
 		if message.isArray() {
 			return NewResponse(http.StatusBadRequest, NewError("", InvalidRequest, "A batch needs a session.")), nil
 		}
@@ -144,7 +147,9 @@ func (s *stdio) session(key sessionKey, create bool) (*session, error) {
 	return s.sessions[key], nil
 }
 
-// idlest never gives the gateway's own session, which an undo may need at any time.
+// idlest returns the least recently used session that passes among and has no
+// request under way, or nil. It never returns the gateway's own, which an undo may
+// need at any time.
 func (s *stdio) idlest(among func(*session) bool) (found *session) {
 	for key, session := range s.sessions {
 		if key.owner != gatewayOwner && session.busy == 0 && among(session) && (found == nil || session.used.Before(found.used)) {
@@ -168,7 +173,7 @@ func (s *stdio) makeRoom() bool {
 	}
 	idle := s.idlest(running)
 	if idle != nil {
-		idle.rest()
+		idle.stopProcess()
 	}
 	return idle != nil
 }

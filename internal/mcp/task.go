@@ -25,8 +25,9 @@ func taskOf(result JSON) JSON {
 	return ""
 }
 
-// followTask asks after a task until it ends, and returns the response that the
-// call would have had. The agent asks for itself, and answers any questions.
+// followTask polls a task until it ends, and returns the response that the call
+// would have had. It does not answer a task's requests for input: the agent, which
+// polls the task too, does that.
 func (c *channel) followTask(ctx context.Context, task JSON) (JSON, error) {
 	params := JSON("{}").With(task.Get("taskId"), "taskId")
 	for failures := 0; ; {
@@ -48,8 +49,9 @@ func (c *channel) followTask(ctx context.Context, task JSON) (JSON, error) {
 			return response, nil
 		case err == nil:
 			failures = 0
-		case failures == patience || errors.Is(err, errTaskCancelled):
-			// Not wrapped: a poll that was not sent says nothing of the call.
+		case failures == maxFailures || errors.Is(err, errTaskCancelled):
+			// Not wrapped with %w: if the poll failed with ErrNotSent, the caller
+			// would conclude that the tool call itself was not sent.
 			return "", fmt.Errorf("the call's task has no known end: %s", err.Error())
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 const (
 	maxPages = 100
-	// listFresh is how long a list of tools vouches for their pins.
+	// listFresh is how long a fetched list of tools is reused for checking pins.
 	listFresh = time.Second
 	maxLists  = 1024
 
@@ -133,8 +133,9 @@ func (s *Server) list(ctx context.Context, header http.Header, host string, e *E
 	return list, err
 }
 
-// Shown notes the definition of a pinned tool that a caller is being given, so
-// that a server gains nothing by showing Drift another.
+// Shown records the definition of a pinned tool that a caller is being given. Drift
+// reports it if it differs from the pin, so a server cannot show the agent a changed
+// tool while showing the pinned one to the gateway's check.
 func (s *Server) Shown(caller request.Caller, tool JSON, pin string) {
 	key, digest := [2]string{caller.ID(), tool.Get("name").Text()}, Pin(tool)
 	s.mu.Lock()

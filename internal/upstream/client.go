@@ -77,7 +77,8 @@ func (c *Client) Send(ctx context.Context, req *Request) (*http.Response, error)
 	// The upstream may have closed the pooled connection just as the read left.
 	resp, again := c.attempt(ctx, nil, msg, answerBy)
 	if errors.Is(again, ErrNotSent) {
-		return nil, err // The first attempt did leave.
+		// The first attempt may have arrived, so this must not be ErrNotSent.
+		return nil, err
 	}
 	return resp, again
 }

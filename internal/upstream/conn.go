@@ -54,7 +54,8 @@ func (cn *conn) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// write writes msg, and no byte of it after its time.
+// write writes msg. If msg.startBy passes before it is done, it stops and closes the
+// connection.
 func (cn *conn) write(msg *message) error {
 	if !msg.startBy.IsZero() {
 		// These fail only on a closed connection, which the write reports.
@@ -92,7 +93,8 @@ func (cn *conn) retire() { cn.stream.Close() }
 type socket struct {
 	*net.TCPConn
 	raw syscall.RawConn
-	// muted makes Read time out at once, which TLS takes no harm from.
+	// muted makes Read time out at once, so that conn.quiet sees only what is
+	// already buffered. Unlike other errors, a timeout leaves TLS usable.
 	muted bool
 
 	probe   func(fd uintptr) // sets pending; made once, to spare an allocation per request

@@ -72,7 +72,8 @@ func (x *exchange) run(msg *message, answerBy time.Time) (*http.Response, error)
 	}
 	x.succeeded = resp.StatusCode < http.StatusMultipleChoices
 	x.reusable = x.reusable && !resp.Close
-	// The upstream's idle clock may start now, however slowly the body is read.
+	// Count idle time from now, and not from when the body has been read: the
+	// upstream may have finished writing, and started its keep-alive timer.
 	cn.expires = time.Now().Add(idleLimit(resp.Header))
 	if resp.Body == http.NoBody {
 		x.end(true)

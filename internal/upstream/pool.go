@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// maxIdle is how long a connection is kept for reuse. A write that crosses the
-// upstream's close has an unknown outcome, so this stays below the shortest
-// common keep-alive: Gunicorn's 2 s. Node, uvicorn and Apache allow 5 s.
+// maxIdle is how long a connection is kept for reuse. A write that is sent just as
+// the upstream closes the connection has an unknown outcome, so this stays below the
+// shortest common keep-alive: Gunicorn's 2 s. Node, uvicorn and Apache allow 5 s.
 const maxIdle = 1500 * time.Millisecond
 
 // idleLimit is maxIdle, or half of what the upstream announces if that is less.
