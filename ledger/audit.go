@@ -24,7 +24,8 @@ type audit struct {
 	mismatch error
 	// sound is the size of the last kept checkpoint that the lines agreed with.
 	sound int64
-	// fault is the first finding that is not about the head's own root.
+	// fault is the first disagreement with a kept checkpoint, or bad unsealed entry.
+	// Whether the lines lead to the head's root is left to verdict.
 	fault    error
 	accepted []Entry
 }
@@ -108,7 +109,8 @@ func (a *audit) verdict() error {
 			return errHashesOnly
 		}
 		if len(a.kept) > 0 {
-			// It is of an earlier history, or reaches would have said so.
+			// A kept checkpoint covers more entries than the ledger has sealed.
+			// newAudit has set fault for it, unless it is from before an acceptance.
 			return cmp.Or(a.fault, errShorter(a.head.size, a.kept[0].size))
 		}
 		return a.fault

@@ -98,8 +98,9 @@ func lineSeq(line []byte) (seq int64, rest []byte, ok bool) {
 	return int64(n), rest, prefixed && err == nil
 }
 
-// checkUnsealed makes the checks that an entry under no signature allows. A
-// second "seq" would make it read as a sealed one.
+// checkUnsealed checks an entry that no checkpoint covers yet: it must be valid JSON
+// and have the right number. Validity rules out duplicate keys, so that a second
+// "seq" cannot make the line pass for a sealed entry.
 func checkUnsealed(seq int64, line []byte) error {
 	if !jsontext.Value(line).IsValid() {
 		line = nil

@@ -34,8 +34,8 @@ type proofLine struct {
 // packHeading starts the signed statement of a pack. No checkpoint starts so.
 const packHeading = "toolgate evidence pack\n"
 
-// packStatement is the gateway's word that a pack holds every entry that
-// matches. Inclusion proofs alone would not miss one that was taken out.
+// packStatement is the gateway's signed claim that a pack has every entry that
+// matches its filter. Inclusion proofs alone cannot show that none was left out.
 type packStatement struct {
 	Filter  Filter    `json:"filter"`
 	Size    int64     `json:"size"`

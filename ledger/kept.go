@@ -134,7 +134,8 @@ func (f checkpointFile) recent(key *Key) (checkpoints []checkpoint, err error) {
 		case err == nil:
 			checkpoints = append(checkpoints, c)
 		case i == len(kept.notes)-1:
-			// Earlier strangers are from before an acceptance.
+			// Only the last one must be signed by this key. Earlier ones that are
+			// not are skipped, as being from before an acceptance.
 			return checkpoints, broken("the last checkpoint in the checkpoints file %v, so this is not the store that it was kept for", err)
 		}
 	}
@@ -155,7 +156,8 @@ func readTail(path string) (Kept, error) {
 		return Kept{}, err
 	}
 	kept, lines, err := scanKept(io.NewSectionReader(file, max(info.Size()-recentBytes, 0), recentBytes))
-	// One line without a checkpoint is a first write that was torn.
+	// A single line with no checkpoint is taken for a first write that a crash cut
+	// short. More lines mean that this is some other file.
 	if err == nil && len(kept.notes) == 0 && lines > 1 {
 		err = fmt.Errorf("%s is not a file of checkpoints; name another", path)
 	}

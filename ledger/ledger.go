@@ -134,7 +134,8 @@ func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
 	if !l.head.exists() {
 		return nil, err
 	}
-	// An older checkpoint is still true, and most wanted when sealing has stopped.
+	// A failure to seal is ignored here. The previous checkpoint is still valid, and
+	// an auditor needs it most when sealing has stopped.
 	return []byte(l.head.signed), nil
 }
 
@@ -145,7 +146,7 @@ func (l *Ledger) SaveManifest(ctx context.Context, digest string, manifest []byt
 		return fmt.Errorf("the manifest's SHA-256 is %s, not %s", actual, digest)
 	}
 	record := []store.Put{{Key: manifestKey(digest), Value: manifest}}
-	if held, err := l.holds(ctx, record); held || err != nil {
+	if stored, err := l.hasRecords(ctx, record); stored || err != nil {
 		return err
 	}
 	return l.store.Commit(&store.Change{ID: store.NewVersion(), Puts: record})

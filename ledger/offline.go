@@ -115,7 +115,8 @@ func (v *exportCheck) advance() {
 	}
 }
 
-// ofOneKind keeps text that is never checked from riding on a line that is.
+// ofOneKind reports whether the line has exactly one kind of proof material. Each
+// line is verified as one kind, so a second would pass unchecked.
 func (p *proofLine) ofOneKind() bool {
 	kinds := []bool{p.Hashes != nil, p.Entry != nil || p.Inclusion != nil, p.Extends != nil || p.Consistency != nil, p.Manifest+p.Content != ""}
 	return len(slices.DeleteFunc(kinds, func(has bool) bool { return !has })) == 1

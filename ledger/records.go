@@ -43,11 +43,13 @@ type snapshot struct {
 }
 
 func (r *Reader) snapshot(ctx context.Context) (snapshot, error) {
-	// The head is read first, so that an honest log is never the shorter.
+	// Read the checkpoint before the log's size. The log only grows, so it can then
+	// be shorter than the checkpoint only if entries were lost.
 	var s snapshot
 	records, err := r.store.Get(ctx, headKey)
 	if err == nil && records[0].Version == store.Absent {
-		// Both at one moment, since another replica may be making its first seal.
+		// Tiles with no checkpoint mean that it was removed. Read both in one Get,
+		// since another replica may be committing the first of each just now.
 		records, err = r.store.Get(ctx, headKey, tileKey(0, 0, 0))
 		s.orphaned = err == nil && records[0].Version == store.Absent && records[1].Version != store.Absent
 	}
@@ -116,9 +118,9 @@ func (r *Reader) grow(ctx context.Context, t *tree, size int64) error {
 	})
 }
 
-// holds reports whether the store has these records, or tiles that have grown
+// hasRecords reports whether the store has these records, or tiles that have grown
 // from them.
-func (r *Reader) holds(ctx context.Context, want []store.Put) (bool, error) {
+func (r *Reader) hasRecords(ctx context.Context, want []store.Put) (bool, error) {
 	if len(want) == 0 {
 		return true, nil
 	}

@@ -150,19 +150,20 @@ func (l *Ledger) adopt(ctx context.Context, now snapshot, recheck int64) error {
 	if head.exists() && t.root() != head.root {
 		return broken("the ledger's entries or their stored hashes are not those that were signed")
 	}
-	held, err := l.holds(ctx, t.take())
+	stored, err := l.hasRecords(ctx, t.take())
 	if err != nil {
 		return err
 	}
-	if !held {
+	if !stored {
 		return errTiles
 	}
 	l.head, l.tree, l.version = head, t, now.version
 	return nil
 }
 
-// publish runs only after the commit: a checkpoint kept outside a store that
-// never had it would look like lost history.
+// publish gives the newest checkpoint to the witness and the checkpoints file. It
+// must run only after the commit: a checkpoint that was kept outside but never
+// reached the store would later look like lost history.
 func (l *Ledger) publish() error {
 	if !l.head.exists() {
 		return nil

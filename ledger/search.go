@@ -86,7 +86,7 @@ func (m matcher) mayMatch(stored []byte) bool {
 		return true
 	}
 	for _, t := range m.terms {
-		if t.summarized && !slices.ContainsFunc(t.values, s.mayHold) {
+		if t.summarized && !slices.ContainsFunc(t.values, s.mayContain) {
 			return false
 		}
 	}

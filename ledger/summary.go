@@ -87,7 +87,7 @@ func (s *summary) add(line []byte) {
 	}
 }
 
-func (s *summary) mayHold(value []byte) bool {
+func (s *summary) mayContain(value []byte) bool {
 	for _, bit := range bloomBits(value) {
 		if s.bloom[bit/8]&(1<<(bit%8)) == 0 {
 			return false

@@ -34,7 +34,8 @@ func (l *Ledger) Verify(ctx context.Context, opts VerifyOptions) (Report, error)
 	sealed := l.Seal(ctx) == nil
 	var f findings
 	err := l.walk(ctx, &f, opts, func([]byte) error { return nil })
-	// A caller's own key or checkpoints prove nothing to this gateway.
+	// Stop writes only for damage found with the gateway's own key and checkpoints.
+	// Those that a caller supplies may simply be the wrong ones.
 	if failure, ok := asHistoryError(err); ok && sealed && opts.Key == nil && len(opts.Kept.notes) == 0 {
 		l.halt(failure)
 	}
@@ -47,7 +48,8 @@ func (l *Ledger) Verify(ctx context.Context, opts VerifyOptions) (Report, error)
 // walk audits the store, and shows visit each line on the way.
 func (r *Reader) walk(ctx context.Context, f *findings, opts VerifyOptions, visit func(line []byte) error) error {
 	key := cmp.Or(opts.Key, &r.signer.key)
-	// The file is read first, so that an honest store is never behind it.
+	// Read the checkpoints file before the store. A checkpoint is filed only after
+	// its commit, so the store can then be behind the file only if it lost history.
 	own, fileErr := r.file.recent(&r.signer.key)
 	if _, found := asHistoryError(fileErr); fileErr != nil && !found {
 		return fileErr
@@ -118,14 +120,16 @@ func (w *storeWalk) leaf(ctx context.Context) (leaf tlog.Hash, err error) {
 }
 
 func (w *storeWalk) compare(ctx context.Context) error {
-	held, err := w.holds(ctx, w.rebuilt.take())
-	if !held {
+	stored, err := w.hasRecords(ctx, w.rebuilt.take())
+	if !stored {
 		w.altered = errHashesOnly
 	}
 	return err
 }
 
-// finish reads the hashes of entries that were cut off.
+// finish reads the stored hashes of any sealed entries that are missing from the end
+// of the log, so that the audit can tell a ledger that was cut short from one that
+// was rewritten. It then compares the last of the rebuilt records.
 func (w *storeWalk) finish(ctx context.Context) error {
 	for w.claimed.size < w.head.size {
 		leaf, err := w.leaf(ctx)

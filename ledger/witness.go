@@ -22,8 +22,9 @@ const (
 	lastPostTimeout = 2 * time.Second
 )
 
-// witness posts checkpoints to a URL, apart from sealing. A slow one is sent
-// only the newest, which vouches for all that came before.
+// witness posts checkpoints to a URL, on its own goroutine so that sealing never
+// waits for it. If the URL is slow, only the newest checkpoint is posted, since it
+// covers all the earlier entries.
 type witness struct {
 	url     config.Secret
 	trouble outage

@@ -57,8 +57,9 @@ func (s *shared) commitBatch(batch []*group.Commit) {
 		if c.Err = err; err == nil {
 			c.Err = out.err(n)
 		}
-		// A refusal says nothing of an earlier attempt. A conflict does: the
-		// script has looked for the ID first.
+		// If an earlier attempt may have been applied, a later refusal must not be
+		// reported as "nothing changed". A conflict can be trusted, since the script
+		// checks for an applied ID before it checks versions.
 		if doubt != nil && changedNothing(c.Err) {
 			c.Err = doubt
 		}
@@ -89,8 +90,8 @@ func (s *shared) evaluate(verb, body string, in *invocation) (outcome, error) {
 	if err != nil {
 		return outcome{}, fmt.Errorf("%w: %w", store.ErrRefused, err)
 	}
-	witness := &witness{text: body}
-	args := append(make([]any, 0, 3+len(in.keys)+len(in.args)), verb, witness, len(in.keys))
+	detector := &writeDetector{text: body}
+	args := append(make([]any, 0, 3+len(in.keys)+len(in.args)), verb, detector, len(in.keys))
 	for _, key := range in.keys {
 		args = append(args, key)
 	}
@@ -104,7 +105,7 @@ func (s *shared) evaluate(verb, body string, in *invocation) (outcome, error) {
 		acknowledged = pipe.Do(ctx, "WAIT", s.replicas, replicaWait.Milliseconds())
 	}
 	_, pipeErr := pipe.Exec(ctx)
-	if !witness.written {
+	if !detector.written {
 		return outcome{}, fmt.Errorf("%w: %w", store.ErrRefused, pipeErr)
 	}
 	out, err := decodeOutcome(eval)
@@ -132,14 +133,14 @@ func (s *shared) primary(ctx context.Context) (redis.UniversalClient, error) {
 	return s.client, nil
 }
 
-// witness is an argument that notices being written to a connection. Until it
+// writeDetector is an argument that notices being written to a connection. Until it
 // has been, the command cannot have arrived, whatever the error says.
-type witness struct {
+type writeDetector struct {
 	text    string
 	written bool
 }
 
-func (w *witness) MarshalBinary() ([]byte, error) {
+func (w *writeDetector) MarshalBinary() ([]byte, error) {
 	w.written = true
 	return []byte(w.text), nil
 }

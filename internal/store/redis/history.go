@@ -6,9 +6,9 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// history is the furthest that this process has seen the log reach. Once Redis
-// is found not to hold that, it stays behind: the lost changes may include the
-// only record that a write was sent.
+// history remembers the furthest end of the log that this process has seen. If Redis
+// is ever found to lack that entry, as after a failover, behind is set for good and
+// commits stop: the lost changes may include the only record that a write was sent.
 type history struct {
 	log    zerolog.Logger
 	mu     sync.Mutex

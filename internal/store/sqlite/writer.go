@@ -90,10 +90,12 @@ func (w *writer) commitBatch(batch []*group.Commit) {
 	}
 	if !committing || notWritten(err) {
 		err = fmt.Errorf("%w: %w", store.ErrRefused, err)
-		// A checkpoint lets the WAL's space be used again, on a disk with no other.
+		// If the disk is full, a checkpoint lets later commits reuse the WAL's
+		// space.
 		_ = w.conn.exec("PRAGMA wal_checkpoint(PASSIVE)")
 	}
-	// Conflicts fail too: they may have been with a change that is now undone.
+	// A change that had a conflict gets this error too: its conflict may have been
+	// with an earlier change of this batch, whose commit has just failed.
 	for _, c := range batch {
 		if !w.applied.has(c.ID) {
 			c.Err = err

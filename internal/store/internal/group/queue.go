@@ -41,7 +41,9 @@ func NewQueue(apply func([]*Commit)) *Queue {
 	q.worker.Go(func() {
 		var batch []*Commit
 		for first := range q.waiting {
-			runtime.Gosched() // callers that are ready to run join this sync, and save the next
+			// Yield, so that goroutines that are about to commit join this batch and
+			// do not need another sync of the disk.
+			runtime.Gosched()
 			batch = q.fill(append(batch[:0], first))
 			apply(batch)
 			for _, c := range batch {
