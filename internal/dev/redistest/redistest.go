@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,7 +102,24 @@ func (s *Server) Kill() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
+	s.repairAppendOnlyFile()
 	s.launch(s.Port)
+}
+
+// repairAppendOnlyFile does what docs/stores.md asks of an operator after Redis
+// has crashed. A kill can cut the file off inside a transaction, and Redis's own
+// repair at start-up leaves the first part of that transaction in place.
+func (s *Server) repairAppendOnlyFile() {
+	s.t.Helper()
+	manifest := filepath.Join(s.dir, "appendonlydir", "appendonly.aof.manifest")
+	if _, err := os.Stat(manifest); err != nil {
+		return // this server keeps no such file
+	}
+	repair := exec.Command("redis-check-aof", "--fix", manifest)
+	repair.Stdin = strings.NewReader("y\n")
+	if out, err := repair.CombinedOutput(); err != nil {
+		s.t.Fatalf("redis-check-aof: %v\n%s", err, out)
+	}
 }
 
 // launch tries more than once, since another process may take the port first.
