@@ -15,7 +15,7 @@ import (
 // growth measures a gateway on SQLite as its bodies, waiters and store grow.
 func (r *rig) growth() error {
 	for _, measure := range []func(*server) error{r.idle, r.bodies, r.waiting, r.fullStore} {
-		gateway, err := r.gateway("Toolgate", nil)
+		gateway, err := r.gateway()
 		if err == nil {
 			err = measure(gateway)
 		}
@@ -105,7 +105,7 @@ func (r *rig) fullStore(full *server) error {
 	// Each round has a store of its own, so that the empty one stays so.
 	var emptyRuns, fullRuns []sample
 	for range r.rounds {
-		empty, err := r.gateway("Toolgate", nil)
+		empty, err := r.gateway()
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,7 @@ import (
 type options struct {
 	growth      bool
 	binary      string
+	baseline    string
 	rounds      int
 	duration    time.Duration
 	connections []int
@@ -34,6 +35,7 @@ func main() {
 	opts := options{connections: []int{1, 64, 256}}
 	flag.BoolVar(&opts.growth, "growth", false, "measure growth, not speed")
 	flag.StringVar(&opts.binary, "gateway", "", "measure this `binary`, rather than building one")
+	flag.StringVar(&opts.baseline, "baseline", "", "measure this other gateway `binary` in the same rounds, to compare two versions")
 	flag.IntVar(&opts.rounds, "rounds", 5, "interleaved rounds, of which the median counts")
 	flag.DurationVar(&opts.duration, "duration", 4*time.Second, "one contender's turn in a round, in whole seconds")
 	flag.IntVar(&opts.stored, "stored", 1_000_000, "with -growth, the calls in the full store")

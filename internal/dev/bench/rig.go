@@ -119,8 +119,23 @@ func (r *rig) nginx() (*server, error) {
 	return r.proxy("nginx", "nginx.conf", nil, "nginx", "-p", ".", "-c", "nginx.conf", "-e", "stderr")
 }
 
-func (r *rig) gateway(name string, redis *server) (*server, error) {
-	return r.proxy(name, "gateway.yaml", redis, r.binary, "serve")
+func (r *rig) gateway() (*server, error) {
+	return r.proxy("Toolgate", "gateway.yaml", nil, r.binary, "serve")
+}
+
+// onEachStore starts a gateway binary on SQLite, and again on a Redis of its own.
+func (r *rig) onEachStore(name, binary string) ([]*server, error) {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return nil, err
+	}
+	redis, err := r.redis()
+	if err != nil {
+		return nil, err
+	}
+	onSQLite, sqliteErr := r.proxy(name+", SQLite", "gateway.yaml", nil, binary, "serve")
+	onRedis, redisErr := r.proxy(name+", Redis", "gateway.yaml", redis, binary, "serve")
+	return []*server{onSQLite, onRedis}, errors.Join(sqliteErr, redisErr)
 }
 
 func (r *rig) redis() (*server, error) {

@@ -8,18 +8,20 @@ import (
 
 // speed compares the gateway, on each store, with plain proxies.
 func (r *rig) speed() error {
-	redis, err := r.redis()
-	if err != nil {
-		return err
-	}
 	caddy, caddyErr := r.caddy()
 	nginx, nginxErr := r.nginx()
-	onSQLite, sqliteErr := r.gateway("Toolgate, SQLite", nil)
-	onRedis, redisErr := r.gateway("Toolgate, Redis", redis)
-	if err := errors.Join(caddyErr, nginxErr, sqliteErr, redisErr); err != nil {
+	gateways, err := r.onEachStore("Toolgate", r.binary)
+	if err := errors.Join(caddyErr, nginxErr, err); err != nil {
 		return err
 	}
-	servers := []*server{caddy, nginx, onSQLite, onRedis}
+	servers := append([]*server{caddy, nginx}, gateways...)
+	if r.baseline != "" {
+		baselines, err := r.onEachStore("Baseline", r.baseline)
+		if err != nil {
+			return err
+		}
+		servers = append(servers, baselines...)
+	}
 	for _, w := range []workload{reads, writes} {
 		for _, s := range servers {
 			if _, err := r.load(s, w, 16, time.Second); err != nil { // to warm up
@@ -38,7 +40,7 @@ func (r *rig) speed() error {
 		}
 	}
 	fmt.Println()
-	return errors.Join(r.audit(onSQLite), r.audit(onRedis))
+	return errors.Join(r.audit(gateways[0]), r.audit(gateways[1]))
 }
 
 func printRow(name string, connections int, samples []sample, caddyRate float64) {
