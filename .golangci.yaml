@@ -38,42 +38,72 @@ linters:
           deny:
             - {pkg: toolgate/, desc: config is the lowest layer}
         foundations:
-          files: ["**/internal/call/**", "**/internal/store/**", "**/internal/upstream/**", "**/internal/mcp/**", "!$test"]
+          files: ["**/internal/{request,refusal,display,upstream,txn,vault,store}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - toolgate/config
+            - toolgate/internal/display
+            - toolgate/internal/refusal
+            - toolgate/internal/request
+            - toolgate/internal/store
+            - toolgate/internal/vault
           deny:
-            - {pkg: toolgate/rules, desc: imports point down}
-            - {pkg: toolgate/approvals, desc: imports point down}
-            - {pkg: toolgate/compensate, desc: imports point down}
-            - {pkg: toolgate/ledger, desc: imports point down}
-            - {pkg: toolgate/internal/guard, desc: imports point down}
-            - {pkg: toolgate/proxy, desc: imports point down}
-            - {pkg: toolgate/web, desc: imports point down}
+            - {pkg: toolgate/, desc: imports point down}
         decisions:
-          files: ["**/rules/**", "**/approvals/**", "**/compensate/**", "**/ledger/**", "!$test"]
+          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,budget,backoff}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - toolgate/approvals
+            - toolgate/config
+            - toolgate/internal/backoff
+            - toolgate/internal/budget
+            - toolgate/internal/call
+            - toolgate/internal/display
+            - toolgate/internal/refusal
+            - toolgate/internal/request
+            - toolgate/rules
+          deny:
+            - {pkg: toolgate/, desc: decisions do no I/O}
+            - {pkg: os$, desc: decisions do no I/O}
+        state:
+          files: ["**/internal/{change,notify,active,manifest,records,dispatch,schedule,mcp}/**", "**/ledger/**", "!$test"]
           deny:
             - {pkg: toolgate/internal/guard, desc: imports point down}
+            - {pkg: toolgate/internal/review, desc: imports point down}
+            - {pkg: toolgate/internal/reconcile, desc: imports point down}
+            - {pkg: toolgate/internal/console, desc: imports point down}
+            - {pkg: toolgate/internal/signin, desc: imports point down}
+            - {pkg: toolgate/internal/retention, desc: imports point down}
+            - {pkg: toolgate/internal/health, desc: imports point down}
+            - {pkg: toolgate/internal/trial, desc: imports point down}
+            - {pkg: toolgate/internal/wire, desc: imports point down}
+            - {pkg: toolgate/internal/server, desc: imports point down}
             - {pkg: toolgate/proxy, desc: imports point down}
             - {pkg: toolgate/web, desc: imports point down}
-        pure:
-          files: ["**/rules/**", "**/approvals/**", "**/compensate/**", "!$test"]
+        services:
+          files: ["**/internal/{guard,review,reconcile,console,signin,retention,health,trial}/**", "!$test"]
           deny:
-            - {pkg: toolgate/internal/store, desc: decisions do no I/O}
-            - {pkg: toolgate/internal/upstream, desc: decisions do no I/O}
-            - {pkg: os$, desc: decisions do no I/O}
-        guard:
-          files: ["**/internal/guard/**", "!$test"]
-          deny:
-            - {pkg: toolgate/proxy, desc: the guard knows no listener}
-            - {pkg: toolgate/web, desc: the guard knows no listener}
+            - {pkg: toolgate/internal/wire, desc: services know no listener}
+            - {pkg: toolgate/internal/server, desc: services know no listener}
+            - {pkg: toolgate/proxy, desc: services know no listener}
+            - {pkg: toolgate/web, desc: services know no listener}
         listeners:
           files: ["**/proxy/**", "**/web/**", "!$test"]
           deny:
-            - {pkg: toolgate/internal/store, desc: listeners reach the store through the guard}
+            - {pkg: toolgate/internal/store, desc: listeners reach the store through a service}
+            - {pkg: toolgate/internal/txn, desc: listeners reach the store through a service}
+            - {pkg: toolgate/internal/records, desc: listeners reach the store through a service}
+            - {pkg: toolgate/internal/change, desc: listeners reach the store through a service}
             - {pkg: toolgate/internal/server, desc: imports point down}
         backends:
-          files: ["$all", "!**/cmd/gateway/**", "!**/internal/store/**", "!**/internal/dev/gatetest/**", "!$test"]
+          files: ["$all", "!**/cmd/gateway/**", "!**/internal/store/**", "!**/internal/dev/**", "!$test"]
           deny:
             - {pkg: toolgate/internal/store/sqlite, desc: only cmd/gateway names a back end}
             - {pkg: toolgate/internal/store/redis, desc: only cmd/gateway names a back end}
+        product:
+          files: ["$all", "!**/internal/dev/**", "!$test"]
+          deny:
+            - {pkg: toolgate/internal/dev, desc: it is not part of the program}
   exclusions:
     presets:
       # Errors from Close, Flush and printing to a terminal have no remedy.

@@ -3,6 +3,7 @@ package docs
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -47,6 +48,24 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 			if _, err := os.Stat(target); err != nil || found[2] != "" && !slices.Contains(anchors(string(content)), found[2]) {
 				t.Errorf("%s: %s leads nowhere", page, found[0])
 			}
+		}
+	}
+}
+
+func TestTheArchitectureNamesEveryPackage(t *testing.T) {
+	page, err := os.ReadFile("architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	list := exec.Command("go", "list", "./...")
+	list.Dir = ".."
+	packages, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for path := range strings.FieldsSeq(string(packages)) {
+		if name := strings.TrimPrefix(path, "toolgate/"); !strings.Contains(string(page), "`"+name+"`") {
+			t.Errorf("architecture.md does not name %s", name)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (p *Proxy) Handler(listen string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := newExchange(p, w, r)
 		defer x.finish()
-		response, err := x.serve(listen)
+		response, err := x.serve(listen) //nolint:bodyclose // respond closes it
 		if err != nil {
 			x.reply = refusalReply(refusal.From(err, p.log))
 			response = x.refusalResponse()

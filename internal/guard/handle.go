@@ -71,7 +71,7 @@ func (g *Guard) serve(req *liveRequest) Reply {
 		return g.replyWithError(err)
 	}
 	plainRead := req.isPlainRead()
-	if req.Upgrade && !(plainRead && req.tool.Config != nil && req.tool.Config.Upgrade) {
+	if mayUpgrade := plainRead && req.tool.Config != nil && req.tool.Config.Upgrade; req.Upgrade && !mayUpgrade {
 		return Reply{Refusal: errWebSocket}
 	}
 	if plainRead && g.toolIsAsPinned(req) {

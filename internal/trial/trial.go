@@ -107,8 +107,7 @@ func (d DryRun) Judge(described Request) (Result, error) {
 	result := Result{Upstream: req.Upstream, Agent: request.Caller{Agent: agent}.Name()}
 	tool, scope, err := d.match(req, agent, before)
 	if err != nil {
-		unread := judged{err: err}
-		result.Ruling = unread.ruling(unread.decide(nil, time.Time{}))
+		result.Ruling = judged{}.ruling(refuse(err))
 		return result, nil
 	}
 	verdict, traces, err := tool.Explain(scope)
@@ -159,7 +158,7 @@ type judged struct {
 // decide asks what the running gateway would, given what has been spent by now.
 func (j judged) decide(spent accounts, now time.Time) rules.Decision {
 	if j.err != nil {
-		return rules.Decision{Action: rules.Refuse, Refusal: asRefusal(j.err)}
+		return refuse(j.err)
 	}
 	facts := rules.Facts{Verdict: j.verdict, HasKey: j.keyed, Now: now}
 	for _, charge := range j.verdict.Charges {
@@ -189,11 +188,13 @@ func newTerms(a config.Approval) *Terms {
 	return &Terms{Quorum: a.Quorum, Roles: slices.Sorted(slices.Values(a.Roles)), Wait: a.Wait.String(), Expires: a.Expires.String(), Run: a.Run}
 }
 
-func asRefusal(err error) *refusal.Error {
-	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		return refused
+// refuse is the decision on a request that could not be read or judged.
+func refuse(err error) rules.Decision {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	if !ok {
+		refused = refusal.New(refusal.InvalidRequest, "%v", err)
 	}
-	return refusal.New(refusal.InvalidRequest, "%v", err)
+	return rules.Decision{Action: rules.Refuse, Refusal: refused}
 }
 
 func reasons(given []call.Reason) []Reason {
