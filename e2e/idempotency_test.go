@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -37,6 +38,29 @@ func gated(t *testing.T) (up *gatetest.Upstream, release func()) {
 func awaitHits(t *testing.T, up *gatetest.Upstream, prefix string, n int) {
 	t.Helper()
 	gatetest.Eventually(t, fmt.Sprintf("%d of %s", n, prefix), func() bool { return len(up.Hits(prefix)) >= n })
+}
+
+// overlapping sends n requests to a gated upstream's gateways, and returns their
+// answers. It releases the upstream only once that has been reached and every
+// request is being handled, which a gateway shows by answering "100 Continue".
+func overlapping(t *testing.T, up *gatetest.Upstream, release func(), n int, request func(i int) *http.Request) []gatetest.Answer {
+	t.Helper()
+	var handling atomic.Int64
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got100Continue: func() { handling.Add(1) }})
+	arrived := make(chan gatetest.Answer, n)
+	for i := range n {
+		r := request(i).WithContext(ctx)
+		r.Header.Set("Expect", "100-continue")
+		go func() { arrived <- gatetest.Do(t, r) }()
+	}
+	gatetest.Eventually(t, "every request to be in a gateway", func() bool { return handling.Load() == int64(n) })
+	awaitHits(t, up, "POST", 1)
+	release()
+	answers := make([]gatetest.Answer, n)
+	for i := range answers {
+		answers[i] = <-arrived
+	}
+	return answers
 }
 
 // scripted is an upstream that gives these statuses in turn, and then 201.
@@ -117,8 +141,7 @@ func TestCopiesInFlightShareOneAnswer(t *testing.T) {
 			gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
 				up, release := gated(t)
 				g := gatetest.StartOn(t, backend, up, c.config)
-				defer time.AfterFunc(300*time.Millisecond, release).Stop()
-				for _, answer := range all(50, func(i int) func() gatetest.Answer { return g.Go(pay, small, key, c.key(i)) }) {
+				for _, answer := range overlapping(t, up, release, 50, func(i int) *http.Request { return g.Request(pay, small, key, c.key(i)) }) {
 					equal(t, "the answer", answer.Want(201).Get("id"), "slow")
 				}
 				up.WantHits(t, "", 1)
@@ -135,8 +158,9 @@ func TestDedupeEndsWithItsWindow(t *testing.T) {
 		g.Send(pay, small).WantRefusal(400, refusal.IdempotencyKeyRequired)
 		g.Send(pay, small, key, "1").Want(402)
 		equal(t, "a failure is replayed to its key", g.Send(pay, small, key, "1").Want(402).Replayed(), true)
-		g.Send(pay, small, key, "2").Want(201)
-		time.Sleep(5 * time.Millisecond)
+		id := g.Send(pay, small, key, "2").Want(201).CallID()
+		windowEnd := entryOf(t, g, id, ledger.CallSucceeded).Time.Add(time.Millisecond)
+		gatetest.Eventually(t, "the window to end", func() bool { return time.Now().After(windowEnd) })
 		equal(t, "past the window", g.Send(pay, small, key, "3").Want(201).Replayed(), false)
 		up.WantHits(t, "", 3)
 	})
@@ -153,7 +177,8 @@ func TestASendOutlivesItsClient(t *testing.T) {
 		awaitHits(t, up, "POST", 1)
 		leave()
 		<-left
-		time.Sleep(100 * time.Millisecond)
+		// The gateway counts the request once it has seen that its client is gone.
+		awaitMetric(t, g, `toolgate_request_duration_seconds_count{upstream="bank"} 1`)
 		release()
 		equal(t, "the real answer", g.Send(pay, small, key, "k").Want(201).Get("id"), "slow")
 		up.WantHits(t, "", 1)

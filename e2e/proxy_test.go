@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +50,21 @@ func rawStatus(t *testing.T, g *gatetest.Gateway, request string) int {
 	return response.StatusCode
 }
 
+// awaitHeaderTimeout returns once the gateway's header_timeout has passed, by
+// opening a connection, sending nothing, and waiting for the gateway to close it.
+func awaitHeaderTimeout(t *testing.T, g *gatetest.Gateway) {
+	t.Helper()
+	conn, err := net.Dial("tcp", strings.TrimPrefix(g.URL(), "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(gatetest.Patience))
+	if _, err := io.Copy(io.Discard, conn); err != nil {
+		t.Fatalf("waiting for the gateway to close a silent connection: %v", err)
+	}
+}
+
 func TestStreamPartsArriveAtOnceAndOutliveTheTimeout(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -83,7 +100,8 @@ func TestStreamPartsArriveAtOnceAndOutliveTheTimeout(t *testing.T) {
 			defer response.Body.Close()
 			reader, all := bufio.NewReader(response.Body), ""
 			for i := range 3 {
-				time.Sleep(1300 * time.Millisecond)
+				// Each pause outlasts both limits, and the three outlast the upstream's timeout.
+				awaitHeaderTimeout(t, g)
 				event := fmt.Sprintf("data: %d\n", i)
 				next <- event
 				line, _ := reader.ReadString('\n')
@@ -206,6 +224,10 @@ upstreams:
 
 func TestFramingIsAsWithoutTheGateway(t *testing.T) {
 	t.Parallel()
+	// The slow trailer is sent only once the client has the start of its answer,
+	// so the gateway has to pass that answer on as a stream.
+	streaming, sendSlowTrailer := context.WithCancel(t.Context())
+	defer sendSlowTrailer()
 	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/empty":
@@ -215,7 +237,7 @@ func TestFramingIsAsWithoutTheGateway(t *testing.T) {
 			fmt.Fprint(w, "body")
 			if r.URL.Path == "/slow-trailer" {
 				_ = http.NewResponseController(w).Flush()
-				time.Sleep(300 * time.Millisecond)
+				<-streaming.Done()
 			}
 			w.Header().Set("X-Sum", "42")
 		default:
@@ -224,7 +246,11 @@ func TestFramingIsAsWithoutTheGateway(t *testing.T) {
 	})
 	g := gatetest.Start(t, up, open)
 	for _, line := range []string{"GET /bank/trailer", "POST /bank/trailer", "POST /bank/trailer", "POST /bank/slow-trailer", "POST /bank/slow-trailer"} {
-		answer := g.Send(line, "", key, line).Want(200)
+		request := g.Request(line, "", key, line)
+		if line == "POST /bank/slow-trailer" {
+			request = request.WithContext(httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotFirstResponseByte: sendSlowTrailer}))
+		}
+		answer := gatetest.Do(t, request).Want(200)
 		equal(t, line+": body and trailer", answer.Body+answer.Trailer.Get("X-Sum"), "body42")
 	}
 	head := g.Send("HEAD /bank/x", "").Want(200)

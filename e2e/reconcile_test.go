@@ -61,6 +61,13 @@ func (f *forgetful) says(status int, body string) {
 	f.status, f.body = status, body
 }
 
+// probedSince reports whether a probe has arrived at or after a moment.
+func (f *forgetful) probedSince(moment time.Time) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.probed) > 0 && !f.probed[len(f.probed)-1].Before(moment)
+}
+
 func payUnknown(g *gatetest.Gateway, headers ...string) (id string) {
 	return g.Send(pay, small, append(headers, key, "k")...).WantRefusal(502, refusal.OutcomeUnknown).CallID()
 }
@@ -117,7 +124,8 @@ func TestAnEmptyAnswerOrAnErrorProvesNothing(t *testing.T) {
 		up := newForgetful(t)
 		g := gatetest.StartOn(t, backend, up.Upstream, probing)
 		id := payUnknown(g)
-		time.Sleep(3 * time.Second) // past the deadline, when not_sent would count
+		deadline := entryOf(t, g, id, ledger.CallSending).Time.Add(3 * time.Second)
+		gatetest.Eventually(t, "a probe past the deadline, when not_sent would count", func() bool { return up.probedSince(deadline) })
 		reconcile := "POST /calls/" + id + "/reconcile"
 		for _, probe := range []struct {
 			status int

@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/store"
 	"toolgate/ledger"
 )
 
@@ -58,8 +62,7 @@ func TestCopiesOverReplicasShareOneAnswer(t *testing.T) {
 	t.Parallel()
 	up, release := gated(t)
 	g := threeReplicas(t, up, bank)
-	defer time.AfterFunc(300*time.Millisecond, release).Stop()
-	for _, answer := range all(50, func(i int) func() gatetest.Answer { return g[i%3].Go(pay, small, key, "k") }) {
+	for _, answer := range overlapping(t, up, release, 50, func(i int) *http.Request { return g[i%3].Request(pay, small, key, "k") }) {
 		equal(t, "the answer", answer.Want(201).Get("id"), "slow")
 	}
 	up.WantHits(t, "", 1)
@@ -91,6 +94,35 @@ func TestAReplicaThatStartsLeavesAnothersSendAlone(t *testing.T) {
 	wantEvents(t, g[1], sending().Want(201).CallID(), ledger.CallSending, ledger.CallSucceeded)
 }
 
+// readLog notes which records one gateway has read from its store.
+type readLog struct {
+	store.Store
+	mu   sync.Mutex
+	keys []store.Key
+}
+
+// wrap returns a backend whose reads are noted. Only one gateway may use it.
+func (l *readLog) wrap(backend gatetest.Backend) gatetest.Backend {
+	return func() (_ store.Store, err error) {
+		l.Store, err = backend()
+		return l, err
+	}
+}
+
+func (l *readLog) Get(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	records, err := l.Store.Get(ctx, keys...)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.keys = append(l.keys, keys...)
+	return records, err
+}
+
+func (l *readLog) hasReadCall(id string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.keys, func(key store.Key) bool { return strings.HasSuffix(string(key), id) })
+}
+
 // BenchmarkWake times from sending an approval until the waiting request's
 // write reaches the upstream. That is the wake-up, and a commit on each side of it.
 func BenchmarkWake(b *testing.B) {
@@ -101,13 +133,20 @@ func BenchmarkWake(b *testing.B) {
 				arrived <- time.Now()
 				gatetest.JSON(w, 201, `{}`)
 			})
-			g := threeReplicas(b, up, edited(bank, "wait: 0s", "wait: 50s"))
+			backend, waitersReads := gatetest.Redis(b), &readLog{}
+			var g [3]*gatetest.Gateway
+			for i, backend := range []gatetest.Backend{waitersReads.wrap(backend), backend, backend} {
+				g[i] = gatetest.StartOn(b, backend, up, edited(bank, "wait: 0s", "wait: 50s"))
+			}
 			var delays []time.Duration
 			for b.Loop() {
 				waiting := g[0].Go(pay, fmt.Sprintf(`{"amount":%d}`, 2000+len(delays)))
-				path := "/calls/" + g[approver].AwaitCall("alice", "held")
+				// Reading its call back is the last thing that a waiter does before it sleeps.
+				// The id comes from the third replica, so that no other read is taken for that one.
+				id := g[2].AwaitCall("alice", "held")
+				gatetest.Eventually(b, "the waiter to fall asleep", func() bool { return waitersReads.hasReadCall(id) })
+				path := "/calls/" + id
 				approval := fmt.Sprintf(`{"fingerprint":%q}`, g[approver].Admin("alice", "GET "+path, "").Get("fingerprint"))
-				time.Sleep(10 * time.Millisecond) // for the waiter to fall asleep
 				start := time.Now()
 				g[approver].Admin("alice", "POST "+path+"/approve", approval).Want(200)
 				waiting().Want(201)
