@@ -12,6 +12,8 @@ import (
 	"toolgate/ledger"
 )
 
+func TestMain(m *testing.M) { gatetest.RunCheckingLeaks(m) }
+
 // bank holds POST /pay above 1000, and undoes it with a refund.
 const bank = `
 upstreams:

@@ -81,10 +81,19 @@ func start(t *testing.T, s style, edits ...string) *rig {
 		up := gatetest.NewUpstream(t, sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return r.server }, options).ServeHTTP)
 		r.till.die = up.CloseClientConnections
 		r.server, target = r.till.server(), "url: "+up.URL
+		t.Cleanup(r.closeServerSessions)
 	}
 	r.Gateway = gatetest.Start(t, r.shop, strings.Replace(strings.NewReplacer(edits...).Replace(policy), "TARGET", target, 1))
 	r.connect(&sdk.StreamableClientTransport{Endpoint: r.URL() + "/till"})
 	return r
+}
+
+// closeServerSessions ends the sessions that clients could not, because a test
+// stopped the gateway first. The SDK's server keeps a goroutine for each.
+func (r *rig) closeServerSessions() {
+	for session := range r.server.Sessions() {
+		session.Close()
+	}
 }
 
 func (r *rig) connect(transport sdk.Transport) {

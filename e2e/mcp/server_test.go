@@ -13,6 +13,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"toolgate/internal/dev/gatetest"
 )
 
 // recordVar makes the test binary a stdio server that keeps its record in that folder.
@@ -23,7 +25,7 @@ func TestMain(m *testing.M) {
 		_ = till{dir: dir, die: func() { os.Exit(1) }}.server().Run(context.Background(), &sdk.StdioTransport{})
 		return
 	}
-	os.Exit(m.Run())
+	gatetest.RunCheckingLeaks(m)
 }
 
 // till is a payment service. Its record is a file, so that it outlives a process.
