@@ -79,7 +79,8 @@ func TestStreamPartsArriveAtOnceAndOutliveTheTimeout(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// Each event is sent only once the client has read the one before.
-			next := make(chan string)
+			// The buffer lets the test fail, rather than hang, if the stream has been cut.
+			next := make(chan string, 1)
 			up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 				w.Header().Set("Content-Type", c.contentType)
 				for event, ok := "", true; ok; {
