@@ -97,6 +97,6 @@ func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
 	b.fill("#request", "POST /shop/charges")
 	b.fill("#body", `{"amount": 250}`)
 	b.press("#try")
-	b.await("It would be held", "LARGE_CHARGE holds")
+	b.await("It would be held", "LARGE_CHARGE matches")
 	b.look(axe, "policy")
 }
