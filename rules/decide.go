@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
@@ -27,28 +26,25 @@ type Facts struct {
 	Balances []*budget.Account
 	Now      time.Time
 
-	// Hold is set where the call is already held, and is being judged again.
-	Hold *approvals.Hold
-	// SentAtRisk is set where the call has an unknown outcome, and is to be sent
-	// again. It is the risk at which the call was let through.
-	SentAtRisk config.Level
+	// Stored is the call, where one that exists is judged again: because it is held
+	// or approved, or because it is unknown and is to be repeated. It is nil for a new request.
+	Stored *call.Call
 }
 
 // Action is what is to be done with a call.
 type Action string
 
 const (
-	// Pass sends it. For a call that is already held, it means that the hold's
-	// approval is enough.
+	// Pass sends it. For a call that was held, it means that the hold's approval is enough.
 	Pass Action = "pass"
-	// Hold makes it wait for approval.
+	// Hold stores a new call as held, to wait for approval.
 	Hold Action = "hold"
-	// Deny does not send it. A call that is already held keeps its approval,
-	// for when its budgets have room again.
+	// Deny stores a new call as denied, which is final and fails its saga.
 	Deny Action = "deny"
 	// Cancel ends the hold of a call that today's policy would deny, or hold on other terms.
 	Cancel Action = "cancel"
-	// Refuse turns the request away without making a call of it.
+	// Refuse means "not now". It turns the request away and changes nothing: no call
+	// is made, and a stored one keeps its state and its approval. Shadow mode does not soften it.
 	Refuse Action = "refuse"
 )
 
@@ -70,7 +66,7 @@ type Decision struct {
 
 	// Refusal is what the agent is told of a Deny or a Refuse.
 	Refusal *refusal.Error
-	// RetryAfter is how long a denial by a budget is expected to last.
+	// RetryAfter is how long a budget that has no room is expected to stay that way.
 	RetryAfter time.Duration
 }
 
@@ -88,12 +84,12 @@ func (t *Tool) Decide(f Facts) Decision {
 		})
 	}
 	switch {
-	case f.SentAtRisk != 0:
-		return d.forRepeat(f)
-	case f.Hold != nil:
-		return d.forHeldCall(t, f)
-	default:
+	case f.Stored == nil:
 		return d.forNewCall(t, f)
+	case f.Stored.State == call.Unknown:
+		return d.forRepeat(f.Stored)
+	default:
+		return d.forPendingCall(t, f)
 	}
 }
 
@@ -105,7 +101,10 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 	terms, needsApproval := t.Approval(d.Risk)
 	switch {
 	case d.Risk == config.Deny:
-		d.deny(f)
+		d.Action, d.Refusal = Deny, call.DenialFor(d.Reasons)
+		if deniedByBudget := f.Verdict.Risk != config.Deny; deniedByBudget {
+			d.Refusal = noRoom(d.Reasons)
+		}
 	case needsApproval:
 		d.Action, d.Terms = Hold, terms
 	default:
@@ -117,15 +116,16 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 	return d
 }
 
-func (d Decision) forHeldCall(t *Tool, f Facts) Decision {
+// forPendingCall is for a call that is held or approved.
+func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
 	d.applyBudgets(f)
 	terms, needsApproval := t.Approval(d.Risk)
 	switch {
 	case f.Verdict.Risk == config.Deny:
 		d.Action = Cancel
 	case d.Risk == config.Deny:
-		d.deny(f)
-	case needsApproval && !f.Hold.SameTerms(terms):
+		d.Action, d.Refusal = Refuse, noRoom(d.Reasons) // only a budget denies it, and that may have room later
+	case needsApproval && !f.Stored.Hold.SameTerms(terms):
 		d.Action = Cancel
 	default:
 		// If it would no longer be held at all, it has had more review than it needs.
@@ -134,10 +134,11 @@ func (d Decision) forHeldCall(t *Tool, f Facts) Decision {
 	return d
 }
 
-// forRepeat asks no budget, since an unknown call is still charged for its first send.
-func (d Decision) forRepeat(f Facts) Decision {
-	if d.Risk > f.SentAtRisk {
-		d.Action, d.Refusal = Deny, call.ErrOutcomeUnknown
+// forRepeat lets an unknown call go again unless it is now riskier than when it
+// was let through. It asks no budget, since the call is still charged for its first send.
+func (d Decision) forRepeat(unknown *call.Call) Decision {
+	if d.Risk > unknown.Risk {
+		d.Action, d.Refusal = Refuse, call.ErrOutcomeUnknown
 	} else {
 		d.Action = Pass
 	}
@@ -179,10 +180,7 @@ func (d *Decision) applyBudgets(f Facts) {
 	}
 }
 
-func (d *Decision) deny(f Facts) {
-	d.Action, d.Refusal = Deny, call.DenialFor(d.Reasons)
-	if byBudget := f.Verdict.Risk != config.Deny; byBudget {
-		codes, messages := call.ReasonText(d.Reasons)
-		d.Refusal = refusal.New(refusal.BudgetExceeded, "There is no room for this call (%s).%s Do not split it.", codes, messages)
-	}
+func noRoom(reasons []call.Reason) *refusal.Error {
+	codes, messages := call.ReasonText(reasons)
+	return refusal.New(refusal.BudgetExceeded, "There is no room for this call (%s).%s Do not split it.", codes, messages)
 }

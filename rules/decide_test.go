@@ -22,7 +22,9 @@ func TestWhatAVerdictMeans(t *testing.T) {
 	)
 	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	full := []*budget.Account{{Slots: []budget.Slot{{Until: now.Add(10 * time.Minute), Sum: "499"}}}}
-	sameTerms, otherTerms := &approvals.Hold{Quorum: 1, Run: config.OnRetry}, &approvals.Hold{Quorum: 2, Run: config.OnRetry}
+	sameTerms := &call.Call{State: call.Approved, Hold: &approvals.Hold{Quorum: 1, Run: config.OnRetry}}
+	otherTerms := &call.Call{State: call.Approved, Hold: &approvals.Hold{Quorum: 2, Run: config.OnRetry}}
+	sentAt := func(risk config.Level) *call.Call { return &call.Call{State: call.Unknown, Risk: risk} }
 
 	for name, c := range map[string]struct {
 		config string
@@ -46,15 +48,15 @@ func TestWhatAVerdictMeans(t *testing.T) {
 		"a budget that denies": {pay(limits) + denying, 5, Facts{Balances: full}, "deny deny BUDGET_EXCEEDED, told budget_exceeded for 10m0s, charged"},
 		"more than ever fits":  {pay(limits) + denying, 600, Facts{}, "deny deny LARGE BUDGET_EXCEEDED, told budget_exceeded for 1h0m0s, charged"},
 
-		"approved on today's terms":   {pay(needsKey), 200, Facts{Hold: sameTerms}, "pass high LARGE"},
-		"approved on other terms":     {pay(limits), 200, Facts{Hold: otherTerms}, "cancel high LARGE"},
-		"approved, and now low":       {pay(limits), 5, Facts{Hold: otherTerms}, "pass low"},
-		"approved, and now denied":    {pay(shadowed), 999, Facts{Hold: sameTerms}, "cancel deny HUGE LARGE"},
-		"approved past a budget":      {pay(limits) + holding, 200, Facts{Hold: sameTerms, Balances: full}, "pass high LARGE BUDGET_EXCEEDED, charged"},
-		"approved, and still no room": {pay(limits) + denying, 200, Facts{Hold: sameTerms, Balances: full}, "deny deny LARGE BUDGET_EXCEEDED, told budget_exceeded for 10m0s, charged"},
+		"approved on today's terms":   {pay(needsKey), 200, Facts{Stored: sameTerms}, "pass high LARGE"},
+		"approved on other terms":     {pay(limits), 200, Facts{Stored: otherTerms}, "cancel high LARGE"},
+		"approved, and now low":       {pay(limits), 5, Facts{Stored: otherTerms}, "pass low"},
+		"approved, and now denied":    {pay(shadowed), 999, Facts{Stored: sameTerms}, "cancel deny HUGE LARGE"},
+		"approved past a budget":      {pay(limits) + holding, 200, Facts{Stored: sameTerms, Balances: full}, "pass high LARGE BUDGET_EXCEEDED, charged"},
+		"approved, and still no room": {pay(limits) + denying, 200, Facts{Stored: sameTerms, Balances: full}, "refuse deny LARGE BUDGET_EXCEEDED, told budget_exceeded for 10m0s, charged"},
 
-		"a repeat at its first risk": {pay(limits) + denying, 200, Facts{SentAtRisk: config.High, Balances: full}, "pass high LARGE"},
-		"a repeat that is riskier":   {pay(limits), 200, Facts{SentAtRisk: config.Low}, "deny high LARGE, told outcome_unknown"},
+		"a repeat at its first risk": {pay(limits) + denying, 200, Facts{Stored: sentAt(config.High), Balances: full}, "pass high LARGE"},
+		"a repeat that is riskier":   {pay(limits), 200, Facts{Stored: sentAt(config.Low)}, "refuse high LARGE, told outcome_unknown"},
 	} {
 		policy, req := mustCompile(t, c.config), newRequest("POST /pay", fmt.Sprintf(`{"amount":%d}`, c.amount))
 		tool, _ := match(t, policy, req)

@@ -26,13 +26,13 @@ func (tx *writeTx) readAgain(rec *call.Call) (_ change.Judged, _ *records.Body, 
 	return change.Judged{Tool: tool, Scope: scope}, body, valid
 }
 
-// decideHeld asks today's rules and budgets about a call that is held or approved.
-func (tx *writeTx) decideHeld(rec *call.Call, judged *change.Judged, body *records.Body) rules.Decision {
+// decidePending asks today's rules and budgets about a call that is held or approved.
+func (tx *writeTx) decidePending(rec *call.Call, judged change.Judged, body *records.Body) rules.Decision {
 	verdict, err := judged.Tool.Judge(&judged.Scope)
 	if err != nil {
 		return rules.Decision{Action: rules.Cancel}
 	}
-	return judged.Tool.Decide(rules.Facts{Verdict: verdict, Hold: rec.Hold, ToolDrift: body.ToolDrift, Balances: tx.Balances(verdict), Now: tx.Now})
+	return tx.decide(judged, rules.Facts{Verdict: verdict, Stored: rec, ToolDrift: body.ToolDrift})
 }
 
 // cancel ends a hold that can no longer run. A request that was following it starts over.
@@ -47,7 +47,7 @@ const runAgainAfter = 5 * time.Second
 // runApproved sends an approved call that has `run: on_approval`, and that no
 // request has sent first. It joins write.go at step 3.
 func (g *Guard) runApproved(ctx context.Context, id string) error {
-	_, err := g.commit(ctx, nil, snapshot{}, func(tx *writeTx) nextAction {
+	_, err := g.commitAndSend(ctx, nil, snapshot{}, func(tx *writeTx) nextAction {
 		rec := tx.Call(call.ID(id))
 		if rec == nil {
 			return nextAction{}
@@ -72,7 +72,7 @@ func (g *Guard) cancelOutdatedHolds(ctx context.Context, setup *active.Setup) er
 	for _, state := range []call.State{call.Held, call.Approved} {
 		for rec, err := range records.EachCall(ctx, g.db.Records, state) {
 			if err == nil && rec.Hold.Manifest != setup.ManifestSum {
-				_, err = g.commit(ctx, nil, snapshot{}, func(tx *writeTx) nextAction { return tx.cancelIfOutdated(tx.Call(rec.ID)) })
+				_, err = g.commitAndSend(ctx, nil, snapshot{}, func(tx *writeTx) nextAction { return tx.cancelIfOutdated(tx.Call(rec.ID)) })
 			}
 			if err != nil {
 				return err
@@ -86,7 +86,7 @@ func (tx *writeTx) cancelIfOutdated(rec *call.Call) nextAction {
 	if rec == nil || !rec.State.Pending() {
 		return nextAction{}
 	}
-	if judged, body, valid := tx.readAgain(rec); valid && tx.decideHeld(rec, &judged, body).Action != rules.Cancel {
+	if judged, body, valid := tx.readAgain(rec); valid && tx.decidePending(rec, judged, body).Action != rules.Cancel {
 		return nextAction{}
 	}
 	return tx.cancel(rec, call.PolicyChanged)

@@ -25,7 +25,7 @@ type attempt struct {
 	rec     *call.Call
 	version store.Version
 
-	agent *recipient
+	recipient *recipient
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
 	// reviewed is mcp.Call's Reviewed.
@@ -40,11 +40,11 @@ func newClaim() call.Claim { return call.Claim(store.NewVersion()) }
 func (tx *writeTx) newAttempt(rec *call.Call, judged change.Judged, body *records.Body, previousCause call.Cause) *attempt {
 	a := &attempt{
 		guard: tx.guard, setup: tx.Setup, Judged: judged, out: active.Outgoing(&body.Request, body.Host), rec: rec, version: tx.Version(),
-		agent: &recipient{}, reviewed: rec.Hold != nil && previousCause != mcp.InputRequired,
+		recipient: &recipient{}, reviewed: rec.Hold != nil && previousCause != mcp.InputRequired,
 	}
 	rec.Describe(&a.Scope)
 	if req := tx.req; req != nil {
-		a.agent, a.envelope = newRecipient(req.ctx, Reply{Call: rec, Saga: tx.SagaState(rec)}), req.MCP
+		a.recipient, a.envelope = newRecipient(req.ctx, Reply{Call: rec, Saga: tx.SagaState(rec)}), req.MCP
 		if storedEarlier := rec.Hold != nil || rec.Send.Repeat; storedEarlier {
 			a.out.Header = judged.Tool.Headers.ForResending(body.Request.Header, req.Request.Header)
 		}
@@ -63,17 +63,25 @@ func (tx *writeTx) newAttempt(rec *call.Call, judged change.Judged, body *record
 // readsAnswer reports whether an `outcome` or an undo may read the answer's body.
 func (a *attempt) readsAnswer() bool { return a.rec.Saga != "" || a.Tool.ReadsAnswer() }
 
+// skipReadingCall gives a transaction a copy of the call as it was claimed. If the
+// stored one has changed since, the commit is a conflict and it is read after all.
+func (a *attempt) skipReadingCall(tx *change.Tx) {
+	if a.rec.Hold == nil { // the copy is shallow, and a transaction may change a Hold in place
+		claimed := *a.rec
+		records.Calls.ExpectVersion(tx.Tx, string(claimed.ID), &claimed, a.version)
+	}
+}
+
 // sendResult is what came of an attempt: what to record, and what to give the agent.
 type sendResult struct {
 	change.Result
-	// arrival is set for an HTTP answer and toolAnswer for an MCP one. With
-	// neither, the upstream did not answer.
-	arrival    *arrival
-	toolAnswer *request.Answer
+	// With neither of these, the upstream did not answer.
+	httpAnswer *arrival
+	mcpAnswer  *request.Answer
 
 	// These are set by answerUnrecorded.
-	toldUnknown bool
-	unblock     func()
+	agentWasToldUnknown bool
+	unblockRetries      func()
 }
 
 // result starts a result that has no answer.
@@ -105,7 +113,7 @@ func outcomeOfError(err error) (call.State, call.Cause) {
 // Unsent is the result of a claim that the store may or may not have saved. The
 // request has been told that the store failed, and is not waiting any more.
 func (a *attempt) Unsent() *sendResult {
-	a.agent = &recipient{}
+	a.recipient = &recipient{}
 	return a.result(call.NotSent, call.OwnerLost)
 }
 
@@ -114,12 +122,12 @@ func (a *attempt) Unsent() *sendResult {
 // unknown. The store still has the call as sending, which blocks no retry under
 // a new key, so this process blocks those itself until the result is in.
 func (a *attempt) answerUnrecorded(result *sendResult) {
-	if alreadyAnswered := result.unblock != nil; alreadyAnswered {
+	if alreadyAnswered := result.unblockRetries != nil; alreadyAnswered {
 		return
 	}
-	result.toldUnknown = a.agent.isListening()
-	result.unblock = a.guard.unrecorded.add(a.rec.EffectDigest)
-	a.agent.giveUnknown()
+	result.agentWasToldUnknown = a.recipient.isListening()
+	result.unblockRetries = a.guard.unrecorded.add(a.rec.EffectDigest)
+	a.recipient.giveUnknown()
 }
 
 // effectSet counts the writes that have each effect digest.

@@ -127,8 +127,11 @@ func (tx *writeTx) repeatIfAllowed(rec *call.Call) nextAction {
 		return stillUnknown
 	}
 	verdict, err := judged.Tool.Judge(&judged.Scope)
-	if err != nil || judged.Tool.Decide(rules.Facts{Verdict: verdict, SentAtRisk: rec.Risk}).Action != rules.Pass {
+	if err != nil {
 		return stillUnknown
+	}
+	if decision := tx.decide(judged, rules.Facts{Verdict: verdict, Stored: rec}); decision.Action != rules.Pass {
+		return refuseAsDecided(rec, decision)
 	}
 	return tx.claim(rec, judged, body)
 }

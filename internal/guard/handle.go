@@ -61,7 +61,7 @@ var errWebSocket = refusal.New(refusal.Denied,
 // goes on after ctx ends.
 func (g *Guard) Handle(ctx context.Context, in *Incoming) Reply {
 	req := &liveRequest{Incoming: in, ctx: ctx, arrived: time.Now()}
-	reply := g.release(req, g.serve(req))
+	reply := g.finishReply(req, g.serve(req))
 	g.recordReply(req, reply)
 	return reply
 }
@@ -98,7 +98,8 @@ func (req *liveRequest) judge(setup *active.Setup) (err error) {
 }
 
 // isPlainRead reports whether the request is a read that passes and needs no
-// record of its own. Any other read takes the same way as a write.
+// record of its own. It is decided without the store. Any other read takes the
+// same way as a write.
 func (req *liveRequest) isPlainRead() bool {
 	if req.verdictErr != nil || req.verdict.Effect != config.Read || len(req.verdict.Charges) > 0 || req.tool.ReadsBefore() {
 		return false

@@ -20,7 +20,7 @@ const maxApprovedRuns = 256
 func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
 	calls := callTimer{guard: g, prober: prober, approvedRuns: schedule.NewPool(g.life, maxApprovedRuns)}
 	sagas := sagaTimer{db: g.db, life: g.life}
-	overdue, orphaned := lostSends{db: g.db}, lostSends{db: g.db, senderIsDead: true}
+	overdue, orphaned := lostSends{db: g.db}, lostSends{db: g.db, soleProcess: true}
 	s.Add(
 		schedule.Job{Name: "expire, send or probe a call", Lane: txn.Timers, Table: records.Calls.Prefix, Run: calls.run},
 		schedule.Job{Name: "time out or undo a saga", Lane: txn.Timers, Table: records.Sagas.Prefix, Run: sagas.run},
@@ -63,8 +63,9 @@ func (j callTimer) run(ctx context.Context, id string) error {
 // since it may have been sent, its outcome is unknown.
 type lostSends struct {
 	db *change.DB
-	// senderIsDead says that there is no need to wait for the deadline.
-	senderIsDead bool
+	// soleProcess is set at start-up on a store that only one process can use, such
+	// as SQLite. Every claim in it is then a dead process's, whatever its deadline.
+	soleProcess bool
 }
 
 func lostResult(claim call.Claim) change.Result {
@@ -73,7 +74,7 @@ func lostResult(claim call.Claim) change.Result {
 
 func (j lostSends) endCall(ctx context.Context, id string) error {
 	return j.db.Update(ctx, func(tx *change.Tx) error {
-		if rec := tx.Call(call.ID(id)); rec != nil && rec.State == call.Sending && (j.senderIsDead || tx.Now.After(rec.Send.Deadline)) {
+		if rec := tx.Call(call.ID(id)); rec != nil && rec.State == call.Sending && (j.soleProcess || tx.Now.After(rec.Send.Deadline)) {
 			tx.ApplyResult(rec, lostResult(rec.Send.Claim))
 		}
 		return nil
@@ -83,7 +84,7 @@ func (j lostSends) endCall(ctx context.Context, id string) error {
 func (j lostSends) endUndo(ctx context.Context, id string) error {
 	return j.db.Update(ctx, func(tx *change.Tx) error {
 		if saga := tx.Saga(id); saga != nil {
-			if task, action := saga.InFlight(); action != nil && (j.senderIsDead || tx.Now.After(action.At)) {
+			if task, action := saga.InFlight(); action != nil && (j.soleProcess || tx.Now.After(action.At)) {
 				tx.ApplyUndoResult(saga, task, lostResult(action.Claim))
 			}
 		}

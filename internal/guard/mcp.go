@@ -41,7 +41,7 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 	} else {
 		result = a.answered(called.Answer, a.guard.db.Digests.Answer(called.Answer))
 	}
-	result.toolAnswer = called.Answer
+	result.mcpAnswer = called.Answer
 	return result
 }
 
@@ -49,9 +49,9 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 // on until the task ends, and records that as the call's result.
 func (a *attempt) announceTask(announcement *request.Answer) {
 	a.watchdog.follow(taskPatience)
-	reply := a.agent.sending
+	reply := a.recipient.sending
 	reply.Answer = announcement
-	a.agent.give(reply)
+	a.recipient.give(reply)
 }
 
 // readMCP calls a tool that only reads. The timeout runs until the server first speaks.
@@ -72,7 +72,7 @@ var recordedMethods = []string{"resources/read", "prompts/get"}
 // PassMCP forwards an MCP request that calls no tool.
 func (g *Guard) PassMCP(ctx context.Context, in *Incoming) Reply {
 	req := &liveRequest{Incoming: in, ctx: ctx, setup: g.db.Setup()}
-	return g.release(req, g.passMCP(req))
+	return g.finishReply(req, g.passMCP(req))
 }
 
 func (g *Guard) passMCP(req *liveRequest) (reply Reply) {

@@ -18,13 +18,9 @@ const (
 	holdsRetryAfter = 30 * time.Second
 )
 
-// checkNewCall returns a reply with a refusal if the request is not to become a
-// call at all: the decision refuses it, or its saga or its caller's queue of
-// holds cannot take it.
-func (tx *writeTx) checkNewCall(decision rules.Decision) Reply {
-	if decision.Action == rules.Refuse {
-		return Reply{Refusal: decision.Refusal}
-	}
+// checkRoom returns a reply with a refusal if the request's saga, or its caller's
+// queue of holds, cannot take another call.
+func (tx *writeTx) checkRoom(decision rules.Decision) Reply {
 	cfg, caller := tx.Setup.Config, tx.req.Caller
 	if saga := tx.Saga(tx.req.Saga); saga != nil {
 		switch refused := saga.CheckNewStep(caller, cfg.Sagas); {

@@ -44,7 +44,7 @@ func (a *attempt) sendHTTP(ctx context.Context) *sendResult {
 		result = a.result(call.Unknown, call.BrokenAnswer)
 		result.Status = response.StatusCode
 	}
-	result.arrival = in
+	result.httpAnswer = in
 	return result
 }
 
@@ -125,10 +125,10 @@ func (in *arrival) keep(chunk []byte, overLimit, last bool) *stream {
 func (in *arrival) beginStream() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.ended || in.stream != nil || !in.attempt.agent.isListening() {
+	if in.ended || in.stream != nil || !in.attempt.recipient.isListening() {
 		return
 	}
-	if s := in.newStream(); in.attempt.agent.giveStream(s) {
+	if s := in.newStream(); in.attempt.recipient.giveStream(s) {
 		in.stream = s
 		in.attempt.watchdog.noteAnswering()
 	}
@@ -146,13 +146,13 @@ func (in *arrival) finish(reply Reply) {
 		in.stream.writer.CloseWithError(in.endErr)
 	case in.whole():
 		reply.Answer = in.answer
-		in.attempt.agent.give(reply)
+		in.attempt.recipient.give(reply)
 	default:
 		broken := in.newStream()
 		broken.writer.CloseWithError(in.endErr)
 		reply.Stream = broken.response
 		reply.Stream.ContentLength = -1 // so that the listener flushes the part that came
-		in.attempt.agent.give(reply)
+		in.attempt.recipient.give(reply)
 	}
 }
 

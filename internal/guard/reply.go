@@ -15,9 +15,11 @@ import (
 	"toolgate/ledger"
 )
 
-// Reply is the guard's answer to a request. It has one of Answer, Stream and Refusal.
+// Reply is the guard's answer to a request. It has one of Answer, Stream and
+// Refusal, except that a poll of a call with no answer has none of them.
 type Reply struct {
-	// Answer is a whole answer from the upstream. Nothing may change it.
+	// Answer is a whole answer from the upstream. It is shared with the record of
+	// its call, so to change it, replace it with a copy. It may be compressed.
 	Answer *request.Answer
 	// Stream is an answer whose body is still to be read. The listener must close
 	// that body, and may change the header.
@@ -38,10 +40,10 @@ type Reply struct {
 	Risk config.Level
 }
 
-// release is the guard's one exit. Every reply passes through it on its way to a
-// listener: a read's, a write's, a replay, a poll's and a refusal. Whatever is
-// to be done to all answers belongs here.
-func (g *Guard) release(req *liveRequest, reply Reply) Reply {
+// finishReply is the one exit for replies, and so for everything that an upstream
+// has answered: a read's, a write's, a replay and a poll's. Whatever is to be done
+// to all answers belongs here. A poll has no req.tool; its tool is that of reply.Call.
+func (g *Guard) finishReply(req *liveRequest, reply Reply) Reply {
 	if req.tool != nil {
 		reply.Tool, reply.Risk = req.tool.Name, req.verdict.Risk
 	}

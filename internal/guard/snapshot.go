@@ -46,10 +46,10 @@ func needsSnapshot(tool *rules.Tool) bool { return tool.ReadsBefore() || tool.Pi
 
 // requireSnapshot reports whether the transaction has a snapshot to judge by. If
 // not, it says what to do instead. The call is nil if there is none yet.
-func (tx *writeTx) requireSnapshot(rec *call.Call, tool *rules.Tool, scope request.Scope, host string) (instead nextAction, usable bool) {
+func (tx *writeTx) requireSnapshot(rec *call.Call, judged change.Judged, host string) (instead nextAction, usable bool) {
 	switch {
 	case !tx.snapshot.fetched:
-		target := &snapshotTarget{setup: tx.Setup, Judged: change.Judged{Tool: tool, Scope: scope}, host: host}
+		target := &snapshotTarget{setup: tx.Setup, Judged: judged, host: host}
 		if tx.req != nil {
 			target.envelope = tx.req.MCP
 		}

@@ -67,7 +67,7 @@ func (w *watchdog) check() {
 	answering, following, left := w.answering, time.Now().Before(w.followUntil), time.Until(w.deadline)
 	w.mu.Unlock()
 	switch timeout := a.Tool.Upstream.Timeout; {
-	case answering && (following || a.agent.isListening()):
+	case answering && (following || a.recipient.isListening()):
 		w.extend(timeout)
 		w.timer.Reset(timeout / 3)
 	case left > 0:

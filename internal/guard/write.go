@@ -15,41 +15,41 @@ import (
 	"toolgate/rules"
 )
 
-// This file is one write, from its verdict to its answer, in the order in which
-// things happen. A write that passes skips steps 2 and 3.
+// This file is one write, from its verdict to its answer.
 //
-//	step                                commits                      a crash after it leaves
-//	0  judge        (handle.go)         nothing                      nothing; a retry starts afresh
-//	1  admit        startCall           the call as denied or held,  that call; a hold can still be approved
-//	                                    or goes straight to 4
-//	2  wait         waitAndFollow       nothing; package review      the approval, for the agent's retry
-//	                                    commits the approval         or the timer job to send
-//	3  judge again  sendApproved        cancelled, or goes on to 4   a cancelled call; a retry starts afresh
-//	4  claim        claim               the call as sending          a call that becomes unknown
-//	5  send         attempt.Send        nothing                      the same: it may have run
-//	6  record       attempt.Record      the outcome and the answer   a result for the retry to replay
-//	7  answer       attempt.answer      nothing
+//	step            function          commits                           a crash after it leaves
+//	1  admit        admit             a new call as denied or held      that call
+//	2  wait         waitAndFollow     nothing (package review commits   the approval, for the agent's
+//	                                  the approval)                     retry or the timer job
+//	3  judge again  sendApproved      cancelled, if the approval is     a cancelled call, or one
+//	                                  no longer enough                  that is still approved
+//	4  claim        claim             the call as sending               a call that becomes unknown
+//	5  send         attempt.Send      nothing                           the same: it may have run
+//	6  record       attempt.Record    the outcome and the answer        a result for the retry to replay
+//	7  answer       attempt.answer    nothing
+//
+// A write that passes goes from 1 to 4. A held one goes through every step, or
+// from 1 to 3 when its agent comes back after the approval.
 //
 // Step 4 shares its transaction with the step before it, so nothing that the
-// decision read can have changed by the time the write is claimed. Package
-// dispatch runs steps 4 to 6, and is why step 5 happens at most once.
+// decision read can have changed by the time the write is claimed.
 
 // runWrite takes a judged request to its answer.
 func (g *Guard) runWrite(req *liveRequest) Reply {
 	for {
 		g.identify(req)
-		next, err := g.commit(req.ctx, req, req.snapshot, (*writeTx).admit)
+		next, err := g.commitAndSend(req.ctx, req, req.snapshot, (*writeTx).admit) // step 1, and 3 and 4 if it gets there
 		if err != nil {
 			return g.replyWithError(err)
 		}
 		if next.wait {
-			next = g.waitAndFollow(req, next)
+			next = g.waitAndFollow(req, next) // step 2, and 3 and 4 once it is approved
 		}
 		if next.attempt != nil {
-			// The send has a goroutine of its own, since it must go on, and be
-			// recorded, even if the agent leaves or is answered at the deadline.
+			// Steps 5 to 7 have begun on a goroutine of their own, since the send must go
+			// on, and be recorded, even if the agent leaves or is answered at the deadline.
 			req.ownCall = next.attempt.rec.ID
-			return next.attempt.agent.awaitReply()
+			return next.attempt.recipient.awaitReply()
 		}
 		if !next.startOver {
 			return next.reply
@@ -81,6 +81,10 @@ func refuse(rec *call.Call, why *refusal.Error) nextAction {
 	return nextAction{reply: Reply{Call: rec, Refusal: why}}
 }
 
+func refuseAsDecided(rec *call.Call, decision rules.Decision) nextAction {
+	return nextAction{reply: Reply{Call: rec, Refusal: decision.Refusal, RetryAfter: decision.RetryAfter}}
+}
+
 // writeTx is a transaction on a write's way.
 type writeTx struct {
 	*change.Tx
@@ -90,13 +94,15 @@ type writeTx struct {
 	snapshot snapshot
 }
 
-// commit runs decide as one transaction, and starts the send if it claims one.
-// A transaction must not wait on an upstream, so where decide needs a snapshot,
-// that is fetched outside it and decide runs again.
-func (g *Guard) commit(ctx context.Context, req *liveRequest, snap snapshot, decide func(*writeTx) nextAction) (next nextAction, err error) {
+// commitAndSend runs a step as one transaction. If the step claims a call,
+// dispatch.Run then calls the attempt's Send, once, and its Record.
+//
+// A step may need a snapshot: a read of the upstream, such as a tool's `before`.
+// A transaction must not wait on the network, so that is fetched here, and the step runs again.
+func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
 	for {
 		_, err = dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-			next = decide(&writeTx{Tx: tx, guard: g, req: req, snapshot: snap})
+			next = step(&writeTx{Tx: tx, guard: g, req: req, snapshot: snap})
 			if rec := next.reply.Call; rec != nil {
 				next.reply.Saga = tx.SagaState(rec)
 			}
@@ -107,6 +113,14 @@ func (g *Guard) commit(ctx context.Context, req *liveRequest, snap snapshot, dec
 		}
 		snap = g.fetchSnapshot(next.needSnapshot)
 	}
+}
+
+// decide asks the rules what to do with a call. Every transaction that can claim
+// one asks here, so this is where stored facts are read. Whatever it reads, present
+// or absent, must be unchanged when the transaction commits, on any replica.
+func (tx *writeTx) decide(judged change.Judged, facts rules.Facts) rules.Decision {
+	facts.Now, facts.Balances = tx.Now, tx.Balances(facts.Verdict)
+	return judged.Tool.Decide(facts)
 }
 
 // Step 1: admit.
@@ -126,70 +140,6 @@ func (tx *writeTx) admit() nextAction {
 	}
 }
 
-// startCall makes a new call, and denies it, holds it or claims it.
-func (tx *writeTx) startCall() nextAction {
-	req := tx.req
-	if req.setup != tx.Setup {
-		return nextAction{startOver: true}
-	}
-	tool, scope, verdict, err := req.tool, req.scope, req.verdict, req.verdictErr
-	if err == nil && needsSnapshot(tool) && tool.Permits(req.Caller.Agent) {
-		if next, usable := tx.requireSnapshot(nil, tool, scope, req.Host); !usable {
-			return next
-		}
-		scope.Before = tx.snapshot.before
-		verdict, err = tool.Judge(&scope)
-	}
-	if err != nil {
-		return nextAction{reply: tx.guard.replyWithError(err)}
-	}
-
-	decision := tool.Decide(rules.Facts{
-		Verdict: verdict, HasKey: req.Key != "", ToolDrift: tx.snapshot.toolDrift, Balances: tx.Balances(verdict), Now: tx.Now,
-	})
-	if reply := tx.checkNewCall(decision); reply.Refusal != nil {
-		return nextAction{reply: reply}
-	}
-	rec, body := tx.createCall(&scope, verdict.Effect, decision)
-	switch decision.Action {
-	case rules.Pass:
-		tx.SetCharges(rec, decision.Charges)
-		return tx.claim(rec, change.Judged{Tool: tool, Scope: scope}, body)
-	case rules.Hold:
-		rec.Hold = approvals.NewHold(decision.Terms, tx.Setup.Target(tool.Upstream), tx.Setup.ManifestSum, tx.Now)
-		tx.Move(rec, call.Held, "", ledger.Entry{})
-		return tx.follow(rec)
-	default:
-		tx.Move(rec, call.Denied, "", ledger.Entry{})
-		return deny(rec, decision)
-	}
-}
-
-func deny(rec *call.Call, decision rules.Decision) nextAction {
-	return nextAction{reply: Reply{Call: rec, Refusal: decision.Refusal, RetryAfter: decision.RetryAfter}}
-}
-
-// Step 2: wait.
-
-// waitAndFollow follows a call each time that it may have changed, until there
-// is something other than waiting to do, or the request has waited long enough.
-func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
-	id := next.reply.Call.ID
-	w := waiter{guard: g, req: req}
-	defer w.close()
-	for next.wait && w.waitForChange(next.reply.Call) {
-		followed, err := g.commit(req.ctx, req, snapshot{}, func(tx *writeTx) nextAction { return tx.follow(tx.Call(id)) })
-		if err != nil {
-			// Another replica may be sending the call, so the agent cannot be told
-			// that nothing happened. What was last known of it stands.
-			refusal.LogUnexpected(err, g.life.Log)
-			continue
-		}
-		next = followed
-	}
-	return next
-}
-
 // follow answers a request from the call that it is identical to, as that call now stands.
 func (tx *writeTx) follow(rec *call.Call) nextAction {
 	if rec == nil {
@@ -205,11 +155,72 @@ func (tx *writeTx) follow(rec *call.Call) nextAction {
 		return tx.repeatIfAllowed(rec)
 	case rec.State == call.Succeeded, rec.State == call.Failed:
 		return tx.replay(rec)
-	case rec.State == call.Denied, rec.FreesKey():
+	case rec.State == call.Denied, rec.FreesKey(): // it had no effect, so its idempotency key may start another
 		return nextAction{startOver: true}
 	default:
 		return refuse(rec, rec.StatusRefusal())
 	}
+}
+
+// startCall makes a new call, and denies it, holds it or claims it.
+func (tx *writeTx) startCall() nextAction {
+	req := tx.req
+	if reloaded := req.setup != tx.Setup; reloaded {
+		return nextAction{startOver: true}
+	}
+	judged, verdict, err := change.Judged{Tool: req.tool, Scope: req.scope}, req.verdict, req.verdictErr
+	if err == nil && needsSnapshot(req.tool) && req.tool.Permits(req.Caller.Agent) {
+		if next, usable := tx.requireSnapshot(nil, judged, req.Host); !usable {
+			return next
+		}
+		judged.Scope.Before = tx.snapshot.before
+		verdict, err = req.tool.Judge(&judged.Scope)
+	}
+	if err != nil {
+		return nextAction{reply: tx.guard.replyWithError(err)}
+	}
+
+	decision := tx.decide(judged, rules.Facts{Verdict: verdict, HasKey: req.Key != "", ToolDrift: tx.snapshot.toolDrift})
+	if decision.Action == rules.Refuse {
+		return refuseAsDecided(nil, decision)
+	}
+	if reply := tx.checkRoom(decision); reply.Refusal != nil {
+		return nextAction{reply: reply}
+	}
+	rec, body := tx.createCall(&judged.Scope, verdict.Effect, decision)
+	switch decision.Action {
+	case rules.Pass:
+		tx.SetCharges(rec, decision.Charges)
+		return tx.claim(rec, judged, body)
+	case rules.Hold:
+		rec.Hold = approvals.NewHold(decision.Terms, tx.Setup.Target(req.tool.Upstream), tx.Setup.ManifestSum, tx.Now)
+		tx.Move(rec, call.Held, "", ledger.Entry{})
+		return tx.follow(rec)
+	default: // rules.Deny
+		tx.Move(rec, call.Denied, "", ledger.Entry{})
+		return refuseAsDecided(rec, decision)
+	}
+}
+
+// Step 2: wait.
+
+// waitAndFollow follows a call each time that it may have changed, until there
+// is something other than waiting to do, or the request has waited long enough.
+func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
+	id := next.reply.Call.ID
+	w := waiter{guard: g, req: req}
+	defer w.close()
+	for next.wait && w.waitForChange(next.reply.Call) {
+		followed, err := g.commitAndSend(req.ctx, req, snapshot{}, func(tx *writeTx) nextAction { return tx.follow(tx.Call(id)) })
+		if err != nil {
+			// Another replica may be sending the call, so the agent cannot be told
+			// that nothing happened. What was last known of it stands.
+			refusal.LogUnexpected(err, g.life.Log)
+			continue
+		}
+		next = followed
+	}
+	return next
 }
 
 // Step 3: judge again.
@@ -223,7 +234,7 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 		return tx.cancel(rec, call.PolicyChanged)
 	}
 	if needsSnapshot(judged.Tool) {
-		if next, usable := tx.requireSnapshot(rec, judged.Tool, judged.Scope, body.Host); !usable {
+		if next, usable := tx.requireSnapshot(rec, judged, body.Host); !usable {
 			return next
 		}
 		if tx.snapshot.transientError && body.Before != nil {
@@ -235,20 +246,20 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 		judged.Scope.Before = tx.snapshot.before
 	}
 
-	decision := tx.decideHeld(rec, &judged, body)
+	decision := tx.decidePending(rec, judged, body)
 	switch decision.Action {
 	case rules.Pass:
 		if judged.Tool.ReadsBefore() {
 			body.Before = tx.snapshot.before // an undo must restore what the write really replaced
 			tx.SaveBody(rec.ID, body)
 		}
-		rec.Hold.RunAt = time.Time{}
+		rec.Hold.RunAt = time.Time{} // the gateway sends a call by itself only once; after that it takes a retry
 		tx.SetCharges(rec, decision.Charges)
 		return tx.claim(rec, judged, body)
-	case rules.Deny:
-		return deny(rec, decision) // it stays approved, for when its budget has room
-	default:
+	case rules.Cancel:
 		return tx.cancel(rec, call.PolicyChanged)
+	default:
+		return refuseAsDecided(rec, decision) // not now, but it stays approved
 	}
 }
 
@@ -292,18 +303,14 @@ func (a *attempt) Send(ctx context.Context) *sendResult {
 // Record commits a result and then answers the agent. The end of an answer never
 // reaches the agent before that commit, so what it has been told survives a crash.
 func (a *attempt) Record(result *sendResult) error {
-	result.Delivered = a.agent.isListening()
+	result.Delivered = a.recipient.isListening()
 	reply := Reply{Call: a.rec}
 	// No context ends this commit: the write may have run, whoever has left.
 	err := a.guard.db.Optimistic(context.Background(), func(tx *change.Tx) error {
-		// A copy of the claimed record saves reading it back. A held call is read all
-		// the same, since a copy would share its Hold with the original.
-		if a.rec.Hold == nil {
-			records.Calls.ExpectVersion(tx.Tx, string(a.rec.ID), new(*a.rec), a.version)
-		}
+		a.skipReadingCall(tx)
 		if rec := tx.Call(a.rec.ID); rec != nil {
 			tx.ApplyResult(rec, result.Result)
-			if result.toldUnknown {
+			if result.agentWasToldUnknown { // by answerUnrecorded, after an earlier try failed
 				tx.KeepForRetry(rec)
 			}
 			reply.Call, reply.Saga = rec, tx.SagaState(rec)
@@ -314,8 +321,8 @@ func (a *attempt) Record(result *sendResult) error {
 		a.answerUnrecorded(result)
 		return err // dispatch calls Record again
 	}
-	if result.unblock != nil {
-		result.unblock()
+	if result.unblockRetries != nil {
+		result.unblockRetries()
 	}
 	a.answer(result, reply)
 	return nil
@@ -324,19 +331,20 @@ func (a *attempt) Record(result *sendResult) error {
 // Step 7: answer.
 
 // answer gives the agent a result that has been recorded, unless it has had its
-// reply already. From awaitReply, the reply leaves the guard through release.
+// reply already. From awaitReply, the reply leaves the guard through finishReply.
 func (a *attempt) answer(result *sendResult, reply Reply) {
 	switch state := reply.Call.State; {
-	case result.arrival != nil:
-		result.arrival.finish(reply)
+	case result.httpAnswer != nil:
+		result.httpAnswer.finish(reply)
 		return
-	case result.toolAnswer != nil:
-		reply.Answer = result.toolAnswer
+	case result.mcpAnswer != nil:
+		reply.Answer = result.mcpAnswer
 	case state == call.Unknown, state == call.Sending, state == call.Succeeded:
-		// This attempt got no answer, but it or another may have had its effect.
+		// This attempt got no answer. It may have run, or another attempt at the
+		// same call may be running or have succeeded; the agent's retry will find out.
 		reply.Refusal = call.ErrOutcomeUnknown
 	default:
 		reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s could not be reached. Send the same request again later.", a.rec.Upstream)
 	}
-	a.agent.give(reply)
+	a.recipient.give(reply)
 }
