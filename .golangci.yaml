@@ -76,15 +76,14 @@ linters:
             - {pkg: toolgate/internal/retention, desc: imports point down}
             - {pkg: toolgate/internal/health, desc: imports point down}
             - {pkg: toolgate/internal/trial, desc: imports point down}
+            - {pkg: toolgate/internal/password, desc: imports point down}
             - {pkg: toolgate/internal/wire, desc: imports point down}
-            - {pkg: toolgate/internal/server, desc: imports point down}
             - {pkg: toolgate/proxy, desc: imports point down}
             - {pkg: toolgate/web, desc: imports point down}
         services:
           files: ["**/internal/{guard,review,reconcile,console,signin,retention,health,trial}/**", "!$test"]
           deny:
             - {pkg: toolgate/internal/wire, desc: services know no listener}
-            - {pkg: toolgate/internal/server, desc: services know no listener}
             - {pkg: toolgate/proxy, desc: services know no listener}
             - {pkg: toolgate/web, desc: services know no listener}
         listeners:
@@ -94,7 +93,15 @@ linters:
             - {pkg: toolgate/internal/txn, desc: listeners reach the store through a service}
             - {pkg: toolgate/internal/records, desc: listeners reach the store through a service}
             - {pkg: toolgate/internal/change, desc: listeners reach the store through a service}
+        commands:
+          files: ["$all", "!**/cmd/gateway/**", "!**/internal/{server,telemetry,client,draft,demo,shop,dev}/**", "!$test"]
+          deny:
             - {pkg: toolgate/internal/server, desc: imports point down}
+            - {pkg: toolgate/internal/telemetry, desc: imports point down}
+            - {pkg: toolgate/internal/client, desc: imports point down}
+            - {pkg: toolgate/internal/draft, desc: imports point down}
+            - {pkg: toolgate/internal/demo, desc: imports point down}
+            - {pkg: toolgate/internal/shop, desc: imports point down}
         backends:
           files: ["$all", "!**/cmd/gateway/**", "!**/internal/store/**", "!**/internal/dev/**", "!$test"]
           deny:

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -133,4 +134,42 @@ func TestASlowSnapshotDelaysNoOtherTimer(t *testing.T) {
 	g.AwaitState("alice", "/calls/"+id, "succeeded")
 	up.WantHits(t, "GET", 2)
 	up.WantHits(t, "PUT", 1)
+}
+
+func TestManyHungSnapshotsDelayNoApprovedCallElsewhere(t *testing.T) {
+	t.Parallel()
+	const more = 260 // than the gateway fetches from one upstream at once
+	gate, release := context.WithCancel(t.Context())
+	defer release()
+	var hanging atomic.Bool
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		if hanging.Load() && strings.HasPrefix(r.URL.Path, "/hung/") {
+			<-gate.Done()
+		}
+		gatetest.JSON(w, http.StatusOK, `{}`)
+	})
+	g := gatetest.Start(t, up, `
+upstreams:
+  hung: {url: "${UPSTREAM}/hung", timeout: 1h}
+  well: {url: "${UPSTREAM}/well"}
+reviewers: {alice: {token: alice-token}}
+approvals: {high: {wait: 0s, run: on_approval}}
+tools:
+  stuck: {upstream: hung, match: PUT /item, risk: high, before: GET /item}
+  plain: {upstream: hung, match: POST /note, risk: high}
+  other: {upstream: well, match: PUT /item, risk: high, before: GET /item}
+`)
+	held := all(more, func(i int) func() gatetest.Answer { return g.Go("PUT /hung/item", fmt.Sprintf(`{"n":%d}`, i)) })
+	hanging.Store(true)
+	for _, answer := range held {
+		g.Approve("alice", answer.WantHeld().CallID()).Want(200)
+	}
+	gatetest.Eventually(t, "every worker to hang", func() bool { return len(up.Hits("GET /hung/")) >= more+256 })
+
+	id := g.Send("PUT /well/item", `{}`).WantHeld().CallID()
+	g.Approve("alice", id).Want(200)
+	g.AwaitState("alice", "/calls/"+id, "succeeded")
+	g.Approve("alice", g.Send("POST /hung/note", `{}`).WantHeld().CallID()).Want(200)
+	awaitHits(t, up, "POST /hung/note", 1)
+	up.WantHits(t, "GET /hung/", more+256)
 }

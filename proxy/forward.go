@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"toolgate/config"
 	"toolgate/internal/wire"
@@ -14,7 +13,7 @@ import (
 
 // forward hands the guard a request for an upstream, and returns its answer.
 func (x *exchange) forward() *http.Response {
-	x.in.Upgrade = strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") && x.upstream.Protocol == config.HTTP
+	x.in.Upgrade = isWebSocket(x.r.Header.Get("Upgrade")) && x.upstream.Protocol == config.HTTP
 	if !x.in.Upgrade {
 		delete(x.r.Header, "Upgrade") // an offer such as h2c, which a server may ignore
 	}

@@ -3,6 +3,7 @@ package proxy
 import (
 	"net/http"
 	"net/http/httputil"
+	"net/textproto"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -21,12 +22,18 @@ var hopByHop = []string{
 func dropHopByHop(header http.Header) {
 	for _, line := range header["Connection"] {
 		for name := range strings.SplitSeq(line, ",") {
-			header.Del(strings.TrimSpace(name))
+			header.Del(textproto.TrimString(name))
 		}
 	}
 	for _, name := range hopByHop {
 		delete(header, name)
 	}
+}
+
+// isWebSocket compares in ASCII only, as header values are. The length keeps out
+// the other letters that Unicode folds to these.
+func isWebSocket(protocol string) bool {
+	return len(protocol) == len("websocket") && strings.EqualFold(protocol, "websocket")
 }
 
 // upgradeOf returns the protocol that a request or an answer switches to, or "".

@@ -91,7 +91,7 @@ func (x *exchange) readMeta() error {
 		return refusal.New(refusal.InvalidRequest, "%s must be one string of 1 to 255 printable bytes, and agree with any Idempotency-Key header.", mcp.KeyMeta)
 	}
 	x.in.Key = given
-	x.in.Request.Header.Set("Idempotency-Key", given)
+	x.in.Request.Header.Set(request.KeyHeader, given)
 	return nil
 }
 

@@ -79,7 +79,7 @@ func (x *exchange) serve(listen string) (*http.Response, error) {
 		return nil, refusal.New(refusal.NotFound, "No upstream is at this address. A tool's URL starts with its upstream's prefix, which is /NAME unless the gateway's config sets another.")
 	}
 	x.in.Request = request.Request{Upstream: x.upstream.Name, Method: r.Method, Path: rest, Query: r.URL.RawQuery}
-	if x.in.Key, err = request.ParseKey(r.Header["Idempotency-Key"]); err != nil {
+	if x.in.Key, err = request.ParseKey(r.Header[request.KeyHeader]); err != nil {
 		return nil, err
 	}
 	if x.in.Request.Body, err = x.readBody(); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"strings"
 )
 
 // tunnel completes a WebSocket handshake, and then copies bytes both ways until
@@ -12,7 +11,7 @@ import (
 // is not the handshake that the agent asked for.
 func (x *exchange) tunnel(response *http.Response) bool {
 	upstream, ok := response.Body.(io.ReadWriteCloser)
-	if !ok || !strings.EqualFold(upgradeOf(x.r.Header), upgradeOf(response.Header)) {
+	if !ok || !isWebSocket(upgradeOf(x.r.Header)) || !isWebSocket(upgradeOf(response.Header)) {
 		return false
 	}
 	agent, buffered, err := x.control.Hijack()

@@ -1,6 +1,6 @@
 // Package call defines the record of a guarded request: its states, the changes
 // of state that are allowed, and what the result of a send means for it. It
-// does no I/O and reads no clock.
+// does no I/O, and only NewID reads the clock.
 package call
 
 import (

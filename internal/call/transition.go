@@ -31,13 +31,10 @@ var transitions = map[State][]State{
 	Cancelled: {Unknown},
 }
 
-// MayBecome reports whether a call may change from this state to next.
-func (s State) MayBecome(next State) bool { return slices.Contains(transitions[s], next) }
-
 // MoveTo changes the call's state. An error is a bug in the caller, and leaves
 // the call as it was.
 func (c *Call) MoveTo(next State, cause Cause) error {
-	if !c.State.MayBecome(next) {
+	if !slices.Contains(transitions[c.State], next) {
 		return fmt.Errorf("the call %s cannot go from %q to %q", c.ID, c.State, next)
 	}
 	c.State, c.Cause = next, cause

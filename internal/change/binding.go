@@ -49,10 +49,14 @@ func (tx *Tx) bind(table *txn.Table[records.Binding], id string, rec *call.Call)
 
 // UnknownWrites returns the unknown calls that have an effect digest.
 func (tx *Tx) UnknownWrites(effect request.Digest) []call.ID {
-	if ids := records.UnknownWrites.ExpectAbsent(tx.Tx, records.ID(effect)); ids != nil {
-		return *ids
+	return orNone(records.UnknownWrites.ExpectAbsent(tx.Tx, records.ID(effect)))
+}
+
+func orNone(ids *[]call.ID) []call.ID {
+	if ids == nil {
+		return nil
 	}
-	return nil
+	return *ids
 }
 
 // blockSameEffect makes writes that could repeat an unknown call wait for it.
@@ -65,7 +69,8 @@ func (tx *Tx) blockSameEffect(rec *call.Call) {
 }
 
 func (tx *Tx) unblockSameEffect(rec *call.Call) {
-	others := slices.DeleteFunc(tx.UnknownWrites(rec.EffectDigest), func(id call.ID) bool { return id == rec.ID })
+	blocking := orNone(records.UnknownWrites.Get(tx.Tx, records.ID(rec.EffectDigest)))
+	others := slices.DeleteFunc(blocking, func(id call.ID) bool { return id == rec.ID })
 	if len(others) > 0 {
 		records.UnknownWrites.Put(tx.Tx, records.ID(rec.EffectDigest), &others)
 	} else {

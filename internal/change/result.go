@@ -11,8 +11,8 @@ import (
 	"toolgate/ledger"
 )
 
-// Result is what came of an attempt to send a call, with what is kept of it.
-type Result struct {
+// Report is the result of an attempt to send a call, with all that is kept of it.
+type Report struct {
 	call.Result
 	// Status is the upstream's; 0 where it gave none.
 	Status int
@@ -25,14 +25,19 @@ type Result struct {
 	SentAs *Judged
 }
 
+// NewReport starts the report of the attempt that has this claim.
+func NewReport(claim call.Claim, outcome call.State, cause call.Cause) Report {
+	return Report{Result: call.Result{Claim: claim, Outcome: outcome, Cause: cause}}
+}
+
 // ApplyResult changes a call as call.Call.After says that a result should.
 // Applying the same result twice changes nothing.
-func (tx *Tx) ApplyResult(rec *call.Call, result Result) {
-	switch next := rec.After(result.Result, tx.SagaEnded(rec), tx.Now); next.Consequence {
+func (tx *Tx) ApplyResult(rec *call.Call, report Report) {
+	switch next := rec.After(report.Result, tx.SagaEnded(rec), tx.Now); next.Consequence {
 	case call.Accepted:
-		tx.accept(rec, next, result, "")
+		tx.accept(rec, next, report, "")
 	case call.Contradicts:
-		tx.dispute(rec, next, result)
+		tx.dispute(rec, next, report)
 	case call.Ignored:
 	}
 }
@@ -42,21 +47,21 @@ func (tx *Tx) ApplyResult(rec *call.Call, result Result) {
 func (tx *Tx) Resolve(rec *call.Call, resolution call.Resolution, cause call.Cause, answer *request.Answer) {
 	resolution.At, resolution.Claim = tx.Now, rec.Send.Claim
 	rec.Resolution, rec.Dispute, rec.Probes = &resolution, "", 0
-	result := Result{Answer: answer}
+	report := Report{Answer: answer}
 	if answer == nil {
 		tx.storeAnswer(rec, nil) // a 5xx that was stored earlier is not its result
 	} else {
-		result.Status, result.AnswerDigest = answer.Status, tx.Digests.Answer(answer)
+		report.Status, report.AnswerDigest = answer.Status, tx.Digests.Answer(answer)
 	}
-	tx.accept(rec, rec.SettledAs(resolution.Outcome, cause, tx.SagaEnded(rec), tx.Now), result, resolution.Reviewer)
+	tx.accept(rec, rec.SettledAs(resolution.Outcome, cause, tx.SagaEnded(rec), tx.Now), report, resolution.Reviewer)
 }
 
-func (tx *Tx) accept(rec *call.Call, next call.Next, result Result, reviewer string) {
-	rec.Status, rec.Uncollected = result.Status, !result.Delivered
-	if result.Answer != nil && next.Outcome != call.NotSent && rec.Dispute == "" {
-		tx.storeAnswer(rec, result.Answer)
+func (tx *Tx) accept(rec *call.Call, next call.Next, report Report, reviewer string) {
+	rec.Status, rec.Uncollected = report.Status, !report.Delivered
+	if report.Answer != nil && next.Outcome != call.NotSent && rec.Dispute == "" {
+		tx.storeAnswer(rec, report.Answer)
 	}
-	details := ledger.Entry{Reviewer: reviewer, Status: result.Status, Answer: result.AnswerDigest}
+	details := ledger.Entry{Reviewer: reviewer, Status: report.Status, Answer: report.AnswerDigest}
 	if returnsToHold := next.State != next.Outcome; returnsToHold {
 		// One entry says that the call was not sent, and the next what became of its hold.
 		details.Event, details.Note = ledger.CallNotSent, string(next.Cause)
@@ -65,15 +70,15 @@ func (tx *Tx) accept(rec *call.Call, next call.Next, result Result, reviewer str
 	}
 	tx.Move(rec, next.State, next.Cause, details)
 	if next.State == call.Succeeded && rec.Saga != "" {
-		tx.PlanUndo(rec, result.Answer, result.SentAs)
+		tx.PlanUndo(rec, report.Answer, report.SentAs)
 	}
 }
 
 // dispute puts a call back before a person, with the late answer as evidence.
-func (tx *Tx) dispute(rec *call.Call, next call.Next, result Result) {
-	rec.Dispute, rec.Status = next.Outcome, result.Status
-	tx.storeAnswer(rec, result.Answer)
-	tx.Record(CallEntry(rec, ledger.Entry{Event: ledger.CallDisputed, Status: result.Status, Answer: result.AnswerDigest, Note: string(next.Outcome)}))
+func (tx *Tx) dispute(rec *call.Call, next call.Next, report Report) {
+	rec.Dispute, rec.Status = next.Outcome, report.Status
+	tx.storeAnswer(rec, report.Answer)
+	tx.Record(CallEntry(rec, ledger.Entry{Event: ledger.CallDisputed, Status: report.Status, Answer: report.AnswerDigest, Note: string(next.Outcome)}))
 	if next.State == call.Sending {
 		tx.Save(rec)
 		return
@@ -87,11 +92,11 @@ func (tx *Tx) storeAnswer(rec *call.Call, answer *request.Answer) {
 }
 
 // ApplyUndoResult is ApplyResult for an attempt at one of a saga's undos.
-func (tx *Tx) ApplyUndoResult(saga *compensate.Saga, task compensate.Task, result Result) {
+func (tx *Tx) ApplyUndoResult(saga *compensate.Saga, task compensate.Task, report Report) {
 	was := saga.State
-	if saga.Finish(task, result.Claim, result.Outcome, result.Status, tx.Setup.Config.Sagas, tx.Now) {
+	if saga.Finish(task, report.Claim, report.Outcome, report.Status, tx.Setup.Config.Sagas, tx.Now) {
 		tx.Record(UndoEntry(saga, task, ledger.Entry{
-			Event: ledger.Event("undo." + result.Outcome), Status: result.Status, Answer: result.AnswerDigest, Note: string(result.Cause),
+			Event: ledger.Event("undo." + report.Outcome), Status: report.Status, Answer: report.AnswerDigest, Note: string(report.Cause),
 		}))
 	}
 	tx.SaveSaga(saga, was, "")

@@ -28,7 +28,8 @@ type Attempt[R any] interface {
 	// Unsent is the result of the attempt if Send is never called.
 	Unsent() R
 	// Record commits a result. It is called again until it succeeds, possibly
-	// after a commit that did succeed, so a second commit must change nothing.
+	// after a commit that did succeed, so a second commit must change nothing. An
+	// attempt that records a timeout itself may have two results being recorded at once.
 	Record(R) error
 }
 

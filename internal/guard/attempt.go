@@ -28,7 +28,8 @@ type attempt struct {
 	recipient *recipient
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
-	// reviewed is mcp.Call's Reviewed.
+	// reviewed marks an approved call at which an MCP server has asked nothing yet.
+	// Answers to questions that its request brings are dropped, as no reviewer saw them.
 	reviewed bool
 	watchdog *watchdog
 }
@@ -74,7 +75,7 @@ func (a *attempt) skipReadingCall(tx *change.Tx) {
 
 // sendResult is what came of an attempt: what to record, and what to give the agent.
 type sendResult struct {
-	change.Result
+	change.Report
 	// With neither of these, the upstream did not answer.
 	httpAnswer *arrival
 	mcpAnswer  *request.Answer
@@ -86,7 +87,9 @@ type sendResult struct {
 
 // result starts a result that has no answer.
 func (a *attempt) result(outcome call.State, cause call.Cause) *sendResult {
-	return &sendResult{Result: change.Result{Result: call.Result{Claim: a.rec.Send.Claim, Outcome: outcome, Cause: cause}, SentAs: &a.Judged}}
+	report := change.NewReport(a.rec.Send.Claim, outcome, cause)
+	report.SentAs = &a.Judged
+	return &sendResult{Report: report}
 }
 
 // answered is the result of a whole answer, which has this digest.

@@ -12,13 +12,13 @@ import (
 	"toolgate/internal/txn"
 )
 
-// maxApprovedRuns bounds the approved calls that the gateway is fetching
-// snapshots for, and claiming, at one time.
-const maxApprovedRuns = 256
+// snapshotsPerUpstream bounds the approved calls that the gateway is fetching
+// snapshots for at one time, before it sends them by itself.
+const snapshotsPerUpstream = 256
 
 // Register adds the jobs of calls and sagas that are not finished.
 func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
-	calls := callTimer{guard: g, prober: prober, approvedRuns: schedule.NewPool(g.life, maxApprovedRuns)}
+	calls := callTimer{guard: g, prober: prober, snapshots: schedule.NewPool(g.life, snapshotsPerUpstream)}
 	sagas := sagaTimer{db: g.db, life: g.life}
 	overdue, orphaned := lostSends{db: g.db}, lostSends{db: g.db, soleProcess: true}
 	s.Add(
@@ -33,8 +33,8 @@ func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
 type callTimer struct {
 	guard  *Guard
 	prober *reconcile.Prober
-	// approvedRuns may wait on an upstream for a snapshot, which must not delay other timers.
-	approvedRuns *schedule.Pool
+	// snapshots runs the approved calls that must wait on their upstream before they can be claimed.
+	snapshots *schedule.Pool
 }
 
 func (j callTimer) run(ctx context.Context, id string) error {
@@ -53,7 +53,10 @@ func (j callTimer) run(ctx context.Context, id string) error {
 			return nil
 		})
 	case rec.State == call.Approved:
-		j.approvedRuns.Offer(id, j.guard.runApproved)
+		if tool := db.Setup().Rules.Tool(rec.Upstream, rec.Tool); tool == nil || !needsSnapshot(tool) {
+			return j.guard.runApproved(ctx, id)
+		}
+		j.snapshots.Offer(rec.Upstream, id, j.guard.runApproved)
 	}
 	return nil
 }
@@ -68,14 +71,14 @@ type lostSends struct {
 	soleProcess bool
 }
 
-func lostResult(claim call.Claim) change.Result {
-	return change.Result{Result: call.Result{Claim: claim, Outcome: call.Unknown, Cause: call.OwnerLost}}
+func lostReport(claim call.Claim) change.Report {
+	return change.NewReport(claim, call.Unknown, call.OwnerLost)
 }
 
 func (j lostSends) endCall(ctx context.Context, id string) error {
 	return j.db.Update(ctx, func(tx *change.Tx) error {
 		if rec := tx.Call(call.ID(id)); rec != nil && rec.State == call.Sending && (j.soleProcess || tx.Now.After(rec.Send.Deadline)) {
-			tx.ApplyResult(rec, lostResult(rec.Send.Claim))
+			tx.ApplyResult(rec, lostReport(rec.Send.Claim))
 		}
 		return nil
 	})
@@ -85,7 +88,7 @@ func (j lostSends) endUndo(ctx context.Context, id string) error {
 	return j.db.Update(ctx, func(tx *change.Tx) error {
 		if saga := tx.Saga(id); saga != nil {
 			if task, action := saga.InFlight(); action != nil && (j.soleProcess || tx.Now.After(action.At)) {
-				tx.ApplyUndoResult(saga, task, lostResult(action.Claim))
+				tx.ApplyUndoResult(saga, task, lostReport(action.Claim))
 			}
 		}
 		return nil

@@ -35,7 +35,7 @@ func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, 
 			reply.Answer = reply.Answer.DecodedIfPossible(int64(g.Config().Limits.Body))
 		}
 	}
-	return g.finishReply(&liveRequest{Incoming: &Incoming{Caller: caller}, ctx: ctx}, reply), err
+	return g.finishReply(&liveRequest{Incoming: &Incoming{Caller: caller}, ctx: ctx, setup: g.db.Setup()}, reply), err
 }
 
 // CancelOwnCall withdraws one of a caller's holds. Cancelling it again changes nothing.

@@ -27,7 +27,7 @@ func newRecipient(ctx context.Context, sending Reply) *recipient {
 	return &recipient{ctx: ctx, sending: sending, replies: make(chan Reply, 1)}
 }
 
-// awaitReply runs on the request's goroutine. The other methods run on the attempt's.
+// awaitReply runs on the request's goroutine. The other methods are for the attempt and its timers.
 func (r *recipient) awaitReply() Reply {
 	select {
 	case reply := <-r.replies:

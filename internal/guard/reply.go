@@ -43,6 +43,9 @@ type Reply struct {
 // finishReply is the one exit for replies, and so for everything that an upstream
 // has answered: a read's, a write's, a replay and a poll's. Whatever is to be done
 // to all answers belongs here. A poll has no req.tool; its tool is that of reply.Call.
+//
+// What an MCP server says before its answer, such as progress, is no reply. It
+// reaches the listener through the Relay of req.MCP.
 func (g *Guard) finishReply(req *liveRequest, reply Reply) Reply {
 	if req.tool != nil {
 		reply.Tool, reply.Risk = req.tool.Name, req.verdict.Risk

@@ -74,13 +74,13 @@ type undoAttempt struct {
 	deadline time.Time
 }
 
-func (a *undoAttempt) result(outcome call.State, cause call.Cause) change.Result {
-	return change.Result{Result: call.Result{Claim: a.claim, Outcome: outcome, Cause: cause}}
+func (a *undoAttempt) result(outcome call.State, cause call.Cause) change.Report {
+	return change.NewReport(a.claim, outcome, cause)
 }
 
-func (a *undoAttempt) Unsent() change.Result { return a.result(call.NotSent, call.OwnerLost) }
+func (a *undoAttempt) Unsent() change.Report { return a.result(call.NotSent, call.OwnerLost) }
 
-func (a *undoAttempt) Send(ctx context.Context) change.Result {
+func (a *undoAttempt) Send(ctx context.Context) change.Report {
 	answer, err := a.setup.FetchWrite(ctx, &a.undo.Request, a.host, a.deadline)
 	if err != nil {
 		return a.result(outcomeOfError(err))
@@ -90,7 +90,7 @@ func (a *undoAttempt) Send(ctx context.Context) change.Result {
 	return result
 }
 
-func (a *undoAttempt) Record(result change.Result) error {
+func (a *undoAttempt) Record(result change.Report) error {
 	// No context ends this commit: the undo may have run.
 	return a.db.Update(context.Background(), func(tx *change.Tx) error {
 		if saga := tx.Saga(a.saga.ID); saga != nil {

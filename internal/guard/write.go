@@ -304,12 +304,13 @@ func (a *attempt) Send(ctx context.Context) *sendResult {
 // reaches the agent before that commit, so what it has been told survives a crash.
 func (a *attempt) Record(result *sendResult) error {
 	result.Delivered = a.recipient.isListening()
-	reply := Reply{Call: a.rec}
+	var reply Reply
 	// No context ends this commit: the write may have run, whoever has left.
 	err := a.guard.db.Optimistic(context.Background(), func(tx *change.Tx) error {
+		reply = Reply{Call: a.rec}
 		a.skipReadingCall(tx)
 		if rec := tx.Call(a.rec.ID); rec != nil {
-			tx.ApplyResult(rec, result.Result)
+			tx.ApplyResult(rec, result.Report)
 			if result.agentWasToldUnknown { // by answerUnrecorded, after an earlier try failed
 				tx.KeepForRetry(rec)
 			}

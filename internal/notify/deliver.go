@@ -17,8 +17,6 @@ const (
 	// lane lists destinations rather than notices, and each gets a worker of its
 	// own, so that one that hangs delays neither timers nor other destinations.
 	lane txn.Lane = "notices"
-	// maxDestinations bounds those workers.
-	maxDestinations = 256
 
 	// maxAge bounds the queue of a destination that fails too slowly for its
 	// notices to use up their attempts.
@@ -46,14 +44,14 @@ type Notifier struct {
 
 // New returns a Notifier that asks current for the config in force.
 func New(db *txn.DB, life *schedule.Lifetime, current func() *config.Config, console string) *Notifier {
-	return &Notifier{db: db, life: life, config: current, console: console, sender: newSender(), workers: schedule.NewPool(life, maxDestinations)}
+	return &Notifier{db: db, life: life, config: current, console: console, sender: newSender(), workers: schedule.NewPool(life, 1)}
 }
 
 // Register adds the job that delivers notices.
 func (n *Notifier) Register(s *schedule.Scheduler) {
 	s.AddLane(lane, schedule.Source{Scan: n.scanQueues, Topic: records.NoticeTopic})
 	s.Add(schedule.Job{Name: "deliver notifications", Lane: lane, Table: records.Notices.Prefix, Run: func(_ context.Context, queue string) error {
-		n.workers.Offer(queue, n.workQueue)
+		n.workers.Offer(queue, queue, n.workQueue)
 		return nil
 	}})
 }

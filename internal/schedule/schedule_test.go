@@ -157,22 +157,22 @@ func TestRecoverTakesEverySendWhetherOrNotItIsDue(t *testing.T) {
 	})
 }
 
-func TestAPoolRunsEachRecordOnceAtATimeAndNoMoreThanItsSize(t *testing.T) {
+func TestAPoolRunsEachRecordOnceAtATimeAndBoundsEachPeerApart(t *testing.T) {
 	onControlledTime(t, func(_ *testing.T, r *rig) {
-		r.set(txn.Timers, 0, "a")
-		r.set(txn.Timers, time.Second, "b")
-		r.set(txn.Timers, 2*time.Second, "c")
+		r.set(txn.Timers, 0, "a1")
+		r.set(txn.Timers, time.Second, "a2")
+		r.set(txn.Timers, 2*time.Second, "a3", "b1")
 		pool := schedule.NewPool(r.life, 2)
 		r.Add(job(txn.Timers, func(_ context.Context, id string) error {
-			pool.Offer(id, func(ctx context.Context, id string) error {
+			pool.Offer(id[:1], id, func(ctx context.Context, id string) error {
 				time.Sleep(9500 * time.Millisecond)
 				return r.ring(ctx, id)
 			})
 			return nil
 		}))
 		r.Start()
-		// The third starts on the first pass after the first has ended.
-		r.wantRang(time.Minute, "map[a:9.5s b:10.5s c:19.5s]")
+		// The third for the peer "a" starts on the first pass after the first has ended.
+		r.wantRang(time.Minute, "map[a1:9.5s a2:10.5s a3:19.5s b1:11.5s]")
 	})
 }
 

@@ -111,7 +111,7 @@ func (d DryRun) Judge(described Request) (Result, error) {
 		return result, nil
 	}
 	verdict, traces, err := tool.Explain(scope)
-	key, keyErr := request.ParseKey(req.Header["Idempotency-Key"])
+	key, keyErr := request.ParseKey(req.Header[request.KeyHeader])
 	j := judged{tool: tool, verdict: verdict, keyed: key != "", err: errors.Join(keyErr, err)}
 	decision := j.decide(accounts{}, time.Time{})
 	result.Ruling = j.ruling(decision)
