@@ -22,7 +22,7 @@ type Report struct {
 	// Delivered says that an agent is there to receive the result.
 	Delivered bool
 	// SentAs is nil where the process that made the attempt is gone.
-	SentAs *Judged
+	SentAs *Matched
 }
 
 // NewReport starts the report of the attempt that has this claim.

@@ -80,8 +80,9 @@ func (tx *Tx) updateStep(saga *compensate.Saga, rec *call.Call) {
 	saga.Record(rec, cfg.Tools[rec.Tool], tx.Setup.Repeatable(rec), cfg.Sagas, tx.Now)
 }
 
-// Judged is a call's tool, and the scope in which that tool read its request.
-type Judged struct {
+// Matched is a request that has been parsed and matched to its tool. The scope
+// has the request's fields and its caller.
+type Matched struct {
 	Tool  *rules.Tool
 	Scope request.Scope
 }
@@ -89,7 +90,7 @@ type Judged struct {
 // PlanUndo renders and stores the undo of a step that succeeded with this
 // answer, which may be nil. SentAs is how the call was read when it was sent; if
 // that is nil, its request is read again under today's policy. The caller saves the saga.
-func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Judged) {
+func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) {
 	step := tx.Saga(rec.Saga).Step(rec.ID)
 	if step.Planned() {
 		return
@@ -100,7 +101,7 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Judged) {
 			step.CannotPlan(err)
 			return
 		}
-		sentAs = &Judged{Tool: tool, Scope: scope}
+		sentAs = &Matched{Tool: tool, Scope: scope}
 	}
 	if undos := step.Plan(sentAs.Tool, sentAs.Scope, answer); len(undos) > 0 {
 		records.Undos.Overwrite(tx.Tx, string(rec.ID), &undos)

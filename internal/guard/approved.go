@@ -18,21 +18,21 @@ import (
 // readAgain reads a stored call's request under today's setup. It reports false
 // if that is no longer a call of the same tool or, for one that was held, if its
 // approval is no longer valid.
-func (tx *writeTx) readAgain(rec *call.Call) (_ change.Judged, _ *records.Body, valid bool) {
+func (tx *writeTx) readAgain(rec *call.Call) (_ change.Matched, _ *records.Body, valid bool) {
 	body := tx.Body(rec.ID)
 	tool, scope, err := tx.Setup.ReadStored(rec, body)
 	valid = err == nil && tool.Name == rec.Tool &&
 		(rec.Hold == nil || rec.ApprovalStillValid(tx.Setup.Config, tx.Setup.Target(tool.Upstream)))
-	return change.Judged{Tool: tool, Scope: scope}, body, valid
+	return change.Matched{Tool: tool, Scope: scope}, body, valid
 }
 
 // decidePending asks today's rules and budgets about a call that is held or approved.
-func (tx *writeTx) decidePending(rec *call.Call, judged change.Judged, body *records.Body) rules.Decision {
-	verdict, err := judged.Tool.Judge(&judged.Scope)
+func (tx *writeTx) decidePending(rec *call.Call, matched change.Matched, body *records.Body) rules.Decision {
+	verdict, err := matched.Tool.Judge(&matched.Scope)
 	if err != nil {
 		return rules.Decision{Action: rules.Cancel}
 	}
-	return tx.decide(judged, rules.Facts{Verdict: verdict, Stored: rec, ToolDrift: body.ToolDrift})
+	return tx.decide(matched, rules.Facts{Verdict: verdict, Stored: rec, ToolDrift: body.ToolDrift})
 }
 
 // cancel ends a hold that can no longer run. A request that was following it starts over.
@@ -86,7 +86,7 @@ func (tx *writeTx) cancelIfOutdated(rec *call.Call) nextAction {
 	if rec == nil || !rec.State.Pending() {
 		return nextAction{}
 	}
-	if judged, body, valid := tx.readAgain(rec); valid && tx.decidePending(rec, judged, body).Action != rules.Cancel {
+	if matched, body, valid := tx.readAgain(rec); valid && tx.decidePending(rec, matched, body).Action != rules.Cancel {
 		return nextAction{}
 	}
 	return tx.cancel(rec, call.PolicyChanged)

@@ -19,7 +19,7 @@ import (
 type attempt struct {
 	guard *Guard
 	setup *active.Setup
-	change.Judged
+	change.Matched
 	out *upstream.Request
 	// rec is the call as the claim committed it, at version. Nothing changes it.
 	rec     *call.Call
@@ -38,16 +38,16 @@ func newClaim() call.Claim { return call.Claim(store.NewVersion()) }
 
 // newAttempt prepares the request of a call that has just been moved to Sending.
 // PreviousCause is why the call was in the state before that.
-func (tx *writeTx) newAttempt(rec *call.Call, judged change.Judged, body *records.Body, previousCause call.Cause) *attempt {
+func (tx *writeTx) newAttempt(rec *call.Call, matched change.Matched, body *records.Body, previousCause call.Cause) *attempt {
 	a := &attempt{
-		guard: tx.guard, setup: tx.Setup, Judged: judged, out: active.Outgoing(&body.Request, body.Host), rec: rec, version: tx.Version(),
+		guard: tx.guard, setup: tx.Setup, Matched: matched, out: active.Outgoing(&body.Request, body.Host), rec: rec, version: tx.Version(),
 		recipient: &recipient{}, reviewed: rec.Hold != nil && previousCause != mcp.InputRequired,
 	}
 	rec.Describe(&a.Scope)
 	if req := tx.req; req != nil {
 		a.recipient, a.envelope = newRecipient(req.ctx, Reply{Call: rec, Saga: tx.SagaState(rec)}), req.MCP
 		if storedEarlier := rec.Hold != nil || rec.Send.Repeat; storedEarlier {
-			a.out.Header = judged.Tool.Headers.ForResending(body.Request.Header, req.Request.Header)
+			a.out.Header = matched.Tool.Headers.ForResending(body.Request.Header, req.Request.Header)
 		}
 	}
 	if _, asked := a.out.Header["Accept-Encoding"]; asked && a.readsAnswer() {
@@ -64,9 +64,9 @@ func (tx *writeTx) newAttempt(rec *call.Call, judged change.Judged, body *record
 // readsAnswer reports whether an `outcome` or an undo may read the answer's body.
 func (a *attempt) readsAnswer() bool { return a.rec.Saga != "" || a.Tool.ReadsAnswer() }
 
-// skipReadingCall gives a transaction a copy of the call as it was claimed. If the
+// expectCallAsClaimed gives a transaction a copy of the call as it was claimed. If the
 // stored one has changed since, the commit is a conflict and it is read after all.
-func (a *attempt) skipReadingCall(tx *change.Tx) {
+func (a *attempt) expectCallAsClaimed(tx *change.Tx) {
 	if a.rec.Hold == nil { // the copy is shallow, and a transaction may change a Hold in place
 		claimed := *a.rec
 		records.Calls.ExpectVersion(tx.Tx, string(claimed.ID), &claimed, a.version)
@@ -88,7 +88,7 @@ type sendResult struct {
 // result starts a result that has no answer.
 func (a *attempt) result(outcome call.State, cause call.Cause) *sendResult {
 	report := change.NewReport(a.rec.Send.Claim, outcome, cause)
-	report.SentAs = &a.Judged
+	report.SentAs = &a.Matched
 	return &sendResult{Report: report}
 }
 

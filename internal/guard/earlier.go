@@ -122,16 +122,16 @@ func (tx *writeTx) repeatIfAllowed(rec *call.Call) nextAction {
 	if !tx.Setup.Repeatable(rec) || rec.Dispute != "" || tx.SagaEnded(rec) {
 		return stillUnknown
 	}
-	judged, body, valid := tx.readAgain(rec)
+	matched, body, valid := tx.readAgain(rec)
 	if !valid {
 		return stillUnknown
 	}
-	verdict, err := judged.Tool.Judge(&judged.Scope)
+	verdict, err := matched.Tool.Judge(&matched.Scope)
 	if err != nil {
 		return stillUnknown
 	}
-	if decision := tx.decide(judged, rules.Facts{Verdict: verdict, Stored: rec}); decision.Action != rules.Pass {
+	if decision := tx.decide(matched, rules.Facts{Verdict: verdict, Stored: rec}); decision.Action != rules.Pass {
 		return refuseAsDecided(rec, decision)
 	}
-	return tx.claim(rec, judged, body)
+	return tx.claim(rec, matched, body)
 }

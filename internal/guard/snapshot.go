@@ -31,7 +31,7 @@ type snapshot struct {
 // snapshotTarget is what to fetch a snapshot of.
 type snapshotTarget struct {
 	setup *active.Setup
-	change.Judged
+	change.Matched
 	host string
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
@@ -46,10 +46,10 @@ func needsSnapshot(tool *rules.Tool) bool { return tool.ReadsBefore() || tool.Pi
 
 // requireSnapshot reports whether the transaction has a snapshot to judge by. If
 // not, it says what to do instead. The call is nil if there is none yet.
-func (tx *writeTx) requireSnapshot(rec *call.Call, judged change.Judged, host string) (instead nextAction, usable bool) {
+func (tx *writeTx) requireSnapshot(rec *call.Call, matched change.Matched, host string) (instead nextAction, usable bool) {
 	switch {
 	case !tx.snapshot.fetched:
-		target := &snapshotTarget{setup: tx.Setup, Judged: judged, host: host}
+		target := &snapshotTarget{setup: tx.Setup, Matched: matched, host: host}
 		if tx.req != nil {
 			target.envelope = tx.req.MCP
 		}
@@ -89,7 +89,7 @@ func (g *Guard) fetchSnapshot(target *snapshotTarget) snapshot {
 
 // differsFromReviewed reports whether an `unchanged` field, or the tool's
 // definition, is not what it was when a stored call was held.
-func (s snapshot) differsFromReviewed(reviewed change.Judged, body *records.Body) bool {
+func (s snapshot) differsFromReviewed(reviewed change.Matched, body *records.Body) bool {
 	now := reviewed.Scope
 	now.Before = s.before
 	return reviewed.Tool.Changed(&reviewed.Scope, &now) != "" || s.toolDrift != "" && s.toolDrift != body.ToolDrift
@@ -98,7 +98,7 @@ func (s snapshot) differsFromReviewed(reviewed change.Judged, body *records.Body
 // toolIsAsPinned checks the definition of a read's tool, if that is pinned.
 func (g *Guard) toolIsAsPinned(req *liveRequest) bool {
 	if req.tool.Pinned() {
-		req.snapshot = g.fetchSnapshot(&snapshotTarget{setup: req.setup, Judged: change.Judged{Tool: req.tool, Scope: req.scope}, host: req.Host, envelope: req.MCP})
+		req.snapshot = g.fetchSnapshot(&snapshotTarget{setup: req.setup, Matched: change.Matched{Tool: req.tool, Scope: req.scope}, host: req.Host, envelope: req.MCP})
 	}
 	return req.snapshot.toolDrift == "" && !req.snapshot.toolListFailed
 }

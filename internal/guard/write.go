@@ -29,7 +29,8 @@ import (
 //	7  answer       attempt.answer    nothing
 //
 // A write that passes goes from 1 to 4. A held one goes through every step, or
-// from 1 to 3 when its agent comes back after the approval.
+// from 1 to 3 when its agent comes back after the approval. A read comes this
+// way too if it is held or denied, or has a budget or a snapshot.
 //
 // Step 4 shares its transaction with the step before it, so nothing that the
 // decision read can have changed by the time the write is claimed.
@@ -95,7 +96,7 @@ type writeTx struct {
 }
 
 // commitAndSend runs a step as one transaction. If the step claims a call,
-// dispatch.Run then calls the attempt's Send, once, and its Record.
+// dispatch.Run starts a goroutine that calls the attempt's Send, once, and then its Record.
 //
 // A step may need a snapshot: a read of the upstream, such as a tool's `before`.
 // A transaction must not wait on the network, so that is fetched here, and the step runs again.
@@ -118,9 +119,9 @@ func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapsh
 // decide asks the rules what to do with a call. Every transaction that can claim
 // one asks here, so this is where stored facts are read. Whatever it reads, present
 // or absent, must be unchanged when the transaction commits, on any replica.
-func (tx *writeTx) decide(judged change.Judged, facts rules.Facts) rules.Decision {
+func (tx *writeTx) decide(matched change.Matched, facts rules.Facts) rules.Decision {
 	facts.Now, facts.Balances = tx.Now, tx.Balances(facts.Verdict)
-	return judged.Tool.Decide(facts)
+	return matched.Tool.Decide(facts)
 }
 
 // Step 1: admit.
@@ -155,7 +156,8 @@ func (tx *writeTx) follow(rec *call.Call) nextAction {
 		return tx.repeatIfAllowed(rec)
 	case rec.State == call.Succeeded, rec.State == call.Failed:
 		return tx.replay(rec)
-	case rec.State == call.Denied, rec.FreesKey(): // it had no effect, so its idempotency key may start another
+	case rec.State == call.Denied, rec.FreesKey():
+		// It had no effect, and findEarlierCall passes over it, so the request becomes a new call.
 		return nextAction{startOver: true}
 	default:
 		return refuse(rec, rec.StatusRefusal())
@@ -168,30 +170,30 @@ func (tx *writeTx) startCall() nextAction {
 	if reloaded := req.setup != tx.Setup; reloaded {
 		return nextAction{startOver: true}
 	}
-	judged, verdict, err := change.Judged{Tool: req.tool, Scope: req.scope}, req.verdict, req.verdictErr
+	matched, verdict, err := change.Matched{Tool: req.tool, Scope: req.scope}, req.verdict, req.verdictErr
 	if err == nil && needsSnapshot(req.tool) && req.tool.Permits(req.Caller.Agent) {
-		if next, usable := tx.requireSnapshot(nil, judged, req.Host); !usable {
+		if next, usable := tx.requireSnapshot(nil, matched, req.Host); !usable {
 			return next
 		}
-		judged.Scope.Before = tx.snapshot.before
-		verdict, err = req.tool.Judge(&judged.Scope)
+		matched.Scope.Before = tx.snapshot.before
+		verdict, err = req.tool.Judge(&matched.Scope)
 	}
 	if err != nil {
 		return nextAction{reply: tx.guard.replyWithError(err)}
 	}
 
-	decision := tx.decide(judged, rules.Facts{Verdict: verdict, HasKey: req.Key != "", ToolDrift: tx.snapshot.toolDrift})
+	decision := tx.decide(matched, rules.Facts{Verdict: verdict, HasKey: req.Key != "", ToolDrift: tx.snapshot.toolDrift})
 	if decision.Action == rules.Refuse {
 		return refuseAsDecided(nil, decision)
 	}
 	if reply := tx.checkRoom(decision); reply.Refusal != nil {
 		return nextAction{reply: reply}
 	}
-	rec, body := tx.createCall(&judged.Scope, verdict.Effect, decision)
+	rec, body := tx.createCall(&matched.Scope, verdict.Effect, decision)
 	switch decision.Action {
 	case rules.Pass:
 		tx.SetCharges(rec, decision.Charges)
-		return tx.claim(rec, judged, body)
+		return tx.claim(rec, matched, body)
 	case rules.Hold:
 		rec.Hold = approvals.NewHold(decision.Terms, tx.Setup.Target(req.tool.Upstream), tx.Setup.ManifestSum, tx.Now)
 		tx.Move(rec, call.Held, "", ledger.Entry{})
@@ -229,33 +231,33 @@ func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
 // snapshot, and claims it if its approval is still enough. What is sent is the
 // stored request that the reviewers read.
 func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
-	judged, body, valid := tx.readAgain(rec)
+	matched, body, valid := tx.readAgain(rec)
 	if !valid {
 		return tx.cancel(rec, call.PolicyChanged)
 	}
-	if needsSnapshot(judged.Tool) {
-		if next, usable := tx.requireSnapshot(rec, judged, body.Host); !usable {
+	if needsSnapshot(matched.Tool) {
+		if next, usable := tx.requireSnapshot(rec, matched, body.Host); !usable {
 			return next
 		}
 		if tx.snapshot.transientError && body.Before != nil {
 			return refuse(rec, errTargetUnreadable)
 		}
-		if tx.snapshot.differsFromReviewed(judged, body) {
+		if tx.snapshot.differsFromReviewed(matched, body) {
 			return tx.cancel(rec, call.TargetChanged)
 		}
-		judged.Scope.Before = tx.snapshot.before
+		matched.Scope.Before = tx.snapshot.before
 	}
 
-	decision := tx.decidePending(rec, judged, body)
+	decision := tx.decidePending(rec, matched, body)
 	switch decision.Action {
 	case rules.Pass:
-		if judged.Tool.ReadsBefore() {
+		if matched.Tool.ReadsBefore() {
 			body.Before = tx.snapshot.before // an undo must restore what the write really replaced
 			tx.SaveBody(rec.ID, body)
 		}
 		rec.Hold.RunAt = time.Time{} // the gateway sends a call by itself only once; after that it takes a retry
 		tx.SetCharges(rec, decision.Charges)
-		return tx.claim(rec, judged, body)
+		return tx.claim(rec, matched, body)
 	case rules.Cancel:
 		return tx.cancel(rec, call.PolicyChanged)
 	default:
@@ -269,8 +271,8 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 // budgets and writes its ledger entry. Every write passes here before it leaves,
 // whether it passed, was approved or is a repeat. Of several requests or replicas
 // that get here for one call, only one commit wins.
-func (tx *writeTx) claim(rec *call.Call, judged change.Judged, body *records.Body) nextAction {
-	send := &call.Send{Claim: newClaim(), At: tx.Now, Deadline: tx.Now.Add(judged.Tool.Upstream.Timeout)}
+func (tx *writeTx) claim(rec *call.Call, matched change.Matched, body *records.Body) nextAction {
+	send := &call.Send{Claim: newClaim(), At: tx.Now, Deadline: tx.Now.Add(matched.Tool.Upstream.Timeout)}
 	var cause call.Cause
 	if rec.State == call.Unknown {
 		send.Repeat, send.At, cause = true, rec.Send.At, call.Repeated
@@ -278,7 +280,7 @@ func (tx *writeTx) claim(rec *call.Call, judged change.Judged, body *records.Bod
 	previousCause := rec.Cause
 	rec.Send = send
 	tx.Move(rec, call.Sending, cause, ledger.Entry{})
-	return nextAction{attempt: tx.newAttempt(rec, judged, body, previousCause)}
+	return nextAction{attempt: tx.newAttempt(rec, matched, body, previousCause)}
 }
 
 // Step 5: send.
@@ -308,7 +310,7 @@ func (a *attempt) Record(result *sendResult) error {
 	// No context ends this commit: the write may have run, whoever has left.
 	err := a.guard.db.Optimistic(context.Background(), func(tx *change.Tx) error {
 		reply = Reply{Call: a.rec}
-		a.skipReadingCall(tx)
+		a.expectCallAsClaimed(tx)
 		if rec := tx.Call(a.rec.ID); rec != nil {
 			tx.ApplyResult(rec, result.Report)
 			if result.agentWasToldUnknown { // by answerUnrecorded, after an earlier try failed
