@@ -75,7 +75,7 @@ func TestDuePagesThroughALaneInOrderOfTime(t *testing.T) {
 	equalLists(t, "the page after the last item", f.due(txn.Timers, after, 2), nil)
 }
 
-func TestWatchDueIsWokenOnlyByUrgentWork(t *testing.T) {
+func TestDueTopicIsWokenOnlyByUrgentWork(t *testing.T) {
 	for name, c := range map[string]struct {
 		lane  txn.Lane
 		dueIn time.Duration
@@ -91,7 +91,7 @@ func TestWatchDueIsWokenOnlyByUrgentWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := newFixture(t)
-				woken, stop := f.db.WatchDue()
+				woken, stop := f.db.Watch(txn.DueTopic)
 				defer stop()
 				f.put(dueAccounts, "x", account{Lane: c.lane, DueAt: txn.Now().Add(c.dueIn)})
 				equal(t, "woken", wasWoken(woken), c.woken)
