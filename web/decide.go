@@ -1,7 +1,6 @@
 package web
 
 import (
-	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/review"
 	"toolgate/internal/wire"
@@ -24,24 +23,6 @@ func callDeciders(decisions *review.Decisions) map[string]decider[call.Call] {
 		},
 		"/calls/{id}/resolve": func(r request, d wire.Decision) (*call.Call, error) {
 			return decisions.Resolve(r.Context(), r.reviewer, r.callID(), review.Statement{Outcome: d.Outcome, Comment: d.Comment, Response: d.Response})
-		},
-	}
-}
-
-// sagaDeciders are by their route.
-func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Saga] {
-	return map[string]decider[compensate.Saga]{
-		"/sagas/{id}/abort": func(r request, _ wire.Decision) (*compensate.Saga, error) {
-			return decisions.AbortSaga(r.Context(), r.reviewer, r.id)
-		},
-		"/sagas/{id}/complete": func(r request, _ wire.Decision) (*compensate.Saga, error) {
-			return decisions.CompleteSaga(r.Context(), r.reviewer, r.id)
-		},
-		"/sagas/{id}/retry": func(r request, d wire.Decision) (*compensate.Saga, error) {
-			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, d.ResendUnknown)
-		},
-		"/sagas/{id}/resolve": func(r request, d wire.Decision) (*compensate.Saga, error) {
-			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, d.Comment)
 		},
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/display"
+	"toolgate/internal/review"
 	"toolgate/internal/wire"
 )
 
@@ -81,4 +82,22 @@ func (c *Console) sagaPage(r request) (page, error) {
 		Template: "saga", Title: "Saga " + display.Visible(s.ID), Section: "/sagas", Data: v,
 		Self: sagaLink(s.ID), Watch: url.Values{"saga": {s.ID}}.Encode(), Version: sagaVersion(s),
 	}, nil
+}
+
+// sagaDeciders are by their route.
+func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Saga] {
+	return map[string]decider[compensate.Saga]{
+		"/sagas/{id}/abort": func(r request, _ wire.Decision) (*compensate.Saga, error) {
+			return decisions.AbortSaga(r.Context(), r.reviewer, r.id)
+		},
+		"/sagas/{id}/complete": func(r request, _ wire.Decision) (*compensate.Saga, error) {
+			return decisions.CompleteSaga(r.Context(), r.reviewer, r.id)
+		},
+		"/sagas/{id}/retry": func(r request, d wire.Decision) (*compensate.Saga, error) {
+			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, d.ResendUnknown)
+		},
+		"/sagas/{id}/resolve": func(r request, d wire.Decision) (*compensate.Saga, error) {
+			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, d.Comment)
+		},
+	}
 }

@@ -3,7 +3,6 @@ package change
 import (
 	"time"
 
-	"toolgate/compensate"
 	"toolgate/internal/backoff"
 	"toolgate/internal/call"
 	"toolgate/internal/records"
@@ -89,17 +88,6 @@ func (tx *Tx) dispute(rec *call.Call, next call.Next, report Report) {
 // storeAnswer deletes the call's answer if it is given nil.
 func (tx *Tx) storeAnswer(rec *call.Call, answer *request.Answer) {
 	records.Answers.Overwrite(tx.Tx, string(rec.ID), records.Storable(answer, int64(tx.Setup.Config.Limits.Answer)))
-}
-
-// ApplyUndoResult is ApplyResult for an attempt at one of a saga's undos.
-func (tx *Tx) ApplyUndoResult(saga *compensate.Saga, task compensate.Task, report Report) {
-	was := saga.State
-	if saga.Finish(task, report.Claim, report.Outcome, report.Status, tx.Setup.Config.Sagas, tx.Now) {
-		tx.Record(UndoEntry(saga, task, ledger.Entry{
-			Event: ledger.Event("undo." + report.Outcome), Status: report.Status, Answer: report.AnswerDigest, Note: string(report.Cause),
-		}))
-	}
-	tx.SaveSaga(saga, was, "")
 }
 
 // KeepForRetry lets the next identical request find a finished call's result,

@@ -107,3 +107,14 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 		records.Undos.Overwrite(tx.Tx, string(rec.ID), &undos)
 	}
 }
+
+// ApplyUndoResult is ApplyResult for an attempt at one of a saga's undos.
+func (tx *Tx) ApplyUndoResult(saga *compensate.Saga, task compensate.Task, report Report) {
+	was := saga.State
+	if saga.Finish(task, report.Claim, report.Outcome, report.Status, tx.Setup.Config.Sagas, tx.Now) {
+		tx.Record(UndoEntry(saga, task, ledger.Entry{
+			Event: ledger.Event("undo." + report.Outcome), Status: report.Status, Answer: report.AnswerDigest, Note: string(report.Cause),
+		}))
+	}
+	tx.SaveSaga(saga, was, "")
+}

@@ -1,18 +1,13 @@
 package wire
 
 import (
-	"bytes"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"toolgate/approvals"
-	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/display"
-	"toolgate/internal/refusal"
 )
 
 // List is one page of a list. It may be short, or empty, and still have a Next.
@@ -20,30 +15,6 @@ type List[T any] struct {
 	Items []T `json:"items"`
 	// Next is the cursor of the following page; empty on the last.
 	Next string `json:"next"`
-}
-
-// Decision is the body of the admin API's POST routes. Each reads what it needs.
-type Decision struct {
-	Fingerprint string     `json:"fingerprint,omitempty"`
-	Comment     string     `json:"comment,omitempty"`
-	Outcome     call.State `json:"outcome,omitempty"`
-	// Response is what retries of a resolved call are answered with.
-	Response jsontext.Value `json:"response,omitzero"`
-	// ResendUnknown lets a saga's retry send an undo that may already have run.
-	ResendUnknown bool `json:"resend_unknown,omitzero"`
-}
-
-// ReadResponse checks the JSON that a person gives as a resolved call's answer.
-// It is nil if they give none.
-func ReadResponse(text []byte) (jsontext.Value, error) {
-	value := jsontext.Value(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))))
-	if len(value) == 0 {
-		return nil, nil
-	}
-	if err := value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
-		return nil, refusal.New(refusal.InvalidRequest, "The response is not JSON: %v.", err)
-	}
-	return value, nil
 }
 
 // AdminCall is what a reviewer is told of a call. Its summary and comments are
@@ -181,22 +152,4 @@ func lineTexts(lines []display.Line) []string {
 		texts[i] = strings.Repeat("  ", line.Indent) + line.Text
 	}
 	return texts
-}
-
-// AdminSaga is what a reviewer is told of a saga.
-type AdminSaga struct {
-	Saga       `json:",inline"`
-	Agent      string    `json:"agent"`
-	Tenant     string    `json:"tenant,omitempty"`
-	CreatedAt  time.Time `json:"created_at"`
-	UpdatedAt  time.Time `json:"updated_at"`
-	Resolution *Vote     `json:"resolution,omitempty"`
-}
-
-// NewAdminSaga describes a saga.
-func NewAdminSaga(s *compensate.Saga) AdminSaga {
-	return AdminSaga{
-		Saga: NewSaga(s), Agent: s.Caller.Name(), Tenant: s.Caller.Tenant,
-		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Resolution: newVote(s.Resolution),
-	}
 }

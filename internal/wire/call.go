@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
@@ -73,38 +72,6 @@ func NewPolledCall(rec *call.Call, answer *request.Answer) PolledCall {
 		out.Result.Text = string(body)
 	default:
 		out.Result.Base64 = body
-	}
-	return out
-}
-
-// Saga is what an agent is told of its saga.
-type Saga struct {
-	ID    string           `json:"id"`
-	State compensate.State `json:"state"`
-	Cause call.Cause       `json:"cause,omitempty"`
-	Steps []Step           `json:"steps"`
-}
-
-// Step is one call of a saga.
-type Step struct {
-	Call  call.ID              `json:"call"`
-	Tool  string               `json:"tool"`
-	State call.State           `json:"state"`
-	Undo  compensate.UndoState `json:"undo"`
-	// Problem says why an undo could not be built.
-	Problem string `json:"problem,omitempty"`
-}
-
-// NewStep describes a step.
-func NewStep(step *compensate.Step) Step {
-	return Step{Call: step.Call, Tool: step.Tool, State: step.State, Undo: step.Undo(), Problem: step.Problem}
-}
-
-// NewSaga describes a saga.
-func NewSaga(s *compensate.Saga) Saga {
-	out := Saga{ID: s.ID, State: s.State, Cause: s.Cause, Steps: make([]Step, len(s.Steps))}
-	for i, step := range s.Steps {
-		out.Steps[i] = NewStep(&step)
 	}
 	return out
 }
