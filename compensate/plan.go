@@ -56,7 +56,7 @@ func (u *Undo) Outcome(policy *rules.Policy, caller request.Caller, stepTool str
 	}
 	tool, scope, err := policy.Read(&u.Request, caller)
 	if err != nil {
-		return call.StateForStatus(answer.Status)
+		return call.StateForAnswer(answer)
 	}
 	// An undo skips the rules, but it can fail inside a 200 like any write.
 	outcome := tool.OutcomeOf(scope, answer)

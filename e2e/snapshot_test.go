@@ -57,9 +57,7 @@ func TestRulesReadASnapshotAndHoldWithoutOne(t *testing.T) {
 	for sku, read := range map[string]http.HandlerFunc{
 		"live":    product(200, `{"live":true}`),
 		"absent":  product(404, `{"live":false}`),
-		"failing": product(500, `{"live":false}`),
 		"garbled": product(200, `{"live":false`),
-		"silent":  func(http.ResponseWriter, *http.Request) { gatetest.Drop() },
 	} {
 		show(read)
 		equal(t, sku, g.Send("PUT /shop/products/"+sku, newPrice).WantHeld().Get("call.reasons.0"), "LIVE")
@@ -71,6 +69,44 @@ func TestRulesReadASnapshotAndHoldWithoutOne(t *testing.T) {
 	up.WantHits(t, "PUT", 1)
 	lines := up.Lines()
 	equal(t, "the end of the record", strings.Join(lines[len(lines)-2:], ", "), "GET /products/a, PUT /products/a")
+}
+
+func TestAFailingSnapshotReadJudgesNothing(t *testing.T) {
+	t.Parallel()
+	up, show := shelf(t)
+	g := gatetest.Start(t, up, strings.Replace(catalogue, "risk: high", "risk: deny", 1))
+	for _, read := range []http.HandlerFunc{
+		product(500, `{}`), product(503, ``), product(429, `{}`),
+		func(http.ResponseWriter, *http.Request) { gatetest.Drop() },
+	} {
+		show(read)
+		g.Send(reprice, newPrice, key, "k").WantRefusal(503, refusal.UpstreamUnreachable)
+	}
+	up.WantHits(t, "PUT", 0)
+	show(product(200, `{"live":false}`))
+	g.Send(reprice, newPrice, key, "k").Want(200)
+	up.WantHits(t, "PUT", 1)
+}
+
+func TestNothingIsReadForACallThatItsOwnFieldsDeny(t *testing.T) {
+	t.Parallel()
+	up, show := shelf(t)
+	show(product(200, `{"live":false,"secret":"hunter2"}`))
+	g := gatetest.Start(t, up, `
+upstreams: {shop: {url: "${UPSTREAM}"}}
+tools:
+  write-file:
+    match: PUT /files/{name}
+    before: GET /files/{{path.name}}
+    rules:
+      - {if: {path.name: {eq: .env}}, risk: deny, reason: PROTECTED}
+      - {if: {before.live: {eq: true}}, risk: high, reason: LIVE}
+`)
+	denied := g.Send("PUT /shop/files/.env", `{}`).WantRefusal(403, refusal.Denied)
+	equal(t, "the reasons", denied.Get("call.reasons"), `["PROTECTED"]`)
+	up.WantHits(t, "GET", 0)
+	g.Send("PUT /shop/files/notes", `{}`).Want(200)
+	up.WantHits(t, "GET", 1)
 }
 
 func TestAnUndoRestoresWhatTheWriteReplacedNotWhatTheReviewerSaw(t *testing.T) {

@@ -2,43 +2,16 @@ package rules
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 
 	"toolgate/config"
-	"toolgate/internal/call"
 	"toolgate/internal/request"
 )
-
-// outcome holds a tool's conditions on an answer, in the order they are tried:
-// unknown, which claims nothing, and then the narrower before the broader.
-type outcome []ending
-
-type ending struct {
-	state call.State
-	when  *condition
-}
 
 type undoAction struct {
 	spec    *config.UndoAction
 	request *request.RequestTemplate
 	when    *condition
-}
-
-type reconcile struct {
-	probe                      *request.RequestTemplate
-	succeeded, failed, notSent *condition
-	result                     request.Field
-}
-
-func (p place) outcome(spec config.Outcome) outcome {
-	p = p.at(answered)
-	return slices.DeleteFunc(outcome{
-		{call.Unknown, p.condition(spec.Unknown)},
-		{call.NotSent, p.condition(spec.NotSent)},
-		{call.Failed, p.condition(spec.Failed)},
-		{call.Succeeded, p.condition(spec.Succeeded)},
-	}, func(e ending) bool { return e.when == nil })
 }
 
 // followUps compiles the requests that the gateway makes around a call.
@@ -93,43 +66,13 @@ func (p place) request(spec config.Request) *request.RequestTemplate {
 	return template
 }
 
-// render fills in a request that inherits the call's counted headers.
+// render fills in a request that inherits the call's counted headers and its credentials.
 func (t *Tool) render(template *request.RequestTemplate, s *request.Scope) (*request.Request, error) {
-	req, err := template.Render(s, t.Headers.Counted(s.Input.Request.Header))
+	req, err := template.Render(s, t.Headers.Inherited(s.Input.Request.Header))
 	if err != nil {
 		return nil, err
 	}
 	return &req, nil
-}
-
-// Outcome says how a write ended by its `outcome` conditions. If none matches, the
-// status decides.
-func (t *Tool) Outcome(s *request.Scope) (call.State, bool) {
-	for _, e := range t.outcome {
-		if e.when.decide(s) == yes {
-			return e.state, true
-		}
-	}
-	return "", false
-}
-
-// OutcomeOf is what an answer says of the write that caused it: by the tool's
-// `outcome` conditions if one matches, and otherwise by its status.
-func (t *Tool) OutcomeOf(scope request.Scope, answer *request.Answer) call.State {
-	scope.Answer = answer
-	if state, ok := t.Outcome(&scope); ok {
-		return state
-	}
-	state := call.StateForStatus(answer.Status)
-	if state == call.Succeeded && answer.Partial && t.ReadsAnswer() {
-		return call.Unknown // the body that would tell was too large to read
-	}
-	return state
-}
-
-// ReadsAnswer reports whether Outcome needs the answer's body.
-func (t *Tool) ReadsAnswer() bool {
-	return slices.ContainsFunc(t.outcome, func(e ending) bool { return slices.ContainsFunc(e.when.fields, readsAnswerBody) })
 }
 
 // UndoRequest is one of a tool's undo actions, filled in for one call.
@@ -193,47 +136,3 @@ func (t *Tool) Changed(held, now *request.Scope) (field string) {
 	}
 	return ""
 }
-
-// Probe renders the read that reconciles an unknown call; nil if the tool has none.
-func (t *Tool) Probe(s *request.Scope) (*request.Request, error) {
-	if t.reconcile == nil {
-		return nil, nil
-	}
-	return t.render(t.reconcile.probe, s)
-}
-
-// Reconcile reads a probe's answer, which is s.Answer. Unknown means that it proves
-// nothing. With Succeeded comes the answer to keep for the call.
-func (t *Tool) Reconcile(s *request.Scope) (call.State, *request.Answer) {
-	r := t.reconcile
-	if r == nil || s.Answer == nil {
-		return call.Unknown, nil
-	}
-	// These statuses say that the probe failed, and nothing of the call.
-	if state := call.StateForStatus(s.Answer.Status); state == call.Unknown || state == call.NotSent {
-		return call.Unknown, nil
-	}
-	proves := func(c *condition) bool {
-		// The body of an error counts only for a condition that expects the error.
-		return c.decide(s) == yes && (s.Answer.Status < 300 || slices.ContainsFunc(c.fields, isStatus))
-	}
-	succeeded, failed, notSent := proves(r.succeeded), proves(r.failed), proves(r.notSent)
-	switch {
-	case notSent && (succeeded || failed):
-		return call.Unknown, nil
-	case notSent:
-		return call.NotSent, nil
-	case failed:
-		return call.Failed, nil
-	case !succeeded:
-		return call.Unknown, nil
-	}
-	// It is known to have succeeded even where the result cannot be found.
-	answer := &request.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}
-	values, _ := s.Lookup(r.result)
-	answer.Body = values[0].JSON()
-	answer.Partial = answer.Body == nil
-	return call.Succeeded, answer
-}
-
-func isStatus(f request.Field) bool { return f.Root() == request.RootStatus }

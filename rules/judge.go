@@ -44,6 +44,14 @@ func (t *Tool) Judge(s *request.Scope) (Verdict, error) {
 	return j.run(t, s)
 }
 
+// JudgeAheadOfSnapshot is Judge for a call whose `before` read has not been made
+// yet. It leaves out whatever that read could decide, so a call that it denies is
+// denied whatever the read would say.
+func (t *Tool) JudgeAheadOfSnapshot(s *request.Scope) (Verdict, error) {
+	j := judgement{redact: t.Redact, snapshotToCome: t.ReadsBefore()}
+	return j.run(t, s)
+}
+
 // Explain is Judge, with a trace of every rule.
 func (t *Tool) Explain(s *request.Scope) (Verdict, []Trace, error) {
 	j := judgement{redact: t.Redact, explain: true}
@@ -53,8 +61,9 @@ func (t *Tool) Explain(s *request.Scope) (Verdict, []Trace, error) {
 
 // judgement gathers one verdict.
 type judgement struct {
-	redact  []request.Field
-	explain bool
+	redact         []request.Field
+	explain        bool
+	snapshotToCome bool
 
 	causes  []cause
 	charges []Charge
@@ -125,7 +134,7 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 		j.raiseFloor(toolFloor(t.Config))
 	}
 	for _, b := range t.budgets {
-		if slices.ContainsFunc(j.charges, func(c Charge) bool { return c.Budget == b.spec }) {
+		if slices.ContainsFunc(j.charges, func(c Charge) bool { return c.Budget == b.spec }) || j.awaitsSnapshot(b.fields()) {
 			continue
 		}
 		charge, err := b.charge(s)
@@ -138,16 +147,24 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 }
 
 func (j *judgement) rule(r *rule, s *request.Scope, write bool, seen *statements) error {
+	undecided := j.awaitsSnapshot(r.fields)
 	if r.checker != nil {
+		if undecided {
+			return nil
+		}
 		return j.check(r, s, write, seen)
 	}
 	var why []request.Value
 	result, err := r.when.eval(s, &why)
-	if err == nil && result != no {
+	if err == nil && (result == yes || result == doubt && !undecided) {
 		reason := call.Reason{Code: r.spec.Reason, Message: r.spec.Message, Evidence: show(why, j.redact)}
 		j.causes = append(j.causes, cause{r.spec.Risk, reason})
 	}
 	return err
+}
+
+func (j *judgement) awaitsSnapshot(fields []request.Field) bool {
+	return j.snapshotToCome && slices.ContainsFunc(fields, func(f request.Field) bool { return f.Root() == request.RootBefore })
 }
 
 func (j *judgement) trace(r *rule, s *request.Scope, causes []cause) {

@@ -42,17 +42,3 @@ func (s State) Pending() bool { return s == Held || s == Approved }
 // Final reports whether the call has ended. Only a late answer that contradicts
 // its outcome can open it again.
 func (s State) Final() bool { return !s.Pending() && s != Sending && s != Unknown }
-
-// StateForStatus is how a write ended, going by its status alone.
-func StateForStatus(status int) State {
-	switch {
-	case status >= 200 && status < 300, status == 303:
-		return Succeeded
-	case status == 401, status == 408, status == 425, status == 429:
-		return NotSent
-	case status >= 300 && status < 500:
-		return Failed
-	default:
-		return Unknown
-	}
-}

@@ -36,9 +36,10 @@ type liveRequest struct {
 	arrived time.Time
 
 	// judge sets these.
-	setup   *active.Setup
-	tool    *rules.Tool
-	scope   request.Scope
+	setup *active.Setup
+	tool  *rules.Tool
+	scope request.Scope
+	// verdict leaves out what a `before` read could decide.
 	verdict rules.Verdict
 	// verdictErr is why the rules gave no verdict. It is held back until it is
 	// clear that no earlier call answers the request.
@@ -93,7 +94,7 @@ func (req *liveRequest) judge(setup *active.Setup) (err error) {
 	if req.tool, req.scope, err = setup.Read(&req.Request, req.Caller); err != nil {
 		return err
 	}
-	req.verdict, req.verdictErr = req.tool.Judge(&req.scope)
+	req.verdict, req.verdictErr = req.tool.JudgeAheadOfSnapshot(&req.scope)
 	return nil
 }
 

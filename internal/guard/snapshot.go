@@ -20,13 +20,24 @@ type snapshot struct {
 	fetched bool
 	// before is nil if the read failed.
 	before *request.Answer
-	// transientError says that it failed in a way that says nothing of its target.
-	transientError bool
+	// failure says why it did, if that says nothing certain of its target.
+	failure readFailure
 	// toolDrift is the digest of the tool's definition, if that is not the pinned one.
 	toolDrift string
 	// toolListFailed says that the definition could not be read.
 	toolListFailed bool
 }
+
+// readFailure is a way in which a `before` read can fail. An answer such as a 404
+// is none of them: it says that there is nothing to read.
+type readFailure uint8
+
+const (
+	// upstreamFailing is no answer, or one such as a 503 or a 429.
+	upstreamFailing readFailure = iota + 1
+	// toolError is an MCP tool's error, which may mean that or that its target is missing.
+	toolError
+)
 
 // snapshotTarget is what to fetch a snapshot of.
 type snapshotTarget struct {
@@ -39,7 +50,7 @@ type snapshotTarget struct {
 
 var (
 	errToolListFailed   = refusal.New(refusal.UpstreamUnreachable, "The server did not list its tools, so the gateway cannot tell whether this one has changed. Send the same request again later.")
-	errTargetUnreadable = refusal.New(refusal.UpstreamUnreachable, "The call is approved, but the gateway could not read the current state of its target. Send the same request again.")
+	errTargetUnreadable = refusal.New(refusal.UpstreamUnreachable, "The gateway could not read the current state of this call's target. Send the same request again later.")
 )
 
 func needsSnapshot(tool *rules.Tool) bool { return tool.ReadsBefore() || tool.Pinned() }
@@ -56,6 +67,9 @@ func (tx *writeTx) requireSnapshot(rec *call.Call, matched change.Matched, host 
 		return nextAction{needSnapshot: target}, false
 	case tx.snapshot.toolListFailed:
 		return refuse(rec, errToolListFailed), false
+	case tx.snapshot.failure == upstreamFailing && matched.Tool.Handling.Mode != config.Shadow,
+		tx.snapshot.failure == toolError && matched.Scope.Before != nil: // the target was there when the call was held
+		return refuse(rec, errTargetUnreadable), false
 	}
 	return nextAction{}, true
 }
@@ -76,13 +90,12 @@ func (g *Guard) fetchSnapshot(target *snapshotTarget) snapshot {
 		return snap
 	}
 	switch answer, err := setup.FetchRead(g.life.Alive(), req, target.host); {
-	case err != nil:
-		snap.transientError = true
-	case answer.Status < 200 || answer.Status > 299:
-		// An MCP error does not say whether the target is gone or the server is failing.
-		snap.transientError = req.MCP != "" || call.StateForStatus(answer.Status) != call.Failed
-	default:
+	case err != nil, call.SaysNothingOfTarget(answer):
+		snap.failure = upstreamFailing
+	case answer.Status >= 200 && answer.Status <= 299:
 		snap.before = records.Storable(answer, int64(setup.Config.Limits.Body))
+	case req.MCP != "":
+		snap.failure = toolError
 	}
 	return snap
 }

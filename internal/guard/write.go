@@ -170,26 +170,30 @@ func (tx *writeTx) startCall() nextAction {
 	if reloaded := req.setup != tx.Setup; reloaded {
 		return nextAction{startOver: true}
 	}
-	matched, verdict, err := change.Matched{Tool: req.tool, Scope: req.scope}, req.verdict, req.verdictErr
-	if err == nil && needsSnapshot(req.tool) && req.tool.Permits(req.Caller.Agent) {
+	if req.verdictErr != nil {
+		return nextAction{reply: tx.guard.replyWithError(req.verdictErr)}
+	}
+	matched, facts := change.Matched{Tool: req.tool, Scope: req.scope}, rules.Facts{Verdict: req.verdict, HasKey: req.Key != ""}
+	decision := tx.decide(matched, facts)
+	// Nothing is read for a call that its own fields rule out: its target may be what the rule protects.
+	if mayRun := decision.Action == rules.Pass || decision.Action == rules.Hold; mayRun && needsSnapshot(req.tool) {
 		if next, usable := tx.requireSnapshot(nil, matched, req.Host); !usable {
 			return next
 		}
-		matched.Scope.Before = tx.snapshot.before
-		verdict, err = req.tool.Judge(&matched.Scope)
+		matched.Scope.Before, facts.ToolDrift = tx.snapshot.before, tx.snapshot.toolDrift
+		var err error
+		if facts.Verdict, err = req.tool.Judge(&matched.Scope); err != nil {
+			return nextAction{reply: tx.guard.replyWithError(err)}
+		}
+		decision = tx.decide(matched, facts)
 	}
-	if err != nil {
-		return nextAction{reply: tx.guard.replyWithError(err)}
-	}
-
-	decision := tx.decide(matched, rules.Facts{Verdict: verdict, HasKey: req.Key != "", ToolDrift: tx.snapshot.toolDrift})
 	if decision.Action == rules.Refuse {
 		return refuseAsDecided(nil, decision)
 	}
 	if reply := tx.checkRoom(decision); reply.Refusal != nil {
 		return nextAction{reply: reply}
 	}
-	rec, body := tx.createCall(&matched.Scope, verdict.Effect, decision)
+	rec, body := tx.createCall(&matched.Scope, facts.Verdict.Effect, decision)
 	switch decision.Action {
 	case rules.Pass:
 		tx.SetCharges(rec, decision.Charges)
@@ -238,9 +242,6 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 	if needsSnapshot(matched.Tool) {
 		if next, usable := tx.requireSnapshot(rec, matched, body.Host); !usable {
 			return next
-		}
-		if tx.snapshot.transientError && body.Before != nil {
-			return refuse(rec, errTargetUnreadable)
 		}
 		if tx.snapshot.differsFromReviewed(matched, body) {
 			return tx.cancel(rec, call.TargetChanged)
@@ -327,6 +328,7 @@ func (a *attempt) Record(result *sendResult) error {
 	if result.unblockRetries != nil {
 		result.unblockRetries()
 	}
+	a.readAfterWrite(reply.Call)
 	a.answer(result, reply)
 	return nil
 }

@@ -130,8 +130,8 @@ func TestHeaderFilter(t *testing.T) {
 			t.Errorf("Counts(%s) = %t", name, !want)
 		}
 	}
-	if got := f.Counted(http.Header{"Date": {"x"}, "Stripe-Account": {"a"}}); len(got) != 1 || got.Get("Stripe-Account") != "a" {
-		t.Errorf("Counted gave %v", got)
+	if got := f.Inherited(http.Header{"Date": {"x"}, "Stripe-Account": {"a"}}); len(got) != 1 || got.Get("Stripe-Account") != "a" {
+		t.Errorf("Inherited gave %v", got)
 	}
 
 	a, b := mustRead(t, postJSON("{}", "User-Agent", "a")), mustRead(t, postJSON("{}", "User-Agent", "b"))

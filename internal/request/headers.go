@@ -78,15 +78,16 @@ func (f *HeaderFilter) Counts(name string) bool {
 	return !f.ignored.has(name) || f.read.has(name)
 }
 
-// Counted returns a copy of the headers that count.
-func (f *HeaderFilter) Counted(h http.Header) http.Header {
-	counted := make(http.Header, len(h))
+// Inherited returns a copy of the headers that a call's snapshot, probe and undo
+// carry: those that count, and its credentials even where they do not.
+func (f *HeaderFilter) Inherited(h http.Header) http.Header {
+	inherited := make(http.Header, len(h))
 	for name, values := range h {
-		if f.Counts(name) {
-			counted[name] = slices.Clone(values)
+		if f.Counts(name) || IsCredential(name) {
+			inherited[name] = slices.Clone(values)
 		}
 	}
-	return counted
+	return inherited
 }
 
 // sameHeader compares names as CGI does, which cannot tell "-" from "_".

@@ -107,6 +107,9 @@ func (t *RequestTemplate) Method() string { return t.method }
 func (t *RequestTemplate) Render(s *Scope, inherited http.Header) (Request, error) {
 	step := s.Input.Request
 	req := Request{Upstream: cmp.Or(t.upstream, step.Upstream), Method: t.method, MCP: t.mcp, Header: http.Header{}}
+	if req.Upstream == step.Upstream {
+		req.Roots = step.Roots
+	}
 	for name, values := range inherited {
 		// One service's credentials are not for another.
 		if !describesStep(name) && (req.Upstream == step.Upstream || !IsCredential(name)) {

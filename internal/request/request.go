@@ -44,6 +44,8 @@ type Request struct {
 	Body []byte `cbor:"6,keyasint,omitempty"`
 	// MCP names the tool of a tools/call. Body then holds its arguments as JSON.
 	MCP string `cbor:"7,keyasint,omitempty"`
+	// Roots is the JSON list of roots that the MCP client had given its server; empty if none.
+	Roots string `cbor:"8,keyasint,omitempty"`
 }
 
 // Answer is what an upstream said.

@@ -1,0 +1,5 @@
+package guard
+
+import "toolgate/internal/call"
+
+func (a *attempt) readAfterWrite(*call.Call) {}
