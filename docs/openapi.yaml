@@ -5,6 +5,7 @@ info:
   description: >-
     The gateway's own routes. Those under /_gateway are on the agents' listener, and cover only the caller's own calls and sagas.
     The rest are on the admin listener. Later versions may add fields and codes.
+    A field or query parameter that a route does not read is answered with a 400 that names it.
   license: {name: Apache-2.0}
 servers: [{url: "http://127.0.0.1:8081", description: The admin listener}]
 security: [{reviewer: []}]

@@ -68,8 +68,9 @@ func (x *exchange) serveOwn(escapedPath string) *http.Response {
 	return response
 }
 
-func (x *exchange) routeOwn(escapedPath string) (_ *http.Response, err error) {
-	if _, err := x.readBody(); err != nil {
+func (x *exchange) routeOwn(escapedPath string) (*http.Response, error) {
+	body, err := x.readBody()
+	if err != nil {
 		return nil, err
 	}
 	params := chi.NewRouteContext()
@@ -78,8 +79,15 @@ func (x *exchange) routeOwn(escapedPath string) (_ *http.Response, err error) {
 		return nil, refusal.New(refusal.NotFound, "The gateway has no such route.")
 	}
 	id, _ := url.PathUnescape(params.URLParam("id")) // the server has refused bad escapes
+	if err := wire.ReadBody(body, &wire.NoFields{}); err != nil {
+		return nil, err
+	}
+	query, err := wire.ReadQuery(x.r.URL.RawQuery, "wait")
+	if err != nil {
+		return nil, err
+	}
 	var wait time.Duration
-	if text := x.r.URL.Query().Get("wait"); text != "" {
+	if text := query.Get("wait"); text != "" {
 		if wait, err = config.ParseDuration(text); err != nil {
 			return nil, refusal.New(refusal.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
 		}

@@ -108,7 +108,10 @@ func subject(g *gatetest.Gateway, route string, n int) (id, fingerprint string) 
 func try(t *testing.T, g *gatetest.Gateway, route, user string, n int) gatetest.Answer {
 	id, fingerprint := subject(g, route, n)
 	headers := []string{"Authorization", "Bearer " + user + "-token"}
-	body := fmt.Sprintf(`{"fingerprint":%q,"outcome":"failed"}`, fingerprint)
+	body := map[string]string{
+		"POST /api/v1/calls/{id}/approve": fmt.Sprintf(`{"fingerprint":%q}`, fingerprint),
+		"POST /api/v1/calls/{id}/resolve": `{"outcome":"failed"}`,
+	}[route]
 	if !strings.Contains(route, "/api/") {
 		body = url.Values{
 			"fingerprint": {fingerprint}, "outcome": {"failed"}, "action": {"approve"}, "call": {id + " " + fingerprint},

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"net/http"
 
 	"github.com/go-chi/chi/v5"
@@ -19,23 +18,48 @@ const apiRoot = "/api/v1"
 
 var errNoRoute = refusal.New(refusal.NotFound, "There is no such route.")
 
+// apiRoutes names the query parameters that each route reads. Any other is refused.
 func (c *Console) apiRoutes(router chi.Router) {
-	router.Get("/calls", api(c, c.listCalls, listOf(wire.NewAdminCall)))
-	router.Get("/calls/{id}", api(c, func(r request) (*console.Inspection, error) {
+	get := func(route string, handle handler, query ...string) {
+		router.Get(route, c.serve(takingQuery(query, takingNoBody(handle))))
+	}
+	post := func(route string, handle handler) { router.Post(route, c.serve(takingQuery(nil, handle))) }
+
+	get("/calls", asJSON(c.listCalls, listOf(wire.NewAdminCall)), "state", "saga", "q", "cursor", "limit")
+	get("/calls/{id}", asJSON(func(r request) (*console.Inspection, error) {
 		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
 	}, callDetail))
 	for route, decide := range callDeciders(c.Decisions) {
-		router.Post(route, api(c, withDecision(decide), wire.NewAdminCall))
+		post(route, asJSON(decide, wire.NewAdminCall))
 	}
-	router.Get("/sagas", api(c, c.listSagas, listOf(wire.NewAdminSaga)))
-	router.Get("/sagas/{id}", api(c, func(r request) (*compensate.Saga, error) { return c.Queries.Saga(r.Context(), r.reviewer, r.id) }, wire.NewAdminSaga))
+	get("/sagas", asJSON(c.listSagas, listOf(wire.NewAdminSaga)), "state", "cursor", "limit")
+	get("/sagas/{id}", asJSON(func(r request) (*compensate.Saga, error) { return c.Queries.Saga(r.Context(), r.reviewer, r.id) }, wire.NewAdminSaga))
 	for route, decide := range sagaDeciders(c.Decisions) {
-		router.Post(route, api(c, withDecision(decide), wire.NewAdminSaga))
+		post(route, asJSON(decide, wire.NewAdminSaga))
 	}
-	router.Get("/ledger", c.serve(c.exportLedger))
-	router.Get("/ledger/verify", api(c, func(r request) (ledger.Report, error) { return c.Queries.Verify(r.Context(), r.reviewer) }, itself))
-	router.Get("/ledger/checkpoint", c.serve(c.checkpoint))
-	router.Get("/manifest", api(c, c.manifest, itself))
+	// An export has no pages. It takes the cursor of the page that links to it, and covers them all.
+	get("/ledger", c.exportLedger, "call", "saga", "agent", "event", "cursor")
+	get("/ledger/verify", asJSON(func(r request) (ledger.Report, error) { return c.Queries.Verify(r.Context(), r.reviewer) }, itself))
+	get("/ledger/checkpoint", c.checkpoint)
+	get("/manifest", asJSON(c.manifest, itself))
+}
+
+func takingQuery(names []string, handle handler) handler {
+	return func(w http.ResponseWriter, r request) error {
+		if _, err := wire.ReadQuery(r.URL.RawQuery, names...); err != nil {
+			return err
+		}
+		return handle(w, r)
+	}
+}
+
+func takingNoBody(handle handler) handler {
+	return func(w http.ResponseWriter, r request) error {
+		if err := readJSON(r.Request, &wire.NoFields{}); err != nil {
+			return err
+		}
+		return handle(w, r)
+	}
 }
 
 func itself[T any](value T) T { return value }
@@ -63,12 +87,15 @@ func callDetail(found *console.Inspection) wire.CallDetail {
 	}
 }
 
+// handler answers a reviewer, or returns the error to answer with.
+type handler func(http.ResponseWriter, request) error
+
 // serve signs the caller in, and answers an error.
-func (c *Console) serve(serve func(http.ResponseWriter, request) error) http.HandlerFunc {
+func (c *Console) serve(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		req, err := c.newRequest(r)
 		if err == nil {
-			err = serve(w, req)
+			err = handle(w, req)
 		}
 		if err != nil {
 			c.fail(w, req, err)
@@ -76,32 +103,13 @@ func (c *Console) serve(serve func(http.ResponseWriter, request) error) http.Han
 	}
 }
 
-func api[T, V any](c *Console, act func(request) (T, error), view func(T) V) http.HandlerFunc {
-	return c.serve(func(w http.ResponseWriter, r request) error {
+func asJSON[T, V any](act func(request) (T, error), view func(T) V) handler {
+	return func(w http.ResponseWriter, r request) error {
 		result, err := act(r)
 		if err == nil {
 			wire.WriteJSON(w, http.StatusOK, view(result))
 		}
 		return err
-	})
-}
-
-func withDecision[T any](decide decider[T]) func(request) (*T, error) {
-	return func(r request) (*T, error) {
-		body, err := readBody(r.Request)
-		if err != nil {
-			return nil, err
-		}
-		var d wire.Decision
-		if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) > 0 {
-			if err := json.Unmarshal(body, &d); err != nil {
-				return nil, refusal.New(refusal.InvalidRequest, "The body is not the JSON that this route takes: %v.", err)
-			}
-		}
-		if d.Response.Kind() == 'n' {
-			d.Response = nil
-		}
-		return decide(r, d)
 	}
 }
 

@@ -7,22 +7,45 @@ import (
 )
 
 // decider takes one kind of decision, the same for the pages and the API.
-type decider[T any] func(request, wire.Decision) (*T, error)
+type decider[T any] func(request) (*T, error)
+
+// withBody gives a decider its input: a page's form, or else the API's JSON, which
+// may have no field that Body lacks.
+func withBody[T, Body any, Pointer interface {
+	*Body
+	wire.Decision
+}](decide func(request, Body) (*T, error)) decider[T] {
+	return func(r request) (_ *T, err error) {
+		var body Body
+		if r.form != nil {
+			err = Pointer(&body).ReadForm(r.form)
+		} else {
+			err = readJSON(r.Request, &body)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return decide(r, body)
+	}
+}
 
 // callDeciders are by their route.
 func callDeciders(decisions *review.Decisions) map[string]decider[call.Call] {
 	return map[string]decider[call.Call]{
-		"/calls/{id}/approve": func(r request, d wire.Decision) (*call.Call, error) {
+		"/calls/{id}/approve": withBody(func(r request, d wire.Approval) (*call.Call, error) {
 			return decisions.Approve(r.Context(), r.reviewer, r.callID(), d.Fingerprint, d.Comment)
-		},
-		"/calls/{id}/reject": func(r request, d wire.Decision) (*call.Call, error) {
+		}),
+		"/calls/{id}/reject": withBody(func(r request, d wire.Rejection) (*call.Call, error) {
 			return decisions.Reject(r.Context(), r.reviewer, r.callID(), d.Comment)
-		},
-		"/calls/{id}/reconcile": func(r request, _ wire.Decision) (*call.Call, error) {
+		}),
+		"/calls/{id}/reconcile": withBody(func(r request, _ wire.NoFields) (*call.Call, error) {
 			return decisions.Reconcile(r.Context(), r.reviewer, r.callID())
-		},
-		"/calls/{id}/resolve": func(r request, d wire.Decision) (*call.Call, error) {
+		}),
+		"/calls/{id}/resolve": withBody(func(r request, d wire.Statement) (*call.Call, error) {
+			if d.Response.Kind() == 'n' {
+				d.Response = nil
+			}
 			return decisions.Resolve(r.Context(), r.reviewer, r.callID(), review.Statement{Outcome: d.Outcome, Comment: d.Comment, Response: d.Response})
-		},
+		}),
 	}
 }

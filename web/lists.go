@@ -1,6 +1,7 @@
 package web
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
 
@@ -50,8 +51,15 @@ func (c *Console) ledgerPage(r request) (page, error) {
 	}
 	found, err := c.Queries.Entries(r.Context(), r.reviewer, ledger.Query{Filter: r.ledgerFilter(), NewestFirst: true, Cursor: r.query.Get("cursor")})
 	p.Data = ledgerView{
-		Page: found, Query: r.query, Older: r.olderLink(found.Next), Export: apiRoot + "/ledger?" + r.query.Encode(),
+		Page: found, Query: r.query, Older: r.olderLink(found.Next), Export: exportLink(r.ledgerFilter()),
 		Whole: r.reviewer.MaySeeAll() == nil,
 	}
 	return p, err
+}
+
+// exportLink leads to an export of all that a filter selects.
+func exportLink(filter ledger.Filter) string {
+	query := url.Values{"call": {filter.Call}, "saga": {filter.Saga}, "agent": {filter.Agent}, "event": {string(filter.Event)}}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	return apiRoot + "/ledger?" + query.Encode()
 }

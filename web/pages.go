@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"toolgate/internal/call"
 	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
@@ -53,10 +52,7 @@ func decisionForm[T any](c *Console, decide decider[T], build func(request) (pag
 		if err := r.readForm(); err != nil {
 			return err
 		}
-		d, refused := r.decision()
-		if refused == nil {
-			_, refused = decide(r, d)
-		}
+		_, refused := decide(r)
 		p, err := build(r)
 		switch {
 		case err != nil:
@@ -80,15 +76,6 @@ func (r *request) readForm() error {
 		return refusal.New(refusal.InvalidRequest, "The form cannot be read.")
 	}
 	return nil
-}
-
-func (r request) decision() (d wire.Decision, err error) {
-	d = wire.Decision{
-		Fingerprint: r.form.Get("fingerprint"), Comment: r.form.Get("comment"),
-		Outcome: call.State(r.form.Get("outcome")), ResendUnknown: r.form.Has("resend_unknown"),
-	}
-	d.Response, err = wire.ReadResponse([]byte(r.form.Get("response")))
-	return d, err
 }
 
 // linkWith is the request's own page, with one parameter changed.

@@ -16,6 +16,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/refusal"
+	"toolgate/internal/wire"
 	"toolgate/ledger"
 )
 
@@ -32,7 +33,7 @@ type request struct {
 	*http.Request
 	reviewer approvals.Reviewer
 	query    url.Values
-	// form is what a page has posted.
+	// form is what a page has posted. It is nil in the API.
 	form url.Values
 	// id is the call or saga that the path names.
 	id string
@@ -81,6 +82,14 @@ func readBody(r *http.Request) ([]byte, error) {
 		return nil, refusal.New(refusal.InvalidRequest, "The body did not arrive whole and in time.")
 	}
 	return body, nil
+}
+
+func readJSON[T any](r *http.Request, into *T) error {
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	return wire.ReadBody(body, into)
 }
 
 func (r request) callID() call.ID { return call.ID(r.id) }

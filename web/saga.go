@@ -87,17 +87,17 @@ func (c *Console) sagaPage(r request) (page, error) {
 // sagaDeciders are by their route.
 func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Saga] {
 	return map[string]decider[compensate.Saga]{
-		"/sagas/{id}/abort": func(r request, _ wire.Decision) (*compensate.Saga, error) {
+		"/sagas/{id}/abort": withBody(func(r request, _ wire.NoFields) (*compensate.Saga, error) {
 			return decisions.AbortSaga(r.Context(), r.reviewer, r.id)
-		},
-		"/sagas/{id}/complete": func(r request, _ wire.Decision) (*compensate.Saga, error) {
+		}),
+		"/sagas/{id}/complete": withBody(func(r request, _ wire.NoFields) (*compensate.Saga, error) {
 			return decisions.CompleteSaga(r.Context(), r.reviewer, r.id)
-		},
-		"/sagas/{id}/retry": func(r request, d wire.Decision) (*compensate.Saga, error) {
+		}),
+		"/sagas/{id}/retry": withBody(func(r request, d wire.SagaRetry) (*compensate.Saga, error) {
 			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, d.ResendUnknown)
-		},
-		"/sagas/{id}/resolve": func(r request, d wire.Decision) (*compensate.Saga, error) {
+		}),
+		"/sagas/{id}/resolve": withBody(func(r request, d wire.SagaResolution) (*compensate.Saga, error) {
 			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, d.Comment)
-		},
+		}),
 	}
 }

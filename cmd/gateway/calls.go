@@ -26,8 +26,7 @@ func callsCommand() *cobra.Command {
 	flags := &adminFlags{}
 	cmd := group("calls", "Read and decide calls on a running gateway",
 		callsListCommand(flags), callsShowCommand(flags), callsApproveCommand(flags), callsResolveCommand(flags),
-		decisionCommand(flags, "reject", "Reject a held call, or revoke an approval that is not spent", &wire.Decision{}, nil),
-		decisionCommand(flags, "reconcile", "Run an unknown call's probe now", &wire.Decision{}, nil))
+		callsRejectCommand(flags), decisionCommand(flags, "reconcile", "Run an unknown call's probe now", &wire.NoFields{}, nil))
 	flags.add(cmd)
 	return cmd
 }
@@ -83,11 +82,8 @@ func callsShowCommand(flags *adminFlags) *cobra.Command {
 }
 
 // decisionCommand posts d, once prepare, which may be nil, has completed it.
-func decisionCommand(flags *adminFlags, action, short string, d *wire.Decision, prepare func(*cobra.Command, client.Admin, call.ID) error) *cobra.Command {
+func decisionCommand(flags *adminFlags, action, short string, d wire.Decision, prepare func(*cobra.Command, client.Admin, call.ID) error) *cobra.Command {
 	cmd := &cobra.Command{Use: action + " ID", Short: short, Args: cobra.ExactArgs(1)}
-	if action != "reconcile" {
-		cmd.Flags().StringVarP(&d.Comment, "comment", "m", "", "`text` to keep with the decision")
-	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		admin, err := flags.connect(cmd)
@@ -97,7 +93,7 @@ func decisionCommand(flags *adminFlags, action, short string, d *wire.Decision, 
 		if err != nil {
 			return adminError(err)
 		}
-		c, err := admin.Decide(cmd.Context(), call.ID(args[0]), action, *d)
+		c, err := admin.Decide(cmd.Context(), call.ID(args[0]), action, d)
 		if err != nil {
 			return adminError(err)
 		}
@@ -110,8 +106,19 @@ func decisionCommand(flags *adminFlags, action, short string, d *wire.Decision, 
 	return cmd
 }
 
+func commentFlag(cmd *cobra.Command, comment *string) {
+	cmd.Flags().StringVarP(comment, "comment", "m", "", "`text` to keep with the decision")
+}
+
+func callsRejectCommand(flags *adminFlags) *cobra.Command {
+	var d wire.Rejection
+	cmd := decisionCommand(flags, "reject", "Reject a held call, or revoke an approval that is not spent", &d, nil)
+	commentFlag(cmd, &d.Comment)
+	return cmd
+}
+
 func callsApproveCommand(flags *adminFlags) *cobra.Command {
-	var d wire.Decision
+	var d wire.Approval
 	cmd := decisionCommand(flags, "approve", "Approve a held call", &d, func(cmd *cobra.Command, admin client.Admin, id call.ID) error {
 		if d.Fingerprint != "" {
 			return nil
@@ -133,12 +140,13 @@ func callsApproveCommand(flags *adminFlags) *cobra.Command {
 		return nil
 	})
 	cmd.Long = "Approve a held call. On a terminal, and with no --fingerprint, it shows the call and asks first."
+	commentFlag(cmd, &d.Comment)
 	cmd.Flags().StringVar(&d.Fingerprint, "fingerprint", "", "approve only if the call has this `fingerprint`")
 	return cmd
 }
 
 func callsResolveCommand(flags *adminFlags) *cobra.Command {
-	var d wire.Decision
+	var d wire.Statement
 	var response string
 	cmd := decisionCommand(flags, "resolve", "Say how an unknown call ended", &d, func(cmd *cobra.Command, _ client.Admin, _ call.ID) error {
 		text, err := readArgument(cmd, response, maxResponse)
@@ -150,6 +158,7 @@ func callsResolveCommand(flags *adminFlags) *cobra.Command {
 		}
 		return nil
 	})
+	commentFlag(cmd, &d.Comment)
 	cmd.Flags().StringVar((*string)(&d.Outcome), "outcome", "", "succeeded, failed or not_sent")
 	cmd.Flags().StringVar(&response, "response", "", "the `JSON` that retries get and an undo reads, or @FILE")
 	cobra.CheckErr(cmd.MarkFlagRequired("outcome"))

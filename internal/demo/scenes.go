@@ -121,7 +121,7 @@ func (d *Demo) largeCharge(ctx context.Context) error {
 
 func (d *Demo) approve(ctx context.Context, held *wire.Call) error {
 	d.say("A reviewer approves it through the admin API. (Without --auto, that is you, in a browser.)")
-	_, err := client.NewAdmin(d.opts.AdminURL, d.adminToken).Decide(ctx, held.ID, "approve", wire.Decision{Fingerprint: held.Fingerprint, Comment: "Approved by the demo."})
+	_, err := client.NewAdmin(d.opts.AdminURL, d.adminToken).Decide(ctx, held.ID, "approve", &wire.Approval{Fingerprint: held.Fingerprint, Comment: "Approved by the demo."})
 	return err
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/url"
 	"time"
 
 	"toolgate/compensate"
@@ -55,4 +56,27 @@ func NewAdminSaga(s *compensate.Saga) AdminSaga {
 		Saga: NewSaga(s), Agent: s.Caller.Name(), Tenant: s.Caller.Tenant,
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Resolution: newVote(s.Resolution),
 	}
+}
+
+// SagaRetry tries a stuck saga's undos again.
+type SagaRetry struct {
+	// ResendUnknown also sends an undo that may already have run.
+	ResendUnknown bool `json:"resend_unknown,omitzero"`
+}
+
+// ReadForm implements Decision.
+func (r *SagaRetry) ReadForm(form url.Values) error {
+	r.ResendUnknown = form.Has("resend_unknown")
+	return nil
+}
+
+// SagaResolution says that what could not be undone has been dealt with.
+type SagaResolution struct {
+	Comment string `json:"comment,omitempty"`
+}
+
+// ReadForm implements Decision.
+func (r *SagaResolution) ReadForm(form url.Values) error {
+	r.Comment = form.Get("comment")
+	return nil
 }
