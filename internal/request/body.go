@@ -47,6 +47,14 @@ type document struct {
 	mislabelled bool
 }
 
+// walk follows a field down a request's body.
+func (d *document) walk(f Field) walk {
+	if d.format == formBody || d.format == multipartBody {
+		return d.form.walk(f)
+	}
+	return walkField(f, d.root, false)
+}
+
 func opaque(text string) document {
 	return document{format: opaqueBody, text: text, root: node{kind: Unreadable}}
 }
@@ -108,7 +116,7 @@ func readAs(media string, params map[string]string, data []byte, nesting int) (d
 		doc.concealed = strings.HasPrefix(media, "multipart/") || strings.Contains(media, "json")
 		return doc, nil
 	}
-	if !readsAsUTF8(params["charset"], data, media == formType) {
+	if !readsAsUTF8(params["charset"], data, media == formType) || media == multipartType && hasFalseBoundary(params) {
 		return concealed(string(data)), nil
 	}
 

@@ -15,6 +15,8 @@ const maxFormNames = 100_000
 // part is one field of a query, a form or a multipart body, decoded.
 type part struct {
 	name, value string
+	// laxName is the name as a laxer server would decode it. It is mostly the same.
+	laxName string
 	// bare marks a name sent with no "=".
 	bare bool
 	// doubtful marks a value that is not text, or that servers read in different ways.
@@ -32,6 +34,8 @@ type form struct {
 	// parts are in the order sent.
 	parts []part
 	root  *branch
+	// spellings has every name in the tree, in the order sent.
+	spellings []spelling
 	// malformed marks a semicolon or a broken escape. The parts are then a guess.
 	malformed bool
 	names     int
@@ -86,7 +90,9 @@ func decodePair(pair string) (p part, decoded bool) {
 	p = part{name: name, value: value, bare: !assigned}
 	name, nameErr := url.QueryUnescape(name)
 	if nameErr == nil {
-		p.name = name
+		p.name, p.laxName = name, name
+	} else {
+		p.laxName = unescapeLaxly(p.name)
 	}
 	value, valueErr := url.QueryUnescape(value)
 	if valueErr == nil {
@@ -124,6 +130,7 @@ func (f *form) place(p *part, nesting int) error {
 	}
 	doubtful := p.doubtful || !regular || !utf8.ValidString(p.name) || !utf8.ValidString(p.value)
 	p.leaf = f.root.put(path, p.value, doubtful)
+	f.spellings = append(f.spellings, newSpelling(p.name, p.laxName))
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"mime"
 	"mime/multipart"
+	"net/textproto"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,12 +54,23 @@ func onlyParts(text, boundary string, parts int) bool {
 		strings.Count(text, delimiter) == parts+1
 }
 
+// hasFalseBoundary reports whether another parameter of a Content-Type mentions a
+// boundary. PHP takes the first mention, and would then find other parts.
+func hasFalseBoundary(params map[string]string) bool {
+	for name, value := range params {
+		if name != "boundary" && strings.Contains(strings.ToLower(name+value), "boundary") {
+			return true
+		}
+	}
+	return false
+}
+
 // changesCharset finds the field that sets the charset of all others (RFC 7578, 4.6).
 func changesCharset(p part) bool { return p.name == "_charset_" && !isUTF8(p.value) }
 
 func readPart(raw *multipart.Part) (part, error) {
 	disposition, params, err := mime.ParseMediaType(raw.Header.Get("Content-Disposition"))
-	if err != nil || disposition != "form-data" || params["name"] == "" || len(raw.Header["Content-Disposition"]) > 1 {
+	if err != nil || disposition != "form-data" || params["name"] == "" || len(raw.Header["Content-Disposition"]) > 1 || countNames(raw.Header) > 1 {
 		return part{}, errors.New("the part has no single name")
 	}
 	// Only some servers read name*, so the part would have two names.
@@ -69,7 +82,7 @@ func readPart(raw *multipart.Part) (part, error) {
 		return part{}, err
 	}
 
-	p := part{name: params["name"], value: string(content)}
+	p := part{name: params["name"], laxName: laxPartName(params["name"]), value: string(content)}
 	_, p.file = params["filename"]
 	p.doubtful = p.file
 	var lines []string
@@ -94,6 +107,34 @@ func readPart(raw *multipart.Part) (part, error) {
 	}
 	p.headers = strings.Join(lines, "\n")
 	return p, nil
+}
+
+var nameParameter = regexp.MustCompile(`(?i);\s*name\s*=`)
+
+// countNames counts what may be taken for a part's name. Rack finds one inside
+// another parameter's quotes, or in another header, and PHP pairs quotes in its own way.
+func countNames(header textproto.MIMEHeader) (n int) {
+	for name, values := range header {
+		for _, value := range values {
+			if line := name + ":" + value; strings.Contains(strings.ToLower(line), "content-disposition:") {
+				n += len(nameParameter.FindAllStringIndex(line, 2))
+			}
+		}
+	}
+	return n
+}
+
+// laxPartName undoes the quoting that only some servers know: PHP's single quotes,
+// Rack's backslashes, and the encoded words of mail, which Java's FileUpload reads.
+func laxPartName(name string) string {
+	if quoted, ok := strings.CutPrefix(name, "'"); ok {
+		name, _, _ = strings.Cut(quoted, "'")
+	}
+	words := mime.WordDecoder{CharsetReader: func(_ string, text io.Reader) (io.Reader, error) { return text, nil }}
+	if decoded, err := words.DecodeHeader(name); err == nil {
+		name = decoded
+	}
+	return strings.ReplaceAll(name, `\`, "")
 }
 
 // canonicalType drops what does not change a Content-Type's meaning: letter

@@ -2,6 +2,8 @@ package request
 
 import "strings"
 
+const methodField = "_method"
+
 var overrideHeaders = []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"}
 
 // methodOverride says where the request names another method, if it does.
@@ -14,7 +16,7 @@ func (in *Input) methodOverride() string {
 		}
 	}
 	switch {
-	case hasMethodMember(in.query.node()):
+	case in.query.mayName(methodField):
 		return "_method in its query"
 	case in.Request.MCP == "" && in.body.overridesMethod():
 		return "_method in its body"
@@ -36,17 +38,20 @@ func hasMethodMember(root node) bool {
 
 // isMethodName allows for PHP, which reads a dot in a name as an underscore.
 func isMethodName(name string) bool {
-	return strings.EqualFold(name, "_method") || strings.EqualFold(name, ".method")
+	return strings.EqualFold(name, methodField) || strings.EqualFold(name, ".method")
 }
 
 func (d *document) overridesMethod() bool {
+	if d.form.mayName(methodField) {
+		return true
+	}
 	if !d.concealed && !d.mislabelled {
 		return hasMethodMember(d.root)
 	}
 	// Whatever the upstream takes this body for: a form, JSON or a multipart body.
 	for pair := range strings.FieldsFuncSeq(d.text, func(r rune) bool { return r == '&' || r == ';' }) {
 		if name, _, assigned := strings.Cut(pair, "="); assigned {
-			if p, _ := decodePair(name); isMethodName(strings.TrimSpace(p.name)) {
+			if p, _ := decodePair(name); newSpelling(p.name, p.laxName).mayName(methodField) {
 				return true
 			}
 		}
@@ -55,5 +60,5 @@ func (d *document) overridesMethod() bool {
 		return true
 	}
 	lower := strings.ToLower(d.text)
-	return hasMethodMember(d.form.node()) || strings.Contains(lower, `name="_method"`) || strings.Contains(lower, "name=_method")
+	return strings.Contains(lower, `name="_method"`) || strings.Contains(lower, "name=_method")
 }

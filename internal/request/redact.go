@@ -69,11 +69,15 @@ func (r redaction) masks() bool {
 }
 
 // masksPart reports whether a form's part is redacted. Some servers take what
-// follows a semicolon for its name.
+// follows a semicolon for its name, and PHP has a name of its own for it.
 func (r redaction) masksPart(name string) bool {
-	for _, name := range []string{name, name[strings.LastIndex(name, ";")+1:]} {
+	if len(r) == 0 {
+		return false
+	}
+	whole, _ := splitName(nil, name)
+	last, _ := splitName(nil, name[strings.LastIndex(name, ";")+1:])
+	for _, path := range [][]string{whole, last, strings.Split(strings.TrimSuffix(phpPlace(name), endOfName), endOfName)} {
 		below := r
-		path, _ := splitName(nil, name)
 		for _, child := range path {
 			below = below.enter(child)
 		}

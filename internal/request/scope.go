@@ -128,23 +128,23 @@ func (in *Input) parameter(f Field) ([]Value, error) {
 	}
 	unreadable := func() ([]Value, error) { return []Value{{node: node{kind: Unreadable}, field: f}}, nil }
 
-	near, far := in.body.root, in.query.node()
+	near, far := &in.body, &document{format: formBody, root: in.query.node(), form: in.query}
 	if f.root == RootQuery {
 		if near, far = far, near; in.body.concealed {
 			return unreadable()
 		}
 	}
-	here := walkField(f, near, false)
+	here := near.walk(f)
 	named := len(f.steps) > 0 && f.steps[0].kind == oneChild
 	var there walk
-	if far.kind == Object && (named || f.root == RootParam) {
-		there = walkField(f, far, false)
+	if far.root.kind == Object && (named || f.root == RootParam) {
+		there = far.walk(f)
 	}
 
 	switch {
 	case here.ambiguous || there.ambiguous:
 		return nil, refuseTwice(f)
-	case !there.present, near.kind == Unreadable:
+	case !there.present, near.root.kind == Unreadable:
 		return here.values, nil
 	case !here.present && f.root == RootParam:
 		return there.values, nil
