@@ -64,11 +64,13 @@ const pureMySQL = `
 	version database schema user current_user charset collation
 `
 
+// The last line is full-text search's. Table-valued functions are in sqlitewalk.go.
 const pureSQLite = `
-	total group_concat string_agg iif ifnull typeof likely unlikely log2 trunc random randomblob zeroblob
-	char hex unhex instr printf quote unicode like glob btrim
-	time datetime julianday strftime unixepoch timediff sqlite_version
-	json json_array json_array_length json_extract json_insert json_patch json_quote json_remove json_replace json_set
-	json_type json_valid json_group_array json_group_object json_each json_tree
-	pragma_table_info pragma_table_xinfo pragma_table_list pragma_index_list pragma_index_info pragma_foreign_key_list
+	total group_concat string_agg if iif ifnull coalesce nullif typeof likely unlikely likelihood random randomblob zeroblob
+	log2 trunc sinh cosh tanh asinh acosh atanh char hex unhex instr printf quote trim unicode unistr soundex like glob
+	time datetime julianday strftime unixepoch timediff changes total_changes last_insert_rowid sqlite_version sqlite_source_id
+	json json_array json_array_length json_extract json_insert json_patch json_pretty json_quote json_remove json_replace json_set
+	json_type json_valid json_error_position json_group_array json_group_object
+	jsonb jsonb_array jsonb_object jsonb_extract jsonb_insert jsonb_patch jsonb_remove jsonb_replace jsonb_set jsonb_group_array jsonb_group_object
+	match bm25 highlight snippet
 `

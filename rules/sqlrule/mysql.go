@@ -86,15 +86,16 @@ func dependsOnMode(text string, tokens []token) bool {
 
 // withoutComments writes a statement out for Vitess, refusing what its lexer reads differently from
 // MySQL's: it takes // for a comment, and lets a variable's name swallow quotes.
-func withoutComments(statement upcoming) (string, error) {
+func withoutComments(statement []token) (string, error) {
 	var text strings.Builder
 	variable := false
 	for i, t := range statement {
-		touches := i > 0 && statement.touches(i)
+		touches := i > 0 && t.at == statement[i-1].end()
+		touched := i+1 < len(statement) && statement[i+1].at == t.end()
 		variable = t.is("@") || variable && touches && (t.kind != symbol || t.is("."))
 		switch {
 		case t.is("/") && touches && statement[i-1].is("/"),
-			t.is("@") && (!statement.touches(i+1) || statement[i+1].kind == symbol && !statement[i+1].is("@")),
+			t.is("@") && (!touched || statement[i+1].kind == symbol && !statement[i+1].is("@")),
 			variable && (t.kind == plainString || t.kind == quotedName):
 			return "", errSyntax
 		case !touches && i > 0 && statement[i-1].is("-"):

@@ -40,7 +40,7 @@ func parsePostgres(text string) (*node, error) {
 func judgePostgres(r *report, text string, _ []token) error {
 	tree, err := parsePostgres(text)
 	if syntax, ok := errors.AsType[*pgparser.Error](err); ok && syntax.Cursorpos > 0 {
-		return fmt.Errorf("has a syntax error at character %d", syntax.Cursorpos)
+		return syntaxErrorAt(syntax.Cursorpos)
 	}
 	if err != nil {
 		return errSyntax

@@ -3,8 +3,6 @@ package sqlrule
 import (
 	"slices"
 	"strings"
-
-	"toolgate/config"
 )
 
 // pgWalker reports what a Postgres syntax tree does.
@@ -20,7 +18,7 @@ func (w pgWalker) walk(n *node) {
 		ctes = append(ctes, cte.text("CommonTableExpr", "ctename"))
 	}
 	// Without RECURSIVE, a CTE sees only those before it: its own name still means the table.
-	recursive := with.text("recursive") == "true" || w.dialect == config.SQLite
+	recursive := with.text("recursive") == "true"
 	for i, cte := range with.get("ctes").items() {
 		if !recursive {
 			w.walk(cte)
@@ -86,13 +84,7 @@ func (w pgWalker) visit(n *node) bool {
 	case "FuncCall":
 		w.function(n.get("funcname").names()...)
 	case "A_Indirection", "ColumnRef":
-		if w.dialect == config.Postgres {
-			w.fields(n)
-		}
-	case "RangeFunction":
-		if w.dialect == config.SQLite {
-			w.tableFunctions(n)
-		}
+		w.fields(n)
 	case "name", "operName", "useOp":
 		// An operator from a schema is a function under another name.
 		if name := n.names(); len(name) > 1 && name[0] != "pg_catalog" {
@@ -100,9 +92,6 @@ func (w pgWalker) visit(n *node) bool {
 		}
 	case "RangeVar":
 		w.source(relationName(n)...)
-		if w.dialect == config.SQLite && strings.HasPrefix(n.text("relname"), "pragma_") {
-			w.function(n.text("relname"))
-		}
 	default:
 		switch {
 		case n.get("relname") != nil: // a statement's own target, which is never a CTE
@@ -119,17 +108,6 @@ func (w pgWalker) visit(n *node) bool {
 
 func relationName(n *node) []string {
 	return []string{n.text("catalogname"), n.text("schemaname"), n.text("relname")}
-}
-
-// tableFunctions covers SQLite's virtual tables, which can be read as if they were functions.
-func (w pgWalker) tableFunctions(n *node) {
-	for _, f := range n.get("functions").items() {
-		for _, call := range f.get("List", "items").items() {
-			if name := call.get("FuncCall", "funcname").names(); name != nil && !w.function(name...) {
-				w.table(name...)
-			}
-		}
-	}
 }
 
 func (w pgWalker) merge(n *node) {

@@ -63,17 +63,19 @@ func (r *report) other() {
 	r.add(codeOther, "The statement is not a query, INSERT, UPDATE or DELETE.")
 }
 
-// function records a call, and reports whether the function is known to be pure.
-func (r *report) function(name ...string) bool {
+// function records a call.
+func (r *report) function(name ...string) {
 	// The grammar itself writes pg_catalog before the functions that have syntax of their own.
-	if r.dialect != config.MySQL && len(name) == 2 && name[0] == "pg_catalog" {
+	if r.dialect == config.Postgres && len(name) == 2 && name[0] == "pg_catalog" {
 		name = name[1:]
 	}
-	if len(name) == 1 && pure()[r.dialect][name[0]] {
-		return true
+	if len(name) != 1 || !pure()[r.dialect][name[0]] {
+		r.impure(strings.Join(name, "."))
 	}
-	r.add(codeSideEffect, finding.Quote(strings.Join(name, "."))+" is not known to be free of side effects.")
-	return false
+}
+
+func (r *report) impure(function string) {
+	r.add(codeSideEffect, finding.Quote(function)+" is not known to be free of side effects.")
 }
 
 // source records a name that rows are read from, which may be a CTE. Empty qualifiers are left out.

@@ -12,18 +12,23 @@ import (
 const (
 	maxBytes  = 256 << 10
 	maxTokens = 50_000
+	spaces    = " \t\n\r\f"
 )
 
-var errUnclosed = errors.New("has a quote or comment that is not closed")
+var (
+	errUnclosed      = errors.New("has a quote or comment that is not closed")
+	errControl       = errors.New("has a control character outside a string")
+	errTooManyTokens = fmt.Errorf("has more than %d tokens", maxTokens)
+)
 
-// scanner finds where a database would see strings, names and comments begin and end.
-// The limits are measured on its tokens before a parser runs.
+// scanner finds where Postgres or MySQL would see strings, names and comments begin and end.
 type scanner struct {
 	dialect     config.Dialect
 	backslashes bool // a backslash escapes the next character in every string
 	tokens      []token
 }
 
+// scan splits a text into tokens, and measures the limits on them before a parser runs.
 func scan(text string, dialect config.Dialect) ([]token, error) {
 	switch {
 	case len(text) > maxBytes:
@@ -31,14 +36,23 @@ func scan(text string, dialect config.Dialect) ([]token, error) {
 	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
 		return nil, errors.New("has a NUL or is not UTF-8")
 	}
-	s := scanner{dialect: dialect, backslashes: dialect == config.MySQL}
-	if err := s.run(text); err != nil {
+	tokens, err := tokensOf(text, dialect)
+	if err != nil {
 		return nil, err
 	}
-	if depth(s.tokens) > maxDepth {
+	if depth(tokens) > maxDepth {
 		return nil, fmt.Errorf("is nested or chained more than %d deep", maxDepth)
 	}
-	return s.tokens, nil
+	return tokens, nil
+}
+
+func tokensOf(text string, dialect config.Dialect) ([]token, error) {
+	if dialect == config.SQLite {
+		return sqliteTokens(text)
+	}
+	s := scanner{dialect: dialect, backslashes: dialect == config.MySQL}
+	err := s.run(text)
+	return s.tokens, err
 }
 
 // run leaves the tokens before an error in place.
@@ -50,7 +64,7 @@ func (s *scanner) run(text string) error {
 		}
 		if kind != blank {
 			if len(s.tokens) == maxTokens {
-				return fmt.Errorf("has more than %d tokens", maxTokens)
+				return errTooManyTokens
 			}
 			s.tokens = append(s.tokens, token{kind, text[at : at+length], at})
 		}
@@ -62,10 +76,10 @@ func (s *scanner) run(text string) error {
 func (s *scanner) next(rest string) (tokenKind, int, error) {
 	postgres, mysql := s.dialect == config.Postgres, s.dialect == config.MySQL
 	switch c := rest[0]; {
-	case strings.IndexByte(" \t\n\r\f", c) >= 0:
+	case strings.IndexByte(spaces, c) >= 0:
 		return blank, 1, nil
 	case c < ' ' || c == 0x7f || strings.HasPrefix(rest, "\ufeff"):
-		return blank, 0, errors.New("has a control character outside a string")
+		return blank, 0, errControl
 	case mysql && c == '#', strings.HasPrefix(rest, "--") && (!mysql || len(rest) == 2 || rest[2] <= ' '):
 		return blank, span(rest, 0, func(c byte) bool { return c != '\n' && (c != '\r' || !postgres) }), nil
 	case strings.HasPrefix(rest, "/*"):
@@ -80,11 +94,8 @@ func (s *scanner) next(rest string) (tokenKind, int, error) {
 	case postgres && (c == 'e' || c == 'E') && strings.HasPrefix(rest[1:], "'"):
 		length, err := quoted(rest, 1, true)
 		return escapeString, length, err
-	case c == '"' || c == '`' && !postgres:
+	case c == '"' || c == '`' && mysql:
 		length, err := quoted(rest, 0, false)
-		return quotedName, length, err
-	case c == '[' && s.dialect == config.SQLite:
-		length, err := through(rest, 1, "]")
 		return quotedName, length, err
 	case c == '$' && postgres:
 		if tag := span(rest, 1, isAlphanumeric); strings.HasPrefix(rest[tag:], "$") && !isDigit(rest[1]) {

@@ -37,6 +37,10 @@ var catalog = finding.Catalog{InvalidCode: codeInvalid, Levels: map[string]confi
 // Errors in this package complete "The SQL …". A parser's own message may quote a value, and is not shown.
 var errSyntax = errors.New("has a syntax error, or syntax that the gateway cannot read")
 
+func syntaxErrorAt(character int) error {
+	return fmt.Errorf("has a syntax error at character %d", character)
+}
+
 type checker struct {
 	finding.Catalog
 	dialect config.Dialect
@@ -44,7 +48,7 @@ type checker struct {
 	judge   func(r *report, text string, tokens []token) error
 }
 
-// New returns the checker for a sql rule. The first for Postgres or SQLite loads that parser, which takes seconds.
+// New returns the checker for a sql rule. The first for Postgres loads that parser, which takes seconds.
 func New(rule config.Rule) (finding.Checker, error) {
 	c := &checker{Catalog: catalog, dialect: cmp.Or(rule.Dialect, config.Postgres)}
 	if rule.Tables != nil {
@@ -60,16 +64,15 @@ func New(rule config.Rule) (finding.Checker, error) {
 	switch c.dialect {
 	case config.Postgres:
 		c.judge = judgePostgres
+		if err := loadPostgres(); err != nil {
+			return nil, err
+		}
 	case config.SQLite:
 		c.judge = judgeSQLite
 	case config.MySQL:
 		c.judge = judgeMySQL
-		return c, nil
 	default:
 		return nil, fmt.Errorf("dialect %q is unknown; use postgres, mysql or sqlite", c.dialect)
-	}
-	if err := loadPostgres(); err != nil {
-		return nil, err
 	}
 	return c, nil
 }

@@ -29,25 +29,32 @@ func TestEveryDialect(t *testing.T) {
 			codeSelectiveUpdate:                  {"UPDATE t SET a = a + 1 WHERE id = 7"},
 			codeUnboundedUpdate:                  {"UPDATE t SET a = 1", "UPDATE t SET a = (SELECT a FROM u WHERE id = 1)", "UPDATE t SET a = 1 -- WHERE id = 1"},
 			codeUnboundedDelete:                  {"DELETE FROM t", "/* SELECT */ dElEtE\nFROM t", "WITH a AS (SELECT 1) DELETE FROM t"},
-			codeSideEffect:                       {"SELECT wipe()", "SELECT 1 FROM t ORDER BY (SELECT max(wipe(a)))", "SELECT app.lower(a) FROM t", "SELECT * FROM t FOR UPDATE"},
+			codeSideEffect:                       {"SELECT wipe()", "SELECT 1 FROM t ORDER BY (SELECT max(wipe(a)))"},
 			codeSideEffect + " " + codeInsert:    {"INSERT INTO t VALUES (wipe())"},
 			codeOther:                            {"CREATE TABLE t (a int)", "ALTER TABLE t ADD COLUMN b int", "BEGIN", "COMMIT"},
-			codeDestructive:                      {"DROP TABLE t", "DROP/**/VIEW v", "TRUNCATE TABLE t"},
+			codeDestructive:                      {"DROP TABLE t", "DROP/**/VIEW v"},
 			codeDestructive + " " + codeOther:    {"ALTER TABLE t DROP COLUMN a"},
 			codeMultiple:                         {"SELECT 1; SELECT 2"},
 			codeMultiple + " " + codeDestructive: {"SELECT 1; DROP TABLE t", "SELECT 1 -- a\n; DROP TABLE t"},
 			codeInvalid:                          {"", ";", "-- nothing", "SELEC 1", "SELECT 'a", "SELECT 1 /*", "SELECT 1\x00; DROP TABLE t", "SELECT '\xff'", "SELECT (1", "SELECT 1)"},
 		})
 	}
+	for _, dialect := range []config.Dialect{config.Postgres, config.MySQL} {
+		run(t, dialect, nil, findingtest.Table{
+			codeSideEffect:  {"SELECT app.lower(a) FROM t", "SELECT * FROM t FOR UPDATE"},
+			codeDestructive: {"TRUNCATE TABLE t"},
+		})
+	}
+}
+
+func deletes(conditions ...string) []string {
+	for i, where := range conditions {
+		conditions[i] = "DELETE FROM t WHERE " + where
+	}
+	return conditions
 }
 
 func TestWhere(t *testing.T) {
-	deletes := func(conditions ...string) []string {
-		for i, where := range conditions {
-			conditions[i] = "DELETE FROM t WHERE " + where
-		}
-		return conditions
-	}
 	for _, dialect := range dialects {
 		run(t, dialect, nil, findingtest.Table{
 			codeUnboundedDelete: deletes(
@@ -77,7 +84,7 @@ func TestTables(t *testing.T) {
 				"SELECT * FROM secret", "SELECT * FROM other.orders", "SELECT * FROM items", "SELECT * FROM secret orders", "SELECT * FROM orders, secret",
 				"SELECT (SELECT a FROM secret) FROM orders", "SELECT 1 UNION SELECT a FROM secret", "EXPLAIN SELECT * FROM secret",
 				"WITH orders AS (SELECT * FROM secret) SELECT * FROM orders", "WITH secret AS (SELECT 1) SELECT * FROM shop.secret",
-				"SELECT * FROM (WITH secret AS (SELECT 1) SELECT * FROM secret) a, secret", "(WITH secret AS (SELECT 1) SELECT * FROM secret) UNION SELECT * FROM secret",
+				"SELECT * FROM (WITH secret AS (SELECT 1) SELECT * FROM secret) a, secret",
 				"SELECT * FROM orders o JOIN orders p ON o.a IN (SELECT a FROM secret)", "SELECT sum(a) OVER (ORDER BY (SELECT a FROM secret)) FROM orders",
 			},
 			codeTable + " " + codeInsert:      {"INSERT INTO secret VALUES (1)", "INSERT INTO orders SELECT * FROM secret"},
@@ -87,6 +94,7 @@ func TestTables(t *testing.T) {
 	for _, dialect := range []config.Dialect{config.Postgres, config.MySQL} {
 		run(t, dialect, []string{}, findingtest.Table{codeTable: {
 			"WITH secret AS (SELECT * FROM secret) SELECT * FROM secret", "WITH a AS (SELECT * FROM secret), secret AS (SELECT 1) SELECT * FROM a",
+			"(WITH secret AS (SELECT 1) SELECT * FROM secret) UNION SELECT * FROM secret",
 		}})
 	}
 }

@@ -16,8 +16,8 @@ const (
 	quotedName
 	plainString
 	escapeString // Postgres's E'…'
-	number       // digits and any letters after them; a point or a sign is a symbol
-	symbol       // one character
+	number       // starts with a digit
+	symbol       // one character; in SQLite, a whole operator or parameter
 )
 
 type token struct {
