@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"toolgate/compensate"
 	"toolgate/config"
@@ -119,7 +120,7 @@ func (x *exchange) waitForCall(id string) (mcp.JSON, error) {
 		refused = s.ReplayRefusal(rec.ID)
 	}
 	if refused == nil && answer != nil && !answer.Partial {
-		return x.in.MCP.Response(answer, true), nil
+		return mcp.WithNote(x.in.MCP.Response(answer, true), replayNote(rec, time.Now())), nil
 	}
 	refused = cmp.Or(refused, rec.StatusRefusal())
 	switch rec.State {

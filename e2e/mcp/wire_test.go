@@ -110,7 +110,7 @@ func TestHowAnAnswerEndsTheCall(t *testing.T) {
 	}{
 		"a streamed result":           {stream(`"result":{"content":[]}`), 200, call.Succeeded},
 		"a streamed isError":          {stream(`"result":{"isError":true}`), 200, call.Failed},
-		"a streamed error":            {stream(`"error":{"code":-32603,"message":"no"}`), 200, call.Failed},
+		"a streamed error":            {stream(`"error":{"code":-32602,"message":"no"}`), 200, call.Failed},
 		"a stream with no response":   {stream(`"method":"ping"`), 200, call.Unknown},
 		"a result of an unknown type": {stream(`"result":{"resultType":"later"}`), 200, call.Unknown},
 		"a 202":                       {status(202), 200, call.Unknown},
@@ -137,7 +137,7 @@ func TestAToolsOwnErrorIsNotTakenForAnEndedSession(t *testing.T) {
 					respond(w, request, "{}")
 					return
 				}
-				gatetest.JSON(w, http.StatusNotFound, string(mcp.NewError(request.Get("id"), -32000, "no")))
+				gatetest.JSON(w, http.StatusNotFound, string(mcp.NewError(request.Get("id"), -32601, "no")))
 			})
 			answer := g.Send("POST /till", paySmall, "Mcp-Session-Id", "s")
 			if g.AwaitCall("alice", state); (answer.Status == http.StatusOK) != answersPing {

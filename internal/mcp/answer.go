@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -13,8 +14,6 @@ import (
 // status says how the call ended. The JSON-RPC response, which a replay needs
 // whole, goes with it as a trailer.
 const (
-	responseTrailer = "Mcp-Response"
-
 	statusToolError = http.StatusUnprocessableEntity
 	statusRPCError  = http.StatusBadRequest
 )
@@ -38,7 +37,7 @@ func newAnswer(header http.Header, response JSON) *request.Answer {
 		}
 		body = strings.Join(texts, "\n")
 	}
-	answer := &request.Answer{Status: status, Header: ownHeaders(header), Body: []byte(body), Trailer: http.Header{responseTrailer: {string(response.With("", "id"))}}}
+	answer := &request.Answer{Status: status, Header: ownHeaders(header), Body: []byte(body), Trailer: http.Header{request.RPCTrailer: {string(response.With("", "id"))}}}
 	answer.Header.Del("X-Accel-Buffering")
 	answer.Header.Set("Content-Type", "text/plain; charset=utf-8")
 	if oneLine(answer.Body) != "" {
@@ -55,16 +54,10 @@ func ownHeaders(header http.Header) http.Header {
 	return header
 }
 
-// Size is how many bytes of JSON-RPC response an answer carries.
-func Size(answer *request.Answer) int { return len(answer.Trailer.Get(responseTrailer)) }
-
-// IsResponse reports whether an answer came as a JSON-RPC response.
-func IsResponse(answer *request.Answer) bool { return Size(answer) > 0 }
-
 // Response turns an answer into the response to the envelope's request. One that
 // a person or a probe supplied becomes a result like a tool's.
 func (e *Envelope) Response(answer *request.Answer, replayed bool) JSON {
-	response := JSON(answer.Trailer.Get(responseTrailer))
+	response := JSON(answer.RPC())
 	if response == "" {
 		failed := call.StateForStatus(answer.Status) != call.Succeeded
 		result := TextResult(string(answer.Body), failed)
@@ -83,7 +76,36 @@ func (e *Envelope) Response(answer *request.Answer, replayed bool) JSON {
 	return response.With(e.Request.ID, "id")
 }
 
+// ErrorFor is the JSON-RPC error in an answer that has an error's HTTP status. If
+// it has none, its body becomes the message of one.
+func (e *Envelope) ErrorFor(answer *request.Answer) JSON {
+	if body := oneLine(answer.Body); body.Get("error", "message").isString() {
+		return body.With(e.Request.ID, "id")
+	}
+	said := strings.ToValidUTF8(string(answer.Body[:min(len(answer.Body), maxQuoted)]), "")
+	return NewError(e.Request.ID, internalError, strings.TrimSpace(fmt.Sprintf("The server answered %d. %s", answer.Status, said)))
+}
+
+// maxQuoted bounds what a model is shown of an error page.
+const maxQuoted = 4096
+
+// WithNote adds the gateway's words to a tool's response, where a model reads them:
+// in a last block of the content, or at the end of an error's message. What the
+// server said stays first, for programs that read only that.
+func WithNote(response JSON, note string) JSON {
+	if failure := response.Get("error"); failure.Present() {
+		return response.With(Encode(strings.TrimSpace(failure.Get("message").Text()+"\n\n"+note)), "error", "message")
+	}
+	var blocks []JSON
+	for _, block := range response.Get("result", "content").Members() {
+		blocks = append(blocks, block)
+	}
+	return response.With(array(append(blocks, textBlock(note))), "result", "content")
+}
+
+func textBlock(text string) JSON { return `{"type":"text","text":` + Encode(text) + `}` }
+
 // TextResult is a tool's result with one block of text.
 func TextResult(text string, isError bool) JSON {
-	return `{"resultType":"complete","isError":` + Encode(isError) + `,"content":[{"type":"text","text":` + Encode(text) + `}]}`
+	return `{"resultType":"complete","isError":` + Encode(isError) + `,"content":[` + textBlock(text) + `]}`
 }

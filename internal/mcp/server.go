@@ -211,8 +211,9 @@ func (toolCall Call) conclude(ctx context.Context, c *channel, r *reply) (CallRe
 		pong, err := c.ask(ctx, newRequest("ping", "{}"))
 		turned = err == nil && pong.status == r.status && pong.message.Get("error", "code") == code
 	}
-	if state := call.StateForStatus(r.status); turned || r.message == "" || state == call.Unknown || state == call.NotSent {
-		out := CallResult{Answer: &request.Answer{Status: r.status, Header: ownHeaders(r.header), Body: r.body}}
+	plain := &request.Answer{Status: r.status, Header: ownHeaders(r.header), Body: r.body}
+	if state := call.StateForAnswer(plain); turned || r.message == "" || state == call.Unknown || state == call.NotSent {
+		out := CallResult{Answer: plain}
 		if r.message != "" && toolCall.Envelope != nil {
 			out.Answer.Body = []byte(r.message.With(toolCall.Envelope.Request.ID, "id"))
 		}

@@ -73,8 +73,10 @@ func (c *channel) taskResponse(ctx context.Context, task, params JSON) (JSON, er
 	switch {
 	case err != nil:
 		return "", err
-	case r.message == "", r.message.Get("error").Present() && task.Get("status").Text() == "completed":
-		return "", r.refusal("tasks/result") // this error is not the call's
+	case !r.message.Get("result").Present():
+		// The error may be the call's, or say that its result is lost. Either way
+		// the server had taken the call on, so it shows no refusal.
+		return "", r.refusal("tasks/result")
 	}
 	return r.message, nil
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"toolgate/internal/call"
-	"toolgate/internal/mcp"
 	"toolgate/internal/request"
 )
 
@@ -38,7 +37,7 @@ func Storable(answer *request.Answer, limit int64) *request.Answer {
 		kept.Header = maps.Clone(kept.Header)
 		delete(kept.Header, "Set-Cookie")
 	}
-	if int64(max(len(kept.Body), mcp.Size(answer))) > limit {
+	if int64(max(len(kept.Body), len(answer.RPC()))) > limit {
 		kept.Body, kept.Trailer, kept.Partial = nil, nil, true
 	}
 	return &kept

@@ -59,3 +59,9 @@ type Answer struct {
 	// and every field of it is unreadable.
 	Partial bool `cbor:"5,keyasint,omitempty"`
 }
+
+// RPCTrailer is the trailer in which an MCP tool's answer keeps its JSON-RPC response.
+const RPCTrailer = "Mcp-Response"
+
+// RPC returns the JSON-RPC response that the answer came as; "" if it is not one.
+func (a *Answer) RPC() string { return a.Trailer.Get(RPCTrailer) }
