@@ -10,6 +10,10 @@ local meta, records, log, ids, olderIDs = unpack(KEYS, 1, 5)
 local format, seenSize, seenID, channel = unpack(ARGV, 1, 4)
 local firstIndex = 6
 
+-- Format 1 has the same keys. The first change raises it, since a gateway that
+-- knows only that format would misread newer records.
+local olderFormat = '1'
+
 -- IDs age in two generations, by commits rather than by expiry, so that those
 -- from just before an outage are still known when it ends.
 local generationSeconds = 75
@@ -36,7 +40,7 @@ end
 
 local storedFormat, rotatedAt = unpack(redis.call('HMGET', meta, 'format', 'rotated'))
 if not storedFormat then return reply('behind') end
-if storedFormat ~= format then return reply('format') end
+if storedFormat ~= format and storedFormat ~= olderFormat then return reply('format') end
 if seenSize ~= '0' then
   -- The size alone would miss a loss that others have since written over.
   local seen = redis.call('XRANGE', log, seenSize, seenSize)[1]
@@ -109,6 +113,8 @@ for n, c in ipairs(changes) do
     for i = c.adds, c.entries - 1, 2 do members[tonumber(ARGV[i])][ARGV[i + 1]] = i < c.removes end
   end
 end
+
+if #applied > 0 and storedFormat ~= format then redis.call('HSET', meta, 'format', format) end
 
 local appliedIDs = {}
 for n, c in ipairs(applied) do

@@ -86,7 +86,7 @@ func (s *shared) checkFormat(ctx context.Context) error {
 	if errors.Is(err, redis.Nil) {
 		return s.client.HSetNX(ctx, s.keys.meta, "format", format).Err()
 	}
-	if err == nil && stored != format {
+	if err == nil && stored != format && stored != olderFormat {
 		return fmt.Errorf("it has format %q, and this gateway reads format %q; run a newer gateway", stored, format)
 	}
 	return err

@@ -21,7 +21,10 @@ var script = redis.NewScript(scriptSource)
 
 // format is the version of the layout of keys. The script checks it on every
 // commit, so an older gateway stops writing once a newer one has migrated.
-const format = "1"
+const format = "2"
+
+// olderFormat is read as it is, and raised by the script at the first change.
+const olderFormat = "1"
 
 // versionBytes is the size of the version that starts each stored record.
 const versionBytes = 8

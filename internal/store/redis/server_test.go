@@ -57,7 +57,23 @@ func TestRefusesAnotherFormat(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	s := mustOpen(t, at(server.URL()))
-	do(t, server, "HSET", "{toolgate}:meta", "format", "2")
-	wantRefusal(t, at(server.URL()), `it has format "2", and this gateway reads format "1"`)
+	do(t, server, "HSET", "{toolgate}:meta", "format", "3")
+	wantRefusal(t, at(server.URL()), `it has format "3", and this gateway reads format "2"`)
 	storetest.WantCommit(t, s, storetest.Claim("a", nil), errFormat)
+}
+
+func TestTheFirstChangeRaisesTheOlderFormat(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	do(t, server, "HSET", "{toolgate}:meta", "format", "1")
+	wantFormat := func(want string) {
+		t.Helper()
+		if got := server.Do("HGET", "{toolgate}:meta", "format").Val(); got != want {
+			t.Fatalf("the format is %v, want %s", got, want)
+		}
+	}
+	s := mustOpen(t, at(server.URL()))
+	wantFormat("1") // a command that only reads leaves running gateways alone
+	storetest.WantCommit(t, s, storetest.Claim("a", nil), nil)
+	wantFormat("2")
 }

@@ -28,6 +28,19 @@ var migrations = []string{
 		first   INTEGER NOT NULL,
 		entries BLOB NOT NULL
 	) STRICT;`,
+	// Format 2 has the same tables. Its records can say things that a gateway which
+	// knows only format 1 would overlook, such as that an undo must not be sent.
+	"",
+}
+
+// tablesChangedIn is the newest format whose tables differ from those before it.
+func tablesChangedIn() (format int) {
+	for n, statements := range migrations {
+		if statements != "" {
+			format = n + 1
+		}
+	}
+	return format
 }
 
 // format returns the file's format, which is 0 if the file is empty. It refuses
@@ -71,7 +84,7 @@ func migrate(c *conn) error {
 // checkCurrent refuses a file that a reader, which cannot migrate, cannot read.
 func checkCurrent(c *conn) error {
 	version, err := format(c)
-	if err == nil && version < len(migrations) {
+	if err == nil && version < tablesChangedIn() {
 		return fmt.Errorf("it has format %d, not %d; run `gateway serve` on it once", version, len(migrations))
 	}
 	return err

@@ -147,6 +147,25 @@ func TestMigrationsAreAllOrNothing(t *testing.T) {
 	storetest.WantClaims(t, mustOpen(t, path), "a")
 }
 
+func TestFormatOneIsReadAsItIsAndRaisedByAWriter(t *testing.T) {
+	path := tempPath(t)
+	s := mustOpen(t, path)
+	storetest.WantCommit(t, s, storetest.Claim("a", nil), nil)
+	check(t, s.Close())
+	outside(t, path, "PRAGMA user_version = 1")
+	reader, err := OpenReadOnly(path)
+	check(t, err)
+	storetest.WantClaims(t, reader, "a")
+	check(t, reader.Close())
+
+	check(t, mustOpen(t, path).Close())
+	all := migrations
+	defer func() { migrations = all }()
+	migrations = all[:1]
+	_, err = Open(path)
+	wantError(t, err, "it has format 2, and this gateway reads up to format 1")
+}
+
 func TestAppendsSurviveARestart(t *testing.T) {
 	path := tempPath(t)
 	s := mustOpen(t, path)
