@@ -49,7 +49,8 @@ func New(cfg *config.Upstream) (*Client, error) {
 }
 
 // Send sends req and returns the head of the final answer. Only a Safe request
-// is ever sent a second time.
+// is ever sent a second time to the same path. A 307 or 308 that only adds or
+// drops a trailing slash is followed, once.
 //
 // The caller must close the answer's Body, and leave req.Body alone until
 // then. The Body of a 101 answer is an io.ReadWriteCloser. Ending ctx ends the
@@ -59,7 +60,17 @@ func New(cfg *config.Upstream) (*Client, error) {
 //
 // Errors quote nothing of the request's target, of a header value or of a body.
 func (c *Client) Send(ctx context.Context, req *Request) (*http.Response, error) {
-	msg, err := c.encoder.encode(req)
+	path := c.encoder.pathOf(req)
+	resp, err := c.sendTo(ctx, req, path)
+	if err != nil || req.KeepRedirect || !redirectsToOtherSlash(resp, path+c.encoder.queryOf(req), c.encoder.hostOf(req)) {
+		return resp, err
+	}
+	_ = resp.Body.Close()
+	return c.sendTo(ctx, req, otherSlash(path))
+}
+
+func (c *Client) sendTo(ctx context.Context, req *Request, path string) (*http.Response, error) {
+	msg, err := c.encoder.encode(req, path)
 	if err != nil {
 		return nil, notSent(err)
 	}

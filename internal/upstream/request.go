@@ -32,6 +32,8 @@ type Request struct {
 	// Safe marks a read, which may be tried again on a new connection, and may
 	// ask for an upgrade.
 	Safe bool
+	// KeepRedirect returns every redirect to the caller, even one that Send would follow.
+	KeepRedirect bool
 }
 
 // inlineLimit is the size of request that socket buffers take whole, so that
@@ -89,10 +91,39 @@ func newEncoder(cfg *config.Upstream) (*encoder, error) {
 	}, nil
 }
 
-func (e *encoder) encode(req *Request) (*message, error) {
+// pathOf is the whole path to which a request goes.
+func (e *encoder) pathOf(req *Request) string {
+	if req.Path == "" {
+		return cmp.Or(e.path, "/")
+	}
+	return strings.TrimSuffix(e.path, "/") + req.Path
+}
+
+// queryOf is the whole query with its "?", or nothing.
+func (e *encoder) queryOf(req *Request) string {
+	switch {
+	case e.query != "" && req.Query != "":
+		return "?" + e.query + "&" + req.Query
+	case e.query != "" || req.Query != "":
+		return "?" + e.query + req.Query
+	}
+	return ""
+}
+
+func (e *encoder) hostOf(req *Request) string {
+	if fixed, ok := e.injected["Host"]; ok {
+		return fixed.Value()
+	}
+	if e.preserveHost && req.Host != "" {
+		return req.Host
+	}
+	return e.host
+}
+
+func (e *encoder) encode(req *Request, path string) (*message, error) {
 	m := messages.Get().(*message)
 	m.startBy, m.isHead = req.StartBy, req.Method == http.MethodHead
-	if err := e.requestLine(m, req); err != nil {
+	if err := e.requestLine(m, req, path); err != nil {
 		return nil, err
 	}
 	if err := e.headers(m, req); err != nil {
@@ -111,27 +142,17 @@ func (e *encoder) encode(req *Request) (*message, error) {
 	return m, nil
 }
 
-func (e *encoder) requestLine(m *message, req *Request) error {
+func (e *encoder) requestLine(m *message, req *Request, path string) error {
 	// A method is a token, like a header's name. CONNECT would open a tunnel.
 	if !httpguts.ValidHeaderFieldName(req.Method) || req.Method == http.MethodConnect {
 		return errors.New("the method is not valid")
 	}
+	if req.Path != "" && (req.Path[0] != '/' || strings.ContainsAny(req.Path, "?#")) {
+		return errors.New(`the path must begin with "/" and be escaped`)
+	}
 	m.add(req.Method, " ")
 	start := len(m.wire)
-	switch {
-	case req.Path == "":
-		m.add(cmp.Or(e.path, "/"))
-	case req.Path[0] != '/' || strings.ContainsAny(req.Path, "?#"):
-		return errors.New(`the path must begin with "/" and be escaped`)
-	default:
-		m.add(strings.TrimSuffix(e.path, "/"), req.Path)
-	}
-	switch {
-	case e.query != "" && req.Query != "":
-		m.add("?", e.query, "&", req.Query)
-	case e.query != "" || req.Query != "":
-		m.add("?", e.query, req.Query)
-	}
+	m.add(path, e.queryOf(req))
 	for _, b := range m.wire[start:] {
 		if b <= ' ' || b == 0x7f {
 			return errors.New("the path or query has a space or a control character")
@@ -142,12 +163,7 @@ func (e *encoder) requestLine(m *message, req *Request) error {
 }
 
 func (e *encoder) headers(m *message, req *Request) error {
-	host := e.host
-	if fixed, ok := e.injected["Host"]; ok {
-		host = fixed.Value()
-	} else if e.preserveHost && req.Host != "" {
-		host = req.Host
-	}
+	host := e.hostOf(req)
 	if !httpguts.ValidHostHeader(host) {
 		return errors.New("the Host header is not valid")
 	}
