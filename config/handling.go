@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"reflect"
+	"time"
+)
 
 // Mode says whether verdicts are acted on.
 type Mode string
@@ -17,11 +20,18 @@ const (
 type Handling struct {
 	// Mode defaults to enforce.
 	Mode Mode `yaml:"mode" default:"enforce"`
-	// Repeatable says that a write sent again under the same key is harmless.
-	Repeatable bool `yaml:"repeatable"`
+	// Repeatable says that a write sent again under the same key is harmless: true for retention.keys after its first send, or a duration.
+	Repeatable Repeatable `yaml:"repeatable"`
 	// Outcome overrides what the status says.
 	Outcome     Outcome     `yaml:"outcome"`
 	Idempotency Idempotency `yaml:"idempotency"`
+}
+
+// Repeatable is written as true, as false, or as the time for which the upstream remembers a key.
+type Repeatable struct {
+	Allowed bool
+	// Within counts from the first send. It is 0 where retention.keys applies.
+	Within time.Duration
 }
 
 // Outcome has the conditions on an answer that decide how a write ended.
@@ -48,4 +58,22 @@ func (Mode) choices() []string { return names(Enforce, Shadow) }
 func (o *Outcome) prepare(_ *decoder, n *node) *node {
 	*o = Outcome{}
 	return n
+}
+
+func (r *Repeatable) decode(d *decoder, n *node, f field) bool {
+	var text string
+	if !d.value(reflect.ValueOf(&text).Elem(), n, f) {
+		return false
+	}
+	if value := typedAs(text); value.Kind == Bool {
+		*r = Repeatable{Allowed: value.Text == "true"}
+		return true
+	}
+	within, err := ParseDuration(text)
+	if err != nil || within == 0 {
+		d.rejectf(n, "%s %q is not true, false or a duration such as 12h", f.key, n.text)
+		return false
+	}
+	*r = Repeatable{Allowed: true, Within: within}
+	return true
 }

@@ -99,7 +99,7 @@ func TestToolsInheritAndOverride(t *testing.T) {
 	c := mustParse(t, read(t, "testdata/everything.yaml"))
 	refund, ship, write := c.Tools["refund"], c.Tools["ship"], c.Tools["write"]
 	equal(t, "floors", []Level{refund.Risk, ship.Risk}, []Level{High, Low})
-	equal(t, "repeatable", []bool{refund.Repeatable, ship.Repeatable}, []bool{true, false})
+	equal(t, "repeatable", []bool{refund.Repeatable.Allowed, ship.Repeatable.Allowed}, []bool{true, false})
 	equal(t, "modes", []Mode{refund.Mode, write.Mode}, []Mode{Enforce, Shadow})
 	equal(t, "idempotency, key by key", refund.Idempotency, Idempotency{Required: true, Dedupe: new(time.Duration)})
 	equal(t, "the upstream's own", c.Upstreams["shop"].Idempotency, Idempotency{Required: true})

@@ -118,6 +118,8 @@ func (b *schemaBuilder) of(t reflect.Type, f field) object {
 	switch value := reflect.Zero(t).Interface().(type) {
 	case enum:
 		return anyOf(object{"enum": value.choices()}, anyReference)
+	case Repeatable:
+		return anyOf(ref("switch"), ref("duration"))
 	case time.Duration:
 		return ref("duration")
 	case Size:

@@ -42,5 +42,5 @@ func (a *UndoAction) check(d *decoder, n *node) {
 		return
 	}
 	upstream := d.config.Upstreams[a.Upstream]
-	a.Repeatable = a.method() == http.MethodPut || a.method() == http.MethodDelete || upstream != nil && upstream.Repeatable
+	a.Repeatable = a.method() == http.MethodPut || a.method() == http.MethodDelete || upstream != nil && upstream.Repeatable.Allowed
 }

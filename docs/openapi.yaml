@@ -97,6 +97,9 @@ paths:
       summary: Reject, or revoke an approval that is not spent
       requestBody: &commented {content: {application/json: {schema: {type: object, properties: {comment: *comment}}}}}
       responses: *call
+  /api/v1/calls/{id}/run:
+    parameters: *id
+    post: {operationId: runCall, summary: Send an approved call without waiting for its agent, responses: *call}
   /api/v1/calls/{id}/reconcile:
     parameters: *id
     post: {operationId: reconcileCall, summary: Run an unknown call's probe now, responses: *call}
@@ -245,11 +248,13 @@ components:
         expires_at: &time {type: string, format: date-time}
         tool: *text
         saga: *text
+        undo: {type: string, description: "The state of its step's undo, once the call has run and its saga has then failed. Given when one call is read"}
     Outcome:
       allOf:
         - $ref: "#/components/schemas/Call"
         - properties:
             comment: {type: string, description: That of the reviewer who rejected it}
+            detail: {type: string, description: Says in words that the result has been undone or may have been}
             result:
               type: object
               description: The upstream's answer. Its body is in body, text or base64, unless it is empty or not_kept.
@@ -287,6 +292,7 @@ components:
                 run: {type: string, enum: [on_retry, on_approval]}
                 approvals: {type: array, items: &vote {$ref: "#/components/schemas/Vote"}}
                 rejection: *vote
+                run_at: {allOf: [*time], description: When the gateway next sends an approved call by itself}
             resolution: {allOf: [*vote, {properties: {outcome: {$ref: "#/components/schemas/CallState"}}}]}
             dispute: {$ref: "#/components/schemas/CallState"}
     Message:

@@ -162,12 +162,16 @@ func TestOnApprovalRunsWithNoRequestAndKeepsTheResultForOne(t *testing.T) {
 		up := gatetest.NewUpstream(t, nil)
 		g := gatetest.StartOn(t, backend, up, edited(bank, "wait: 0s", "wait: 0s, run: on_approval", "    undo:", "    idempotency: {dedupe: 0s}\n    undo:"))
 		id := g.Send(pay, large).WantHeld().CallID()
+		g.Approve("alice", id).Want(200)
+		g.AwaitState("alice", "/calls/"+id, "succeeded")
+		equal(t, "the first identical request", g.Send(pay, large).Want(201).Replayed(), true)
+
+		id = g.Send(pay, large).WantHeld().CallID()
 		result := g.Go("GET /_gateway/calls/"+id+"?wait=30s", "")
 		g.Approve("alice", id).Want(200)
-		equal(t, "the result", result().Want(200).Get("result.body.id"), "obj_1")
-		equal(t, "the first identical request", g.Send(pay, large).Want(201).Replayed(), true)
+		equal(t, "the polled result", result().Want(200).Get("result.body.id"), "obj_2")
 		g.Send(pay, large).WantHeld()
-		up.WantHits(t, "", 1)
+		up.WantHits(t, "", 2)
 	})
 }
 

@@ -29,6 +29,9 @@ const (
 	CallDisputed   Event = "call.disputed"
 	CallReconciled Event = "call.reconciled"
 	CallResolved   Event = "call.resolved"
+	// CallRunRequested is a reviewer's word to send an approved call without waiting for its agent.
+	CallRunRequested      Event = "call.run_requested"
+	CallCredentialRenewed Event = "call.credential_renewed"
 )
 
 // The events of a saga and of its undos.

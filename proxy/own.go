@@ -104,7 +104,11 @@ func (r ownRequest) pollCall() (wire.PolledCall, error) {
 	if err != nil {
 		return wire.PolledCall{}, err
 	}
-	return wire.NewPolledCall(reply.Call, reply.Answer), nil
+	polled := wire.NewPolledCall(reply.Call, reply.Answer)
+	if polled.Undo = reply.Undo; reply.Refusal != nil {
+		polled.Detail = wire.NewToolProblem(reply.Refusal, reply.Call).Detail
+	}
+	return polled, nil
 }
 
 func (r ownRequest) cancelCall() (wire.PolledCall, error) {

@@ -21,6 +21,8 @@ type Facts struct {
 	HasKey bool
 	// ToolDrift is the digest of an MCP tool's definition, if that is not the pinned one.
 	ToolDrift string
+	// Twin is an identical call that has just run, and no longer answers for this one.
+	Twin *call.Twin
 	// Balances has what has been spent so far for each of the verdict's charges,
 	// in their order. Nil stands for nothing spent.
 	Balances []*budget.Account
@@ -98,6 +100,9 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 		return Decision{Action: Refuse, Refusal: errKeyRequired}
 	}
 	d.applyBudgets(f)
+	if f.Twin != nil && d.Risk != config.Deny {
+		d.holdForTwin(t, f.Twin)
+	}
 	terms, needsApproval := t.Approval(d.Risk)
 	switch {
 	case d.Risk == config.Deny:
@@ -143,6 +148,18 @@ func (d Decision) forRepeat(unknown *call.Call) Decision {
 		d.Action = Pass
 	}
 	return d
+}
+
+// holdForTwin makes sure that a person sees the call. One that is held anyway keeps its risk, and so its terms.
+func (d *Decision) holdForTwin(t *Tool, twin *call.Twin) {
+	risk := config.High
+	if _, held := t.Approval(d.Risk); held {
+		risk = d.Risk
+	}
+	d.raise(risk, call.Reason{
+		Code: "RAN_BEFORE", Message: "An identical call ran a short while ago, and the agent has made other writes since. This one would run again.",
+		Evidence: []call.Evidence{{Field: "call", Value: string(twin.Call)}},
+	})
 }
 
 func (d *Decision) raise(risk config.Level, reason call.Reason) {

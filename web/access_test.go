@@ -74,6 +74,7 @@ var alsoInTheAPI = map[string]string{
 	"GET /calls/{id}":            "ssnyyyyy",
 	"GET /sagas/{id}":            "ssnyyyyy",
 	"POST /calls/{id}/approve":   "ssnfffyy",
+	"POST /calls/{id}/run":       "ssnfffyy",
 	"POST /calls/{id}/reject":    "ssnffyyy",
 	"POST /calls/{id}/reconcile": "ssnfyyyy",
 	"POST /calls/{id}/resolve":   "ssnfyyyy",
@@ -102,6 +103,9 @@ func subject(g *gatetest.Gateway, route string, n int) (id, fingerprint string) 
 		path = "/lose"
 	}
 	answer := send(path)
+	if strings.HasSuffix(route, "/run") {
+		g.Approve("finance", answer.CallID())
+	}
 	return answer.CallID(), answer.Get("call.fingerprint")
 }
 

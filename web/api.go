@@ -81,8 +81,10 @@ func callDetail(found *console.Inspection) wire.CallDetail {
 		}
 		return wire.NewMessage(m.Line, m.Layout)
 	}
+	described := wire.NewAdminCall(found.Call)
+	described.Undo = found.Saga.UndoOf(found.Call.ID)
 	return wire.CallDetail{
-		AdminCall: wire.NewAdminCall(found.Call), Findings: wire.NewReasonDetails(found.Call.Reasons),
+		AdminCall: described, Findings: wire.NewReasonDetails(found.Call.Reasons),
 		Request: message(found.Request), Before: message(found.Before), Result: message(found.Answer), Withheld: found.Withheld,
 	}
 }

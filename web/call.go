@@ -25,6 +25,8 @@ type callView struct {
 	Undone string
 	// NoApproval and NoDecision say why the reviewer may not; they are empty if they may.
 	NoApproval, NoDecision string
+	// MayRun says that the call is approved, and the reviewer may have it sent.
+	MayRun bool
 	// Causes are the fields that the reasons name.
 	Causes []string
 }
@@ -51,15 +53,16 @@ func (c *Console) callPage(r request) (page, error) {
 		}
 		v.Steps = slices.DeleteFunc(steps.Items, func(step *call.Call) bool { return step.ID == rec.ID })
 		slices.Reverse(v.Steps)
-		// A saga that retention has deleted has nothing to add.
-		if s, err := c.Queries.Saga(r.Context(), r.reviewer, rec.Saga); err == nil && s.Failed() && rec.State == call.Succeeded && s.Step(rec.ID) != nil {
-			v.Undone = wire.NewStep(s.Step(rec.ID)).Describe()
-		}
+	}
+	if found.Saga.UndoOf(rec.ID) != "" {
+		v.Undone = wire.NewStep(found.Saga.Step(rec.ID)).Describe()
 	}
 	if err := r.reviewer.MayDecide(rec.Caller, rec.Hold); err != nil {
 		v.NoDecision = err.Error()
 	} else if err := r.reviewer.MayApprove(c.config(), rec.Caller, rec.Hold); err != nil {
 		v.NoApproval = err.Error()
+	} else if rec.State == call.Approved {
+		v.MayRun = true
 	} else if rec.Hold.ApprovedBy(r.reviewer) {
 		v.NoApproval = "You have approved it."
 	}
@@ -82,6 +85,26 @@ func (v callView) Approving() string {
 		return fmt.Sprintf("Approving sends exactly this call to %s, once, right away.", rec.Upstream)
 	}
 	return fmt.Sprintf("Approving lets exactly this call go to %s, once: right away if the agent is still waiting, or else when it asks again.", rec.Upstream)
+}
+
+// Redirected is the status of an answer that was a redirect, and otherwise 0.
+func (v callView) Redirected() int {
+	if v.Call.Status/100 == 3 && v.Call.Dispute == "" {
+		return v.Call.Status
+	}
+	return 0
+}
+
+// AfterItRan says what retries get once an unknown call is settled as having run.
+func (v callView) AfterItRan() string {
+	window := call.DefaultDedupe
+	if v.Tool != nil && v.Tool.Handling.Idempotency.Dedupe != nil {
+		window = *v.Tool.Handling.Idempotency.Dedupe
+	}
+	if window == 0 {
+		return "The next retry gets the response below. After that, only one under the same key does, since the tool has dedupe: 0s."
+	}
+	return "The next retry gets the response below, and for " + span(window) + " after that none runs again by itself."
 }
 
 // Undoing says whether the gateway could take the call back. It is empty for a read.

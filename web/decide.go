@@ -38,6 +38,9 @@ func callDeciders(decisions *review.Decisions) map[string]decider[call.Call] {
 		"/calls/{id}/reject": withBody(func(r request, d wire.Rejection) (*call.Call, error) {
 			return decisions.Reject(r.Context(), r.reviewer, r.callID(), d.Comment)
 		}),
+		"/calls/{id}/run": withBody(func(r request, _ wire.NoFields) (*call.Call, error) {
+			return decisions.Run(r.Context(), r.reviewer, r.callID())
+		}),
 		"/calls/{id}/reconcile": withBody(func(r request, _ wire.NoFields) (*call.Call, error) {
 			return decisions.Reconcile(r.Context(), r.reviewer, r.callID())
 		}),

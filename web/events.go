@@ -18,11 +18,11 @@ const (
 )
 
 func callVersion(rec *call.Call) string {
-	votes := 0
+	votes, runAt := 0, time.Time{}
 	if rec.Hold != nil {
-		votes = len(rec.Hold.Approvals)
+		votes, runAt = len(rec.Hold.Approvals), rec.Hold.RunAt
 	}
-	return fmt.Sprint(rec.State, ".", votes, rec.Dispute)
+	return fmt.Sprint(rec.State, ".", votes, ".", runAt.UnixMilli(), rec.Dispute)
 }
 
 func sagaVersion(s *compensate.Saga) string {

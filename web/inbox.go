@@ -61,10 +61,11 @@ func (c *Console) inboxPage(r request) (page, error) {
 		return page{}, err
 	}
 	v := inboxView{InboxPage: found, Filter: filter, Self: r.URL.RequestURI(), reviewer: r.reviewer, Kinds: []inboxKind{
-		{"", "All", found.Total},
+		{"", "All", found.Total + found.ByNeed[console.NeedsSending]},
 		{console.NeedsApproval, "Held", found.ByNeed[console.NeedsApproval]},
 		{console.NeedsOutcome, "Unknown", found.ByNeed[console.NeedsOutcome]},
 		{console.NeedsRepair, "Stuck sagas", found.ByNeed[console.NeedsRepair]},
+		{console.NeedsSending, "Approved", found.ByNeed[console.NeedsSending]},
 	}}
 	if found.Number > 1 {
 		v.Previous = r.linkWith("page", strconv.Itoa(found.Number-1))

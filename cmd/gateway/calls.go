@@ -26,7 +26,8 @@ func callsCommand() *cobra.Command {
 	flags := &adminFlags{}
 	cmd := group("calls", "Read and decide calls on a running gateway",
 		callsListCommand(flags), callsShowCommand(flags), callsApproveCommand(flags), callsResolveCommand(flags),
-		callsRejectCommand(flags), decisionCommand(flags, "reconcile", "Run an unknown call's probe now", &wire.NoFields{}, nil))
+		callsRejectCommand(flags), decisionCommand(flags, "run", "Send an approved call without waiting for its agent", &wire.NoFields{}, nil),
+		decisionCommand(flags, "reconcile", "Run an unknown call's probe now", &wire.NoFields{}, nil))
 	flags.add(cmd)
 	return cmd
 }

@@ -3,10 +3,12 @@
 package active
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -119,8 +121,13 @@ func (s *Setup) Target(up *config.Upstream) request.Digest {
 		s.Config.Environment, up.URL.Text, up.Protocol, up.Command, up.PreserveHost, slices.Sorted(maps.Keys(up.Headers))))
 }
 
-// Repeatable reports whether the config lets a call be sent again while its outcome is unknown.
-func (s *Setup) Repeatable(rec *call.Call) bool {
+// Repeatable reports whether the config lets a call be sent again now, while its
+// outcome is unknown. That ends when its upstream may have forgotten its key.
+func (s *Setup) Repeatable(rec *call.Call, now time.Time) bool {
 	tool := s.Rules.Tool(rec.Upstream, rec.Tool)
-	return tool != nil && tool.Handling.Repeatable
+	if tool == nil || !tool.Handling.Repeatable.Allowed || rec.Send == nil {
+		return false
+	}
+	forgottenAt := rec.Send.At.Add(cmp.Or(tool.Handling.Repeatable.Within, s.Config.Retention.Keys))
+	return now.Before(forgottenAt)
 }

@@ -31,6 +31,8 @@ const (
 	Unreachable   Cause = "unreachable"
 	OwnerLost     Cause = "owner_lost"
 	Disputed      Cause = "disputed"
+	// Unspent is why a call expired although it was approved.
+	Unspent Cause = "approval_unspent"
 )
 
 // Call is the stored record of one guarded request. Its request and answer are
@@ -92,6 +94,13 @@ type Call struct {
 	SweepAt time.Time `cbor:"31,keyasint,omitzero"`
 	// Purged says that the request and answer have been deleted.
 	Purged bool `cbor:"32,keyasint,omitempty"`
+
+	// WindowMark is set where the caller's next write closes the window early; see change.Tx.WindowClosed.
+	WindowMark ID `cbor:"33,keyasint,omitempty"`
+	// Twin is set on a call that was held because an identical one had just run.
+	Twin *Twin `cbor:"34,keyasint,omitempty"`
+	// Reruns counts how often the gateway has put off an approved call whose send had no effect.
+	Reruns int `cbor:"35,keyasint,omitempty"`
 }
 
 // Claim identifies one attempt to send, so that only its owner can finish it.
@@ -128,31 +137,6 @@ type Resolution struct {
 
 // Charged reports whether a call in this state counts against its budgets.
 func (s State) Charged() bool { return s == Sending || s == Succeeded || s == Unknown }
-
-// collectWithin is how long the result of a call that was never held waits for
-// its agent to come back.
-const collectWithin = time.Hour
-
-// JoinsUntil is when a finished call stops answering identical requests that
-// do not carry its key. The zero time means that it never answers them.
-func (c *Call) JoinsUntil() time.Time {
-	switch {
-	case c.State == Rejected:
-		return c.Hold.ExpiresAt
-	case c.State != Succeeded && c.State != Failed:
-		return time.Time{}
-	case c.Uncollected && c.Hold != nil:
-		return c.EndedAt.Add(max(c.Hold.Expires, c.Dedupe))
-	case c.Uncollected:
-		return c.EndedAt.Add(max(collectWithin, c.Dedupe))
-	case c.State == Failed:
-		return time.Time{}
-	case c.CollectedAt.IsZero():
-		return c.EndedAt.Add(c.Dedupe)
-	default:
-		return c.CollectedAt.Add(c.Dedupe)
-	}
-}
 
 // FreesKey reports whether a key bound to the call may start another.
 func (c *Call) FreesKey() bool {

@@ -52,6 +52,19 @@ func (c *Call) Reject(vote approvals.Vote) (State, error) {
 	return c.State, nil
 }
 
+// RunNow has the gateway send an approved call without waiting for its agent.
+// It takes a reviewer who may approve the call.
+func (c *Call) RunNow(cfg *config.Config, r approvals.Reviewer, now time.Time) error {
+	if err := r.MayApprove(cfg, c.Caller, c.Hold); err != nil {
+		return err
+	}
+	if c.State != Approved {
+		return refusal.New(refusal.Conflict, "This call is %s. Only an approved call can be run.", c.State)
+	}
+	c.Hold.RunAt = now
+	return nil
+}
+
 // HoldExpired reports whether the call is still pending, past its hold's end.
 func (c *Call) HoldExpired(now time.Time) bool { return c.State.Pending() && c.Hold.Expired(now) }
 

@@ -88,7 +88,7 @@ func (c *Call) SettledAs(outcome State, cause Cause, sagaEnded bool, now time.Ti
 	case c.Hold.Rejection != nil:
 		next.State = Rejected
 	case c.Hold.Expired(now):
-		next.State = Expired
+		next.State, next.Cause = Expired, Unspent
 	case sagaEnded:
 		next.State, next.Cause = Cancelled, SagaEnded
 	default:

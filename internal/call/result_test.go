@@ -34,7 +34,7 @@ func TestWhereAResultTakesACall(t *testing.T) {
 		"a success under dispute":  {Call{State: Sending, Send: firstSend, Dispute: Succeeded}, latest, Succeeded, false, Next{Accepted, Unknown, Unknown, ""}},
 
 		"not sent, and still approved": {Call{State: Sending, Send: firstSend, Hold: openHold}, latest, NotSent, false, Next{Accepted, NotSent, Approved, ""}},
-		"not sent, and since expired":  {Call{State: Sending, Send: firstSend, Hold: expiredHold}, latest, NotSent, true, Next{Accepted, NotSent, Expired, ""}},
+		"not sent, and since expired":  {Call{State: Sending, Send: firstSend, Hold: expiredHold}, latest, NotSent, true, Next{Accepted, NotSent, Expired, Unspent}},
 		"not sent, and since rejected": {Call{State: Sending, Send: firstSend, Hold: rejectedHold}, latest, NotSent, true, Next{Accepted, NotSent, Rejected, ""}},
 		"not sent, and its saga ended": {Call{State: Sending, Send: firstSend, Hold: openHold}, latest, NotSent, true, Next{Accepted, NotSent, Cancelled, SagaEnded}},
 

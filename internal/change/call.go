@@ -46,7 +46,11 @@ func (tx *Tx) Move(rec *call.Call, to call.State, cause call.Cause, details ledg
 
 // ExpireIfDue ends a hold that has run out, whether or not its job has run yet.
 func (tx *Tx) ExpireIfDue(rec *call.Call) {
-	if rec.HoldExpired(tx.Now) {
+	switch {
+	case !rec.HoldExpired(tx.Now):
+	case rec.State == call.Approved:
+		tx.Move(rec, call.Expired, call.Unspent, ledger.Entry{})
+	default:
 		tx.Move(rec, call.Expired, "", ledger.Entry{})
 	}
 }
@@ -79,6 +83,9 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	}
 	if to.Final() {
 		rec.EndedAt, rec.SweepAt = tx.Now, tx.Now.Add(tx.Setup.Config.Retention.Bodies)
+	}
+	if to == call.Succeeded {
+		tx.updateWindows(rec, wasBlocking)
 	}
 
 	if records.CallsIn(from) != records.CallsIn(to) {

@@ -5,6 +5,7 @@ import (
 
 	"toolgate/internal/backoff"
 	"toolgate/internal/call"
+	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 	"toolgate/internal/request"
 	"toolgate/ledger"
@@ -46,7 +47,7 @@ func (tx *Tx) ApplyResult(rec *call.Call, report Report) {
 func (tx *Tx) Resolve(rec *call.Call, resolution call.Resolution, cause call.Cause, answer *request.Answer) {
 	resolution.At, resolution.Claim = tx.Now, rec.Send.Claim
 	rec.Resolution, rec.Dispute, rec.Probes = &resolution, "", 0
-	report := Report{Answer: answer}
+	report := Report{Result: call.Result{Cause: cause}, Answer: answer}
 	if answer == nil {
 		tx.storeAnswer(rec, nil) // a 5xx that was stored earlier is not its result
 	} else {
@@ -63,14 +64,39 @@ func (tx *Tx) accept(rec *call.Call, next call.Next, report Report, reviewer str
 	details := ledger.Entry{Reviewer: reviewer, Status: report.Status, Answer: report.AnswerDigest}
 	if returnsToHold := next.State != next.Outcome; returnsToHold {
 		// One entry says that the call was not sent, and the next what became of its hold.
-		details.Event, details.Note = ledger.CallNotSent, string(next.Cause)
+		details.Event, details.Note = ledger.CallNotSent, string(report.Cause)
 		tx.Record(CallEntry(rec, details))
 		details = ledger.Entry{}
+	}
+	if next.State == call.Approved {
+		tx.scheduleRerun(rec, report)
 	}
 	tx.Move(rec, next.State, next.Cause, details)
 	if next.State == call.Succeeded && rec.Saga != "" {
 		tx.PlanUndo(rec, report.Answer, report.SentAs)
 	}
+}
+
+// The pause before the gateway sends an approved call again doubles up to maxRerunPause.
+const (
+	firstRerunPause = time.Second
+	maxRerunPause   = 5 * time.Minute
+)
+
+// scheduleRerun is for an approved call whose send had no effect. If it was the
+// gateway's to send, it still is, unless only its agent can take it further or a
+// person has just settled it: they may not expect it to leave again at their word.
+func (tx *Tx) scheduleRerun(rec *call.Call, report Report) {
+	if rec.Hold.RunAt.IsZero() || report.Cause == mcp.InputRequired || report.Cause == call.ByReviewer {
+		rec.Hold.RunAt = time.Time{}
+		return
+	}
+	pause := backoff.Doubling(firstRerunPause, rec.Reruns, maxRerunPause)
+	if report.Answer != nil {
+		pause = max(pause, backoff.RetryAfter(report.Answer.Header, tx.Now))
+	}
+	rec.Hold.RunAt = tx.Now.Add(pause)
+	rec.Reruns++
 }
 
 // dispute puts a call back before a person, with the late answer as evidence.
@@ -88,17 +114,6 @@ func (tx *Tx) dispute(rec *call.Call, next call.Next, report Report) {
 // storeAnswer deletes the call's answer if it is given nil.
 func (tx *Tx) storeAnswer(rec *call.Call, answer *request.Answer) {
 	records.Answers.Overwrite(tx.Tx, string(rec.ID), records.Storable(answer, int64(tx.Setup.Config.Limits.Answer)))
-}
-
-// KeepForRetry lets the next identical request find a finished call's result,
-// under any key or none. It is for an agent that was told that the outcome is unknown.
-func (tx *Tx) KeepForRetry(rec *call.Call) {
-	if rec.State != call.Succeeded && rec.State != call.Failed {
-		return
-	}
-	rec.Uncollected = true
-	tx.Save(rec)
-	tx.bindFingerprintIfFree(rec)
 }
 
 // The pause before an unknown call's first probe doubles up to maxProbePause.

@@ -77,7 +77,7 @@ func (tx *Tx) SaveSaga(saga *compensate.Saga, was compensate.State, reviewer str
 // updateStep tells a saga the new state of one of its calls.
 func (tx *Tx) updateStep(saga *compensate.Saga, rec *call.Call) {
 	cfg := tx.Setup.Config
-	saga.Record(rec, cfg.Tools[rec.Tool], tx.Setup.Repeatable(rec), cfg.Sagas, tx.Now)
+	saga.Record(rec, cfg.Tools[rec.Tool], tx.Setup.Repeatable(rec, tx.Now), cfg.Sagas, tx.Now)
 }
 
 // Matched is a request that has been parsed and matched to its tool. The scope

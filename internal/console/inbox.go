@@ -31,10 +31,13 @@ const (
 	NeedsOutcome  Need = "unknown"
 	NeedsRepair   Need = "saga"
 	NeedsApproval Need = "held"
+	// NeedsSending is an approved call. It needs no person, but one who thinks
+	// that it has run should see that it has not.
+	NeedsSending Need = "approved"
 )
 
 // needs is in the order of the inbox: what may have gone wrong comes first.
-var needs = []Need{NeedsOutcome, NeedsRepair, NeedsApproval}
+var needs = []Need{NeedsOutcome, NeedsRepair, NeedsApproval, NeedsSending}
 
 // inboxItem is the part of a call or saga that cannot change while it waits.
 type inboxItem struct {
@@ -149,6 +152,7 @@ func sagaItem(need Need, s *compensate.Saga) *inboxItem {
 
 // Tally counts what waits, as one reviewer may see it.
 type Tally struct {
+	// Total leaves out NeedsSending.
 	Total  int
 	ByNeed map[Need]int
 	// Version changes when any of it comes or goes.
@@ -165,12 +169,12 @@ func tally(r approvals.Reviewer, all []*inboxItem) Tally {
 	t, sum := Tally{ByNeed: map[Need]int{}}, xxhash.New()
 	for _, item := range all {
 		if r.Sees(item.tenant) {
-			t.Total++
 			t.ByNeed[item.need]++
 			_, _ = sum.WriteString(item.group)
 			_, _ = sum.WriteString(item.id)
 		}
 	}
+	t.Total = t.ByNeed[NeedsOutcome] + t.ByNeed[NeedsRepair] + t.ByNeed[NeedsApproval]
 	t.Version = strconv.FormatUint(sum.Sum64(), 36)
 	return t
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"toolgate/approvals"
+	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/display"
 	"toolgate/internal/records"
@@ -27,6 +28,8 @@ type Message struct {
 // Inspection is a call with what it asked and was answered, masked.
 type Inspection struct {
 	Call *call.Call
+	// Saga is nil unless the call is a step of one that is still kept.
+	Saga *compensate.Saga
 	// Tool is nil if the policy no longer has it.
 	Tool *rules.Tool
 	// Each is nil where there is none.
@@ -51,6 +54,11 @@ func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID)
 	}
 	setup := q.db.Setup()
 	found := &Inspection{Call: rec, Tool: setup.Rules.Tool(rec.Upstream, rec.Tool)}
+	if rec.Saga != "" {
+		if found.Saga, err = records.Sagas.ReadOne(ctx, q.db.Records, rec.Saga); err != nil {
+			return nil, err
+		}
+	}
 	matched, scope, err := setup.ReadStored(rec, body)
 	switch {
 	case err != nil:

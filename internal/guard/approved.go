@@ -41,11 +41,11 @@ func (tx *writeTx) cancel(rec *call.Call, cause call.Cause) nextAction {
 	return nextAction{startOver: true}
 }
 
-// runAgainAfter is how long an on_approval call that cannot be sent yet waits to try again.
+// runAgainAfter is how long a call that the gateway is to send, and cannot yet, waits to try again.
 const runAgainAfter = 5 * time.Second
 
-// runApproved sends an approved call that has `run: on_approval`, and that no
-// request has sent first. It joins write.go at step 3.
+// runApproved sends an approved call under `run: on_approval` or at a reviewer's
+// word, unless a request has sent it first. It joins write.go at step 3.
 func (g *Guard) runApproved(ctx context.Context, id string) error {
 	_, err := g.commitAndSend(ctx, nil, snapshot{}, func(tx *writeTx) nextAction {
 		rec := tx.Call(call.ID(id))

@@ -35,8 +35,13 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 	}
 	if rec := tx.CallWithFingerprint(req.identity.Fingerprint); rec != nil {
 		tx.ExpireIfDue(rec)
-		if !rec.State.Final() || tx.Now.Before(rec.JoinsUntil()) {
+		switch inWindow := !rec.State.Final() || tx.Now.Before(rec.JoinsUntil()); {
+		case inWindow && !tx.WindowClosed(rec):
 			return tx.join(rec), nil
+		case inWindow:
+			tx.twin = &call.Twin{Call: rec.ID, Until: rec.JoinsUntil()}
+		case rec.Twin != nil && tx.Now.Before(rec.Twin.Until):
+			tx.twin = rec.Twin // the call that was held for it has ended, but its time has not
 		}
 	}
 	if unrecorded {
@@ -61,9 +66,19 @@ func (tx *writeTx) checkKeyReuse(rec *call.Call) (*call.Call, *refusal.Error) {
 }
 
 // identicalToday fingerprints a stored call anew and compares the request with
-// that, since other headers may have counted when the call was made.
+// that. Other headers may have counted when the call was made, and its
+// credentials may have been renewed since.
 func (tx *writeTx) identicalToday(rec *call.Call) bool {
-	tool, scope, err := tx.Setup.ReadStored(rec, tx.Body(rec.ID))
+	body := tx.Body(rec.ID)
+	if body == nil {
+		return false
+	}
+	stored := body.Request
+	if mayRenewCredentials(rec) {
+		renewal, _ := request.NewRenewal(stored.Header, tx.req.Request.Header)
+		renewal.Apply(&stored)
+	}
+	tool, scope, err := tx.Setup.Read(&stored, rec.Caller)
 	if err != nil {
 		return false
 	}
@@ -101,10 +116,7 @@ func (tx *writeTx) replay(rec *call.Call) nextAction {
 	if refused := tx.Saga(rec.Saga).ReplayRefusal(rec.ID); refused != nil {
 		return refuse(rec, refused)
 	}
-	if rec.Uncollected {
-		rec.Uncollected, rec.CollectedAt = false, tx.Now
-		tx.Save(rec)
-	}
+	tx.Collect(rec)
 	answer := tx.Answer(rec.ID)
 	if answer == nil || answer.Partial {
 		return refuse(rec, call.ErrResultNotKept)
@@ -119,7 +131,7 @@ func (tx *writeTx) replay(rec *call.Call) nextAction {
 // that this is harmless and nothing has since turned against the call.
 func (tx *writeTx) repeatIfAllowed(rec *call.Call) nextAction {
 	stillUnknown := refuse(rec, call.ErrOutcomeUnknown)
-	if !tx.Setup.Repeatable(rec) || rec.Dispute != "" || tx.SagaEnded(rec) {
+	if !tx.Setup.Repeatable(rec, tx.Now) || rec.Dispute != "" || tx.SagaEnded(rec) {
 		return stillUnknown
 	}
 	matched, body, valid := tx.readAgain(rec)

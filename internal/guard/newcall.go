@@ -11,12 +11,8 @@ import (
 	"toolgate/rules"
 )
 
-const (
-	// heldDedupe is the dedupe window of a held call whose tool sets none.
-	heldDedupe = 10 * time.Minute
-	// holdsRetryAfter is a guess at how soon reviewers shorten a full queue.
-	holdsRetryAfter = 30 * time.Second
-)
+// holdsRetryAfter is a guess at how soon reviewers shorten a full queue.
+const holdsRetryAfter = 30 * time.Second
 
 // checkRoom returns a reply with a refusal if the request's saga, or its caller's
 // queue of holds, cannot take another call.
@@ -47,7 +43,7 @@ func (tx *writeTx) createCall(scope *request.Scope, effect config.Effect, decisi
 		ID: call.NewID(), Caller: req.Caller, Saga: req.Saga, CreatedAt: tx.Now,
 		Upstream: req.Request.Upstream, Tool: req.tool.Name, Method: req.Request.Method, Effect: effect,
 		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
-		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts,
+		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,
 	}
 	body := &records.Body{Request: req.Request, Before: scope.Before, Host: req.Host, ToolDrift: tx.snapshot.toolDrift}
 	if effect != config.Read {
@@ -81,12 +77,10 @@ func (tx *writeTx) upstreamKey(rec *call.Call) string {
 }
 
 // bindForRetries lets later requests find a new call: by its key if it has one,
-// and by its fingerprint if it is held or has a dedupe window.
+// and by its fingerprint if it is held or its tool sets a dedupe window.
 func (tx *writeTx) bindForRetries(rec *call.Call, held bool) {
 	if dedupe := tx.req.tool.Handling.Idempotency.Dedupe; dedupe != nil && rec.Effect != config.Read {
 		rec.Dedupe = *dedupe
-	} else if held {
-		rec.Dedupe = heldDedupe
 	}
 	if tx.req.keyID != "" {
 		tx.BindKey(tx.req.keyID, rec)

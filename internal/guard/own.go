@@ -16,7 +16,8 @@ import (
 // This file is what an agent may ask about its own calls and sagas.
 
 // OwnCall replies with one of a caller's calls, and with its decoded answer if
-// it has one. It waits while the call is held, about to run, or being sent.
+// it has one. It waits while the call is held, about to run, or being sent. The
+// reply has a refusal too if the call ran in a saga that has since failed.
 func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, wait time.Duration) (Reply, error) {
 	own := func(rec *call.Call) bool { return rec != nil && rec.Caller.ID() == caller.ID() }
 	rec, err := readWhile(ctx, g, &records.Calls, string(id), wait, func(rec *call.Call) bool {
@@ -31,11 +32,29 @@ func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, 
 	}
 	reply := Reply{Call: rec}
 	if rec.State == call.Succeeded || rec.State == call.Failed {
-		if reply.Answer, err = records.Answers.ReadOne(ctx, g.db.Records, string(id)); reply.Answer != nil {
-			reply.Answer = reply.Answer.DecodedIfPossible(int64(g.Config().Limits.Body))
-		}
+		err = g.db.Update(ctx, func(tx *change.Tx) error {
+			if reply.Call = tx.Call(id); reply.Call == nil {
+				return refusal.NoSuchCall
+			}
+			reply = collectResult(tx, reply.Call)
+			return nil
+		})
 	}
-	return g.finishReply(&liveRequest{Incoming: &Incoming{Caller: caller}, ctx: ctx, setup: g.db.Setup()}, reply), err
+	if err != nil {
+		return Reply{}, err
+	}
+	return g.finishReply(&liveRequest{Incoming: &Incoming{Caller: caller}, ctx: ctx, setup: g.db.Setup()}, reply), nil
+}
+
+// collectResult is a poll's view of a finished call. It counts as delivering the result.
+func collectResult(tx *change.Tx, rec *call.Call) Reply {
+	tx.Collect(rec)
+	saga := tx.Saga(rec.Saga)
+	reply := Reply{Call: rec, Undo: saga.UndoOf(rec.ID), Refusal: saga.ReplayRefusal(rec.ID)}
+	if answer := tx.Answer(rec.ID); answer != nil && rec.State.Final() {
+		reply.Answer = answer.DecodedIfPossible(int64(tx.Setup.Config.Limits.Body))
+	}
+	return reply
 }
 
 // CancelOwnCall withdraws one of a caller's holds. Cancelling it again changes nothing.

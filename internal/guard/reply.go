@@ -16,7 +16,7 @@ import (
 )
 
 // Reply is the guard's answer to a request. It has one of Answer, Stream and
-// Refusal, except that a poll of a call with no answer has none of them.
+// Refusal, except for a poll, which may have none, or an Answer and a Refusal.
 type Reply struct {
 	// Answer is a whole answer from the upstream. It is shared with the record of
 	// its call, so to change it, replace it with a copy. It may be compressed.
@@ -35,6 +35,8 @@ type Reply struct {
 	Call *call.Call
 	// Saga is the state of the call's saga, if it has one.
 	Saga compensate.State
+	// Undo is set for a poll of a step that ran in a saga that has since failed.
+	Undo compensate.UndoState
 	// Tool and Risk say how the request was judged, if it got that far.
 	Tool string
 	Risk config.Level

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"time"
 
 	"toolgate/approvals"
 	"toolgate/internal/active"
@@ -93,6 +92,8 @@ type writeTx struct {
 	// req is nil where the gateway sends an approved call by itself.
 	req      *liveRequest
 	snapshot snapshot
+	// twin is set by findEarlierCall where the request must be held because of an earlier call.
+	twin *call.Twin
 }
 
 // commitAndSend runs a step as one transaction. If the step claims a call,
@@ -135,6 +136,7 @@ func (tx *writeTx) admit() nextAction {
 	case refused != nil:
 		return refuse(earlier, refused)
 	case earlier != nil:
+		tx.renewCredentials(earlier)
 		return tx.follow(earlier)
 	default:
 		return tx.startCall()
@@ -173,7 +175,7 @@ func (tx *writeTx) startCall() nextAction {
 	if req.verdictErr != nil {
 		return nextAction{reply: tx.guard.replyWithError(req.verdictErr)}
 	}
-	matched, facts := change.Matched{Tool: req.tool, Scope: req.scope}, rules.Facts{Verdict: req.verdict, HasKey: req.Key != ""}
+	matched, facts := change.Matched{Tool: req.tool, Scope: req.scope}, rules.Facts{Verdict: req.verdict, HasKey: req.Key != "", Twin: tx.twin}
 	decision := tx.decide(matched, facts)
 	// Nothing is read for a call that its own fields rule out: its target may be what the rule protects.
 	if mayRun := decision.Action == rules.Pass || decision.Action == rules.Hold; mayRun && needsSnapshot(req.tool) {
@@ -256,7 +258,6 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 			body.Before = tx.snapshot.before // an undo must restore what the write really replaced
 			tx.SaveBody(rec.ID, body)
 		}
-		rec.Hold.RunAt = time.Time{} // the gateway sends a call by itself only once; after that it takes a retry
 		tx.SetCharges(rec, decision.Charges)
 		return tx.claim(rec, matched, body)
 	case rules.Cancel:

@@ -85,7 +85,7 @@ func buildUpstream(u *config.Upstream) upstream {
 
 func buildHandling(h config.Handling) handling {
 	return handling{
-		Mode: h.Mode, Repeatable: h.Repeatable, Outcome: buildOutcome(h.Outcome),
+		Mode: h.Mode, Repeatable: h.Repeatable.Allowed, RepeatWithin: duration(h.Repeatable.Within), Outcome: buildOutcome(h.Outcome),
 		Idempotency: idempotency{Required: h.Idempotency.Required, Dedupe: (*duration)(h.Idempotency.Dedupe)},
 	}
 }

@@ -95,10 +95,12 @@ type unmatched struct {
 }
 
 type handling struct {
-	Mode        config.Mode `json:"mode"`
-	Repeatable  bool        `json:"repeatable,omitzero"`
-	Outcome     outcome     `json:"outcome,omitzero"`
-	Idempotency idempotency `json:"idempotency,omitzero"`
+	Mode       config.Mode `json:"mode"`
+	Repeatable bool        `json:"repeatable,omitzero"`
+	// RepeatWithin is 0 where retention.keys applies.
+	RepeatWithin duration    `json:"repeat_within,omitzero"`
+	Outcome      outcome     `json:"outcome,omitzero"`
+	Idempotency  idempotency `json:"idempotency,omitzero"`
 }
 
 type outcome struct {

@@ -1,12 +1,14 @@
 package manifest
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
 	"time"
 
 	"toolgate/config"
+	"toolgate/internal/call"
 )
 
 // compare reports how a request that went to one route may fare better with another.
@@ -14,10 +16,11 @@ func (v *verifier) compare(r report, from, to route) {
 	v.verdicts(r, from, to)
 	if was, now := from.tool, to.tool; !now.closed() {
 		r.safeguards(was, now)
+		v.repeats(r, was.handling, now.handling)
 		r.undo(was.Undo, now.Undo)
 		// The summary is only wording, and the other members are judged above or are the route itself.
 		r.others(SettingChanged, was, now, "upstream", "match", "mcp", "summary", "effect", "risk", "agents", "rules", "mode", "pin",
-			"approval", "repeatable", "idempotency", "upgrade", "redact", "unchanged", "recoverable", "undo")
+			"approval", "repeatable", "repeat_within", "idempotency", "upgrade", "redact", "unchanged", "recoverable", "undo")
 	}
 }
 
@@ -142,14 +145,21 @@ func (r route) effect(implied config.Effect) (effect config.Effect, admitted boo
 	return effect, implied == config.Read && r.mayRead() || implied == config.Write && !r.onlyReads()
 }
 
-func (r report) safeguards(was, now tool) {
-	if now.Repeatable && !was.Repeatable {
+func (v *verifier) repeats(r report, was, now handling) {
+	before, after := cmp.Or(was.RepeatWithin, v.was.Retention.Keys), cmp.Or(now.RepeatWithin, v.now.Retention.Keys)
+	switch {
+	case now.Repeatable && !was.Repeatable:
 		r(SafeguardWeakened, "a write may now be sent again (repeatable)")
+	case now.Repeatable && after > before:
+		r(SafeguardWeakened, "a write may now be sent again for %s, where it was %s (repeatable)", time.Duration(after), time.Duration(before))
 	}
+}
+
+func (r report) safeguards(was, now tool) {
 	if now.Upgrade && !was.Upgrade {
 		r(SafeguardWeakened, "a WebSocket, whose frames are not judged, may now be opened (upgrade)")
 	}
-	for _, unset := range []time.Duration{0, heldDedupe} {
+	for _, unset := range []time.Duration{0, call.DefaultDedupe} {
 		if before, after := was.Idempotency.window(unset), now.Idempotency.window(unset); after < before {
 			fell(r, SafeguardWeakened, "dedupe", before, after)
 			break
@@ -160,9 +170,6 @@ func (r report) safeguards(was, now tool) {
 	lost(r, SafeguardWeakened, "unchanged", was.Unchanged, now.Unchanged)
 	gained(r, SafeguardWeakened, "recoverable", was.Recoverable, now.Recoverable)
 }
-
-// heldDedupe is the window of a held call whose tool sets none. Other calls then have none.
-const heldDedupe = 10 * time.Minute
 
 func (i idempotency) window(unset time.Duration) duration {
 	if i.Dedupe == nil {

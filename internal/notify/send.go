@@ -16,6 +16,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"toolgate/config"
+	"toolgate/internal/backoff"
 	"toolgate/internal/records"
 )
 
@@ -64,10 +65,9 @@ func (s *sender) Send(ctx context.Context, to *config.Destination, id string, n 
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16) // 0 if it is no number, the most if too large
 	return &failure{
 		Reason: fmt.Sprintf("it answered %d", response.StatusCode),
-		Wait:   min(time.Duration(seconds)*time.Second, maxBackoff),
+		Wait:   min(backoff.RetryAfter(response.Header, time.Now()), maxBackoff),
 		Gone:   response.StatusCode == http.StatusGone,
 	}
 }

@@ -37,6 +37,11 @@ func (d *Digester) UpstreamKey(caller request.Caller, key string) string {
 // HoldCountID names a caller's count of holds.
 func (d *Digester) HoldCountID(caller request.Caller) string { return ID(d.of("holds", caller.ID())) }
 
+// WindowsID names a caller's open dedupe windows at an upstream.
+func (d *Digester) WindowsID(caller request.Caller, upstream string) string {
+	return ID(d.of("windows", caller.ID(), upstream))
+}
+
 // AccountID names what one agent, tenant or value has spent of a budget.
 func (d *Digester) AccountID(budget, bucket string) string {
 	return d.of("budget", budget, bucket).String()[:32]

@@ -30,6 +30,8 @@ var (
 	Keys = txn.Table[Binding]{Prefix: 'k', Due: bindingDue}
 	// Fingerprints has the call that identical requests may join, by the ID of its fingerprint.
 	Fingerprints = txn.Table[Binding]{Prefix: 'f', Due: bindingDue}
+	// Windows has the dedupe windows that a caller's next write closes, by Digester.WindowsID.
+	Windows = txn.Table[OpenWindows]{Prefix: 'w', Hot: true, Due: deleteAt(func(w *OpenWindows) time.Time { return w.SweepAt })}
 	// UnknownWrites has the unknown calls that block writes like them, by the ID of their effect digest.
 	UnknownWrites = txn.Table[[]call.ID]{Prefix: 'u'}
 	// HoldCounts has a caller's number of pending holds, by Digester.HoldCountID.

@@ -30,6 +30,7 @@ func Register(s *schedule.Scheduler, db *change.DB) {
 	add("delete a saga", records.Sagas.Prefix, sweepSaga)
 	add("delete a key", records.Keys.Prefix, sweepKey)
 	add("delete a fingerprint", records.Fingerprints.Prefix, sweepFingerprint)
+	add("delete a caller's dedupe windows", records.Windows.Prefix, deleteWhenDue(&records.Windows))
 	add("delete a budget's account", records.Accounts.Prefix, deleteWhenDue(&records.Accounts))
 	add("delete a session", records.Sessions.Prefix, deleteWhenDue(&records.Sessions))
 	add("delete a count of password tries", records.PasswordTries.Prefix, deleteWhenDue(&records.PasswordTries))
@@ -57,7 +58,7 @@ func sweepCall(tx *change.Tx, id string) {
 		rec.SweepAt = nextCheck(tx)
 		return
 	}
-	if until := rec.JoinsUntil(); tx.Now.Before(until) {
+	if until := rec.MattersUntil(); tx.Now.Before(until) {
 		rec.SweepAt = nextCheckBy(tx, until)
 		return
 	}
@@ -92,7 +93,7 @@ func sweepKey(tx *change.Tx, id string) {
 }
 
 func sweepFingerprint(tx *change.Tx, id string) {
-	sweepBinding(tx, &records.Fingerprints, id, (*call.Call).JoinsUntil)
+	sweepBinding(tx, &records.Fingerprints, id, (*call.Call).MattersUntil)
 }
 
 // sweepBinding deletes a binding once its call has stopped answering to it.

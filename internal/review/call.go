@@ -62,6 +62,19 @@ func (d *Decisions) Reject(ctx context.Context, r approvals.Reviewer, id call.ID
 	})
 }
 
+// Run has the gateway send an approved call whose agent has not come back for it.
+// Like any approved call, it is judged again first.
+func (d *Decisions) Run(ctx context.Context, r approvals.Reviewer, id call.ID) (*call.Call, error) {
+	return d.decideCall(ctx, r, id, "", func(tx *change.Tx, rec *call.Call, _ approvals.Vote) error {
+		if err := rec.RunNow(tx.Setup.Config, r, tx.Now); err != nil {
+			return err
+		}
+		tx.Save(rec)
+		tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallRunRequested, Reviewer: r.Name}))
+		return nil
+	})
+}
+
 // Statement is a person's word on how an unknown call ended.
 type Statement struct {
 	// Outcome is Succeeded, Failed or NotSent.

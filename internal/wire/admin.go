@@ -47,6 +47,8 @@ type Hold struct {
 	Run       config.Run `json:"run"`
 	Approvals []Vote     `json:"approvals"`
 	Rejection *Vote      `json:"rejection,omitempty"`
+	// RunAt is when the gateway next sends an approved call by itself; absent if it waits for its agent.
+	RunAt time.Time `json:"run_at,omitzero"`
 }
 
 // Vote is one reviewer's decision.
@@ -81,6 +83,9 @@ func NewAdminCall(rec *call.Call) AdminCall {
 	}
 	if h := rec.Hold; h != nil {
 		out.Hold = &Hold{Quorum: h.Quorum, Roles: h.Roles, Run: h.Run, Rejection: newVote(h.Rejection)}
+		if rec.State == call.Approved {
+			out.Hold.RunAt = h.RunAt
+		}
 		for _, vote := range h.Approvals {
 			out.Hold.Approvals = append(out.Hold.Approvals, *newVote(&vote))
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
@@ -22,6 +23,8 @@ type Call struct {
 	ExpiresAt   time.Time    `json:"expires_at,omitzero"`
 	Tool        string       `json:"tool,omitempty"`
 	Saga        string       `json:"saga,omitempty"`
+	// Undo is set once the call has run and its saga has then failed.
+	Undo compensate.UndoState `json:"undo,omitempty"`
 }
 
 // NewCall describes a call.
@@ -40,8 +43,10 @@ func NewCall(rec *call.Call) Call {
 type PolledCall struct {
 	Call `json:",inline"`
 	// Comment is that of the reviewer who rejected it.
-	Comment string  `json:"comment,omitempty"`
-	Result  *Result `json:"result,omitempty"`
+	Comment string `json:"comment,omitempty"`
+	// Detail says in words that the result may no longer stand.
+	Detail string  `json:"detail,omitempty"`
+	Result *Result `json:"result,omitempty"`
 }
 
 // Result is an upstream's answer. Its body is in one of three fields, as JSON,

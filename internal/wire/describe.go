@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"toolgate/compensate"
-	"toolgate/config"
 	"toolgate/internal/call"
 )
 
@@ -62,14 +61,29 @@ func (c AdminCall) StatusText() string {
 		return "It has not run. It waits for an approval."
 	case c.State == call.Held:
 		return fmt.Sprintf("It has not run. It has %d of %d approvals.", len(c.Hold.Approvals), c.Hold.Quorum)
-	case c.State == call.Approved && c.Hold.Run == config.OnApproval && c.SentAt.IsZero():
-		return "It has not run yet. The gateway sends it by itself."
+	case c.State == call.Approved && c.Hold.RunAt.IsZero():
+		return "It has not run yet." + c.lastTry() + " It waits for its agent to ask again, until the hold expires."
 	case c.State == call.Approved:
-		return "It has not run yet. It runs on the agent's waiting or next request, until the hold expires."
+		return "It has not run yet." + c.lastTry() + " The gateway sends it by itself."
+	case c.State == call.Expired && c.Cause == call.Unspent:
+		return "It was approved, but did not run: the hold ran out first." + c.lastTry()
 	case c.State == call.Cancelled:
 		return "It did not run: " + cancellations[c.Cause] + "."
+	case c.Undo != "":
+		return "It ran. Its saga then failed, and this step: " + undoWords[c.Undo] + "."
 	case c.Dispute != "":
 		return fmt.Sprintf("The upstream answered late that it %s, which contradicts how it was settled.", strings.ReplaceAll(string(c.Dispute), "not_sent", "had no effect"))
 	}
 	return statusTexts[c.State]
+}
+
+// lastTry is a sentence, with a space in front, on an approved call's send that had no effect.
+func (c AdminCall) lastTry() string {
+	switch {
+	case c.SentAt.IsZero():
+		return ""
+	case c.Status == 0:
+		return " The last try did not reach the upstream."
+	}
+	return fmt.Sprintf(" The upstream turned the last try away with a %d.", c.Status)
 }

@@ -1,0 +1,35 @@
+package docs
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"toolgate/internal/call"
+)
+
+var statusRow = regexp.MustCompile("(?m)^\\| (\\d[\\dx]{2}(?:, \\d[\\dx]{2})*) \\| `(\\w+)` \\|")
+
+func TestTheTableOfStatusesIsTheCodes(t *testing.T) {
+	page, err := os.ReadFile("outcomes.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	documented := map[string]call.State{}
+	for _, row := range statusRow.FindAllStringSubmatch(string(page), -1) {
+		for status := range strings.SplitSeq(row[1], ", ") {
+			documented[status] = call.State(row[2])
+		}
+	}
+	for status := 100; status < 600; status++ {
+		want, listed := documented[fmt.Sprint(status)]
+		if !listed {
+			want = documented[fmt.Sprint(status/100, "xx")]
+		}
+		if got := call.StateForStatus(status); got != want {
+			t.Errorf("%d is %q in the code, and %q in outcomes.md", status, got, want)
+		}
+	}
+}

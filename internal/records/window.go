@@ -1,0 +1,16 @@
+package records
+
+import (
+	"time"
+
+	"toolgate/internal/call"
+)
+
+// OpenWindows stands for all the default dedupe windows that one caller has opened
+// at one upstream since its last successful write there.
+type OpenWindows struct {
+	// Mark is the WindowMark of their calls: the ID of the first.
+	Mark call.ID `cbor:"1,keyasint"`
+	// SweepAt is when the last of them has ended by itself.
+	SweepAt time.Time `cbor:"2,keyasint"`
+}
