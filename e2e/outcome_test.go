@@ -189,3 +189,17 @@ func TestAnApprovedCallWaitsInTheInboxUntilSomeoneSendsIt(t *testing.T) {
 		wantEvents(t, g, id, "call.held", "call.approved", "call.run_requested", "call.sending", "call.succeeded")
 	})
 }
+
+func TestAHeldReadSpendsItsApprovalOnARedirect(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, obliging)
+	g := gatetest.Start(t, up, bank+"  export: {match: GET /export, risk: high}\n")
+	const export = "GET /bank/export?status=302&Location=/file"
+	g.Approve("alice", g.Send(export, "").WantHeld().CallID()).Want(200)
+	equal(t, "the state", stateOf(g, g.Send(export, "").Want(302)), call.Succeeded)
+	equal(t, "the retry is a replay", g.Send(export, "").Want(302).Replayed(), true)
+	up.WantHits(t, "GET", 1)
+
+	g.Send(pay, small).Want(200)
+	g.Send(export, "").WantHeld() // what it read may have changed
+}

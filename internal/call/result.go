@@ -78,6 +78,18 @@ func (c *Call) After(r Result, sagaEnded bool, now time.Time) Next {
 	return Next{}
 }
 
+// StateForRead corrects what an answer would prove about a write, for a read. A read
+// has no effect to be in doubt about, so an answer such as a redirect simply ends it.
+func StateForRead(asWrite State, status int) State {
+	switch {
+	case asWrite != Unknown || StateForStatus(status) != Unknown || status >= 500:
+		return asWrite
+	case status >= 400:
+		return Failed
+	}
+	return Succeeded
+}
+
 // SettledAs says where an outcome takes a call that is sending or unknown.
 func (c *Call) SettledAs(outcome State, cause Cause, sagaEnded bool, now time.Time) Next {
 	next := Next{Consequence: Accepted, Outcome: outcome, State: outcome, Cause: cause}

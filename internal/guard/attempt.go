@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"toolgate/config"
 	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
@@ -94,7 +95,11 @@ func (a *attempt) result(outcome call.State, cause call.Cause) *sendResult {
 
 // answered is the result of a whole answer, which has this digest.
 func (a *attempt) answered(answer *request.Answer, digest string) *sendResult {
-	result := a.result(a.Tool.OutcomeOf(a.Scope, answer), "")
+	outcome := a.Tool.OutcomeOf(a.Scope, answer)
+	if a.rec.Effect == config.Read {
+		outcome = call.StateForRead(outcome, answer.Status)
+	}
+	result := a.result(outcome, "")
 	result.Status, result.Answer, result.AnswerDigest = answer.Status, answer, digest
 	return result
 }

@@ -195,6 +195,20 @@ func TestVerifySeesThroughApparentTightening(t *testing.T) {
 	}
 }
 
+func TestOnlyLongerRepeatsAreAFinding(t *testing.T) {
+	with := func(repeatable string) *Manifest {
+		return compiled(t, strings.Replace(baseline, "summary: Charge", "repeatable: "+repeatable, 1))
+	}
+	for change, widens := range map[[2]string]bool{
+		{"false", "1h"}: true, {"1h", "2h"}: true, {"1h", "true"}: true, {"true", "48h"}: true,
+		{"true", "12h"}: false, {"2h", "1h"}: false, {"1h", "false"}: false,
+	} {
+		if findings := Verify(with(change[0]), with(change[1])).Findings; (len(findings) > 0) != widens {
+			t.Errorf("from %s to %s: got %v", change[0], change[1], findings)
+		}
+	}
+}
+
 func TestACallRaisedToALevelThatLastsLongerIsAFinding(t *testing.T) {
 	was := strings.Replace(baseline, "critical: {quorum: 2,", "critical: {expires: 30d, quorum: 2,", 1)
 	now := strings.Replace(was, "GET /export, risk: high", "GET /export, risk: critical", 1)

@@ -55,6 +55,7 @@ func (r *Replay) Add(rec *call.Call, req *request.Request, before *request.Answe
 	if c.err = err; err == nil {
 		// A write whose caller sent no key goes upstream under its own id.
 		c.tool, c.keyed = tool, rec.Key != "" && rec.Key != string(rec.ID)
+		c.twin = rec.Twin
 		c.verdict, c.err = tool.Judge(scope)
 	}
 	r.calls = append(r.calls, c)

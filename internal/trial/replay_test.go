@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
@@ -45,5 +46,17 @@ func TestReplayFillsBudgetsAsTimeGoesBy(t *testing.T) {
 	want := []string{"over: held", "over, with the held call: held", "of a former agent: refused", "without a key: refused", "shadowed: passed"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestACallHeldForItsTwinIsNoChange(t *testing.T) {
+	replay := policyOf(t, shop).NewReplay()
+	replay.Add(
+		&call.Call{State: call.Held, Caller: request.Caller{Agent: "bot"}, Risk: config.High, Hold: &approvals.Hold{Quorum: 1}, Twin: &call.Twin{Call: "earlier"}},
+		&request.Request{Upstream: "shop", Method: http.MethodPost, Path: "/refunds", Body: []byte(`{"amount":1}`)},
+		nil,
+	)
+	if changes := replay.Changes(); len(changes) > 0 {
+		t.Errorf("got %+v", changes)
 	}
 }

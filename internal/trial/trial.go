@@ -151,6 +151,8 @@ type judged struct {
 	tool    *rules.Tool
 	verdict rules.Verdict
 	keyed   bool
+	// twin is set for a recorded call that was held because an identical one had just run.
+	twin *call.Twin
 	// err is a refusal, in which case the rest may be missing.
 	err error
 }
@@ -160,7 +162,7 @@ func (j judged) decide(spent accounts, now time.Time) rules.Decision {
 	if j.err != nil {
 		return refuse(j.err)
 	}
-	facts := rules.Facts{Verdict: j.verdict, HasKey: j.keyed, Now: now}
+	facts := rules.Facts{Verdict: j.verdict, HasKey: j.keyed, Twin: j.twin, Now: now}
 	for _, charge := range j.verdict.Charges {
 		facts.Balances = append(facts.Balances, spent.of(charge))
 	}
