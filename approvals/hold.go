@@ -32,6 +32,8 @@ type Hold struct {
 	// RunAt is when the gateway sends an approved call by itself. It is zero
 	// while the call waits for votes, or for its agent to send it again.
 	RunAt time.Time `cbor:"11,keyasint,omitzero"`
+	// Also is what is needed beyond Quorum and Roles.
+	Also Needs `cbor:"12,keyasint,omitempty"`
 }
 
 // Vote is one reviewer's decision.
@@ -42,12 +44,17 @@ type Vote struct {
 }
 
 // NewHold starts a hold on the given terms.
-func NewHold(terms config.Approval, target request.Digest, manifest string, now time.Time) *Hold {
+func NewHold(terms Terms, target request.Digest, manifest string, now time.Time) *Hold {
 	return &Hold{
-		Quorum: terms.Quorum, Roles: terms.Roles, Run: terms.Run, Wait: terms.Wait,
+		Quorum: terms.Quorum, Roles: terms.Roles, Also: terms.Also, Run: terms.Run, Wait: terms.Wait,
 		Expires: terms.Expires, ExpiresAt: now.Add(terms.Expires),
 		Target: target, Manifest: manifest,
 	}
+}
+
+// Terms returns the terms on which the call was held.
+func (h *Hold) Terms() Terms {
+	return Terms{config.Approval{Quorum: h.Quorum, Roles: h.Roles, Wait: h.Wait, Expires: h.Expires, Run: h.Run}, h.Also}
 }
 
 // Expired reports whether the time to approve and send the call has run out.
@@ -69,16 +76,32 @@ func (h *Hold) ApprovedBy(r Reviewer) bool {
 	return h != nil && slices.ContainsFunc(h.Approvals, func(v Vote) bool { return strings.EqualFold(v.Reviewer.Name, r.Name) })
 }
 
-// HasQuorum reports whether enough of the approvals come from reviewers who
-// may still approve this caller's calls under cfg.
-func (h *Hold) HasQuorum(cfg *config.Config, caller request.Caller) bool {
-	count := 0
+// StillNeeded returns the approvals that are missing. It counts only the votes of
+// reviewers who may still approve this caller's calls under cfg.
+func (h *Hold) StillNeeded(cfg *config.Config, caller request.Caller) Needs {
+	var approvers []Reviewer
 	for _, vote := range h.Approvals {
 		if r, ok := Current(cfg, vote.Reviewer); ok && r.MayApprove(cfg, caller, h) == nil {
-			count++
+			approvers = append(approvers, r)
 		}
 	}
-	return count >= h.Quorum
+	return h.Terms().Needs().After(approvers...)
+}
+
+// HasQuorum reports whether no approval is still needed.
+func (h *Hold) HasQuorum(cfg *config.Config, caller request.Caller) bool {
+	return len(h.StillNeeded(cfg, caller)) == 0
+}
+
+// QuorumAt is when the approval came that completed the quorum; zero if none has.
+func (h *Hold) QuorumAt() time.Time {
+	needs := h.Terms().Needs()
+	for _, vote := range h.Approvals {
+		if needs = needs.After(vote.Reviewer); len(needs) == 0 {
+			return vote.At
+		}
+	}
+	return time.Time{}
 }
 
 // headStart is how long the gateway leaves an on_approval call to a request that
@@ -94,9 +117,8 @@ func (h *Hold) ScheduleRun(now time.Time) {
 }
 
 // SameTerms reports whether the hold asked for the same approval as terms do.
-func (h *Hold) SameTerms(terms config.Approval) bool {
-	return h.Quorum == terms.Quorum && h.Run == terms.Run &&
-		slices.Equal(slices.Sorted(slices.Values(h.Roles)), slices.Sorted(slices.Values(terms.Roles)))
+func (h *Hold) SameTerms(terms Terms) bool {
+	return h.Run == terms.Run && h.Terms().Needs().Same(terms.Needs())
 }
 
 // StillApplies reports whether the hold is still about what its reviewers were

@@ -97,13 +97,18 @@ func (r Reviewer) MayDecide(caller request.Caller, hold *Hold) error {
 	if err := r.MayAct(); err != nil {
 		return err
 	}
-	if hold == nil || len(hold.Roles) == 0 || r.Origin == FromLink {
+	if hold == nil {
 		return nil
 	}
-	if slices.ContainsFunc(hold.Roles, func(role string) bool { return slices.Contains(r.Roles, role) }) {
-		return nil
+	var roles []string
+	for _, need := range hold.Terms().Needs() {
+		if need.accepts(r) {
+			return nil
+		}
+		roles = append(roles, need.Roles...)
 	}
-	return refusal.New(refusal.Forbidden, "This call needs a reviewer with the role %s.", strings.Join(hold.Roles, " or "))
+	slices.Sort(roles)
+	return refusal.New(refusal.Forbidden, "This call needs a reviewer with the role %s.", strings.Join(slices.Compact(roles), " or "))
 }
 
 // MayApprove refuses a reviewer whose approval of a caller's call would not count.

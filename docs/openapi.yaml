@@ -266,6 +266,11 @@ components:
                 text: *text
                 base64: {type: string, format: byte}
                 not_kept: {type: boolean}
+    Need:
+      type: object
+      description: So many approvals, each from a reviewer with one of the roles, or from any if there are none
+      required: [quorum]
+      properties: {quorum: {type: integer}, roles: *texts}
     Vote: {type: object, required: [reviewer, at], properties: {reviewer: *text, comment: *text, at: *time}}
     AdminCall:
       allOf:
@@ -289,6 +294,8 @@ components:
               properties:
                 quorum: {type: integer}
                 roles: *texts
+                also: {type: array, items: &need {$ref: "#/components/schemas/Need"}, description: "What else is needed, where the path looks like another tool's"}
+                still_needed: {type: array, items: *need, description: The approvals that a held call lacks}
                 run: {type: string, enum: [on_retry, on_approval]}
                 approvals: {type: array, items: &vote {$ref: "#/components/schemas/Vote"}}
                 rejection: *vote

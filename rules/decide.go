@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
@@ -59,7 +60,7 @@ type Decision struct {
 	Risk    config.Level
 	Reasons []call.Reason
 	// Terms are those of the approval that a Hold needs.
-	Terms config.Approval
+	Terms approvals.Terms
 
 	// Charges are what the call takes from its budgets if it is sent.
 	Charges []Charge
@@ -89,7 +90,7 @@ func (t *Tool) Decide(f Facts) Decision {
 	case f.Stored == nil:
 		return d.forNewCall(t, f)
 	case f.Stored.State == call.Unknown:
-		return d.forRepeat(f.Stored)
+		return d.forRepeat(t, f)
 	default:
 		return d.forPendingCall(t, f)
 	}
@@ -103,7 +104,7 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 	if f.Twin != nil && d.Risk != config.Deny {
 		d.holdForTwin(t, f.Twin)
 	}
-	terms, needsApproval := t.Approval(d.Risk)
+	terms, needsApproval := t.termsFor(f.Verdict, d)
 	switch {
 	case d.Risk == config.Deny:
 		d.Action, d.Refusal = Deny, call.DenialFor(d.Reasons)
@@ -124,7 +125,7 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 // forPendingCall is for a call that is held or approved.
 func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
 	d.applyBudgets(f)
-	terms, needsApproval := t.Approval(d.Risk)
+	terms, needsApproval := t.termsFor(f.Verdict, d)
 	switch {
 	case f.Verdict.Risk == config.Deny:
 		d.Action = Cancel
@@ -140,9 +141,11 @@ func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
 }
 
 // forRepeat lets an unknown call go again unless it is now riskier than when it
-// was let through. It asks no budget, since the call is still charged for its first send.
-func (d Decision) forRepeat(unknown *call.Call) Decision {
-	if d.Risk > unknown.Risk {
+// was let through, or looks like a call of a tool that may not be repeated. It asks
+// no budget, since the call is still charged for its first send.
+func (d Decision) forRepeat(t *Tool, f Facts) Decision {
+	unsafe := func(like lookalike) bool { return !like.tool.MayRepeat(f.Stored.Send.At, f.Now) }
+	if d.Risk > f.Stored.Risk || slices.ContainsFunc(t.lookalikes, unsafe) {
 		d.Action, d.Refusal = Refuse, call.ErrOutcomeUnknown
 	} else {
 		d.Action = Pass

@@ -17,6 +17,8 @@ type Verdict struct {
 	Reasons []call.Reason
 	Effect  config.Effect
 	Charges []Charge
+	// readings is nil unless the request has lookalikes.
+	readings []reading
 }
 
 // Trace is how one rule fared. A rule with several findings has one for each.
@@ -65,9 +67,10 @@ type judgement struct {
 	explain        bool
 	snapshotToCome bool
 
-	causes  []cause
-	charges []Charge
-	traces  []Trace
+	causes   []cause
+	charges  []Charge
+	traces   []Trace
+	readings []reading
 	// floor is the highest floor so far; its level is zero until there is one.
 	floor cause
 }
@@ -77,21 +80,19 @@ func (j *judgement) run(t *Tool, s *request.Scope) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
-	for _, like := range t.lookalikes {
-		other, err := j.applyLookalike(like, *s, effect)
-		if err != nil {
+	own := effect
+	if len(t.lookalikes) > 0 {
+		if effect, err = j.applyLookalikes(t, s, own); err != nil {
 			return Verdict{}, err
-		}
-		if effect == config.Read && other != config.Read || other == config.Irreversible {
-			effect = other
 		}
 	}
 	if t.Config == nil {
 		j.raiseFloor(t.unmatchedFloor(effect))
+		j.raiseFloor(t.unmatchedFloor(own))
 	}
 
 	slices.SortStableFunc(j.causes, func(a, b cause) int { return cmp.Compare(b.level, a.level) })
-	verdict := Verdict{Risk: j.floor.level, Effect: effect, Charges: j.charges}
+	verdict := Verdict{Risk: j.floor.level, Effect: effect, Charges: j.charges, readings: j.readings}
 	if len(j.causes) > 0 && j.causes[0].level >= verdict.Risk {
 		verdict.Risk = j.causes[0].level
 	} else if _, held := t.cfg.Approvals[verdict.Risk]; held || verdict.Risk > config.Low {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/request"
 )
@@ -36,6 +37,62 @@ func (r *router) lookalikes(method string, segments []string, matched *route) []
 		}
 	}
 	return found
+}
+
+// alsoAs returns t, which matched with these parameters, with the protections of the
+// tools that a request looks like. It adds to those of t, and takes none away.
+func (t *Tool) alsoAs(lookalikes []lookalike, params map[string]string) *Tool {
+	if len(lookalikes) == 0 {
+		return t
+	}
+	all := *t
+	all.lookalikes = lookalikes
+	var otherParams []string
+	for _, like := range lookalikes {
+		if like.own {
+			continue
+		}
+		theirs := like.tool.Handling
+		all.Redact = slices.Concat(all.Redact, like.tool.Redact)
+		all.headersRead = slices.Concat(all.headersRead, like.tool.headersRead)
+		all.Handling.Idempotency.Required = all.Handling.Idempotency.Required || theirs.Idempotency.Required
+		if theirs.Mode != config.Shadow {
+			all.Handling.Mode = theirs.Mode
+		}
+		otherParams = slices.AppendSeq(otherParams, maps.Keys(params))
+		otherParams = slices.AppendSeq(otherParams, maps.Keys(like.params))
+	}
+	if all.redactsPath() {
+		// The segment that one pattern hides has another name in the next.
+		for _, name := range otherParams {
+			all.Redact = append(all.Redact, fixedField("path."+name))
+		}
+	}
+	all.Headers = request.NewHeaderFilter(t.Upstream.IgnoreHeaders, all.headersRead)
+	return &all
+}
+
+// reading is one tool that a server may take a request for, with the risk that this
+// tool alone would give it.
+type reading struct {
+	tool *Tool
+	risk config.Level
+}
+
+// termsFor returns the terms of a call: those of its risk, and those on which each
+// of its readings would be held alone. A higher level need not ask for all that a
+// lower one does, so a lookalike that raises the risk could otherwise drop a role.
+func (t *Tool) termsFor(v Verdict, d Decision) (terms approvals.Terms, held bool) {
+	terms, _ = t.Approval(d.Risk)
+	for _, r := range v.readings {
+		for i, charge := range v.Charges {
+			if !d.Fits[i] && slices.Contains(charge.Budget.Tools, r.tool.Name) {
+				r.risk = max(r.risk, charge.Budget.Risk)
+			}
+		}
+		terms = r.tool.addTerms(terms, r.risk)
+	}
+	return terms, terms.Quorum > 0
 }
 
 // barePaths lists what is left of a path without its ";x" parameters, and then
@@ -88,6 +145,35 @@ func namedParameters(c config.Condition) (named []string) {
 	}
 	visit(c)
 	return slices.DeleteFunc(named, func(name string) bool { return slices.Contains(allowed, name) })
+}
+
+// applyLookalikes follows apply for t, which found the effect that is given. It
+// returns the weightiest effect of all.
+func (j *judgement) applyLookalikes(t *Tool, s *request.Scope, effect config.Effect) (config.Effect, error) {
+	j.addReading(t, effect, j.causes)
+	for _, like := range t.lookalikes {
+		first := len(j.causes)
+		other, err := j.applyLookalike(like, *s, effect)
+		if err != nil {
+			return "", err
+		}
+		j.addReading(like.tool, other, j.causes[first:])
+		if effect == config.Read && other != config.Read || other == config.Irreversible {
+			effect = other
+		}
+	}
+	return effect, nil
+}
+
+func (j *judgement) addReading(t *Tool, effect config.Effect, causes []cause) {
+	r := reading{t, t.unmatchedFloor(effect).level}
+	if t.Config != nil {
+		r.risk = t.Config.Risk
+	}
+	for _, c := range causes {
+		r.risk = max(r.risk, c.level)
+	}
+	j.readings = append(j.readings, r)
 }
 
 func (j *judgement) applyLookalike(like lookalike, s request.Scope, effect config.Effect) (config.Effect, error) {

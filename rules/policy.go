@@ -4,11 +4,15 @@
 package rules
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
+	"toolgate/internal/display"
 	"toolgate/internal/request"
 )
 
@@ -119,48 +123,40 @@ func (p *Policy) Match(in *request.Input) (*Tool, map[string]string) {
 	found := r.paths.find(method, segments)
 	lookalikes := r.lookalikes(method, segments, found)
 	if found == nil {
-		return r.unmatched.alsoAs(lookalikes), nil
+		return r.unmatched.alsoAs(lookalikes, nil), nil
 	}
-	return found.tool.alsoAs(lookalikes), found.bind(segments)
-}
-
-// alsoAs returns t, with the protections of the tools a request looks like.
-func (t *Tool) alsoAs(lookalikes []lookalike) *Tool {
-	if len(lookalikes) == 0 {
-		return t
-	}
-	both := *t
-	both.lookalikes = lookalikes
-	for _, like := range lookalikes {
-		both.Redact = slices.Concat(both.Redact, like.tool.Redact)
-		both.headersRead = slices.Concat(both.headersRead, like.tool.headersRead)
-		if like.tool.Handling.Mode != config.Shadow {
-			both.Handling.Mode = like.tool.Handling.Mode
-		}
-		if like.tool.Handling.Idempotency.Required {
-			both.Handling.Idempotency.Required = true
-		}
-	}
-	both.Headers = request.NewHeaderFilter(t.Upstream.IgnoreHeaders, both.headersRead)
-	return &both
+	params := found.bind(segments)
+	return found.tool.alsoAs(lookalikes, params), params
 }
 
 // Approval returns the terms under which a call at a level is held. A request that
-// looks like another tool's needs that tool's quorum and roles too.
-func (t *Tool) Approval(level config.Level) (terms config.Approval, held bool) {
-	terms, held = t.cfg.ApprovalFor(t.Config, level)
+// looks like another tool's has that tool's terms too.
+func (t *Tool) Approval(level config.Level) (terms approvals.Terms, held bool) {
+	terms = t.addTerms(terms, level)
 	for _, like := range t.lookalikes {
-		theirs, _ := like.tool.Approval(level)
-		terms.Quorum = max(terms.Quorum, theirs.Quorum)
-		if len(theirs.Roles) == 0 {
-			continue
-		}
-		shared := slices.DeleteFunc(slices.Clone(terms.Roles), func(role string) bool { return !slices.Contains(theirs.Roles, role) })
-		if terms.Roles = theirs.Roles; len(shared) > 0 {
-			terms.Roles = shared
-		}
+		terms = like.tool.addTerms(terms, level)
 	}
-	return terms, held
+	return terms, terms.Quorum > 0
+}
+
+// addTerms adds this tool's own terms at a level, if it is held there.
+func (t *Tool) addTerms(terms approvals.Terms, level config.Level) approvals.Terms {
+	if own, held := t.cfg.ApprovalFor(t.Config, level); held {
+		return terms.And(own)
+	}
+	return terms
+}
+
+// MayUpgrade reports whether the config lets a WebSocket through for the request.
+func (t *Tool) MayUpgrade() bool {
+	return t.Config != nil && t.Config.Upgrade && !slices.ContainsFunc(t.lookalikes, func(like lookalike) bool { return !like.tool.MayUpgrade() })
+}
+
+// MayRepeat reports whether a write may be sent again now under its key. That ends
+// when its upstream may have forgotten the key.
+func (t *Tool) MayRepeat(firstSent, now time.Time) bool {
+	repeatable := t.Handling.Repeatable
+	return repeatable.Allowed && now.Before(firstSent.Add(cmp.Or(repeatable.Within, t.cfg.Retention.Keys)))
 }
 
 // Pinned reports whether the config pins the tool's definition on its MCP server.
@@ -173,9 +169,13 @@ func (t *Tool) Summary(s *request.Scope) string {
 		return t.summary.Summary(s, t.Redact)
 	case req.MCP != "":
 		return shorten(req.MCP)
-	case t.Name != "" && slices.ContainsFunc(t.Redact, func(f request.Field) bool { return f.Root() == request.RootPath }):
-		return t.Name
+	case t.redactsPath():
+		return cmp.Or(t.Name, req.Method+" "+display.Mask)
 	default:
 		return shorten(req.Method + " " + req.Path)
 	}
+}
+
+func (t *Tool) redactsPath() bool {
+	return slices.ContainsFunc(t.Redact, func(f request.Field) bool { return f.Root() == request.RootPath })
 }

@@ -148,19 +148,3 @@ func TestALookalikeKeepsItsToolsProtections(t *testing.T) {
 		t.Errorf("the unmatched tool was changed: %+v", plain)
 	}
 }
-
-func TestALookalikeNeedsItsToolsApprovals(t *testing.T) {
-	for _, c := range [][3]string{
-		{"quorum: 1", "quorum: 2, roles: [finance]", "2 [finance]"},
-		{"quorum: 2, roles: [finance]", "quorum: 1", "2 [finance]"},
-		{"roles: [finance]", "roles: [finance, support]", "1 [finance]"},
-		{"roles: [finance]", "roles: [support]", "1 [support]"},
-	} {
-		policy := mustCompile(t, "approvals:\n  high: {"+c[0]+"}\n"+pay("risk: high, approval: {"+c[1]+"}"))
-		tool, _ := match(t, policy, newRequest("POST /pay.json", ""))
-		terms, held := tool.Approval(config.High)
-		if got := fmt.Sprint(terms.Quorum, terms.Roles); got != c[2] || !held {
-			t.Errorf("level {%s}, tool {%s}: got %s, want %s", c[0], c[1], got, c[2])
-		}
-	}
-}

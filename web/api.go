@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolgate/compensate"
+	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
@@ -25,12 +26,12 @@ func (c *Console) apiRoutes(router chi.Router) {
 	}
 	post := func(route string, handle handler) { router.Post(route, c.serve(takingQuery(nil, handle))) }
 
-	get("/calls", asJSON(c.listCalls, listOf(wire.NewAdminCall)), "state", "saga", "q", "cursor", "limit")
+	get("/calls", asJSON(c.listCalls, listOf(c.describeCall)), "state", "saga", "q", "cursor", "limit")
 	get("/calls/{id}", asJSON(func(r request) (*console.Inspection, error) {
 		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
-	}, callDetail))
+	}, c.callDetail))
 	for route, decide := range callDeciders(c.Decisions) {
-		post(route, asJSON(decide, wire.NewAdminCall))
+		post(route, asJSON(decide, c.describeCall))
 	}
 	get("/sagas", asJSON(c.listSagas, listOf(wire.NewAdminSaga)), "state", "cursor", "limit")
 	get("/sagas/{id}", asJSON(func(r request) (*compensate.Saga, error) { return c.Queries.Saga(r.Context(), r.reviewer, r.id) }, wire.NewAdminSaga))
@@ -74,14 +75,18 @@ func listOf[T, V any](view func(*T) V) func(console.Page[T]) wire.List[V] {
 	}
 }
 
-func callDetail(found *console.Inspection) wire.CallDetail {
+func (c *Console) describeCall(rec *call.Call) wire.AdminCall {
+	return wire.NewAdminCall(rec, c.config())
+}
+
+func (c *Console) callDetail(found *console.Inspection) wire.CallDetail {
 	message := func(m *console.Message) *wire.Message {
 		if m == nil {
 			return nil
 		}
 		return wire.NewMessage(m.Line, m.Layout)
 	}
-	described := wire.NewAdminCall(found.Call)
+	described := c.describeCall(found.Call)
 	described.Undo = found.Saga.UndoOf(found.Call.ID)
 	return wire.CallDetail{
 		AdminCall: described, Findings: wire.NewReasonDetails(found.Call.Reasons),

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
@@ -16,6 +17,10 @@ import (
 // callView is what templates/call.html shows.
 type callView struct {
 	*console.Inspection
+	// Standing says whether the call has run.
+	Standing string
+	// Lacking is what a held call would still need after the reviewer's approval.
+	Lacking approvals.Needs
 	// Form holds what was typed into a form that was refused.
 	Form      url.Values
 	Identical []*call.Call
@@ -40,7 +45,10 @@ func (c *Console) callPage(r request) (page, error) {
 		return page{}, err
 	}
 	rec := found.Call
-	v := callView{Inspection: found, Form: r.form}
+	v := callView{Inspection: found, Form: r.form, Standing: c.describeCall(rec).StatusText()}
+	if rec.State == call.Held {
+		v.Lacking = rec.Hold.StillNeeded(c.config(), rec.Caller).After(r.reviewer)
+	}
 	if !rec.State.Final() {
 		if v.Identical, err = c.Queries.Identical(r.Context(), r.reviewer, rec); err != nil {
 			return page{}, err
@@ -78,9 +86,11 @@ func (c *Console) callPage(r request) (page, error) {
 // Approving says what the reviewer's approval would do.
 func (v callView) Approving() string {
 	rec := v.Call
-	switch more := rec.Hold.Quorum - len(rec.Hold.Approvals) - 1; {
-	case more > 0:
-		return fmt.Sprintf("Approving does not run it yet: it then needs %s more.", count(more, "approval"))
+	switch {
+	case len(v.Lacking) > 0 && len(rec.Hold.Also) > 0:
+		return fmt.Sprintf("Approving does not run it yet: it then still needs %s.", display.Visible(v.Lacking.String()))
+	case len(v.Lacking) > 0:
+		return fmt.Sprintf("Approving does not run it yet: it then needs %s more.", count(v.Lacking[0].Quorum, "approval"))
 	case rec.Hold.Run == config.OnApproval:
 		return fmt.Sprintf("Approving sends exactly this call to %s, once, right away.", rec.Upstream)
 	}

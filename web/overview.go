@@ -77,8 +77,8 @@ func (v *overview) Stack(b bar) [3]float64 {
 func decidedAt(h *approvals.Hold) time.Time {
 	switch {
 	case h == nil:
-	case len(h.Approvals) >= h.Quorum:
-		return h.Approvals[h.Quorum-1].At
+	case !h.QuorumAt().IsZero():
+		return h.QuorumAt()
 	case h.Rejection != nil:
 		return h.Rejection.At
 	}

@@ -14,20 +14,18 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/display"
-	"toolgate/internal/wire"
 )
 
 var functions = template.FuncMap{
 	"text": markedText, "visible": display.Visible, "span": span, "join": strings.Join, "sagaLink": sagaLink, "count": count,
 	"since": time.Since, "until": time.Until, "codes": call.ReasonCodes,
-	"number":     func(n int) string { return humanize.Comma(int64(n)) },
-	"label":      func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
-	"instant":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"statusText": func(rec *call.Call) string { return wire.NewAdminCall(rec).StatusText() },
-	"evidence":   evidence,
-	"plain":      plainLines,
-	"sections":   func() []section { return sections },
-	"levels":     func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },
+	"number":   func(n int) string { return humanize.Comma(int64(n)) },
+	"label":    func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
+	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"evidence": evidence,
+	"plain":    plainLines,
+	"sections": func() []section { return sections },
+	"levels":   func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },
 }
 
 type section struct{ Path, Name string }

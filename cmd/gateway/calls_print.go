@@ -56,6 +56,7 @@ func printCall(cmd *cobra.Command, c wire.CallDetail) {
 	}
 	if hold := c.Hold; hold != nil {
 		row("Needs", fmt.Sprintf("%d of %s, by %s", hold.Quorum, cmp.Or(strings.Join(hold.Roles, " or "), "any role"), c.ExpiresAt.Format(time.RFC3339)))
+		row("Also needs", hold.Also.String())
 		for _, v := range hold.Approvals {
 			vote("Approved", v)
 		}

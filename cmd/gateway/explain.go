@@ -161,6 +161,9 @@ func describeRuling(o trial.Ruling) string {
 		if len(o.Hold.Roles) > 0 {
 			text += " with the role " + strings.Join(o.Hold.Roles, " or ")
 		}
+		if len(o.Hold.Also) > 0 {
+			text += ", and " + o.Hold.Also.String()
+		}
 	}
 	return text
 }

@@ -3,7 +3,6 @@
 package active
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -122,12 +121,8 @@ func (s *Setup) Target(up *config.Upstream) request.Digest {
 }
 
 // Repeatable reports whether the config lets a call be sent again now, while its
-// outcome is unknown. That ends when its upstream may have forgotten its key.
+// outcome is unknown.
 func (s *Setup) Repeatable(rec *call.Call, now time.Time) bool {
 	tool := s.Rules.Tool(rec.Upstream, rec.Tool)
-	if tool == nil || !tool.Handling.Repeatable.Allowed || rec.Send == nil {
-		return false
-	}
-	forgottenAt := rec.Send.At.Add(cmp.Or(tool.Handling.Repeatable.Within, s.Config.Retention.Keys))
-	return now.Before(forgottenAt)
+	return tool != nil && rec.Send != nil && tool.MayRepeat(rec.Send.At, now)
 }

@@ -21,7 +21,7 @@ func setting() (*config.Config, *Call) {
 		cfg.Reviewers[name] = &config.Reviewer{Name: name, Rights: config.Rights{Roles: []string{"finance"}}}
 	}
 	terms := config.Approval{Quorum: 2, Roles: []string{"finance"}, Expires: time.Hour, Run: config.OnRetry}
-	return cfg, &Call{State: Held, Caller: request.Caller{Agent: "bot", Tenant: "acme"}, Hold: approvals.NewHold(terms, request.Digest{}, "", now)}
+	return cfg, &Call{State: Held, Caller: request.Caller{Agent: "bot", Tenant: "acme"}, Hold: approvals.NewHold(approvals.Terms{Approval: terms}, request.Digest{}, "", now)}
 }
 
 func approve(cfg *config.Config, c *Call, name string) (err error) {

@@ -72,7 +72,7 @@ func (g *Guard) serve(req *liveRequest) Reply {
 		return g.replyWithError(err)
 	}
 	plainRead := req.isPlainRead()
-	if mayUpgrade := plainRead && req.tool.Config != nil && req.tool.Config.Upgrade; req.Upgrade && !mayUpgrade {
+	if mayUpgrade := plainRead && req.tool.MayUpgrade(); req.Upgrade && !mayUpgrade {
 		return Reply{Refusal: errWebSocket}
 	}
 	if plainRead && g.toolIsAsPinned(req) {

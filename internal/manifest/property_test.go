@@ -144,7 +144,9 @@ func (c candidate) treat(t *testing.T, in *request.Input, agent string) treatmen
 	}
 	result := treatment{denied: verdict.Risk == config.Deny, level: verdict.Risk}
 	if terms, held := tool.Approval(verdict.Risk); held {
-		result.quorum, result.restricted = terms.Quorum, terms.Roles != nil
+		for _, need := range terms.Needs() {
+			result.quorum, result.restricted = max(result.quorum, need.Quorum), result.restricted || need.Roles != nil
+		}
 	}
 	return result
 }

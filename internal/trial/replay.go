@@ -68,7 +68,7 @@ func recorded(rec *call.Call) Ruling {
 		out.Verdict = config.Denied
 	case h != nil:
 		out.Verdict = config.Held
-		out.Hold = newTerms(config.Approval{Quorum: h.Quorum, Roles: h.Roles, Wait: h.Wait, Expires: h.Expires, Run: h.Run})
+		out.Hold = newTerms(h.Terms())
 	case rec.Shadow && rec.Risk == config.Deny:
 		out.Shadowed = config.Denied
 	case rec.Shadow:
@@ -116,6 +116,5 @@ func (r *Replay) Changes() []Change {
 }
 
 func (o Ruling) differs(other Ruling) bool {
-	a, b := cmp.Or(o.Hold, &Terms{}), cmp.Or(other.Hold, &Terms{})
-	return o.Verdict != other.Verdict || o.Shadowed != other.Shadowed || o.Risk != other.Risk || a.Quorum != b.Quorum || !slices.Equal(a.Roles, b.Roles)
+	return o.Verdict != other.Verdict || o.Shadowed != other.Shadowed || o.Risk != other.Risk || !o.Hold.Needs().Same(other.Hold.Needs())
 }

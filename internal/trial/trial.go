@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
@@ -56,11 +57,21 @@ type Reason struct {
 
 // Terms are what a held call needs in order to run.
 type Terms struct {
-	Quorum  int        `json:"quorum"`
-	Roles   []string   `json:"roles"`
-	Wait    string     `json:"wait"`
-	Expires string     `json:"expires"`
-	Run     config.Run `json:"run"`
+	Quorum int      `json:"quorum"`
+	Roles  []string `json:"roles"`
+	// Also is what else is needed, where a server may take the request for another tool's.
+	Also    approvals.Needs `json:"also,omitempty"`
+	Wait    string          `json:"wait"`
+	Expires string          `json:"expires"`
+	Run     config.Run      `json:"run"`
+}
+
+// Needs lists every approval that is needed. The terms may be nil.
+func (t *Terms) Needs() approvals.Needs {
+	if t == nil {
+		return nil
+	}
+	return append(approvals.Needs{{Quorum: t.Quorum, Roles: t.Roles}}, t.Also...)
 }
 
 // Rule is how one rule fared; a rule with several findings has one for each.
@@ -186,8 +197,8 @@ func (j judged) ruling(d rules.Decision) Ruling {
 	return out
 }
 
-func newTerms(a config.Approval) *Terms {
-	return &Terms{Quorum: a.Quorum, Roles: slices.Sorted(slices.Values(a.Roles)), Wait: a.Wait.String(), Expires: a.Expires.String(), Run: a.Run}
+func newTerms(a approvals.Terms) *Terms {
+	return &Terms{Quorum: a.Quorum, Roles: slices.Sorted(slices.Values(a.Roles)), Also: a.Also, Wait: a.Wait.String(), Expires: a.Expires.String(), Run: a.Run}
 }
 
 // refuse is the decision on a request that could not be read or judged.

@@ -42,8 +42,13 @@ type AdminCall struct {
 
 // Hold is a held call's terms and votes.
 type Hold struct {
-	Quorum    int        `json:"quorum"`
-	Roles     []string   `json:"roles,omitempty"`
+	Quorum int      `json:"quorum"`
+	Roles  []string `json:"roles,omitempty"`
+	// Also is what else is needed, where a server may take the call for another tool's.
+	Also approvals.Needs `json:"also,omitempty"`
+	// StillNeeded is the approvals that a held call lacks.
+	StillNeeded approvals.Needs `json:"still_needed,omitempty"`
+
 	Run       config.Run `json:"run"`
 	Approvals []Vote     `json:"approvals"`
 	Rejection *Vote      `json:"rejection,omitempty"`
@@ -71,8 +76,8 @@ func newVote(v *approvals.Vote) *Vote {
 	return &Vote{Reviewer: v.Reviewer.Name, Comment: v.Comment, At: v.At}
 }
 
-// NewAdminCall describes a call.
-func NewAdminCall(rec *call.Call) AdminCall {
+// NewAdminCall describes a call. The config says whose approvals still count.
+func NewAdminCall(rec *call.Call, cfg *config.Config) AdminCall {
 	out := AdminCall{
 		Call: NewCall(rec), Summary: rec.Summary, Agent: rec.Caller.Name(), Tenant: rec.Caller.Tenant,
 		Upstream: rec.Upstream, Method: rec.Method, Effect: rec.Effect, Cause: rec.Cause, Shadow: rec.Shadow,
@@ -88,6 +93,9 @@ func NewAdminCall(rec *call.Call) AdminCall {
 		}
 		for _, vote := range h.Approvals {
 			out.Hold.Approvals = append(out.Hold.Approvals, *newVote(&vote))
+		}
+		if out.Hold.Also = h.Also; rec.State == call.Held {
+			out.Hold.StillNeeded = h.StillNeeded(cfg, rec.Caller)
 		}
 	}
 	if r := rec.Resolution; r != nil {

@@ -57,6 +57,8 @@ var cancellations = map[call.Cause]string{
 // StatusText tells a reviewer whether the call has run.
 func (c AdminCall) StatusText() string {
 	switch {
+	case c.State == call.Held && len(c.Hold.Also) > 0:
+		return "It has not run. It still needs " + c.Hold.StillNeeded.String() + "."
 	case c.State == call.Held && c.Hold.Quorum == 1:
 		return "It has not run. It waits for an approval."
 	case c.State == call.Held:
