@@ -92,7 +92,14 @@ func (b *bodyTemplate) appendTo(dst []byte, s *Scope) ([]byte, error) {
 }
 
 // appendField keeps a value's type and digits. A field with # or * gives a list.
+//
+// Only a snapshot's value may be null or empty, since that is what is put back. From
+// anywhere else it would leave out what the request is about, such as a refund's amount.
 func appendField(dst []byte, s *Scope, f Field) ([]byte, error) {
+	if f.root == RootBefore {
+		v := s.restored(f)
+		return v.node.appendJSON(dst), checkPresent(v)
+	}
 	values, err := s.required(f)
 	if err != nil {
 		return nil, err

@@ -131,11 +131,9 @@ func (s *Scope) required(f Field) ([]Value, error) {
 		return nil, err
 	}
 	for _, v := range values {
-		switch kind := v.Kind(); {
-		case kind == Missing:
-			return nil, fmt.Errorf("%s is missing", f)
-		case kind == Unreadable:
-			return nil, fmt.Errorf("%s is unreadable", f)
+		switch kind, err := v.Kind(), checkPresent(v); {
+		case err != nil:
+			return nil, err
 		case kind == Null:
 			return nil, fmt.Errorf("%s is null", f)
 		case kind == String && v.Empty():
@@ -143,6 +141,17 @@ func (s *Scope) required(f Field) ([]Value, error) {
 		}
 	}
 	return values, nil
+}
+
+func checkPresent(v Value) error {
+	switch v.Kind() {
+	case Missing:
+		return fmt.Errorf("%s is missing", v.field)
+	case Unreadable:
+		return fmt.Errorf("%s is unreadable", v.field)
+	default:
+		return nil
+	}
 }
 
 func (s *Scope) text(f Field) (string, error) {
