@@ -1,8 +1,15 @@
 package compensate
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"net/http"
 	"slices"
+	"time"
 
+	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
 	"toolgate/rules"
@@ -17,6 +24,10 @@ type Undo struct {
 	Done []int `cbor:"2,keyasint,omitempty"`
 	// Repeatable allows sending it again when its outcome is unknown.
 	Repeatable bool `cbor:"3,keyasint,omitempty"`
+	// Guarded are the before.* fields that it restores, and must not overwrite.
+	// Read is its step's `before` read, which shows them; nil if there are none.
+	Guarded []string         `cbor:"4,keyasint,omitempty"`
+	Read    *request.Request `cbor:"5,keyasint,omitempty"`
 }
 
 // Planned reports whether the step needs no call to Plan. A step that has
@@ -25,7 +36,7 @@ func (s *Step) Planned() bool { return len(s.Actions) > 0 || s.Override == Resol
 
 // Plan works out how a step that succeeded with this answer is undone, and
 // returns the requests to store for it. The answer may be nil.
-func (s *Step) Plan(tool *rules.Tool, scope request.Scope, answer *request.Answer) []Undo {
+func (s *Step) Plan(cfg *config.Config, tool *rules.Tool, scope request.Scope, answer *request.Answer) []Undo {
 	if tool.Config == nil || tool.Config.Undo == nil {
 		s.Override = Missing
 		return nil
@@ -36,13 +47,39 @@ func (s *Step) Plan(tool *rules.Tool, scope request.Scope, answer *request.Answe
 		s.CannotPlan(err)
 		return nil
 	}
-	s.Override, s.Problem = "", ""
 	var undos []Undo
 	for _, r := range rendered {
-		undos = append(undos, Undo{Request: r.Request, Done: r.Done, Repeatable: r.Repeatable})
-		s.Actions = append(s.Actions, Action{State: Ready, Repeatable: r.Repeatable})
+		undo := Undo{Request: r.Request, Done: r.Done, Repeatable: r.Repeatable}
+		for _, f := range r.Guarded {
+			undo.Guarded = append(undo.Guarded, f.String())
+		}
+		if len(undo.Guarded) > 0 {
+			if undo.Read, err = tool.Before(&scope); err != nil {
+				s.CannotPlan(err)
+				return nil
+			}
+			s.Target = targetOf(undo.Read)
+		}
+		undos = append(undos, undo)
+	}
+	s.Override, s.Problem = "", ""
+	for _, r := range rendered {
+		s.Actions = append(s.Actions, Action{State: Ready, Name: r.Name, Repeatable: r.Repeatable, RepeatFor: keyLife(cfg, &r.Request)})
 	}
 	return undos
+}
+
+// keyLife is how long a repeat of a request is harmless, if that depends on its idempotency key.
+func keyLife(cfg *config.Config, req *request.Request) time.Duration {
+	if req.Method == http.MethodPut || req.Method == http.MethodDelete {
+		return 0
+	}
+	return cmp.Or(cfg.Upstreams[req.Upstream].Repeatable.Within, cfg.Retention.Keys)
+}
+
+func targetOf(read *request.Request) uint64 {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", read.Upstream, read.Path, read.Query, read.MCP, read.Body))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // CannotPlan notes why the step's undo could not be built.

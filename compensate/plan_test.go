@@ -25,13 +25,13 @@ tools:
   mail: {match: POST /mail}
 `
 
-func shopPolicy(t *testing.T) *rules.Policy {
+func shopPolicy(t *testing.T) (*config.Config, *rules.Policy) {
 	cfg, problems := config.Parse("gateway.yaml", []byte(shop), config.Options{})
 	policy, more := rules.Compile(cfg)
 	if len(problems)+len(more) > 0 {
 		t.Fatal(problems, more)
 	}
-	return policy
+	return cfg, policy
 }
 
 func post(path string) request.Request {
@@ -39,6 +39,7 @@ func post(path string) request.Request {
 }
 
 func TestPlanningAStepsUndo(t *testing.T) {
+	cfg, policy := shopPolicy(t)
 	for _, c := range []struct {
 		path, answer string
 		want         UndoState
@@ -50,12 +51,12 @@ func TestPlanningAStepsUndo(t *testing.T) {
 		{"/mail", `{}`, Missing, ""},
 		{"/unmatched", `{}`, Missing, ""},
 	} {
-		tool, scope, err := shopPolicy(t).Read(new(post(c.path)), request.Caller{})
+		tool, scope, err := policy.Read(new(post(c.path)), request.Caller{})
 		if err != nil {
 			t.Fatal(err)
 		}
 		step, undoPath := Step{State: call.Succeeded}, ""
-		for _, undo := range step.Plan(tool, scope, &request.Answer{Status: http.StatusOK, Body: []byte(c.answer)}) {
+		for _, undo := range step.Plan(cfg, tool, scope, &request.Answer{Status: http.StatusOK, Body: []byte(c.answer)}) {
 			undoPath += undo.Request.Path
 		}
 		if step.Undo() != c.want || undoPath != c.undoPath || step.Planned() != (c.want == Ready) {
@@ -65,6 +66,7 @@ func TestPlanningAStepsUndo(t *testing.T) {
 }
 
 func TestWhatAnUndosAnswerMeans(t *testing.T) {
+	_, policy := shopPolicy(t)
 	for name, c := range map[string]struct {
 		path   string
 		status int
@@ -80,7 +82,7 @@ func TestWhatAnUndosAnswerMeans(t *testing.T) {
 		"its own tool overrides its step's": {"/voids", 200, `{"ok":false}`, call.Succeeded},
 	} {
 		undo := Undo{Request: post(c.path), Done: []int{409}}
-		if got := undo.Outcome(shopPolicy(t), request.Caller{}, "charge", &request.Answer{Status: c.status, Body: []byte(c.body)}); got != c.want {
+		if got := undo.Outcome(policy, request.Caller{}, "charge", &request.Answer{Status: c.status, Body: []byte(c.body)}); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}

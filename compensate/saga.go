@@ -4,6 +4,7 @@
 package compensate
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -25,7 +26,8 @@ const (
 	// Compensating has failed, and is awaiting or undoing its steps. After a
 	// crash it goes on from its record.
 	Compensating State = "compensating"
-	// Compensated has failed, and nothing of it is left.
+	// Compensated has failed, and each step that ran is undone, needs no undo, or
+	// has been dealt with by a person.
 	Compensated State = "compensated"
 	// NeedsAttention waits for a person: it timed out, or something is left.
 	NeedsAttention State = "needs_attention"
@@ -97,8 +99,12 @@ func (s *Saga) Record(c *call.Call, tool *config.Tool, repeatable bool, cfg conf
 	}
 	step.State, step.At = c.State, now
 	step.Reconciles = c.State == call.Unknown && tool != nil && tool.Reconcile != nil && c.Dispute == ""
+	if unsent(c.State) {
+		step.UnsentEffect = effectOf(c)
+	}
 	switch {
 	case i < 0:
+		s.makeRoomFor(c, cfg)
 		s.Steps = append(s.Steps, step)
 	case c.State == call.Sending && !c.Send.Repeat:
 		// A step that waited for approval takes its place when it runs.
@@ -137,6 +143,17 @@ func (s *Saga) Record(c *call.Call, tool *config.Tool, repeatable bool, cfg conf
 	}
 }
 
+func effectOf(c *call.Call) uint64 { return binary.BigEndian.Uint64(c.EffectDigest[:]) }
+
+// makeRoomFor drops the unsent step that a new call retries, and the oldest unsent
+// one if the saga is full. They left nothing to undo, and their calls are still kept.
+func (s *Saga) makeRoomFor(c *call.Call, cfg config.Sagas) {
+	s.Steps = slices.DeleteFunc(s.Steps, func(step Step) bool { return unsent(step.State) && step.UnsentEffect == effectOf(c) })
+	if i := slices.IndexFunc(s.Steps, func(step Step) bool { return unsent(step.State) }); i >= 0 && len(s.Steps) >= cfg.MaxSteps {
+		s.Steps = slices.Delete(s.Steps, i, i+1)
+	}
+}
+
 // failsSaga reports whether a step's state fails its saga. MaySettle says that a
 // probe or a repeat could still settle the step if it is unknown.
 func failsSaga(c *call.Call, tool *config.Tool, maySettle bool, cfg config.Sagas) bool {
@@ -163,7 +180,7 @@ func (s *Saga) CheckNewStep(caller request.Caller, cfg config.Sagas) *refusal.Er
 		return refusal.New(refusal.Forbidden, "The saga id %s is taken by another agent. Choose another.", s.ID)
 	case s.State != Open:
 		return s.closed()
-	case len(s.Steps) >= cfg.MaxSteps:
+	case len(s.Steps) >= cfg.MaxSteps && !s.anyStep(unsent):
 		return refusal.New(refusal.InvalidRequest, "The saga %s has reached its limit of %d steps. Complete or abort it.", s.ID, len(s.Steps))
 	}
 	return nil
@@ -200,17 +217,25 @@ func (s *Saga) closed() *refusal.Error {
 	return refusal.New(refusal.SagaClosed, "The saga %s is no longer open: it is %s. Start again under a new saga id.", s.ID, s.State)
 }
 
+// UndoOf is what has become of a step that ran, now that its saga has failed. It is
+// empty for any other call. The saga may be nil.
+func (s *Saga) UndoOf(id call.ID) UndoState {
+	if s == nil || !s.Failed() || s.Step(id) == nil || s.Step(id).State != call.Succeeded {
+		return ""
+	}
+	return s.Step(id).Undo()
+}
+
 // ReplayRefusal says why a step's result must not be given to its agent again,
 // now that the saga has failed. It is nil if the result may be given. The saga may be nil.
 func (s *Saga) ReplayRefusal(id call.ID) *refusal.Error {
-	if s == nil || !s.Failed() || s.Step(id) == nil {
-		return nil
-	}
-	switch undo := s.Step(id).Undo(); undo {
-	case NoUndo, Missing:
+	switch undo := s.UndoOf(id); undo {
+	case "", NoUndo, Missing:
 		return nil
 	case Undone:
 		return refusal.New(refusal.SagaClosed, "Its saga has since failed, and it was undone. Start again under a new saga id.")
+	case Resolved:
+		return refusal.New(refusal.SagaClosed, "Its saga has since failed, and a person has dealt with it by hand. Do not repeat it without asking them.")
 	default:
 		return refusal.New(refusal.SagaClosed, "Its saga has since failed, but it is not known to be undone (undo: %s), so it may still stand. Do not repeat it; read the saga's state, or tell a person.", undo)
 	}

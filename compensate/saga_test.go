@@ -15,7 +15,7 @@ var (
 	start    = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	settings = config.Sagas{
 		Timeout: time.Minute, OnFailure: config.FailureCompensate, OnStuck: config.StuckContinue,
-		UndoAttempts: 3, UndoBackoff: time.Second, SettleWait: 30 * time.Second,
+		MaxSteps: 10, UndoAttempts: 3, UndoBackoff: time.Second, SettleWait: 30 * time.Second,
 	}
 )
 
@@ -54,7 +54,7 @@ func TestAFailedSagaEndsUndoneOrBeforeAPerson(t *testing.T) {
 			}
 		}
 
-		previous, tries, closed := ids[len(ids)-1], map[call.ID]int{}, map[call.ID]bool{}
+		previous, tries, closed, doubted := ids[len(ids)-1], map[call.ID]int{}, map[call.ID]bool{}, map[call.ID]bool{}
 		for s.State == Compensating {
 			if s.DueAt.IsZero() {
 				t.Fatalf("seed %d: it waits for nothing", seed)
@@ -69,7 +69,11 @@ func TestAFailedSagaEndsUndoneOrBeforeAPerson(t *testing.T) {
 			}
 			outcome := outcomes[random.IntN(len(outcomes))]
 			s.Begin(task, 1, now.Add(time.Second))
-			s.Finish(task, 1, outcome, 0, settings, now)
+			s.Finish(task, call.Result{Claim: 1, Outcome: outcome}, nil, settings, now)
+			doubted[task.Call] = doubted[task.Call] || outcome == call.Unknown
+			if doubted[task.Call] && s.Step(task.Call).Undo() == GaveUp {
+				t.Fatalf("seed %d: the undo of %s is failed, though a try of it may have run", seed, task.Call)
+			}
 			previous = task.Call
 			closed[task.Call] = outcome != call.NotSent && (outcome != call.Unknown || !s.action(task).Repeatable)
 			if outcome == call.Succeeded {

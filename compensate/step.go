@@ -24,17 +24,20 @@ const (
 	Missing UndoState = "missing"
 	// Unrenderable marks an undo that could not be built from its step.
 	Unrenderable UndoState = "unrenderable"
-	// GaveUp marks an undo that was refused, or ran out of tries.
+	// GaveUp marks an undo that has not run: it was refused, or ran out of tries.
 	GaveUp UndoState = "failed"
-	// InDoubt marks an undo that may have run, and may not be sent again.
+	// InDoubt marks an undo that may have run, and that the gateway has stopped sending.
 	InDoubt UndoState = "unknown"
+	// Changed marks an undo that is held back, since it would overwrite a change
+	// that was made after its step.
+	Changed UndoState = "changed"
 	// Resolved marks a step that a person has dealt with.
 	Resolved UndoState = "resolved"
 )
 
 // Stuck reports whether only a person can move the undo on.
 func (u UndoState) Stuck() bool {
-	return u == Missing || u == Unrenderable || u == GaveUp || u == InDoubt
+	return u == Missing || u == Unrenderable || u == GaveUp || u == InDoubt || u == Changed
 }
 
 // Step is one call of a saga.
@@ -53,18 +56,71 @@ type Step struct {
 	Override UndoState `cbor:"7,keyasint,omitempty"`
 	// Problem says why the undo is Unrenderable. It quotes no values.
 	Problem string `cbor:"8,keyasint,omitempty"`
+	// UnsentEffect is the start of the effect digest of a call that ended unsent,
+	// by which its retry takes its place.
+	UnsentEffect uint64 `cbor:"9,keyasint,omitempty"`
+
+	// Target digests the read by which its undo is checked; 0 if it needs no check.
+	Target uint64 `cbor:"10,keyasint,omitempty"`
+	// ReadBy is set while the read after its write is under way. No undo leaves
+	// until that is recorded, or this time has passed.
+	ReadBy time.Time `cbor:"11,keyasint,omitzero"`
+	// Overwrite is a person's word that its undo is to be sent without the check.
+	Overwrite bool `cbor:"12,keyasint,omitempty"`
+	// Unchecked says that its undo was sent with no read from after the write to compare with.
+	Unchecked bool `cbor:"13,keyasint,omitempty"`
 }
 
 // Action is the progress of one compensating request.
 type Action struct {
-	State      UndoState  `cbor:"1,keyasint"`
-	Repeatable bool       `cbor:"2,keyasint,omitempty"`
-	Attempts   int        `cbor:"3,keyasint,omitempty"`
-	Claim      call.Claim `cbor:"4,keyasint,omitempty"`
+	State      UndoState `cbor:"1,keyasint"`
+	Repeatable bool      `cbor:"2,keyasint,omitempty"`
+	// Attempts counts its sends, since a person last retried it.
+	Attempts int        `cbor:"3,keyasint,omitempty"`
+	Claim    call.Claim `cbor:"4,keyasint,omitempty"`
 	// At is the deadline while Undoing, the next try while Ready, else when it ended.
 	At time.Time `cbor:"5,keyasint,omitzero"`
 	// Status is the upstream's latest.
 	Status int `cbor:"6,keyasint,omitempty"`
+	// Name is the request as the config words it. It is empty in stores of format 1.
+	Name string `cbor:"7,keyasint,omitempty"`
+	// Problem says why it is stuck, where Status does not. It quotes no values.
+	Problem string `cbor:"8,keyasint,omitempty"`
+
+	// Refused says that the upstream definitely refused the latest attempt.
+	Refused bool `cbor:"9,keyasint,omitempty"`
+	// SpentKeys counts the idempotency keys that it has given up after a refusal.
+	SpentKeys int `cbor:"10,keyasint,omitempty"`
+	// DoubtSince is when an attempt first ended unknown. No later refusal proves that it did not run.
+	DoubtSince time.Time `cbor:"11,keyasint,omitzero"`
+	// RepeatFor is how long its upstream remembers its key; 0 where a repeat is harmless without one.
+	RepeatFor time.Duration `cbor:"12,keyasint,omitempty"`
+	// FailedReads counts the checks in a row that could not read the target.
+	FailedReads int `cbor:"13,keyasint,omitempty"`
+}
+
+// MayHaveRun reports whether the request is not known to be done, and yet may be.
+func (a *Action) MayHaveRun() bool {
+	return a.State == InDoubt || a.State != Undone && !a.DoubtSince.IsZero()
+}
+
+// maySend reports whether sending the request now cannot make it run twice.
+func (a *Action) maySend(now time.Time) bool {
+	return !a.MayHaveRun() || a.Repeatable && (a.RepeatFor == 0 || now.Before(a.DoubtSince.Add(a.RepeatFor)))
+}
+
+// giveUp leaves the request to a person.
+func (a *Action) giveUp(problem string, now time.Time) {
+	state := GaveUp
+	if a.MayHaveRun() {
+		state = InDoubt
+	}
+	a.State, a.Problem, a.At = state, problem, now
+}
+
+// unsent reports whether a call in this state has ended without reaching its upstream's handler.
+func unsent(state call.State) bool {
+	return state.Final() && state != call.Succeeded && state != call.Failed
 }
 
 // Undo sums up the undoing of the step.

@@ -5,15 +5,18 @@ import (
 	"slices"
 	"time"
 
-	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/backoff"
 	"toolgate/internal/call"
-	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 )
 
-// maxBackoff bounds the pause between two tries of an undo.
-const maxBackoff = 5 * time.Minute
+const (
+	// maxBackoff bounds the pause between two tries of an undo, unless its upstream asks for more.
+	maxBackoff = 5 * time.Minute
+	// maxRetryAfter is the longest wait that an upstream may ask for without a person being told.
+	maxRetryAfter = time.Hour
+)
 
 // Task names one compensating request of a saga.
 type Task struct {
@@ -21,8 +24,15 @@ type Task struct {
 	Action int
 }
 
-// Key is the idempotency key under which every attempt at the task is sent.
-func (t Task) Key() string { return fmt.Sprintf("%s-undo-%d", t.Call, t.Action) }
+// Key is the idempotency key under which a task is sent. It changes only when a
+// person retries a refusal, which an upstream that remembers keys would just repeat.
+func (s *Saga) Key(task Task) string {
+	key := fmt.Sprintf("%s-undo-%d", task.Call, task.Action)
+	if spent := s.action(task).SpentKeys; spent > 0 {
+		return fmt.Sprintf("%s-%d", key, spent)
+	}
+	return key
+}
 
 func (s *Saga) action(task Task) *Action { return &s.Step(task.Call).Actions[task.Action] }
 
@@ -42,7 +52,7 @@ func (s *Saga) InFlight() (Task, *Action) {
 func (s *Saga) IsDue(now time.Time) bool { return !s.DueAt.IsZero() && !now.Before(s.DueAt) }
 
 // Advance times an open saga out, or finds a failed one's next undo. If it
-// returns a task, the caller must Begin it.
+// returns a task, the caller must check it and then Begin it.
 func (s *Saga) Advance(cfg config.Sagas, now time.Time) (task Task, ok bool) {
 	if !s.IsDue(now) {
 		return Task{}, false
@@ -72,18 +82,24 @@ func (s *Saga) next(cfg config.Sagas, now time.Time) (Task, bool) {
 		s.DueAt = s.SettleBy
 		return Task{}, false
 	}
+	if i := slices.IndexFunc(s.Steps, func(step Step) bool { return now.Before(step.ReadBy) }); i >= 0 {
+		s.DueAt = s.Steps[i].ReadBy
+		return Task{}, false
+	}
 	result := Compensated
 	for _, step := range slices.Backward(s.Steps) {
-		undo := step.Undo()
-		if undo == Ready {
-			i := step.nextAction()
-			if at := step.Actions[i].At; now.Before(at) {
-				s.DueAt = at
+		if i := step.nextAction(); step.Undo() == Ready {
+			switch action := &step.Actions[i]; {
+			case now.Before(action.At):
+				s.DueAt = action.At
 				return Task{}, false
+			case action.maySend(now):
+				return Task{Call: step.Call, Action: i}, true
+			default:
+				action.giveUp("its upstream may have forgotten its idempotency key", now)
 			}
-			return Task{Call: step.Call, Action: i}, true
 		}
-		if undo.Stuck() || step.State == call.Unknown {
+		if step.Undo().Stuck() || step.State == call.Unknown {
 			result = NeedsAttention
 			if cfg.OnStuck == config.StuckStop {
 				break
@@ -98,75 +114,50 @@ func (s *Saga) next(cfg config.Sagas, now time.Time) (Task, bool) {
 func (s *Saga) Begin(task Task, claim call.Claim, deadline time.Time) {
 	action := s.action(task)
 	action.State, action.Claim, action.At = Undoing, claim, deadline
-	action.Attempts++
+	action.Attempts, action.FailedReads = action.Attempts+1, 0
 	s.DueAt = deadline
 }
 
-// Finish notes how an attempt ended, and reports whether that was news. A
-// success counts even after its deadline.
-func (s *Saga) Finish(task Task, claim call.Claim, outcome call.State, status int, cfg config.Sagas, now time.Time) bool {
+// Finish notes how an attempt ended, and reports whether that was news. The answer
+// is nil if there was none. A success counts even after its deadline.
+func (s *Saga) Finish(task Task, result call.Result, answer *request.Answer, cfg config.Sagas, now time.Time) bool {
 	action := s.action(task)
 	late := action.State != Undoing
-	if action.Claim != claim || action.State == Undone || late && outcome != call.Succeeded {
+	if action.Claim != result.Claim || action.State == Undone || late && result.Outcome != call.Succeeded {
 		return false
 	}
-	action.Status, action.At = status, now
+	action.Status, action.Refused = 0, result.Outcome == call.Failed
+	if answer != nil {
+		action.Status = answer.Status
+	}
+	if result.Outcome == call.Unknown && action.DoubtSince.IsZero() {
+		action.DoubtSince = now
+	}
 	switch {
-	case outcome == call.Succeeded:
-		action.State = Undone
-	case outcome == call.Unknown && !action.Repeatable:
-		action.State = InDoubt
-	case outcome == call.Failed, action.Attempts >= cfg.UndoAttempts:
-		action.State = GaveUp
+	case result.Outcome == call.Succeeded:
+		action.State, action.Problem, action.At = Undone, "", now
+	case action.Refused, !action.maySend(now):
+		action.giveUp("", now)
 	default:
-		action.State, action.At = Ready, now.Add(backoff.Doubling(cfg.UndoBackoff, action.Attempts-1, maxBackoff))
+		action.tryLater(action.Attempts, answer, "", cfg, now)
 	}
 	s.resume(now)
 	return true
 }
 
-// Retry gives undos that gave up a fresh set of tries. One that may already
-// have run is sent again only if a person has found that it did not.
-func (s *Saga) Retry(resendUnknown bool, now time.Time) error {
-	if err := s.stuck(); err != nil {
-		return err
+// tryLater sets the next try, after this many that came to nothing. If there is
+// to be none, it gives up with the problem. The answer may be nil.
+func (a *Action) tryLater(tries int, answer *request.Answer, problem string, cfg config.Sagas, now time.Time) {
+	var asked time.Duration
+	if answer != nil {
+		asked = backoff.RetryAfter(answer.Header, now)
 	}
-	for _, step := range s.Steps {
-		for i, action := range step.Actions {
-			if action.State == GaveUp || action.State == InDoubt && resendUnknown {
-				step.Actions[i] = Action{State: Ready, Repeatable: action.Repeatable}
-			}
-		}
+	switch {
+	case tries >= cfg.UndoAttempts:
+		a.giveUp(problem, now)
+	case asked > maxRetryAfter:
+		a.giveUp("its upstream asks to be left alone until "+now.Add(asked).UTC().Format(time.RFC3339), now)
+	default:
+		a.State, a.At = Ready, now.Add(max(asked, backoff.Doubling(cfg.UndoBackoff, tries-1, maxBackoff)))
 	}
-	s.resume(now)
-	return nil
-}
-
-// Resolve takes a person's word that the steps that could not be undone have
-// been dealt with. Steps that were waiting behind them are then undone.
-func (s *Saga) Resolve(vote approvals.Vote) error {
-	if err := s.stuck(); err != nil {
-		return err
-	}
-	if s.anyStep(unfinished) {
-		return refusal.New(refusal.Conflict, "A step of this saga is still unknown. Resolve that call first.")
-	}
-	for i := range s.Steps {
-		if s.Steps[i].Undo().Stuck() {
-			s.Steps[i].Override = Resolved
-		}
-	}
-	s.Resolution = &vote
-	s.resume(vote.At)
-	return nil
-}
-
-func (s *Saga) stuck() error {
-	if s.State != NeedsAttention {
-		return refusal.New(refusal.Conflict, "This saga is %s, and needs no attention.", s.State)
-	}
-	if !s.Failed() {
-		return refusal.New(refusal.Conflict, "This saga timed out before it ended. Complete it or abort it.")
-	}
-	return nil
 }

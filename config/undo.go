@@ -20,6 +20,8 @@ type UndoAction struct {
 	Done []int `yaml:"done" config:"empty,status"`
 	// Repeatable defaults to true for PUT and DELETE, else to its upstream's.
 	Repeatable bool `yaml:"repeatable"`
+	// Overwrite restores before.* fields even if they have changed since the write.
+	Overwrite bool `yaml:"overwrite"`
 }
 
 func (u *Undo) decode(d *decoder, n *node, f field) bool {

@@ -95,7 +95,7 @@ paths:
     post:
       operationId: rejectCall
       summary: Reject, or revoke an approval that is not spent
-      requestBody: &commented {content: {application/json: {schema: {type: object, properties: {comment: *comment}}}}}
+      requestBody: {content: {application/json: {schema: {type: object, properties: {comment: *comment}}}}}
       responses: *call
   /api/v1/calls/{id}/run:
     parameters: *id
@@ -157,11 +157,29 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: {type: object, properties: {resend_unknown: {type: boolean, description: Also send those that may already have run}}}
+            schema:
+              type: object
+              properties:
+                resend_unknown: {type: boolean, description: Also send those that may already have run}
+                overwrite: {type: boolean, description: Send them whatever has changed since their steps}
       responses: *adminSaga
   /api/v1/sagas/{id}/resolve:
     parameters: *id
-    post: {operationId: resolveSaga, summary: Say that what is left has been dealt with, requestBody: *commented, responses: *adminSaga}
+    post:
+      operationId: resolveSaga
+      summary: Say that what is stuck has been dealt with
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                comment: *comment
+                waiting:
+                  type: object
+                  description: A choice for each call in the saga's `waiting`; 409 if one is lacking
+                  additionalProperties: {type: string, enum: [send, skip]}
+      responses: *adminSaga
   /api/v1/ledger:
     get:
       operationId: exportLedger
@@ -327,6 +345,7 @@ components:
         id: *text
         state: {$ref: "#/components/schemas/SagaState"}
         cause: *text
+        failed: {type: boolean, description: Its steps are to be undone. One that timed out needs attention without this}
         steps:
           type: array
           items:
@@ -336,10 +355,38 @@ components:
               call: *text
               tool: *text
               state: {$ref: "#/components/schemas/CallState"}
-              undo: {type: string, enum: [none, ready, sending, done, missing, unrenderable, failed, unknown, resolved]}
+              undo: &undoState {type: string, enum: [none, ready, sending, done, missing, unrenderable, failed, unknown, changed, resolved]}
               problem: *text
+              unchecked: {type: boolean, description: Its undo was sent with no read from after the write to compare with}
+              overwrite: {type: boolean, description: A person had its undo sent without the check for changes}
+              requests:
+                type: array
+                description: Those of its undo, in the order of sending
+                items:
+                  type: object
+                  required: [request, state]
+                  properties:
+                    request: {type: string, description: As the config words it}
+                    state: *undoState
+                    attempts: {type: integer}
+                    status: {type: integer}
+                    may_have_run: {type: boolean, description: "It is not known to be done, though a try of it may have run"}
+                    next_try_at: *time
     AdminSaga:
       allOf:
         - $ref: "#/components/schemas/Saga"
         - required: [agent, created_at, updated_at]
-          properties: {agent: *text, tenant: *text, created_at: *time, updated_at: *time, resolution: *vote}
+          properties:
+            agent: *text
+            tenant: *text
+            created_at: *time
+            updated_at: *time
+            resolution: *vote
+            waiting: {type: array, items: *text, description: The calls whose undos wait behind a stuck one}
+            changes:
+              type: array
+              description: What held undos back, masked, and cut if it is long. Given when one saga is read
+              items:
+                type: object
+                required: [call, field, before, after, now]
+                properties: {call: *text, field: *text, before: *text, after: *text, now: *text}

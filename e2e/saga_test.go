@@ -186,7 +186,7 @@ func TestARepeatableUndoGivesUpAfterItsAttemptsAcrossARestart(t *testing.T) {
 		g.Send("POST /_gateway/sagas/s/abort", "").Want(200)
 		awaitHits(t, up, "DELETE", 2)
 		g.Restart()
-		equal(t, "the undo", g.AwaitState("alice", "/sagas/s", "needs_attention").Get("steps.0.undo"), "failed")
+		equal(t, "the undo", g.AwaitState("alice", "/sagas/s", "needs_attention").Get("steps.0.undo"), "unknown")
 		up.WantHits(t, "DELETE", 4)
 
 		g.Admin("alice", "POST /sagas/s/resolve", `{"comment":"cancelled by phone"}`).Want(200)

@@ -47,6 +47,9 @@ const (
 	UndoFailed         Event = "undo.failed"
 	UndoNotSent        Event = "undo.not_sent"
 	UndoUnknown        Event = "undo.unknown"
+	UndoChanged        Event = "undo.changed"
+	UndoOverwrite      Event = "undo.overwrite"
+	UndoSkipped        Event = "undo.skipped"
 )
 
 // The events of the gateway itself.

@@ -1,8 +1,10 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"toolgate/config"
 	"toolgate/internal/request"
@@ -78,6 +80,10 @@ func (t *Tool) render(template *request.RequestTemplate, s *request.Scope) (*req
 // UndoRequest is one of a tool's undo actions, filled in for one call.
 type UndoRequest struct {
 	Request request.Request
+	// Name is the action as the config words it, without any value of the call.
+	Name string
+	// Guarded are the before.* fields that it restores, and must not overwrite.
+	Guarded []request.Field
 	// Done and Repeatable are the action's settings.
 	Done       []int
 	Repeatable bool
@@ -100,16 +106,39 @@ func (t *Tool) Undo(s *request.Scope) ([]UndoRequest, error) {
 		if err != nil {
 			return nil, err
 		}
-		undos = append(undos, UndoRequest{Request: *req, Done: action.spec.Done, Repeatable: action.spec.Repeatable})
+		undos = append(undos, UndoRequest{
+			Request: *req, Name: action.name(), Guarded: action.guarded(), Done: action.spec.Done, Repeatable: action.spec.Repeatable,
+		})
 	}
 	return undos, nil
 }
 
+// name leaves out the query, in which a config may put a secret.
+func (a undoAction) name() string {
+	line, _, _ := strings.Cut(a.spec.Line.Text, "?")
+	return cmp.Or(a.spec.MCP, strings.Join(strings.Fields(line), " "))
+}
+
+// restored returns the before.* fields that the action's request reads.
+func (a undoAction) restored() []request.Field {
+	return slices.DeleteFunc(slices.Clone(a.request.Fields()), func(f request.Field) bool { return f.Root() != request.RootBefore })
+}
+
+func (a undoAction) guarded() []request.Field {
+	if a.spec.Overwrite {
+		return nil
+	}
+	return a.restored()
+}
+
 // UndoReadsBefore reports whether an undo cannot be built without the snapshot.
 func (t *Tool) UndoReadsBefore() bool {
-	return slices.ContainsFunc(t.undo, func(action undoAction) bool {
-		return slices.ContainsFunc(action.request.Fields(), func(f request.Field) bool { return f.Root() == request.RootBefore })
-	})
+	return slices.ContainsFunc(t.undo, func(a undoAction) bool { return len(a.restored()) > 0 })
+}
+
+// UndoIsChecked reports whether an undo restores fields only if they are as its write left them.
+func (t *Tool) UndoIsChecked() bool {
+	return slices.ContainsFunc(t.undo, func(a undoAction) bool { return len(a.guarded()) > 0 })
 }
 
 // ReadsBefore reports whether the tool has a read to make just before each write.

@@ -7,7 +7,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/refusal"
@@ -34,7 +33,7 @@ func (c *Console) apiRoutes(router chi.Router) {
 		post(route, asJSON(decide, c.describeCall))
 	}
 	get("/sagas", asJSON(c.listSagas, listOf(wire.NewAdminSaga)), "state", "cursor", "limit")
-	get("/sagas/{id}", asJSON(func(r request) (*compensate.Saga, error) { return c.Queries.Saga(r.Context(), r.reviewer, r.id) }, wire.NewAdminSaga))
+	get("/sagas/{id}", asJSON(c.getSaga, itself))
 	for route, decide := range sagaDeciders(c.Decisions) {
 		post(route, asJSON(decide, wire.NewAdminSaga))
 	}

@@ -18,23 +18,24 @@ import (
 type sagaView struct {
 	*compensate.Saga
 	Form url.Values
+	// Standing says what the saga's state means.
+	Standing string
 	// Done is the steps in the order sent, and Undos what became of them, newest first.
-	Done, Undos []moment
-	MayAct      bool
+	// Waiting is those of Undos that wait behind a stuck one.
+	Done, Undos, Waiting []moment
+	MayAct               bool
 	// Doubtful says that an undo may already have run, and Unsettled that a step may have.
 	Doubtful, Unsettled bool
+	// MayOverwrite says that a stuck undo is one that is checked before it is sent.
+	MayOverwrite bool
 }
 
 // moment is a point on a saga's timeline.
 type moment struct {
-	Call    call.ID
+	wire.Step
 	Summary string
-	State   call.State
-	Undo    compensate.UndoState
-	Words   string
 	At      time.Time
-	// Attempts and Status are those of an undo's latest request.
-	Attempts, Status int
+	Changes []wire.Change
 }
 
 var sagaCauses = map[call.Cause]string{
@@ -49,6 +50,10 @@ func (c *Console) sagaPage(r request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
+	described, err := c.describeSaga(r, s)
+	if err != nil {
+		return page{}, err
+	}
 	calls, err := c.Queries.Calls(r.Context(), r.reviewer, console.CallFilter{Saga: s.ID}, console.Paging{Limit: len(s.Steps) + 1})
 	if err != nil {
 		return page{}, err
@@ -57,20 +62,22 @@ func (c *Console) sagaPage(r request) (page, error) {
 	for _, rec := range calls.Items {
 		summaries[rec.ID] = rec.Summary
 	}
-	v := sagaView{Saga: s, Form: r.form, MayAct: r.reviewer.MayAct() == nil}
-	for _, step := range s.Steps {
-		described := wire.NewStep(&step)
-		m := moment{Call: step.Call, Summary: cmp.Or(summaries[step.Call], step.Tool), State: step.State, Undo: described.Undo, At: step.At}
+	changes := map[call.ID][]wire.Change{}
+	for _, change := range described.Changes {
+		changes[change.Call] = append(changes[change.Call], change)
+	}
+	v := sagaView{Saga: s, Form: r.form, Standing: described.Standing(), MayAct: r.reviewer.MayAct() == nil}
+	for i, step := range s.Steps {
+		m := moment{Step: described.Steps[i], Summary: cmp.Or(summaries[step.Call], step.Tool), At: step.At, Changes: changes[step.Call]}
 		v.Done = append(v.Done, m)
-		v.Doubtful, v.Unsettled = v.Doubtful || m.Undo == compensate.InDoubt, v.Unsettled || m.State == call.Unknown
+		v.Doubtful = v.Doubtful || m.Undo.Stuck() && slices.ContainsFunc(m.Requests, func(r wire.UndoRequest) bool { return r.MayHaveRun })
+		v.Unsettled = v.Unsettled || m.State == call.Unknown
+		v.MayOverwrite = v.MayOverwrite || m.Undo.Stuck() && step.Target != 0
 		if !s.Failed() || m.Undo == compensate.NoUndo && m.State != call.Unknown {
 			continue
 		}
-		m.Words, m.At = described.Describe(), time.Time{}
+		m.At = time.Time{}
 		for _, action := range step.Actions {
-			if action.Attempts > 0 {
-				m.Attempts, m.Status = action.Attempts, action.Status
-			}
 			if action.State == m.Undo && m.Undo != compensate.Ready && m.Undo != compensate.Undoing {
 				m.At = action.At
 			}
@@ -78,10 +85,29 @@ func (c *Console) sagaPage(r request) (page, error) {
 		v.Undos = append(v.Undos, m)
 	}
 	slices.Reverse(v.Undos)
+	v.Waiting = slices.DeleteFunc(slices.Clone(v.Undos), func(m moment) bool { return !slices.Contains(described.Waiting, m.Call) })
 	return page{
 		Template: "saga", Title: "Saga " + display.Visible(s.ID), Section: "/sagas", Data: v,
 		Self: sagaLink(s.ID), Watch: url.Values{"saga": {s.ID}}.Encode(), Version: sagaVersion(s),
 	}, nil
+}
+
+func (c *Console) getSaga(r request) (wire.AdminSaga, error) {
+	s, err := c.Queries.Saga(r.Context(), r.reviewer, r.id)
+	if err != nil {
+		return wire.AdminSaga{}, err
+	}
+	return c.describeSaga(r, s)
+}
+
+// describeSaga includes the changes that held its undos back.
+func (c *Console) describeSaga(r request, s *compensate.Saga) (wire.AdminSaga, error) {
+	described := wire.NewAdminSaga(s)
+	changes, err := c.Queries.Changes(r.Context(), s)
+	for _, change := range changes {
+		described.Changes = append(described.Changes, wire.Change(change))
+	}
+	return described, err
 }
 
 // sagaDeciders are by their route.
@@ -94,10 +120,10 @@ func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Sag
 			return decisions.CompleteSaga(r.Context(), r.reviewer, r.id)
 		}),
 		"/sagas/{id}/retry": withBody(func(r request, d wire.SagaRetry) (*compensate.Saga, error) {
-			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, d.ResendUnknown)
+			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, compensate.Leave(d))
 		}),
 		"/sagas/{id}/resolve": withBody(func(r request, d wire.SagaResolution) (*compensate.Saga, error) {
-			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, d.Comment)
+			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, d.Comment, d.Waiting)
 		}),
 	}
 }

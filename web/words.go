@@ -24,6 +24,7 @@ var functions = template.FuncMap{
 	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"evidence": evidence,
 	"plain":    plainLines,
+	"lines":    func(text string) []string { return strings.Split(text, "\n") },
 	"sections": func() []section { return sections },
 	"levels":   func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },
 }

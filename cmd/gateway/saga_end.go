@@ -91,7 +91,7 @@ func (r sagaRun) verdict(saga wire.Saga) error {
 		if len(saga.Steps) == 0 {
 			r.say("The program took no step in saga %s.", r.id)
 		} else {
-			r.say("Saga %s is compensated: nothing of it is left.", r.id)
+			r.say("Saga %s is compensated. %s", r.id, saga.Standing())
 		}
 		return errFindings
 	case compensate.Completed:

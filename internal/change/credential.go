@@ -23,8 +23,11 @@ func (tx *Tx) RenewCredentials(rec *call.Call, live http.Header) {
 	renewal.Apply(&body.Request)
 	tx.SaveBody(rec.ID, body)
 	if undos := records.Undos.Get(tx.Tx, string(rec.ID)); undos != nil {
-		for i := range *undos {
+		for i, undo := range *undos {
 			renewal.Apply(&(*undos)[i].Request)
+			if undo.Read != nil {
+				renewal.Apply(undo.Read)
+			}
 		}
 		records.Undos.Put(tx.Tx, string(rec.ID), undos)
 	}

@@ -95,6 +95,9 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 	if step.Planned() {
 		return
 	}
+	if sentAs != nil && sentAs.Tool.UndoIsChecked() {
+		step.ReadBy = ReadAfterWriteBy(rec, sentAs.Tool) // the attempt that sent it makes that read next
+	}
 	if sentAs == nil {
 		tool, scope, err := tx.Setup.ReadStored(rec, tx.Body(rec.ID))
 		if err != nil {
@@ -103,7 +106,7 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 		}
 		sentAs = &Matched{Tool: tool, Scope: scope}
 	}
-	if undos := step.Plan(sentAs.Tool, sentAs.Scope, answer); len(undos) > 0 {
+	if undos := step.Plan(tx.Setup.Config, sentAs.Tool, sentAs.Scope, answer); len(undos) > 0 {
 		records.Undos.Overwrite(tx.Tx, string(rec.ID), &undos)
 	}
 }
@@ -111,10 +114,13 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 // ApplyUndoResult is ApplyResult for an attempt at one of a saga's undos.
 func (tx *Tx) ApplyUndoResult(saga *compensate.Saga, task compensate.Task, report Report) {
 	was := saga.State
-	if saga.Finish(task, report.Claim, report.Outcome, report.Status, tx.Setup.Config.Sagas, tx.Now) {
+	if saga.Finish(task, report.Result, report.Answer, tx.Setup.Config.Sagas, tx.Now) {
 		tx.Record(UndoEntry(saga, task, ledger.Entry{
 			Event: ledger.Event("undo." + report.Outcome), Status: report.Status, Answer: report.AnswerDigest, Note: string(report.Cause),
 		}))
+		if report.Outcome == call.Succeeded && saga.Step(task.Call).Target != 0 {
+			tx.noteUndoAnswer(task.Call, report.Answer)
+		}
 	}
 	tx.SaveSaga(saga, was, "")
 }

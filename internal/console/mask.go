@@ -27,9 +27,9 @@ func quotes(scope *request.Scope, redact []request.Field) *strings.Replacer {
 		if text := value.String(); value.Type == gjson.JSON {
 			value.ForEach(add)
 		} else if len(text) >= minQuoted && !value.IsBool() {
-			secrets = append(secrets, display.Visible(text), strings.Trim(strconv.Quote(text), `"`))
+			secrets = append(secrets, text, display.Visible(text), strings.Trim(strconv.Quote(text), `"`))
 		}
-		return len(secrets) < 2*maxQuoted
+		return len(secrets) < 3*maxQuoted
 	}
 	for _, f := range redact {
 		values, _ := scope.Lookup(f) // a field that cannot be read has no value to look for

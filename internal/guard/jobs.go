@@ -12,14 +12,14 @@ import (
 	"toolgate/internal/txn"
 )
 
-// snapshotsPerUpstream bounds the approved calls that the gateway is fetching
-// snapshots for at one time, before it sends them by itself.
+// snapshotsPerUpstream bounds the approved calls, and likewise the undos, that the
+// gateway is reading an upstream for at one time, before it sends them by itself.
 const snapshotsPerUpstream = 256
 
 // Register adds the jobs of calls and sagas that are not finished.
 func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
 	calls := callTimer{guard: g, prober: prober, snapshots: schedule.NewPool(g.life, snapshotsPerUpstream)}
-	sagas := sagaTimer{db: g.db, life: g.life}
+	sagas := sagaTimer{db: g.db, life: g.life, checks: schedule.NewPool(g.life, snapshotsPerUpstream)}
 	overdue, orphaned := lostSends{db: g.db}, lostSends{db: g.db, soleProcess: true}
 	s.Add(
 		schedule.Job{Name: "expire, send or probe a call", Lane: txn.Timers, Table: records.Calls.Prefix, Run: calls.run},

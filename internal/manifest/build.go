@@ -117,7 +117,9 @@ func buildTool(t *config.Tool) tool {
 	if t.Undo != nil {
 		built.Undo = []undoAction{}
 		for _, a := range t.Undo.Actions {
-			built.Undo = append(built.Undo, undoAction{requestSpec: buildRequest(a.Request), If: buildCondition(a.If), Done: set(a.Done), Repeatable: a.Repeatable})
+			built.Undo = append(built.Undo, undoAction{
+				requestSpec: buildRequest(a.Request), If: buildCondition(a.If), Done: set(a.Done), Repeatable: a.Repeatable, Overwrite: a.Overwrite,
+			})
 		}
 	}
 	return built

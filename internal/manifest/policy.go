@@ -183,6 +183,7 @@ type undoAction struct {
 	If         *condition `json:"if,omitzero"`
 	Done       []int      `json:"done,omitempty"`
 	Repeatable bool       `json:"repeatable,omitzero"`
+	Overwrite  bool       `json:"overwrite,omitzero"`
 }
 
 type reconcile struct {

@@ -31,7 +31,7 @@ func OfCall(rec *call.Call) records.Notice {
 func OfSaga(s *compensate.Saga) records.Notice {
 	summary := "The saga %s timed out, and waits to be completed or aborted"
 	if s.Failed() {
-		summary = "The saga %s failed, and not all of it could be undone"
+		summary = "The saga %s failed, and not all of it is known to be undone"
 	}
 	return records.Notice{
 		Event: config.SagaNeedsAttention, Summary: fmt.Sprintf(summary, display.Visible(s.ID)),

@@ -25,6 +25,8 @@ var (
 	Bodies  = txn.Table[Body]{Prefix: 'q'}
 	Answers = txn.Table[request.Answer]{Prefix: 'a'}
 	Undos   = txn.Table[[]compensate.Undo]{Prefix: 'd'}
+	// Readings has what a call's target has looked like since the call ran, by call ID.
+	Readings = txn.Table[compensate.Readings]{Prefix: 'v'}
 
 	// Keys has the call that answers an idempotency key, by Digester.KeyID.
 	Keys = txn.Table[Binding]{Prefix: 'k', Due: bindingDue}

@@ -66,6 +66,7 @@ func sweepCall(tx *change.Tx, id string) {
 		records.Bodies.Overwrite(tx.Tx, id, nil)
 		records.Answers.Overwrite(tx.Tx, id, nil)
 		records.Undos.Overwrite(tx.Tx, id, nil)
+		records.Readings.Overwrite(tx.Tx, id, nil)
 		// The summary and the evidence quote the body, so they go with it.
 		rec.Purged, rec.Summary = true, ""
 		for i := range rec.Reasons {

@@ -26,34 +26,41 @@ func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id s
 }
 
 // RetrySaga tries a stuck saga's undos again. Those that were missing or could
-// not be built are built anew, under today's policy. One that may already have
-// run is sent again only with resendUnknown.
-func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id string, resendUnknown bool) (*compensate.Saga, error) {
+// not be built are built anew, under today's policy.
+func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id string, leave compensate.Leave) (*compensate.Saga, error) {
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
-		if err := saga.Retry(resendUnknown, tx.Now); err != nil {
-			return err
-		}
-		for _, step := range saga.Steps {
-			if undo := step.Undo(); undo != compensate.Missing && undo != compensate.Unrenderable {
-				continue
-			}
+		retried, err := saga.Retry(leave, tx.Now)
+		for _, step := range retried {
 			if rec := tx.Call(step.Call); rec != nil {
 				tx.PlanUndo(rec, tx.Answer(rec.ID), nil)
 			}
+			if step.Overwrite = leave.Overwrite && step.Target != 0; step.Overwrite {
+				recordChoice(tx, saga, step.Call, ledger.UndoOverwrite, r)
+			}
 		}
-		return nil
+		return err
 	})
 }
 
-// ResolveSaga takes a reviewer's word that what could not be undone has been dealt with.
-func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id, comment string) (*compensate.Saga, error) {
+// ResolveSaga takes a reviewer's word that what could not be undone has been dealt
+// with, and their choice for each undo that is waiting behind it.
+func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id, comment string, waiting map[call.ID]compensate.Choice) (*compensate.Saga, error) {
 	if err := checkComment(comment); err != nil {
 		return nil, err
 	}
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		tx.Record(change.SagaEntry(saga, ledger.Entry{Event: ledger.SagaResolved, Reviewer: r.Name}))
-		return saga.Resolve(approvals.Vote{Reviewer: r, Comment: comment, At: tx.Now})
+		for _, step := range saga.Waiting() {
+			if waiting[step] == compensate.Skip {
+				recordChoice(tx, saga, step, ledger.UndoSkipped, r)
+			}
+		}
+		return saga.Resolve(approvals.Vote{Reviewer: r, Comment: comment, At: tx.Now}, waiting)
 	})
+}
+
+func recordChoice(tx *change.Tx, saga *compensate.Saga, step call.ID, event ledger.Event, r approvals.Reviewer) {
+	tx.Record(change.UndoEntry(saga, compensate.Task{Call: step}, ledger.Entry{Event: event, Reviewer: r.Name}))
 }
 
 // decideSaga runs a decision on a saga that the reviewer may act on. If decide

@@ -1,0 +1,121 @@
+package compensate
+
+import (
+	"slices"
+	"time"
+
+	"toolgate/approvals"
+	"toolgate/internal/call"
+	"toolgate/internal/refusal"
+)
+
+// This file is what a person can do with a failed saga that needs attention.
+
+// Leave is what a person allows a retry to do that the gateway would not do by itself.
+type Leave struct {
+	// ResendUnknown is their word that the undos which may have run did not.
+	ResendUnknown bool
+	// Overwrite sends the undos that are retried whatever has changed since their steps.
+	Overwrite bool
+}
+
+// Retry gives stuck undos a fresh set of tries, and returns their steps, some of
+// which may need planning. One that could run twice stays as it is.
+func (s *Saga) Retry(leave Leave, now time.Time) (retried []*Step, err error) {
+	if err := s.stuck(); err != nil {
+		return nil, err
+	}
+	for i := range s.Steps {
+		step := &s.Steps[i]
+		if step.Undo().Stuck() && (!step.Planned() || step.Actions[step.nextAction()].retry(leave, now)) {
+			retried = append(retried, step)
+		}
+	}
+	s.resume(now)
+	return retried, nil
+}
+
+func (a *Action) retry(leave Leave, now time.Time) bool {
+	switch {
+	case leave.ResendUnknown:
+		a.DoubtSince = time.Time{}
+	case !a.maySend(now):
+		return false
+	}
+	a.State, a.At, a.Problem, a.Status, a.Attempts, a.FailedReads = Ready, time.Time{}, "", 0, 0, 0
+	if a.Refused && !a.MayHaveRun() {
+		a.Refused, a.SpentKeys = false, a.SpentKeys+1
+	}
+	return true
+}
+
+// Choice is what a person wants done with an undo that is waiting.
+type Choice string
+
+const (
+	// Send has the gateway undo the step.
+	Send Choice = "send"
+	// Skip says that the person has dealt with the step.
+	Skip Choice = "skip"
+)
+
+// Waiting returns the steps of a stuck saga whose undos have not had their turn, newest first.
+func (s *Saga) Waiting() (ids []call.ID) {
+	if s.stuck() != nil {
+		return nil
+	}
+	for _, step := range slices.Backward(s.Steps) {
+		if step.Undo() == Ready {
+			ids = append(ids, step.Call)
+		}
+	}
+	return ids
+}
+
+// Resolve takes a person's word that the steps that could not be undone have been
+// dealt with. They may have dealt with a waiting step too, so each needs their choice.
+func (s *Saga) Resolve(vote approvals.Vote, choices map[call.ID]Choice) error {
+	if err := s.stuck(); err != nil {
+		return err
+	}
+	if s.anyStep(unfinished) {
+		return refusal.New(refusal.Conflict, "A step of this saga is still unknown. Resolve that call first.")
+	}
+	if err := checkChoices(s.Waiting(), choices); err != nil {
+		return err
+	}
+	for i := range s.Steps {
+		if step := &s.Steps[i]; step.Undo().Stuck() || choices[step.Call] == Skip {
+			step.Override = Resolved
+		}
+	}
+	s.Resolution = &vote
+	s.resume(vote.At)
+	return nil
+}
+
+func checkChoices(waiting []call.ID, choices map[call.ID]Choice) error {
+	for id, choice := range choices {
+		if choice != Send && choice != Skip {
+			return refusal.New(refusal.InvalidRequest, "The choice for a waiting undo is %q or %q, and not %.40q.", Send, Skip, choice)
+		}
+		if !slices.Contains(waiting, id) {
+			return refusal.New(refusal.Conflict, "No undo of the call %.40q is waiting in this saga. Nothing has been changed.", id)
+		}
+	}
+	if open := slices.DeleteFunc(waiting, func(id call.ID) bool { return choices[id] != "" }); len(open) > 0 {
+		return refusal.New(refusal.Conflict, "The undos of these calls are still waiting: %v. Choose for each: send it, or skip it if you have dealt with that step too. "+
+			"Nothing has been changed.", open)
+	}
+	return nil
+}
+
+func (s *Saga) stuck() error {
+	if s.State != NeedsAttention {
+		return refusal.New(refusal.Conflict, "This saga is %s, and needs no attention.", s.State)
+	}
+	if !s.Failed() {
+		return refusal.New(refusal.Conflict, "This saga timed out before it ended. Complete it or abort it.")
+	}
+	return nil
+}

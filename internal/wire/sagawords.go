@@ -1,0 +1,131 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"toolgate/compensate"
+	"toolgate/internal/call"
+)
+
+// This file has the words in which agents, pages and the command line say what is left of a saga.
+
+var undoWords = map[compensate.UndoState]string{
+	compensate.NoUndo:       "succeeded, and needs no undo",
+	compensate.Ready:        "succeeded, and is not undone",
+	compensate.Undoing:      "is being undone",
+	compensate.Undone:       "undone",
+	compensate.Missing:      "NOT UNDONE: its tool has no undo",
+	compensate.Unrenderable: "NOT UNDONE: its undo could not be built",
+	compensate.GaveUp:       "NOT UNDONE: its undo failed",
+	compensate.Changed:      "NOT UNDONE: its undo would overwrite a later change",
+	compensate.Resolved:     "dealt with by a person",
+}
+
+var requestWords = map[compensate.UndoState]string{
+	compensate.Ready:    "not sent",
+	compensate.Undoing:  "being sent",
+	compensate.Undone:   "done",
+	compensate.GaveUp:   "failed",
+	compensate.InDoubt:  "may have run",
+	compensate.Changed:  "held back",
+	compensate.Resolved: "left to a person",
+}
+
+// Describe says on one line what is left of the step, and of each request if its undo has got part of the way.
+func (step Step) Describe() string {
+	if len(step.Requests) < 2 || step.Undo == compensate.Undone || step.Requests[0].State == compensate.Ready && step.Requests[0].Attempts == 0 {
+		return step.Headline()
+	}
+	each := make([]string, len(step.Requests))
+	for i, r := range step.Requests {
+		each[i] = r.Request + ": " + r.Describe()
+	}
+	return step.Headline() + " (" + strings.Join(each, "; ") + ")"
+}
+
+// Headline is Describe without the requests.
+func (step Step) Headline() string {
+	switch {
+	case step.State == call.Unknown:
+		return "MAY HAVE RUN: its outcome is unknown"
+	case !step.State.Final():
+		return "still " + string(step.State)
+	case step.State != call.Succeeded:
+		return string(step.State) + ", so nothing to undo"
+	}
+	words := step.undoWords()
+	if step.Problem != "" && step.Undo != compensate.Resolved {
+		words += ": " + step.Problem
+	}
+	switch {
+	case step.Unchecked:
+		words += ", unchecked: the gateway could not tell whether it overwrote someone's change"
+	case step.Overwrite && step.Undo == compensate.Undone:
+		words += ", overwriting any later change as a person chose"
+	}
+	return words
+}
+
+// undoWords never says "not undone" of an undo that has run in part, or may have,
+// since that invites doing all of it again.
+func (step Step) undoWords() string {
+	done := slices.IndexFunc(step.Requests, func(r UndoRequest) bool { return r.State != compensate.Undone })
+	switch {
+	case done < 0, step.Undo == compensate.Resolved, step.Undo == compensate.Undoing:
+		return undoWords[step.Undo]
+	case done > 0:
+		return fmt.Sprintf("PARTLY UNDONE: %d of its undo's %d requests succeeded", done, len(step.Requests))
+	case step.Requests[0].MayHaveRun:
+		return "may have been undone: its undo got no trustworthy answer"
+	default:
+		return undoWords[step.Undo]
+	}
+}
+
+// Describe says in a few words where the request stands.
+func (r UndoRequest) Describe() string {
+	words := []string{requestWords[r.State]}
+	if !r.NextTryAt.IsZero() {
+		words[0] = "to be tried again at " + r.NextTryAt.UTC().Format(time.RFC3339)
+	}
+	if r.MayHaveRun && r.State != compensate.InDoubt {
+		words = append(words, "an earlier try may have run")
+	}
+	if r.Status != 0 {
+		words = append(words, fmt.Sprint("status ", r.Status))
+	}
+	if r.Attempts > 1 {
+		words = append(words, fmt.Sprint(r.Attempts, " tries"))
+	}
+	return strings.Join(words, ", ")
+}
+
+// Standing says in a sentence what the saga's state means for its steps.
+func (s Saga) Standing() string {
+	anyStep := func(is func(Step) bool) bool { return slices.ContainsFunc(s.Steps, is) }
+	switch {
+	case s.State == compensate.Open:
+		return "It is open, and takes more steps."
+	case s.State == compensate.Completed:
+		return "It is complete, and its steps stand."
+	case s.State == compensate.Compensating:
+		return "It failed, and is being undone."
+	case s.State == compensate.Compensated && anyStep(func(step Step) bool { return step.Undo == compensate.Resolved }):
+		return "It failed, and a person has dealt with what the gateway did not undo."
+	case s.State == compensate.Compensated:
+		return "It failed, and nothing of it is left."
+	case !s.Failed:
+		return "Its agent went quiet before it ended. Its steps still stand."
+	case anyStep(Step.surelyLeft):
+		return "It failed, and something of it is left."
+	default:
+		return "It failed, and something of it may be left."
+	}
+}
+
+func (step Step) surelyLeft() bool {
+	return (step.Undo.Stuck() || step.Undo == compensate.Ready) && !slices.ContainsFunc(step.Requests, func(r UndoRequest) bool { return r.MayHaveRun })
+}
