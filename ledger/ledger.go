@@ -28,6 +28,9 @@ func (e *HistoryError) Error() string {
 		"Put the right store back or, to go on from this one, stop the gateway and run `gateway ledger accept`"
 }
 
+// Is makes a changed history a failure of the store, since no write may be recorded in it.
+func (e *HistoryError) Is(target error) bool { return target == store.ErrUnavailable } //nolint:errorlint // errors.Is does the unwrapping
+
 func broken(format string, args ...any) error {
 	return &HistoryError{Reason: fmt.Sprintf(format, args...)}
 }
@@ -55,7 +58,7 @@ type Reader struct {
 
 // NewReader returns a Reader. Its methods write nothing to the store.
 func NewReader(opts Options) *Reader {
-	return &Reader{store: opts.Store, signer: opts.Signer, file: checkpointFile(opts.Config.Checkpoints)}
+	return &Reader{store: store.Marked(opts.Store), signer: opts.Signer, file: checkpointFile(opts.Config.Checkpoints)}
 }
 
 // PublicKey returns the key that checks this ledger's signatures.

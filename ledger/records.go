@@ -3,8 +3,8 @@ package ledger
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -86,7 +86,7 @@ func (r *Reader) lines(ctx context.Context, from, to int64, visit func(seq int64
 			return err
 		}
 		batch, err := r.store.ReadLog(ctx, seq, int(min(to-seq, readBatch)))
-		if lostEntry(err) {
+		if errors.Is(err, store.ErrLogGap) {
 			batch = [][]byte{nil}
 		} else if err != nil {
 			return err
@@ -103,11 +103,6 @@ func (r *Reader) lines(ctx context.Context, from, to int64, visit func(seq int64
 		}
 	}
 	return nil
-}
-
-// lostEntry tells a gap in the log from a failure to read it.
-func lostEntry(err error) bool {
-	return err != nil && strings.HasSuffix(err.Error(), "is missing or damaged")
 }
 
 // grow adds the log's entries to a tree until it has size of them.

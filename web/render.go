@@ -64,10 +64,13 @@ type notice struct {
 	Bad  bool
 }
 
-// forPeople replaces the one text that is worded for agents.
+// forPeople replaces the texts that are worded for agents.
 func forPeople(problem wire.Problem) string {
 	if problem.Error.Code == refusal.StoreUnavailable {
 		return "The gateway cannot use its store just now. Look again before you repeat anything."
+	}
+	if problem.Error.Code == refusal.Internal {
+		return "The gateway met an internal error. Trying again will not help; the cause is in its log."
 	}
 	return problem.Detail
 }

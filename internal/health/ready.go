@@ -3,7 +3,7 @@ package health
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,6 +11,7 @@ import (
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/schedule"
+	"toolgate/internal/store"
 	"toolgate/internal/txn"
 )
 
@@ -21,7 +22,7 @@ const (
 	testPatience = 5 * time.Second
 )
 
-var errSlowStore = errors.New("the store has not finished a trial write in " + testPatience.String())
+var errSlowStore = fmt.Errorf("%w: it has not finished a trial write in %s", store.ErrUnavailable, testPatience)
 
 // Monitor is safe for concurrent use.
 type Monitor struct {

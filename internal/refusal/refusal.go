@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 
+	"toolgate/internal/store"
+	"toolgate/internal/txn"
+
 	"github.com/rs/zerolog"
 )
 
@@ -37,6 +40,7 @@ const (
 	UpstreamUnreachable    Code = "upstream_unreachable"
 	StoreUnavailable       Code = "store_unavailable"
 	Overloaded             Code = "overloaded"
+	Internal               Code = "internal_error"
 )
 
 // Error is a refusal.
@@ -63,19 +67,42 @@ var (
 // ShuttingDown answers new work once the gateway has begun to drain.
 var ShuttingDown = New(Overloaded, "The gateway is shutting down. Send the request again.")
 
-// From turns an error into what the sender of a request may be told. One that is
-// no refusal is taken for a failure of the store, and its text goes only to the log.
+var (
+	errStore = New(StoreUnavailable, "The gateway cannot use its store, so it did not act on this request. "+
+		"An earlier attempt may have run: send the same request, under the same key, again later.")
+	errStoreInDoubt = New(StoreUnavailable, "The gateway cannot use its store, and cannot tell whether it recorded this request. "+
+		"A decision may stand, and an earlier attempt may have run: send the same request, under the same key, again later.")
+	errCutShort = New(Overloaded, "The gateway stopped work on this request. An earlier attempt may have run: send the same request, under the same key, again.")
+	errInternal = New(Internal, "The gateway met an internal error, and took this request no further. Trying again will not help. "+
+		"Do not send it in another form or under another key: tell a person, who will find the cause in the gateway's log.")
+)
+
+// From turns an error into what the sender of a request may be told. The text of one
+// that is no refusal goes only to the log. It is for an error that came before any send.
 func From(err error, log zerolog.Logger) *Error {
 	if refused, ok := errors.AsType[*Error](err); ok {
 		return refused
 	}
 	LogUnexpected(err, log)
-	return New(StoreUnavailable, "The gateway cannot use its store, so it did not act on this request. An earlier attempt may have run: send the same request, under the same key, again later.")
+	switch {
+	case errors.Is(err, txn.ErrInDoubt):
+		return errStoreInDoubt
+	case errors.Is(err, store.ErrUnavailable):
+		return errStore
+	case errors.Is(err, context.Canceled):
+		return errCutShort
+	default:
+		return errInternal
+	}
 }
 
 // LogUnexpected logs an error, unless it is a refusal or the request's sender has left.
 func LogUnexpected(err error, log zerolog.Logger) {
-	if _, refused := errors.AsType[*Error](err); !refused && !errors.Is(err, context.Canceled) {
+	switch _, refused := errors.AsType[*Error](err); {
+	case refused, errors.Is(err, context.Canceled):
+	case errors.Is(err, store.ErrUnavailable):
 		log.Error().Err(err).Msg("the store failed")
+	default:
+		log.Error().Err(err).Msg("an internal error")
 	}
 }

@@ -88,6 +88,9 @@ var (
 	// ErrRefused wraps an error after which nothing was changed, such as a full
 	// disk or a read-only store.
 	ErrRefused = errors.New("the store refused the change")
+	// ErrLogGap means that the store has lost the entry that was asked for, or holds
+	// it damaged. Later entries may still be read.
+	ErrLogGap = errors.New("missing or damaged")
 )
 
 // Store is safe for concurrent use. Reads see every change whose Commit has
@@ -108,6 +111,7 @@ type Store interface {
 
 	// ReadLog returns up to limit entries, starting at the one numbered from.
 	// Numbers start at 0 and have no gaps. It holds nothing open between calls.
+	// It stops short of an entry that is lost, and returns ErrLogGap if that is the first.
 	ReadLog(ctx context.Context, from int64, limit int) ([][]byte, error)
 
 	// Commit applies a change and returns nil once it is durable. It takes no

@@ -27,7 +27,7 @@ var (
 	// any other error it was not.
 	ErrInDoubt = errors.New("the store did not say whether it applied the change")
 	// ErrContended means that other transactions kept winning.
-	ErrContended = errors.New("the records kept changing")
+	ErrContended = fmt.Errorf("%w: the records kept changing", store.ErrUnavailable)
 )
 
 // DB is a store and the keys to its records.
@@ -40,7 +40,7 @@ type DB struct {
 
 // New returns a DB over s.
 func New(s store.Store, v *vault.Vault) *DB {
-	db := &DB{store: s, vault: v}
+	db := &DB{store: store.Marked(s), vault: v}
 	s.Subscribe(db.hub.wake)
 	return db
 }

@@ -50,6 +50,7 @@ var kinds = map[refusal.Code]kind{
 	refusal.ApprovalRequired:       {status: http.StatusPreconditionRequired, title: "Held for approval"},
 	refusal.BudgetExceeded:         {status: http.StatusTooManyRequests, title: "Budget exceeded"},
 	refusal.TooManyHolds:           {status: http.StatusTooManyRequests, title: "Too many holds"},
+	refusal.Internal:               {status: http.StatusInternalServerError, title: "Internal error"},
 	refusal.OutcomeUnknown:         {status: http.StatusBadGateway, title: "Outcome unknown"},
 	refusal.UpstreamUnreachable:    {status: http.StatusServiceUnavailable, title: "Upstream unreachable", retry: true},
 	refusal.StoreUnavailable:       {status: http.StatusServiceUnavailable, title: "Store unavailable", retry: true},
@@ -97,6 +98,9 @@ func NewToolProblem(refused *refusal.Error, rec *call.Call) Problem {
 	switch {
 	case refused.Code == refusal.OutcomeUnknown:
 		lead = "MAY HAVE BEEN EXECUTED. "
+	case refused.Code == refusal.Internal:
+		// The record that could not be read may be the one that says that it ran.
+		lead = "MAY HAVE BEEN EXECUTED EARLIER, NOT SENT NOW. "
 	case refused.Code == refusal.InFlight:
 		lead = "STILL EXECUTING. "
 	case rec != nil && rec.State == call.Succeeded:

@@ -98,7 +98,7 @@ func (s *shared) ReadLog(ctx context.Context, from int64, limit int) ([][]byte, 
 		entries = append(entries, []byte(entry))
 	}
 	if len(entries) == 0 && len(messages) > 0 {
-		return nil, fmt.Errorf("log entry %d is missing or damaged", from)
+		return nil, fmt.Errorf("log entry %d is %w", from, store.ErrLogGap)
 	}
 	return entries, nil
 }

@@ -3,6 +3,8 @@ package sqlite
 import (
 	"encoding/binary"
 	"fmt"
+
+	"toolgate/internal/store"
 )
 
 // A row of the log holds the entries numbered first to last, each after its
@@ -65,7 +67,7 @@ func readLog(c *conn, from int64, limit int) (entries [][]byte, err error) {
 		return len(entries) < limit
 	}, from)
 	if err == nil && damaged && next == from {
-		err = fmt.Errorf("log entry %d is missing or damaged", from)
+		err = fmt.Errorf("log entry %d is %w", from, store.ErrLogGap)
 	}
 	return entries, err
 }

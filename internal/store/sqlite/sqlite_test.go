@@ -187,6 +187,8 @@ func TestReadLogStopsAtAGap(t *testing.T) {
 			t.Fatalf("from %d: %q, %v", from, got, err)
 		}
 		_, err := s.ReadLog(t.Context(), from+1, 9)
-		wantError(t, err, "missing or damaged")
+		if !errors.Is(err, store.ErrLogGap) {
+			t.Errorf("got %v, want a gap", err)
+		}
 	}
 }
