@@ -23,7 +23,9 @@ import (
 )
 
 func init() {
-	register(func() *cobra.Command { return group("saga", "Run a program inside a saga", sagaRunCommand()) })
+	register(func() *cobra.Command {
+		return group("saga", "Run a program inside a saga, or read and decide sagas", append(sagaAdminCommands(), sagaRunCommand())...)
+	})
 }
 
 // The variables by which an agent finds its gateway.
