@@ -75,8 +75,10 @@ func (r *Reader) Export(ctx context.Context, w io.Writer, opts ExportOptions) (E
 	if err := write(ctx, opts); err != nil {
 		return Exported{}, err
 	}
-	if err := x.writeManifests(ctx); err != nil {
-		return Exported{}, err
+	if opts.carriesManifests() {
+		if err := x.writeManifests(ctx); err != nil {
+			return Exported{}, err
+		}
 	}
 	return x.written, x.out.Flush()
 }
@@ -87,6 +89,10 @@ func (l *Ledger) Export(ctx context.Context, w io.Writer, opts ExportOptions) (E
 	_ = l.Seal(ctx)
 	return l.Reader.Export(ctx, w, opts)
 }
+
+// carriesManifests is false for a pack of some tenants. A manifest names every
+// tenant's agents and tools, and cannot be cut down without breaking its hash.
+func (f Filter) carriesManifests() bool { return len(f.Tenants) == 0 }
 
 // manifestSet holds the digests of the manifests that lines refer to.
 type manifestSet map[string]bool

@@ -95,7 +95,9 @@ func TestAPackHoldsItsEntriesAndNoOthers(t *testing.T) {
 			if i >= len(pack.entries) || !bytes.Equal(pack.entries[i], Line(e.Seq, e.Encode())) {
 				t.Fatalf("%+v: entry %d is not in its place", filter, e.Seq)
 			}
-			wantManifests = append(wantManifests, string(manifests[slices.Index(digests, e.Manifest)]))
+			if len(filter.Tenants) == 0 {
+				wantManifests = append(wantManifests, string(manifests[slices.Index(digests, e.Manifest)]))
+			}
 			unsealed += e.Seq / 1000
 		}
 		slices.Sort(pack.manifests)

@@ -88,7 +88,11 @@ func (f *findings) describe(say func(format string, args ...any)) {
 	} else {
 		say("No checkpoint kept elsewhere was compared, so an older copy would pass too.")
 	}
-	if f.manifestsMissing > 0 {
+	switch {
+	case f.manifestsMissing == 0:
+	case f.Pack != nil && !f.Pack.carriesManifests():
+		say("It names each policy only by its manifest's hash, as a pack for some tenants does.")
+	default:
 		say("It lacks %s that its entries refer to.", count(int64(f.manifestsMissing), "manifest", "manifests"))
 	}
 }

@@ -23,8 +23,7 @@ type Verdict struct {
 
 // Trace is how one rule fared. A rule with several findings has one for each.
 type Trace struct {
-	Pos  config.Position
-	Kind config.Kind
+	Rule *config.Rule
 	// Code and Risk are the rule's, or its finding's; empty where a kind found nothing.
 	Code string
 	Risk config.Level
@@ -169,7 +168,7 @@ func (j *judgement) awaitsSnapshot(fields []request.Field) bool {
 }
 
 func (j *judgement) trace(r *rule, s *request.Scope, causes []cause) {
-	trace := Trace{Pos: r.spec.Pos, Kind: r.spec.Kind, Code: r.spec.Reason, Risk: r.spec.Risk}
+	trace := Trace{Rule: r.spec, Code: r.spec.Reason, Risk: r.spec.Risk}
 	var read []call.Evidence
 	for _, f := range r.fields {
 		values, _ := s.Lookup(f) // the rule has just read it without a refusal
@@ -215,42 +214,4 @@ func (t *Tool) declaredEffect(req *request.Request) config.Effect {
 	default:
 		return config.Write
 	}
-}
-
-// allowsAgent reports whether the agents lists of the upstream and the tool let an agent in.
-func (t *Tool) allowsAgent(agent string) bool {
-	in := func(list []string) bool { return list == nil || slices.Contains(list, agent) }
-	return in(t.Upstream.Agents) && (t.Config == nil || in(t.Config.Agents))
-}
-
-// Permits is false if every call that the agent made would be denied.
-func (t *Tool) Permits(agent string) bool {
-	floor := min(t.Upstream.Unmatched.Read, t.Upstream.Unmatched.Write)
-	if t.Config != nil {
-		floor = t.Config.Risk
-	} else if t.Upstream.Protocol == config.MCP {
-		floor = t.Upstream.Unmatched.Write
-	}
-	if floor == config.Deny || !t.allowsAgent(agent) {
-		return false
-	}
-	s := callerScope(t.cfg, agent)
-	return !slices.ContainsFunc(t.rules, func(r *rule) bool {
-		return r.spec.Risk == config.Deny && onlyOfCaller(r.fields) && r.when.decide(s) != no
-	})
-}
-
-// callerScope has what is known of an agent's calls before it makes one.
-func callerScope(cfg *config.Config, agent string) *request.Scope {
-	s := &request.Scope{Caller: request.Caller{Agent: agent}, Environment: cfg.Environment}
-	if known := cfg.Agents[agent]; known != nil {
-		s.Caller.Tenant = known.Tenant
-	}
-	return s
-}
-
-func onlyOfCaller(fields []request.Field) bool {
-	return !slices.ContainsFunc(fields, func(f request.Field) bool {
-		return f.Root() != request.RootAgent && f.Root() != request.RootEnvironment
-	})
 }

@@ -132,9 +132,11 @@ func TestExplain(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(verdict, judge(t, policy, req)) || verdict.Reasons[0].Message != "Too much." {
 		t.Fatalf("got %+v, %v", verdict, err)
 	}
-	want := "[{{testdata/gateway.yaml 15} if LARGE high true [{body.amount 500}]} " +
-		"{{testdata/gateway.yaml 16} if CURRENCY deny false [{body.currency usd}]}]"
-	if got := fmt.Sprint(traces); got != want {
+	got, want := "", "15 if LARGE high true [{body.amount 500}]\n16 if CURRENCY deny false [{body.currency usd}]\n"
+	for _, trace := range traces {
+		got += fmt.Sprintln(trace.Rule.Pos.Line, trace.Rule.Kind, trace.Code, trace.Risk, trace.Matches, trace.Read)
+	}
+	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -13,13 +13,19 @@ import (
 )
 
 // policyView is what templates/policy.html shows. A reviewer who is limited to
-// some tenants gets only their own agents, and no manifest.
+// some tenants gets only their own agents and what those can call, and no manifest.
 type policyView struct {
 	Sum, Manifest string
-	Tools         []*config.Tool
+	Tools         []listedTool
 	Agents        []string
 	Form          url.Values
 	Result        *trial.Result
+}
+
+// listedTool is a tool with the rules that the reviewer may know of.
+type listedTool struct {
+	*config.Tool
+	Rules []config.Rule
 }
 
 func (c *Console) policyPage(r request) (page, error) {
@@ -32,12 +38,11 @@ func (c *Console) policyPage(r request) (page, error) {
 			v.Agents = append(v.Agents, name)
 		}
 	}
-	whole := r.reviewer.MaySeeAll() == nil
-	for _, name := range slices.Sorted(maps.Keys(cfg.Tools)) {
-		if tool := cfg.Tools[name]; whole || slices.ContainsFunc(v.Agents, setup.Rules.Tool(tool.Upstream, name).Permits) {
-			v.Tools = append(v.Tools, tool)
-		}
+	policy, whole := trial.DryRun{Config: cfg, Rules: setup.Rules}, r.reviewer.MaySeeAll() == nil
+	if !whole {
+		policy.Only = append([]string{}, v.Agents...) // not nil, even if they have none
 	}
+	v.Tools = listTools(policy)
 	if whole {
 		text, err := setup.Manifest.YAML()
 		if err != nil {
@@ -46,18 +51,32 @@ func (c *Console) policyPage(r request) (page, error) {
 		v.Manifest = string(text)
 	}
 	if r.Method == http.MethodPost {
-		if err := v.try(trial.DryRun{Config: cfg, Rules: setup.Rules}); err != nil {
+		if err := v.try(policy); err != nil {
 			p.status, p.Notices = http.StatusBadRequest, []notice{{Text: "This cannot be tried: " + err.Error() + ".", Bad: true}}
 		}
 	}
 	return p, nil
 }
 
+func listTools(policy trial.DryRun) (listed []listedTool) {
+	for _, name := range slices.Sorted(maps.Keys(policy.Config.Tools)) {
+		shown := listedTool{Tool: policy.Config.Tools[name]}
+		tool := policy.Rules.Tool(shown.Upstream, name)
+		if !policy.Shows(tool) {
+			continue
+		}
+		for i, rule := range tool.Config.Rules {
+			if policy.ShowsRule(tool, &tool.Config.Rules[i]) {
+				shown.Rules = append(shown.Rules, rule)
+			}
+		}
+		listed = append(listed, shown)
+	}
+	return listed
+}
+
 func (v *policyView) try(policy trial.DryRun) error {
 	req := trial.Request{Agent: v.Form.Get("agent"), Body: []byte(strings.TrimSpace(v.Form.Get("body")))}
-	if len(policy.Config.Agents) > 0 && !slices.Contains(v.Agents, req.Agent) {
-		return errors.New("choose one of the listed agents")
-	}
 	switch words := strings.Fields(v.Form.Get("request")); {
 	case len(words) == 2 && strings.Contains(words[1], "/"):
 		req.Method, req.Target = words[0], words[1]

@@ -18,7 +18,8 @@ import (
 // maxExamined bounds the records that one page reads to find its items.
 const maxExamined = 5000
 
-// A cursor is the last index value that a page examined.
+// A cursor is the last index value that a page examined. It is sealed, since that
+// may be the id of another tenant's call or saga.
 var cursors = base64.RawURLEncoding
 
 var errCursor = refusal.New(refusal.InvalidRequest, "The cursor is not one that this list gave out. Start again from the first page.")
@@ -39,12 +40,17 @@ type Page[T any] struct {
 
 // page walks a list from its newest record, and keeps those that keep accepts.
 func page[T any](ctx context.Context, db *txn.DB, list records.List[T], paging Paging, keep func(*T) bool) (Page[T], error) {
-	from, err := cursors.DecodeString(paging.Cursor)
-	if err != nil {
-		return Page[T]{}, errCursor
+	var last string
+	if paging.Cursor != "" {
+		sealed, err := cursors.DecodeString(paging.Cursor)
+		if err == nil {
+			last, err = db.UnsealCursor(list.Index, sealed)
+		}
+		if err != nil {
+			return Page[T]{}, errCursor
+		}
 	}
 	var result Page[T]
-	last := string(from)
 	for examined := 0; examined < maxExamined; {
 		limit := max(paging.Limit+1, min(examined, 500))
 		values, err := db.Scan(ctx, store.Range{Index: list.Index, To: last, Reverse: true, Limit: limit})
@@ -58,7 +64,7 @@ func page[T any](ctx context.Context, db *txn.DB, list records.List[T], paging P
 		for i, record := range found {
 			if record != nil && keep(record) {
 				if len(result.Items) == paging.Limit {
-					result.Next = cursors.EncodeToString([]byte(last))
+					result.Next = cursors.EncodeToString(db.SealCursor(list.Index, last))
 					return result, nil
 				}
 				result.Items = append(result.Items, record)
@@ -69,7 +75,7 @@ func page[T any](ctx context.Context, db *txn.DB, list records.List[T], paging P
 			return result, nil
 		}
 	}
-	result.Next = cursors.EncodeToString([]byte(last))
+	result.Next = cursors.EncodeToString(db.SealCursor(list.Index, last))
 	return result, nil
 }
 
@@ -106,13 +112,13 @@ func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFi
 	if filter.Saga == "" {
 		return page(ctx, q.db.Records, records.CallsIn(filter.State), paging, keep)
 	}
-	return q.steps(ctx, filter.Saga, paging, keep)
+	return q.steps(ctx, r, filter.Saga, paging, keep)
 }
 
 // steps pages through a saga's calls. Its cursor is the last one's ID.
-func (q *Queries) steps(ctx context.Context, saga string, paging Paging, keep func(*call.Call) bool) (found Page[call.Call], _ error) {
+func (q *Queries) steps(ctx context.Context, r approvals.Reviewer, saga string, paging Paging, keep func(*call.Call) bool) (found Page[call.Call], _ error) {
 	s, err := records.Sagas.ReadOne(ctx, q.db.Records, saga)
-	if s == nil {
+	if s == nil || !r.Sees(s.Caller.Tenant) {
 		return found, err
 	}
 	var ids []string

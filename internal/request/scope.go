@@ -64,6 +64,9 @@ func (s *Scope) Lookup(f Field) ([]Value, error) {
 			n = node{kind: Number, text: strconv.Itoa(s.Answer.Status)}
 		}
 	default:
+		if f.root == RootPath && s.Input == nil && s.Params == nil {
+			break // like the rest of a request that there is none of
+		}
 		if n = textNode(s.setting(f)); n.empty() {
 			n = node{}
 		}

@@ -48,13 +48,14 @@ func (r *Request) AddHeader(line string) error {
 	return nil
 }
 
-// resolve makes the request that the gateway would judge.
-func (r Request) resolve(cfg *config.Config) (*request.Request, error) {
+// resolve makes the request that the gateway would judge. Its errors name no upstream
+// but those that are shown.
+func (r Request) resolve(cfg *config.Config, shown map[string]*config.Upstream) (*request.Request, error) {
 	req := &request.Request{Method: strings.ToUpper(r.Method), Header: http.Header{}, Body: r.Body, MCP: r.MCP}
 	maps.Copy(req.Header, r.Header)
-	up, known := cfg.Upstreams[r.Upstream]
+	up, known := shown[r.Upstream]
 	if !known && r.Upstream != "" {
-		return nil, fmt.Errorf("upstream %q is not configured; %s", r.Upstream, choices(cfg.Upstreams))
+		return nil, fmt.Errorf("upstream %q is not configured; %s", r.Upstream, choices(shown))
 	}
 	var err error
 	if r.MCP != "" {
@@ -63,9 +64,9 @@ func (r Request) resolve(cfg *config.Config) (*request.Request, error) {
 			req.Body = []byte("{}")
 		}
 		req.Header.Set("Content-Type", "application/json")
-		up, err = mcpUpstream(cfg, up)
+		up, err = mcpUpstream(shown, up)
 	} else {
-		up, err = r.route(cfg, up, req)
+		up, err = r.route(cfg, shown, up, req)
 	}
 	if err != nil {
 		return nil, err
@@ -81,8 +82,8 @@ func (r Request) resolve(cfg *config.Config) (*request.Request, error) {
 	return req, nil
 }
 
-func mcpUpstream(cfg *config.Config, named *config.Upstream) (*config.Upstream, error) {
-	servers := maps.Clone(cfg.Upstreams)
+func mcpUpstream(upstreams map[string]*config.Upstream, named *config.Upstream) (*config.Upstream, error) {
+	servers := maps.Clone(upstreams)
 	maps.DeleteFunc(servers, func(_ string, up *config.Upstream) bool { return up.Protocol != config.MCP })
 	for _, up := range servers {
 		if up == named || named == nil && len(servers) == 1 {
@@ -93,7 +94,7 @@ func mcpUpstream(cfg *config.Config, named *config.Upstream) (*config.Upstream, 
 }
 
 // route fills in the path and query, and finds the upstream unless it is given.
-func (r Request) route(cfg *config.Config, up *config.Upstream, req *request.Request) (*config.Upstream, error) {
+func (r Request) route(cfg *config.Config, shown map[string]*config.Upstream, up *config.Upstream, req *request.Request) (*config.Upstream, error) {
 	if !httpguts.ValidHeaderFieldName(req.Method) {
 		return nil, fmt.Errorf("%q is not a method; write one such as POST", r.Method)
 	}
@@ -106,8 +107,8 @@ func (r Request) route(cfg *config.Config, up *config.Upstream, req *request.Req
 		if target.Host == "" {
 			target.Host = r.Header.Get("Host")
 		}
-		if up, req.Path = cfg.Route(ownListener(cfg, target.Port()), target.Hostname(), req.Path); up == nil {
-			return nil, fmt.Errorf("no upstream is at %q; start the path with an upstream's prefix, which is /NAME by default, or name the upstream; %s", r.Target, choices(cfg.Upstreams))
+		if up, req.Path = cfg.Route(ownListener(cfg, target.Port()), target.Hostname(), req.Path); up == nil || up.Protocol == config.MCP && shown[up.Name] == nil {
+			return nil, fmt.Errorf("no upstream is at %q; start the path with an upstream's prefix, which is /NAME by default, or name the upstream; %s", r.Target, choices(shown))
 		}
 	}
 	if up.Protocol == config.MCP {
@@ -134,7 +135,10 @@ func contentType(body []byte) string {
 }
 
 // caller picks the agent's name, which is empty where callers are anonymous.
-func (r Request) caller(cfg *config.Config) (string, error) {
+func (r Request) caller(cfg *config.Config, only []string) (string, error) {
+	if only != nil && !slices.Contains(only, r.Agent) {
+		return "", errors.New("choose one of the listed agents")
+	}
 	names := slices.Collect(maps.Keys(cfg.Agents))
 	switch {
 	case r.Agent == "" && len(names) <= 1:

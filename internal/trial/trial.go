@@ -20,6 +20,9 @@ import (
 type DryRun struct {
 	Config *config.Config
 	Rules  *rules.Policy
+	// Only, unless it is nil, names the agents that the person asking may know of. They
+	// are told nothing of an upstream, tool or rule that is only for others.
+	Only []string
 }
 
 // Ruling is how a request fares. A recorded call has one too, so the two can be compared.
@@ -47,6 +50,8 @@ type Result struct {
 	Summary  string        `json:"summary,omitzero"`
 	Rules    []Rule        `json:"rules"`
 	Charges  []Charge      `json:"budgets"`
+	// Withheld says that all but the verdict is left out, because of DryRun.Only.
+	Withheld bool `json:"-"`
 }
 
 // Reason is a cause of a call's risk, or of its refusal.
@@ -103,11 +108,11 @@ type Charge struct {
 // Judge tries a request with nothing spent from any budget. An error is a
 // mistake in the description; a request that the gateway would refuse is a Result.
 func (d DryRun) Judge(described Request) (Result, error) {
-	req, err := described.resolve(d.Config)
+	req, err := described.resolve(d.Config, d.upstreams())
 	if err != nil {
 		return Result{}, err
 	}
-	agent, err := described.caller(d.Config)
+	agent, err := described.caller(d.Config, d.Only)
 	if err != nil {
 		return Result{}, err
 	}
@@ -126,6 +131,9 @@ func (d DryRun) Judge(described Request) (Result, error) {
 	j := judged{tool: tool, verdict: verdict, keyed: key != "", err: errors.Join(keyErr, err)}
 	decision := j.decide(accounts{}, time.Time{})
 	result.Ruling = j.ruling(decision)
+	if !d.Shows(tool) {
+		return Result{Agent: result.Agent, Withheld: true, Ruling: Ruling{Verdict: result.Verdict, Shadowed: result.Shadowed}}, nil
+	}
 	for i, fits := range decision.Fits {
 		charge := verdict.Charges[i]
 		b := charge.Budget
@@ -133,7 +141,10 @@ func (d DryRun) Judge(described Request) (Result, error) {
 	}
 	result.Effect, result.Summary = verdict.Effect, tool.Summary(scope)
 	for _, trace := range traces {
-		rule := Rule{Line: trace.Pos.Line, Kind: trace.Kind, Code: trace.Code, Risk: trace.Risk, Matches: trace.Matches}
+		if !d.ShowsRule(tool, trace.Rule) {
+			continue
+		}
+		rule := Rule{Line: trace.Rule.Pos.Line, Kind: trace.Rule.Kind, Code: trace.Code, Risk: trace.Risk, Matches: trace.Matches}
 		for _, read := range trace.Read {
 			rule.Read = append(rule.Read, Value(read))
 		}

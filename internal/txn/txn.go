@@ -180,3 +180,18 @@ func (db *DB) Scan(ctx context.Context, r store.Range) ([]string, error) {
 
 // Count returns the number of members in a range of an index.
 func (db *DB) Count(ctx context.Context, r store.Range) (int, error) { return db.store.Count(ctx, r) }
+
+// SealCursor encrypts a value of an index, so that a reader can be given it to go on
+// from, though it may name a record that they may not see.
+func (db *DB) SealCursor(index store.Index, value string) []byte {
+	return db.vault.Seal(cursorKey(index), []byte(value))
+}
+
+// UnsealCursor fails for anything that SealCursor did not make for that index.
+func (db *DB) UnsealCursor(index store.Index, cursor []byte) (string, error) {
+	value, err := db.vault.Unseal(cursorKey(index), cursor)
+	return string(value), err
+}
+
+// cursorKey is no record's key, since no table's prefix is a NUL.
+func cursorKey(index store.Index) store.Key { return "\x00cursor " + store.Key(index) }

@@ -1,0 +1,33 @@
+package trial
+
+import (
+	"maps"
+	"slices"
+
+	"toolgate/config"
+	"toolgate/rules"
+)
+
+// This file is what DryRun.Only hides.
+
+// Shows reports whether the person asking may know of a tool.
+func (d DryRun) Shows(tool *rules.Tool) bool { return d.Only == nil || tool.PermitsAny(d.Only) }
+
+// ShowsRule reports whether they may know of one of its rules.
+func (d DryRun) ShowsRule(tool *rules.Tool, rule *config.Rule) bool {
+	return d.Only == nil || tool.Concerns(rule, d.Only)
+}
+
+// upstreams returns those to which their agents can make some call.
+func (d DryRun) upstreams() map[string]*config.Upstream {
+	if d.Only == nil {
+		return d.Config.Upstreams
+	}
+	tools, shown := slices.Collect(maps.Values(d.Config.Tools)), maps.Clone(d.Config.Upstreams)
+	maps.DeleteFunc(shown, func(name string, _ *config.Upstream) bool {
+		return !d.Shows(d.Rules.Tool(name, "")) && !slices.ContainsFunc(tools, func(tool *config.Tool) bool {
+			return tool.Upstream == name && d.Shows(d.Rules.Tool(name, tool.Name))
+		})
+	})
+	return shown
+}
