@@ -29,6 +29,7 @@ const (
 	optStatus   = "status"   // a number is an HTTP status
 	optEmpty    = "empty"    // a list or map may be empty
 	optBlank    = "blank"    // text may be empty
+	optQuery    = "query"    // a URL may have a query
 	optList     = "list"     // one element may not stand in for the list
 )
 

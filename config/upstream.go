@@ -22,7 +22,7 @@ type Upstream struct {
 	Pos  Position `yaml:"-"`
 
 	// URL is the service's base address; its path goes before each request's.
-	URL URL `yaml:"url"`
+	URL URL `yaml:"url" config:"query"`
 	// Protocol defaults to http.
 	Protocol Protocol `yaml:"protocol" default:"http"`
 	// Command starts a stdio MCP server, in place of URL.
@@ -100,6 +100,9 @@ func (u *Upstream) checkTarget(d *decoder, n *node) {
 	if u.Protocol == HTTP {
 		for _, p := range foreignKeys[Upstream](n, string(HTTP)) {
 			d.addf(p.line, `%s is for MCP servers; add "protocol: mcp", or remove it`, p.key)
+		}
+		if u.URL.Parsed != nil && strings.Contains(u.URL.Text, "?") { // rules would not see it
+			d.rejectf(n.get("url"), "url "+hasQuery)
 		}
 	}
 	if !n.has("command") {

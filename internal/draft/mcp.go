@@ -36,7 +36,7 @@ type Server struct {
 	Name    string
 	URL     string
 	Command []string
-	// Headers are written as given, so that a ${NAME} in them stays a reference.
+	// Headers, like the URL, are written as given, so that a ${NAME} in them stays a reference.
 	Headers map[string]string
 	// Env names the variables that the server is handed.
 	Env []string
