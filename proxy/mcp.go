@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"toolgate/internal/guard"
 	"toolgate/internal/mcp"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -42,28 +41,37 @@ func (x *exchange) exchangeMCP() *http.Response {
 	case fault != nil:
 		return turnAway(http.StatusBadRequest, fault.Code, fault.Detail)
 	case envelope.Request.Tool == "":
+		if task, own := x.ownTask(); own {
+			return x.relaying(task.serve)
+		}
 		return x.passMCP()
 	}
-	req.Path, req.MCP, req.Body = "", envelope.Request.Tool, []byte(envelope.Request.Arguments)
+	req.Path, req.MCP, req.Body, req.Task = "", envelope.Request.Tool, []byte(envelope.Request.Arguments), string(envelope.Request.Task())
 	if own := x.ownTool(req.MCP); own != nil {
 		return mcp.NewResponse(http.StatusOK, own.answer(x))
 	}
 	if err := x.readMeta(); err != nil {
 		x.reply.Refusal = refusal.From(err, x.proxy.log)
-		return x.toolResponse()
+		return x.toolResponse(x.present(x.reply))
 	}
-	return x.callTool()
+	return x.relaying(func(ctx context.Context) toolReply { return x.present(x.proxy.guard.HandleMCP(ctx, &x.in)) })
 }
 
 func (x *exchange) passMCP() *http.Response {
 	x.reply = x.proxy.guard.PassMCP(x.r.Context(), &x.in)
 	response, envelope := x.reply.Stream, x.in.MCP
-	if response == nil || !envelope.MayList() {
-		return response
-	}
-	if mcp.Rewrite(response, x.editTools) != nil {
-		x.reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its list of tools. Ask again.", x.upstream.Name)
-		return nil
+	switch method := envelope.Request.Message.Get("method").Text(); {
+	case response == nil:
+	case envelope.MayList():
+		if mcp.Rewrite(response, x.editTools) != nil {
+			x.reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its list of tools. Ask again.", x.upstream.Name)
+			return nil
+		}
+	case method == mcp.TaskGet || method == mcp.TaskResult:
+		if mcp.Rewrite(response, x.editServerTask) != nil {
+			x.reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its answer about this task. Ask again.", x.upstream.Name)
+			return nil
+		}
 	}
 	return response
 }
@@ -95,8 +103,9 @@ func (x *exchange) readMeta() error {
 	return nil
 }
 
-// callTool answers in one piece, unless the server speaks before its result.
-func (x *exchange) callTool() *http.Response {
+// relaying answers with what serve returns: in one piece, unless there is something
+// for the client before it.
+func (x *exchange) relaying(serve func(context.Context) toolReply) *http.Response {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	interim, done := make(chan mcp.JSON), make(chan struct{})
 	x.in.MCP.Relay = func(message mcp.JSON) {
@@ -105,23 +114,23 @@ func (x *exchange) callTool() *http.Response {
 		case <-ctx.Done():
 		}
 	}
-	var reply guard.Reply
+	var last toolReply
 	go func() {
 		defer close(done)
-		reply = x.proxy.guard.Handle(ctx, &x.in)
+		last = serve(ctx)
 	}()
 	finish := func() {
 		cancel()
 		<-done
-		x.reply = reply
+		x.reply = last.Reply
 	}
-	next := func() (message mcp.JSON, last bool) {
+	next := func() (mcp.JSON, bool) {
 		select {
-		case message = <-interim:
+		case message := <-interim:
 			return message, false
 		case <-done:
 			finish()
-			return x.toolMessage(), true
+			return last.message, true
 		}
 	}
 	select {
@@ -129,6 +138,6 @@ func (x *exchange) callTool() *http.Response {
 		return mcp.Stream(first, next, finish)
 	case <-done:
 		finish()
-		return x.toolResponse()
+		return x.toolResponse(last)
 	}
 }

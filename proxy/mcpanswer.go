@@ -1,11 +1,13 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"time"
 
 	"toolgate/internal/call"
+	"toolgate/internal/guard"
 	"toolgate/internal/mcp"
 	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
@@ -16,43 +18,64 @@ import (
 
 var asJSONMessage = http.Header{"Content-Type": {"application/json"}}
 
-// toolResponse presents x.reply as a whole answer. What a server says about the
-// transport, such as that a session or a token has expired, passes as it came.
-func (x *exchange) toolResponse() *http.Response {
-	answer := x.reply.Answer
-	switch {
-	case x.in.MCP.SessionGone:
-		return mcp.NewResponse(http.StatusNotFound, "")
-	case answer == nil:
-		response := mcp.NewResponse(http.StatusOK, x.toolMessage())
-		response.Header.Set(wire.ErrorHeader, string(x.reply.Refusal.Code))
-		return response
-	case answer.RPC() != "" || x.reply.Replayed:
-		return mcp.NewResponse(http.StatusOK, x.toolMessage(), answer.Header, asJSONMessage)
-	case isUnknown(x.reply.Call):
-		return mcp.NewResponse(answer.Status, mcp.WithNote(x.in.MCP.ErrorFor(answer), unknownNote), answer.Header, asJSONMessage)
-	}
-	return mcp.NewResponse(answer.Status, mcp.JSON(answer.Body), answer.Header)
+// toolReply is a reply of the guard's, and the JSON-RPC response that says it.
+type toolReply struct {
+	guard.Reply
+	message mcp.JSON
 }
 
-// toolMessage is x.reply as the JSON-RPC response to the request at hand.
-func (x *exchange) toolMessage() mcp.JSON {
-	reply := x.reply
-	if reply.Refusal != nil {
-		problem := wire.NewToolProblem(reply.Refusal, reply.Call)
-		if x.upstream.GatewayTools && reply.Refusal.Code == refusal.ApprovalRequired {
-			problem.Detail += " To wait for the decision, call " + waitTool + " with the call " + string(reply.Call.ID) + "."
+// toolResponse is a reply as a whole answer. What a server says about the
+// transport, such as that a session or a token has expired, passes as it came.
+func (x *exchange) toolResponse(reply toolReply) *http.Response {
+	switch answer := reply.Answer; {
+	case answer == nil:
+		response := mcp.NewResponse(http.StatusOK, reply.message)
+		if reply.Refusal != nil {
+			response.Header.Set(wire.ErrorHeader, string(reply.Refusal.Code))
 		}
-		return x.problemMessage(problem)
+		return response
+	case answer.RPC() != "" || reply.Replayed:
+		return mcp.NewResponse(http.StatusOK, reply.message, answer.Header, asJSONMessage)
+	case isUnknown(reply.Call):
+		return mcp.NewResponse(answer.Status, mcp.WithNote(x.in.MCP.ErrorFor(answer), unknownNote), answer.Header, asJSONMessage)
+	default:
+		return mcp.NewResponse(answer.Status, mcp.JSON(answer.Body), answer.Header)
 	}
+}
+
+// present makes the guard's reply to a tools/call into its response.
+func (x *exchange) present(reply guard.Reply) toolReply {
+	if x.in.Request.Task != "" && (reply.Refusal != nil || reply.Replayed) {
+		return toolReply{reply, x.asTask(reply)}
+	}
+	if reply.Refusal == nil {
+		return toolReply{reply, x.answerMessage(reply)}
+	}
+	problem := wire.NewToolProblem(reply.Refusal, reply.Call)
+	if x.upstream.GatewayTools && reply.Refusal.Code == refusal.ApprovalRequired {
+		problem.Detail += " To wait for the decision, call " + waitTool + " with the call " + string(reply.Call.ID) + "."
+	}
+	return toolReply{reply, x.problemMessage(problem)}
+}
+
+// answerMessage is the upstream's answer in a reply, with what the model must know of it.
+func (x *exchange) answerMessage(reply guard.Reply) mcp.JSON {
 	response := x.in.MCP.Response(reply.Answer, reply.Replayed)
 	switch {
-	case reply.Replayed:
-		return mcp.WithNote(response, replayNote(reply.Call, time.Now()))
 	case isUnknown(reply.Call):
 		return withDoubt(response, reply.Call)
+	case reply.Replayed:
+		return mcp.WithNote(response, replayNote(reply, time.Now()))
 	}
 	return response
+}
+
+// endMessage is how a call ended, for a client that has followed it and not made it again.
+func (x *exchange) endMessage(reply guard.Reply) mcp.JSON {
+	if reply.Refusal == nil && reply.Answer != nil && !reply.Answer.Partial {
+		return x.answerMessage(reply)
+	}
+	return x.problemMessage(wire.NewToolProblem(cmp.Or(reply.Refusal, reply.Call.StatusRefusal()), reply.Call))
 }
 
 func (x *exchange) problemMessage(problem wire.Problem) mcp.JSON {
@@ -82,13 +105,16 @@ func withDoubt(response mcp.JSON, rec *call.Call) mcp.JSON {
 }
 
 // replayNote tells a model that the result before it was not made just now.
-func replayNote(rec *call.Call, now time.Time) string {
-	lead := "EXECUTED EARLIER, NOT AGAIN."
+func replayNote(reply guard.Reply, now time.Time) string {
+	rec, lead := reply.Call, "EXECUTED EARLIER, NOT AGAIN."
 	if rec.State == call.Failed {
 		lead = "FAILED EARLIER, NOT SENT AGAIN."
 	}
-	return fmt.Sprintf("%s This is the stored result of an earlier call, %s, which was sent %s ago. Nothing was sent now, and things may have changed since.",
-		lead, rec.ID, inWords(now.Sub(rec.Send.At)))
+	rest := "Nothing was sent now, and things may have changed since."
+	if reply.First {
+		rest = "This is the first time that it has been delivered."
+	}
+	return fmt.Sprintf("%s This is the stored result of an earlier call, %s, which was sent %s ago. %s", lead, rec.ID, inWords(now.Sub(rec.Send.At)), rest)
 }
 
 // inWords rounds a duration down to its largest unit.

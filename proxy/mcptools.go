@@ -1,11 +1,9 @@
 package proxy
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"toolgate/compensate"
 	"toolgate/config"
@@ -89,7 +87,7 @@ func (x *exchange) editTools(message mcp.JSON) mcp.JSON {
 			more = append(more, t.definition())
 		}
 	}
-	return mcp.EditTools(message, func(definition mcp.JSON) mcp.JSON {
+	return x.in.MCP.EditTools(message, func(definition mcp.JSON) mcp.JSON {
 		tool := x.proxy.guard.Offer(x.upstream.Name, x.in.Caller, definition)
 		switch {
 		case tool == nil || x.ownTool(definition.Get("name").Text()) != nil:
@@ -106,31 +104,19 @@ func (x *exchange) say(isError bool, format string, args ...any) (mcp.JSON, erro
 }
 
 func (x *exchange) waitForCall(id string) (mcp.JSON, error) {
-	reply, err := x.proxy.guard.OwnCall(x.r.Context(), x.in.Caller, call.ID(id), guard.MCPPatience)
+	reply, err := x.proxy.guard.WaitMCP(x.r.Context(), &x.in, call.ID(id))
 	if err != nil {
 		return "", err
 	}
-	rec, answer := reply.Call, reply.Answer
-	var refused *refusal.Error
-	if rec.Saga != "" {
-		s, err := x.proxy.guard.OwnSaga(x.r.Context(), x.in.Caller, rec.Saga, 0)
-		if err != nil {
-			return "", err
-		}
-		refused = s.ReplayRefusal(rec.ID)
-	}
-	if refused == nil && answer != nil && !answer.Partial {
-		return mcp.WithNote(x.in.MCP.Response(answer, true), replayNote(rec, time.Now())), nil
-	}
-	refused = cmp.Or(refused, rec.StatusRefusal())
-	switch rec.State {
+	switch reply.Call.State {
 	case call.Held:
-		refused = refusal.New(refused.Code, "Nobody has decided yet. Call %s again, or tell the user that the call needs approval.", waitTool)
+		reply.Refusal = refusal.New(refusal.ApprovalRequired, "Nobody has decided yet. Call %s again, or tell the user that the call needs approval.", waitTool)
 	case call.Approved:
-		refused = refusal.New(refusal.Conflict, "The call is approved. Make it again, with exactly the same arguments, to run it.")
+		reply.Refusal = refusal.New(refusal.Conflict, "The call is approved. Make it again, with exactly the same arguments, to run it.")
 	default:
+		reply.Replayed = !isUnknown(reply.Call)
 	}
-	return x.problemMessage(wire.NewToolProblem(refused, rec)), nil
+	return x.endMessage(reply), nil
 }
 
 func (x *exchange) beginSaga(string) (mcp.JSON, error) {

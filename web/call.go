@@ -34,6 +34,7 @@ type callView struct {
 	MayRun bool
 	// Causes are the fields that the reasons name.
 	Causes []string
+	MCP    console.MCPContext
 }
 
 // earlierSteps is how many of a saga's other calls a call's page lists.
@@ -48,6 +49,9 @@ func (c *Console) callPage(r request) (page, error) {
 	v := callView{Inspection: found, Form: r.form, Standing: c.describeCall(rec).StatusText()}
 	if rec.State == call.Held {
 		v.Lacking = rec.Hold.StillNeeded(c.config(), rec.Caller).After(r.reviewer)
+	}
+	if v.MCP, err = c.Queries.MCPContext(r.Context(), found); err != nil {
+		return page{}, err
 	}
 	if !rec.State.Final() {
 		if v.Identical, err = c.Queries.Identical(r.Context(), r.reviewer, rec); err != nil {

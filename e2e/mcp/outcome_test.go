@@ -189,3 +189,31 @@ func TestAReplaySaysInItsTextThatItIsOne(t *testing.T) {
 		t.Errorf("the replayed error is %s", text)
 	}
 }
+
+func TestAResultThatNobodyHasHadSaysSo(t *testing.T) {
+	r := start(t, inSession, "TARGET", "gateway_tools: true, TARGET", "wait: 0s", "wait: 0s, run: on_approval")
+	for i, fetch := range []func(id string) result{
+		func(string) result { return r.pay(2000, "") },
+		func(id string) result { return invoke(r, "gateway_wait", arguments{"call": id}) },
+	} {
+		id := r.pay(2000+i, "").wantHeld()
+		r.Approve("alice", id).Want(200)
+		r.AwaitState("alice", "/calls/"+id, "succeeded")
+		for _, want := range []string{"the first time", "may have changed"} {
+			if said := string(fetch(id).Get("content")); !strings.Contains(said, want) || !strings.Contains(said, "earlier call") {
+				t.Errorf("%s lacks %q", said, want)
+			}
+		}
+	}
+}
+
+func TestWaitingForACallThatBrokeGivesTheServersError(t *testing.T) {
+	g, _ := scripted(t, func(w http.ResponseWriter, request mcp.JSON) {
+		answerWith(w, request, rpcError(-32603, "server's words"))
+	},
+		"protocol: mcp,", "protocol: mcp, gateway_tools: true,")
+	text := g.Send("POST /till", waitFor(g.Send("POST /till", paySmall).CallID())).Get("error.message")
+	if !strings.Contains(text, "server's words") || !strings.Contains(text, mayHaveRun) {
+		t.Errorf("got %q", text)
+	}
+}

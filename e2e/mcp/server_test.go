@@ -22,7 +22,12 @@ const recordVar = "TILL_RECORD"
 
 func TestMain(m *testing.M) {
 	if dir := os.Getenv(recordVar); dir != "" {
-		_ = till{dir: dir, die: func() { os.Exit(1) }}.server().Run(context.Background(), &sdk.StdioTransport{})
+		record := till{dir: dir, die: func() { os.Exit(1) }}
+		server := record.server()
+		if asks := os.Getenv(asksVar); asks != "" {
+			server = folders(record, asks)
+		}
+		_ = server.Run(context.Background(), &sdk.StdioTransport{})
 		return
 	}
 	gatetest.RunCheckingLeaks(m)

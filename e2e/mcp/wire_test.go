@@ -2,8 +2,10 @@ package mcp
 
 import (
 	"fmt"
+	"html"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +17,15 @@ import (
 )
 
 const paySmall = `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"pay","arguments":{"amount":5}}}`
+
+var payLarge = strings.Replace(paySmall, "5", "5000", 1)
+
+// pageOf is the text of a call's page.
+func pageOf(t *testing.T, g *gatetest.Gateway, id string) string {
+	t.Helper()
+	page := gatetest.Do(t, gatetest.NewRequest(t, "GET "+g.AdminURL()+"/calls/"+id, "", "Authorization", "Bearer alice-token")).Want(200).Body
+	return html.UnescapeString(regexp.MustCompile(`(?:<[^>]*>|\s)+`).ReplaceAllString(page, " "))
+}
 
 // scripted puts a gateway before a server that answers each request as told.
 func scripted(t *testing.T, answer func(w http.ResponseWriter, request mcp.JSON), edits ...string) (*gatetest.Gateway, *gatetest.Upstream) {
@@ -152,9 +163,8 @@ func TestAToolsOwnErrorIsNotTakenForAnEndedSession(t *testing.T) {
 
 func TestAnApprovalCarriesNoAnswersThatNobodyAskedFor(t *testing.T) {
 	g, up := scripted(t, paid)
-	large := strings.Replace(paySmall, "5", "5000", 1)
-	g.Approve("alice", g.Send("POST /till", large).CallID()).Want(200)
-	g.Send("POST /till", strings.Replace(large, `"name"`, `"inputResponses":{"amount":99999},"name"`, 1)).Want(200)
+	g.Approve("alice", g.Send("POST /till", payLarge).CallID()).Want(200)
+	g.Send("POST /till", strings.Replace(payLarge, `"name"`, `"inputResponses":{"amount":99999},"name"`, 1)).Want(200)
 	if body := up.WantHits(t, "POST", 1)[0].Body; strings.Contains(body, "99999") {
 		t.Fatalf("the server got %s", body)
 	}

@@ -115,6 +115,8 @@ type Send struct {
 	Deadline time.Time `cbor:"3,keyasint"`
 	// Repeat marks another try of an unknown call: only success settles it.
 	Repeat bool `cbor:"4,keyasint,omitempty"`
+	// Task is the MCP server's task for the attempt, if it made one in the agent's session.
+	Task string `cbor:"5,keyasint,omitempty"`
 }
 
 // Charge is an amount taken from one slot of one budget.

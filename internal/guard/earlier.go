@@ -116,6 +116,7 @@ func (tx *writeTx) replay(rec *call.Call) nextAction {
 	if refused := tx.Saga(rec.Saga).ReplayRefusal(rec.ID); refused != nil {
 		return refuse(rec, refused)
 	}
+	first := rec.Uncollected
 	tx.Collect(rec)
 	answer := tx.Answer(rec.ID)
 	if answer == nil || answer.Partial {
@@ -124,7 +125,7 @@ func (tx *writeTx) replay(rec *call.Call) nextAction {
 	if !request.AcceptsGzip(tx.req.Request.Header) {
 		answer = answer.DecodedIfPossible(int64(tx.Setup.Config.Limits.Body))
 	}
-	return nextAction{reply: Reply{Call: rec, Answer: answer, Replayed: rec.ID != tx.req.ownCall}}
+	return nextAction{reply: Reply{Call: rec, Answer: answer, Replayed: rec.ID != tx.req.ownCall, First: first}}
 }
 
 // repeatIfAllowed sends an unknown call again under its key, if the config says

@@ -24,6 +24,7 @@ type Guard struct {
 
 	// unrecorded has the writes whose results the store is failing to take.
 	unrecorded effectSet
+	mcp        mcpMemory
 }
 
 // New returns a Guard. Call Register too, or nothing that comes due is done.

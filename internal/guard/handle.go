@@ -26,6 +26,8 @@ type Incoming struct {
 	Upgrade bool
 	// MCP is nil unless the upstream is an MCP server.
 	MCP *mcp.Envelope
+	// open is set while an MCP client can cancel the request.
+	open *openRequest
 }
 
 // liveRequest is a request whose agent is waiting for its answer. It is not the
@@ -82,6 +84,9 @@ func (g *Guard) serve(req *liveRequest) Reply {
 		return Reply{Refusal: refusal.ShuttingDown}
 	}
 	defer g.life.Leave()
+	if instead := g.findRoots(req); instead != nil {
+		return *instead
+	}
 	return g.runWrite(req)
 }
 

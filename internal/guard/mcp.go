@@ -4,16 +4,16 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
-	"toolgate/config"
 	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
+	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/ledger"
-	"toolgate/rules"
 )
 
 const (
@@ -22,6 +22,28 @@ const (
 	// taskPatience is how long a call that became a task is followed.
 	taskPatience = time.Hour
 )
+
+// mcpMemory is what a process keeps in memory about its MCP clients and servers.
+// Its zero value is ready for use.
+type mcpMemory struct {
+	mu sync.Mutex
+	// requests has those that are open, by requestID.
+	requests map[string][]*openRequest
+	// listeners has the way into each session's open GET stream, by sessionID.
+	listeners map[string]chan mcp.JSON
+	// unsaved has the sessions that the store would not take, by sessionID.
+	unsaved map[string]records.MCPSession
+	// definitions has when each was last stored, by its pin.
+	definitions map[string]time.Time
+}
+
+// put sets an entry of a map that may still be nil.
+func put[T any](m *map[string]T, key string, value T) {
+	if *m == nil {
+		*m = map[string]T{}
+	}
+	(*m)[key] = value
+}
 
 // sendMCP is the MCP side of step 5 in write.go.
 func (a *attempt) sendMCP(ctx context.Context) *sendResult {
@@ -43,15 +65,6 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 	}
 	result.mcpAnswer = called.Answer
 	return result
-}
-
-// announceTask tells the agent that its call has become a task. The attempt goes
-// on until the task ends, and records that as the call's result.
-func (a *attempt) announceTask(announcement *request.Answer) {
-	a.watchdog.follow(taskPatience)
-	reply := a.recipient.sending
-	reply.Answer = announcement
-	a.recipient.give(reply)
 }
 
 // readMCP calls a tool that only reads. The timeout runs until the server first speaks.
@@ -85,8 +98,26 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 		g.RecordRefusal(req.Incoming, refusal.Denied)
 		return Reply{Refusal: refusal.New(refusal.Denied, "This agent may not use the upstream %s.", name)}
 	}
+	for _, cancellation := range req.MCP.Request.Cancellations() {
+		if err := g.cancelRequest(req, cancellation); err != nil {
+			return g.replyWithError(err)
+		}
+	}
+	if err := g.noteRoots(req); err != nil {
+		return g.replyWithError(err)
+	}
+	if req.MCP.Request.Message.AnswersGateway() {
+		return Reply{Stream: mcp.NewResponse(http.StatusAccepted, "")} //nolint:bodyclose // the listener closes it
+	}
 	var err error
-	reply.Stream, err = server.Pass(req.ctx, &req.Request, req.Host, req.MCP) //nolint:bodyclose // the listener closes it
+	if req.Request.Method == http.MethodGet {
+		reply.Stream, err = g.listen(req, server) //nolint:bodyclose // the same
+	} else if reply.Stream, err = server.Pass(req.ctx, &req.Request, req.Host, req.MCP); err == nil { //nolint:bodyclose // the same
+		if err := g.noteSession(req, reply.Stream); err != nil {
+			reply.Stream.Body.Close()
+			return g.replyWithError(err)
+		}
+	}
 	if method := req.MCP.Request.Message.Get("method").Text(); slices.Contains(recordedMethods, method) {
 		entry := req.entry(ledger.Entry{Event: ledger.CallRead})
 		entry.Method = method
@@ -96,18 +127,4 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 		return req.unansweredRead(err)
 	}
 	return reply
-}
-
-// Offer returns the tool under which a definition in a server's list would be
-// judged, or nil if the caller may never call it and so is not to be shown it.
-func (g *Guard) Offer(upstream string, caller request.Caller, definition mcp.JSON) *rules.Tool {
-	setup := g.db.Setup()
-	tool, _, err := setup.Read(&request.Request{Upstream: upstream, Method: http.MethodPost, MCP: definition.Get("name").Text()}, caller)
-	if err != nil || !tool.Permits(caller.Agent) && tool.Handling.Mode != config.Shadow {
-		return nil
-	}
-	if tool.Pinned() {
-		setup.Servers[upstream].Shown(caller, definition, tool.Config.Pin)
-	}
-	return tool
 }

@@ -26,6 +26,8 @@ type Reply struct {
 	Stream *http.Response
 	// Replayed marks an answer that another request caused.
 	Replayed bool
+	// First marks a stored result that no request had received until now.
+	First bool
 
 	Refusal *refusal.Error
 	// RetryAfter is how long the refusal is expected to last; 0 if not known.

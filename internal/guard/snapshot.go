@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"net/http"
 
 	"toolgate/config"
 	"toolgate/internal/active"
@@ -26,6 +27,8 @@ type snapshot struct {
 	toolDrift string
 	// toolListFailed says that the definition could not be read.
 	toolListFailed bool
+	// turnedAway is the upstream's answer, if it refused the agent's token or session.
+	turnedAway *request.Answer
 }
 
 // readFailure is a way in which a `before` read can fail. An answer such as a 404
@@ -65,6 +68,9 @@ func (tx *writeTx) requireSnapshot(rec *call.Call, matched change.Matched, host 
 			target.envelope = tx.req.MCP
 		}
 		return nextAction{needSnapshot: target}, false
+	case tx.snapshot.turnedAway != nil && tx.req != nil && matched.Tool.Handling.Mode != config.Shadow:
+		// The call would get the same answer, and only that makes a client renew either.
+		return nextAction{reply: Reply{Call: rec, Answer: tx.snapshot.turnedAway}}, false
 	case tx.snapshot.toolListFailed:
 		return refuse(rec, errToolListFailed), false
 	case tx.snapshot.failure == upstreamFailing && matched.Tool.Handling.Mode != config.Shadow,
@@ -75,29 +81,68 @@ func (tx *writeTx) requireSnapshot(rec *call.Call, matched change.Matched, host 
 }
 
 func (g *Guard) fetchSnapshot(target *snapshotTarget) snapshot {
-	setup, tool, snap := target.setup, target.Tool, snapshot{fetched: true}
-	if req := target.Scope.Input.Request; tool.Pinned() {
-		ctx, cancel := context.WithTimeout(g.life.Alive(), tool.Upstream.Timeout)
-		defer cancel()
-		var err error
-		if snap.toolDrift, err = setup.Servers[req.Upstream].Drift(ctx, req, target.host, target.envelope, tool.Config.Pin); err != nil {
-			setup.LogNoAnswer(req.Upstream, err)
-			snap.toolListFailed = tool.Handling.Mode != config.Shadow
-		}
+	snap := snapshot{fetched: true}
+	if target.Tool.Pinned() {
+		g.checkPin(target, &snap)
 	}
-	req, err := tool.Before(&target.Scope)
-	if req == nil || err != nil || snap.toolListFailed {
-		return snap
+	if !snap.toolListFailed {
+		g.readBefore(target, &snap)
 	}
-	switch answer, err := setup.FetchRead(g.life.Alive(), req, target.host); {
+	return snap
+}
+
+func (g *Guard) checkPin(target *snapshotTarget, snap *snapshot) {
+	setup, tool, req := target.setup, target.Tool, target.Scope.Input.Request
+	ctx, cancel := context.WithTimeout(g.life.Alive(), tool.Upstream.Timeout)
+	defer cancel()
+	switch now, err := setup.Servers[req.Upstream].Current(ctx, req, target.host, target.envelope, tool.Config.Pin); {
+	case err != nil:
+		setup.LogNoAnswer(req.Upstream, err)
+		snap.toolListFailed = tool.Handling.Mode != config.Shadow
+		snap.turnedAway = refusedAccess(err, target.envelope)
+	case now.Pin == tool.Config.Pin:
+		g.keepDefinitionSoon(now)
+	default:
+		snap.toolDrift = now.Pin
+		g.keepDefinition(now)
+	}
+}
+
+func (g *Guard) readBefore(target *snapshotTarget, snap *snapshot) {
+	req, err := target.Tool.Before(&target.Scope)
+	if req == nil || err != nil {
+		return
+	}
+	answer, err := target.setup.FetchRead(g.life.Alive(), req, target.host)
+	if err != nil {
+		answer, _ = mcp.Refusal(err, target.envelope)
+	}
+	switch {
 	case err != nil, call.SaysNothingOfTarget(answer):
 		snap.failure = upstreamFailing
+		if refusesToken(answer) && req.Upstream == target.Scope.Input.Request.Upstream {
+			answer.Header.Del("Content-Length") // the body may not have been kept
+			snap.turnedAway = answer
+		}
 	case answer.Status >= 200 && answer.Status <= 299:
-		snap.before = records.Storable(answer, int64(setup.Config.Limits.Body))
+		snap.before = records.Storable(answer, int64(target.setup.Config.Limits.Body))
 	case req.MCP != "":
 		snap.failure = toolError
 	}
-	return snap
+}
+
+// refusedAccess returns the answer behind an error, if an MCP server has refused the agent's session or token.
+func refusedAccess(err error, e *mcp.Envelope) *request.Answer {
+	if answer, turnedAway := mcp.Refusal(err, e); turnedAway || refusesToken(answer) {
+		return answer
+	}
+	return nil
+}
+
+// refusesToken reports whether an answer, which may be nil, asks for a new token or a wider one.
+func refusesToken(answer *request.Answer) bool {
+	return answer != nil && (answer.Status == http.StatusUnauthorized ||
+		answer.Status == http.StatusForbidden && answer.Header.Get("WWW-Authenticate") != "")
 }
 
 // differsFromReviewed reports whether an `unchanged` field, or the tool's

@@ -27,8 +27,13 @@ type waiter struct {
 // waitForChange returns true when the call is worth reading again, and false if
 // the request has waited as long as it may, or its agent has left.
 func (w *waiter) waitForChange(rec *call.Call) bool {
+	ctx := w.req.ctx
+	if open := w.req.open; open != nil && rec.State == call.Held {
+		w.guard.noteWaiting(w.req.Incoming, rec)
+		ctx = open.waiting
+	}
 	left := time.Until(w.limit(rec))
-	if left <= 0 {
+	if left <= 0 || ctx.Err() != nil {
 		return false
 	}
 	if w.woken == nil {
@@ -36,11 +41,14 @@ func (w *waiter) waitForChange(rec *call.Call) bool {
 		w.woken, w.stopWatch = w.guard.db.Records.Watch(records.Calls.Topic(string(rec.ID)))
 		return true
 	}
-	return w.guard.sleep(w.req.ctx, w.woken, left)
+	return w.guard.sleep(ctx, w.woken, left)
 }
 
 // limit is when to stop waiting for a call that is held or sending.
 func (w *waiter) limit(rec *call.Call) (until time.Time) {
+	if w.req.Request.Task != "" {
+		return w.req.arrived // its client waits by polling
+	}
 	if rec.State == call.Held {
 		until = w.req.arrived.Add(rec.Hold.Wait)
 	} else {

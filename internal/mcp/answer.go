@@ -61,6 +61,9 @@ func (e *Envelope) Response(answer *request.Answer, replayed bool) JSON {
 	if response == "" {
 		failed := call.StateForStatus(answer.Status) != call.Succeeded
 		result := TextResult(string(answer.Body), failed)
+		if failed && len(answer.Body) == 0 {
+			result = TextResult(fmt.Sprintf("The server answered %d.", answer.Status), true)
+		}
 		if body := oneLine(answer.Body); body.isObject() && !failed {
 			result = result.With(body, "structuredContent")
 		}
@@ -68,7 +71,7 @@ func (e *Envelope) Response(answer *request.Answer, replayed bool) JSON {
 	}
 	if result := response.Get("result"); replayed && result.isObject() {
 		// A client with no session requires this, and a call made in a session lacks it.
-		if e.stateless() {
+		if e.Stateless() {
 			result = result.With(`"complete"`, "resultType")
 		}
 		response = response.With(result.With("true", "_meta", replayedMeta), "result")
@@ -83,7 +86,7 @@ func (e *Envelope) ErrorFor(answer *request.Answer) JSON {
 		return body.With(e.Request.ID, "id")
 	}
 	said := strings.ToValidUTF8(string(answer.Body[:min(len(answer.Body), maxQuoted)]), "")
-	return NewError(e.Request.ID, internalError, strings.TrimSpace(fmt.Sprintf("The server answered %d. %s", answer.Status, said)))
+	return NewError(e.Request.ID, InternalError, strings.TrimSpace(fmt.Sprintf("The server answered %d. %s", answer.Status, said)))
 }
 
 // maxQuoted bounds what a model is shown of an error page.

@@ -9,13 +9,12 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"time"
 
 	"toolgate/internal/upstream"
 )
 
-// relistenPause is the wait before the stream of unasked messages is opened again.
-const relistenPause = time.Second
+// refusalHeader marks the gateway's own answers, whose text says whether the call ran.
+const refusalHeader = "Gateway-Error"
 
 // bridge presents a Streamable HTTP endpoint to a client that speaks stdio.
 type bridge struct {
@@ -99,7 +98,7 @@ func (b *bridge) take(ctx context.Context, message JSON) {
 	case method == initialized.method(): // open has sent it
 	default:
 		_ = b.current().tell(ctx, message) // there is no way to say that it was lost
-		if method == "notifications/cancelled" {
+		if method == cancelMethod {
 			b.cancel(message.Get("params", "requestId").key())
 		}
 	}
@@ -126,34 +125,12 @@ func (b *bridge) open(ctx context.Context, handshake JSON, ended *channel) (*rep
 		return r, err
 	}
 	err = session.tell(ctx, initialized)
-	listening, stop := context.WithCancel(ctx)
-	tried := make(chan struct{})
-	go session.listen(listening, sync.OnceFunc(func() { close(tried) }))
-	select { // servers drop what they send before the stream is open
-	case <-tried:
-	case <-time.After(relistenPause):
-	}
+	stop := session.startListening(ctx) // servers drop what they send before the stream is open
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.stopListening()
 	b.session, b.handshake, b.stopListening = session, handshake, stop
 	return r, err
-}
-
-// listen relays what the server sends unasked, for as long as it offers to.
-func (c *channel) listen(ctx context.Context, tried func()) {
-	for {
-		stream, err := c.send(ctx, http.MethodGet, "")
-		if tried(); err == nil && !isStream(stream) {
-			stream.Body.Close()
-			return
-		} else if err == nil {
-			_, _ = c.read(ctx, stream, "", &streamPosition{}) // it returns when the stream ends
-		}
-		if !sleep(ctx, relistenPause) {
-			return
-		}
-	}
 }
 
 // ask sends a client's request, and returns the response. The context asking ends if
@@ -167,7 +144,7 @@ func (b *bridge) ask(ctx, asking context.Context, request JSON) JSON {
 		c = b.base.with(paramHeaders(tool, request.Get("params", "arguments"))).with(http.Header{versionHeader: {version}})
 	}
 	r, err := c.ask(asking, request)
-	if err == nil && r.status == http.StatusNotFound && c.header.Get(SessionHeader) != "" {
+	if err == nil && c.sessionEnded(asking, r) {
 		if _, failed := b.open(ctx, handshake.With(newID(), "id"), c); failed == nil {
 			r, err = b.current().ask(asking, request)
 		}
@@ -195,9 +172,12 @@ func responseTo(request JSON, r *reply, err error) JSON {
 	default:
 		body := oneLine(r.body)
 		text = cmp.Or(body.Get("detail").Text(), body.Get("error", "message").Text(), fmt.Sprintf("The answer had the status %d.", r.status))
+		if request.method() == callMethod && r.status >= http.StatusInternalServerError && r.header.Get(refusalHeader) == "" {
+			text = "MAY HAVE BEEN EXECUTED. Check before you repeat this. " + text // something in front of the gateway broke
+		}
 	}
 	if request.method() == callMethod {
 		return NewResult(request.Get("id"), TextResult(text, true))
 	}
-	return NewError(request.Get("id"), internalError, text)
+	return NewError(request.Get("id"), InternalError, text)
 }

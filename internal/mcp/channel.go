@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"toolgate/internal/upstream"
@@ -17,6 +18,8 @@ import (
 const (
 	// resumePause is the wait before a stream is resumed, where the server names none.
 	resumePause = 250 * time.Millisecond
+	// relistenPause is the wait before the stream of unasked messages is opened again.
+	relistenPause = time.Second
 	// maxFailures is how many times in a row resuming a stream, or asking after a task, may fail.
 	maxFailures = 3
 )
@@ -37,7 +40,9 @@ type channel struct {
 	meta JSON
 	// relay takes what the server sends before an answer. Without one, requests
 	// are declined and notifications dropped.
-	relay   func(JSON)
+	relay func(JSON)
+	// roots is set in a session of the gateway's own that stands in for a client with roots.
+	roots   *rootsGiver
 	startBy time.Time
 }
 
@@ -173,7 +178,7 @@ func (c *channel) read(ctx context.Context, stream *http.Response, id JSON, at *
 			case c.relay != nil:
 				c.relay(message)
 			case message.isRequest():
-				_ = c.tell(ctx, decline(message)) // if this is lost, the call times out
+				c.roots.respond(message, func(response JSON) error { return c.tell(ctx, response) })
 			}
 		}
 	}
@@ -194,30 +199,44 @@ func (c *channel) resume(ctx context.Context, at streamPosition) *http.Response 
 	return nil
 }
 
-// ErrSessionGone says that the server no longer knows an agent's session.
-var ErrSessionGone = errors.New("the session has ended")
-
 // result makes a request that changes nothing, and returns its result.
 func (c *channel) result(ctx context.Context, method string, params JSON) (JSON, error) {
 	r, err := c.ask(ctx, newRequest(method, params.With(c.meta, "_meta")))
 	switch {
 	case err != nil:
 		return "", err
-	case r.status == http.StatusNotFound && c.header.Get(SessionHeader) != "":
-		return "", ErrSessionGone
 	case r.message.Get("result") == "":
-		return "", r.refusal(method)
+		return "", &refusedError{method: method, reply: r, turnedAway: c.turnedAway(ctx, r)}
 	}
 	return r.message.Get("result"), nil
 }
 
-// refusal describes a failed request by its error code or status alone. The error is
-// logged, so it leaves out the server's own text.
-func (r *reply) refusal(method string) error {
-	if code := r.message.Get("error", "code"); code != "" {
-		return fmt.Errorf("the server refused %s with the error %.12s", method, code)
+// startListening runs listen, and waits a little for its stream to open.
+func (c *channel) startListening(ctx context.Context) (stop context.CancelFunc) {
+	ctx, stop = context.WithCancel(ctx)
+	tried := make(chan struct{})
+	go c.with(nil).listen(ctx, sync.OnceFunc(func() { close(tried) }))
+	select {
+	case <-tried:
+	case <-time.After(relistenPause):
 	}
-	return fmt.Errorf("the server refused %s with the status %d", method, r.status)
+	return stop
+}
+
+// listen relays what the server sends unasked, for as long as it offers to.
+func (c *channel) listen(ctx context.Context, tried func()) {
+	for {
+		stream, err := c.send(ctx, http.MethodGet, "")
+		if tried(); err == nil && !isStream(stream) {
+			stream.Body.Close()
+			return
+		} else if err == nil {
+			_, _ = c.read(ctx, stream, "", &streamPosition{}) // it returns when the stream ends
+		}
+		if !sleep(ctx, relistenPause) {
+			return
+		}
+	}
 }
 
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 )
 
 const (
@@ -200,4 +201,51 @@ func Rewrite(response *http.Response, edit func(JSON) JSON) error {
 		return e, err
 	}}
 	return nil
+}
+
+// Interject makes a stream also carry the gateway's own messages, between the server's
+// events. Closing it calls closed, which must end the request that the stream answers.
+func Interject(response *http.Response, own <-chan JSON, closed func()) {
+	if !isStream(response) {
+		response.Body = closingBody{response.Body, closed}
+		return
+	}
+	type arrival struct {
+		event
+		err error
+	}
+	body, arrivals, left := response.Body, make(chan arrival), make(chan struct{})
+	go func() {
+		defer body.Close()
+		for lines, next := bufio.NewReader(body), (arrival{}); next.err == nil; {
+			next.event, next.err = readEvent(lines)
+			select {
+			case arrivals <- next:
+			case <-left:
+				return
+			}
+		}
+	}()
+	response.Header.Del("Content-Length")
+	response.ContentLength, response.Body = -1, &eventBody{
+		close: sync.OnceValue(func() error { close(left); closed(); return nil }),
+		next: func() (event, error) {
+			select {
+			case next := <-arrivals:
+				return next.event, next.err
+			case message := <-own:
+				return event{message: message}, nil
+			}
+		},
+	}
+}
+
+type closingBody struct {
+	io.ReadCloser
+	closed func()
+}
+
+func (b closingBody) Close() error {
+	defer b.closed()
+	return b.ReadCloser.Close()
 }

@@ -149,7 +149,8 @@ const (
 	InvalidRequest     Code = -32600
 	methodNotFound     Code = -32601
 	parseError         Code = -32700
-	internalError      Code = -32603
+	InvalidParams      Code = -32602
+	InternalError      Code = -32603
 	headerMismatch     Code = -32020
 	missingCapability  Code = -32021
 	unsupportedVersion Code = -32022
@@ -161,12 +162,4 @@ func NewError(id JSON, code Code, message string) JSON {
 		id = "null"
 	}
 	return `{"jsonrpc":"2.0","id":` + id + `,"error":{"code":` + Encode(code) + `,"message":` + Encode(message) + `}}`
-}
-
-// decline answers a server's request where there is no client to ask.
-func decline(request JSON) JSON {
-	if request.method() == "ping" {
-		return NewResult(request.Get("id"), "{}")
-	}
-	return NewError(request.Get("id"), methodNotFound, "No client is attached to this call.")
 }

@@ -26,6 +26,7 @@ const (
 	KeyMeta   = "gateway/idempotency-key"
 	SagaMeta  = "gateway/saga"
 	ErrorMeta = "gateway/error"
+	TaskMeta  = "io.modelcontextprotocol/related-task"
 
 	replayedMeta     = "gateway/replayed"
 	versionMeta      = "io.modelcontextprotocol/protocolVersion"
@@ -35,8 +36,9 @@ const (
 )
 
 const (
-	callMethod = "tools/call"
-	listMethod = "tools/list"
+	callMethod   = "tools/call"
+	listMethod   = "tools/list"
+	cancelMethod = "notifications/cancelled"
 
 	// sessionVersion is the last revision with a handshake, and statelessVersion
 	// the first without.

@@ -75,6 +75,15 @@ func (s *session) find(p *process, fits func(*waiter) bool) *waiter {
 
 // receive takes a message from the server to the stream that is owed it.
 func (s *session) receive(p *process, message JSON) {
+	respond := func(giver *rootsGiver) {
+		go giver.respond(message, func(response JSON) error { return p.write(context.Background(), response, time.Time{}) })
+	}
+	if message.method() == rootsMethod {
+		if giver := s.currentGiver(); giver != nil {
+			respond(giver)
+			return
+		}
+	}
 	w, message := s.route(p, message)
 	switch {
 	case w != nil:
@@ -89,7 +98,7 @@ func (s *session) receive(p *process, message JSON) {
 		default: // nobody is listening
 		}
 	case message.isRequest():
-		go p.write(context.Background(), decline(message), time.Time{}) //nolint:errcheck // it fails only if the server has gone
+		respond(nil)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,23 +23,28 @@ type Server struct {
 	// handedOn says that stdio now belongs to a newer Server.
 	handedOn bool
 
+	habit *rootsHabit
+
 	mu    sync.Mutex
 	lists map[listKey]*listing
-	// shown has, by caller and tool name, the digest of the definition that the
-	// caller was last given, if that differed from the pin.
-	shown map[[2]string]string
+	// shown has, by caller and tool name, the definition in the caller's last list,
+	// if that differed from the pin.
+	shown map[[2]string]Definition
 }
 
 // NewServer starts nothing yet. The client is nil for a stdio server, whose
 // processes are taken over from old if its command and environment are the same.
 func NewServer(up *config.Upstream, client *upstream.Client, old *Server, log zerolog.Logger) *Server {
-	s := &Server{client: client, lists: map[listKey]*listing{}, shown: map[[2]string]string{}}
+	s := &Server{client: client, lists: map[listKey]*listing{}, shown: map[[2]string]Definition{}, habit: &rootsHabit{}}
 	switch {
 	case client != nil:
 	case old != nil && old.stdio != nil && old.stdio.adopt(up):
 		s.stdio, old.handedOn = old.stdio, true
 	default:
 		s.stdio = newStdio(up, log.With().Str("upstream", up.Name).Logger())
+	}
+	if s.stdio != nil {
+		s.habit = &s.stdio.habit
 	}
 	return s
 }
@@ -61,11 +65,13 @@ type Envelope struct {
 	Request   Request
 	// Relay hands the agent what the server sends before its answer.
 	Relay func(JSON)
-	// SessionGone is set if the server was found not to know the agent's session.
-	SessionGone bool
 }
 
-func (e *Envelope) stateless() bool { return e.Transport.Get(versionHeader) >= statelessVersion }
+// Stateless reports whether the client speaks a revision that has no sessions.
+func (e *Envelope) Stateless() bool { return e.Transport.Get(versionHeader) >= statelessVersion }
+
+// Session is the id of the agent's session; "" if it has none.
+func (e *Envelope) Session() string { return e.Transport.Get(SessionHeader) }
 
 // MayList reports whether the answer may hold a list of tools: a resumed stream can.
 func (e *Envelope) MayList() bool { return e.Request.lists || e.Transport.Get(resumeHeader) != "" }
@@ -73,23 +79,32 @@ func (e *Envelope) MayList() bool { return e.Request.lists || e.Transport.Get(re
 // channelOf returns a channel with the agent's own transport headers, and so in the
 // agent's session if it has one.
 func (s *Server) channelOf(e *Envelope, header http.Header, host string) *channel {
-	c := channel{transport: s.transport(e.Caller.ID()), header: header, host: host, relay: e.Relay}
+	c := channel{transport: s.transport(e.Caller.ID(), ""), header: header, host: host, relay: e.Relay}
 	for _, name := range []string{versionMeta, capabilitiesMeta, clientMeta} {
 		c.meta = c.meta.With(e.Request.Meta.Get(name), name)
 	}
 	return c.with(e.Transport)
 }
 
-func (s *Server) transport(owner string) transport {
+func (s *Server) transport(owner string, roots JSON) transport {
 	if s.stdio != nil {
-		return stdioAs{s.stdio, owner}
+		return stdioAs{s.stdio, owner, roots}
 	}
 	return s.client
 }
 
 // Pass forwards a request that is not a tools/call.
 func (s *Server) Pass(ctx context.Context, req *request.Request, host string, e *Envelope) (*http.Response, error) {
+	if _, given := e.Request.Message.GivenRoots(); given {
+		s.habit.usesRoots.Store(true)
+	}
 	return s.channelOf(e, req.Header, host).send(ctx, req.Method, e.Request.Message)
+}
+
+// Ping checks that the server answers in the agent's session.
+func (s *Server) Ping(ctx context.Context, req *request.Request, host string, e *Envelope) error {
+	_, err := s.channelOf(e, req.Header, host).result(ctx, "ping", "{}")
+	return err
 }
 
 // Call is one tools/call to make.
@@ -110,9 +125,9 @@ type Call struct {
 	Reviewed bool
 	// Active, if set, is called when the server reports progress or asks the agent something.
 	Active func()
-	// Accepted, if set, is given the answer that announces a task, while the
-	// call goes on until that task ends.
-	Accepted func(*request.Answer)
+	// Accepted, if set, is given a task's id and the answer that announces it, while
+	// the call goes on until that task ends.
+	Accepted func(task string, announcement *request.Answer)
 }
 
 // CallResult is what came of a call.
@@ -157,7 +172,7 @@ func (s *Server) Call(ctx context.Context, toolCall Call) (CallResult, error) {
 			return CallResult{}, fmt.Errorf("%w: %w", upstream.ErrNotSent, err)
 		}
 		defer leave()
-		c, params = own, params.With(own.meta, "_meta")
+		c, params = own, params.With(own.meta, "_meta").With(JSON(toolCall.Request.Task), "task")
 	}
 	if key := toolCall.Request.Header.Get(keyHeader); key != "" {
 		params = params.With(Encode(key), "_meta", KeyMeta)
@@ -184,7 +199,7 @@ func (s *Server) prepare(ctx context.Context, toolCall Call) (c *channel, leave 
 		ctx, cancel = context.WithDeadline(ctx, toolCall.StartBy)
 		defer cancel()
 	}
-	if c, leave, err = s.ownChannel(ctx, toolCall.Request.Header, toolCall.Host); err != nil || !c.stateless() {
+	if c, leave, err = s.ownChannel(ctx, toolCall.Request, toolCall.Host); err != nil || !c.stateless() {
 		return c, leave, err
 	}
 	tools, err := c.listTools(ctx)
@@ -195,32 +210,13 @@ func (s *Server) prepare(ctx context.Context, toolCall Call) (c *channel, leave 
 	return c.with(paramHeaders(findTool(tools, toolCall.Request.MCP), oneLine(toolCall.Request.Body))), leave, nil
 }
 
-// transportRefusals are the statuses with which a server turns away a request
-// before it looks for a tool: an ended session is a 404, or at some servers a 400.
-var transportRefusals = []int{
-	http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType,
-}
-
 func (toolCall Call) conclude(ctx context.Context, c *channel, r *reply) (CallResult, error) {
-	code := r.message.Get("error", "code")
-	misframed := code == Encode(headerMismatch) || code == Encode(missingCapability) || code == Encode(unsupportedVersion)
-	turned := slices.Contains(transportRefusals, r.status) && (r.message == "" || misframed)
-	if !turned && c.header.Get(SessionHeader) != "" && (r.status == http.StatusNotFound || r.status == http.StatusBadRequest) {
-		// Some servers put the request's id in the error for an unknown session, and
-		// others give a tool's own error such a status. A ping tells which this is.
-		pong, err := c.ask(ctx, newRequest("ping", "{}"))
-		turned = err == nil && pong.status == r.status && pong.message.Get("error", "code") == code
-	}
-	plain := &request.Answer{Status: r.status, Header: ownHeaders(r.header), Body: r.body}
-	if state := call.StateForAnswer(plain); turned || r.message == "" || state == call.Unknown || state == call.NotSent {
-		out := CallResult{Answer: plain}
-		if r.message != "" && toolCall.Envelope != nil {
-			out.Answer.Body = []byte(r.message.With(toolCall.Envelope.Request.ID, "id"))
-		}
-		if turned {
-			out.Untouched = turnedAway
-		}
-		return out, nil
+	plain := r.asAnswer(toolCall.Envelope)
+	switch state := call.StateForAnswer(plain); {
+	case c.turnedAway(ctx, r):
+		return CallResult{Answer: plain, Untouched: turnedAway}, nil
+	case r.message == "", state == call.Unknown, state == call.NotSent:
+		return CallResult{Answer: plain}, nil
 	}
 
 	out, result := CallResult{Answer: newAnswer(r.header, r.message)}, r.message.Get("result")
@@ -228,7 +224,7 @@ func (toolCall Call) conclude(ctx context.Context, c *channel, r *reply) (CallRe
 	case toolCall.Read:
 	case task != "":
 		if toolCall.Accepted != nil {
-			toolCall.Accepted(out.Answer)
+			toolCall.Accepted(task.Get("taskId").Text(), out.Answer)
 		}
 		response, err := c.followTask(ctx, task)
 		if err != nil {

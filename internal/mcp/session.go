@@ -14,7 +14,7 @@ import (
 const backlog = 64
 
 // session is one client of a stdio server. It outlives its process: the next
-// request starts another, and repeats the client's handshake to it.
+// request starts another, and repeats the client's handshake and roots to it.
 type session struct {
 	pool *stdio
 	key  sessionKey
@@ -27,15 +27,19 @@ type session struct {
 	// The pool's lock guards the rest.
 	process   *process
 	handshake JSON
-	waiting   []*waiter
+	// roots are the client's latest. Giver is set while the gateway gives them to the
+	// process in the client's place: in its own sessions, and after a restart.
+	roots   JSON
+	giver   *rootsGiver
+	waiting []*waiter
 	// busy counts requests under way, and listeners GET streams.
 	busy, listeners int
 	used            time.Time
 	idle            *time.Timer
 }
 
-func newSession(pool *stdio, key sessionKey) *session {
-	s := &session{pool: pool, key: key, starting: make(chan struct{}, 1), unasked: make(chan JSON, backlog), ended: make(chan struct{})}
+func newSession(pool *stdio, key sessionKey, roots JSON) *session {
+	s := &session{pool: pool, key: key, roots: roots, starting: make(chan struct{}, 1), unasked: make(chan JSON, backlog), ended: make(chan struct{})}
 	s.idle = time.AfterFunc(idleLimit, func() {
 		pool.mu.Lock()
 		defer pool.mu.Unlock()
@@ -102,17 +106,16 @@ func (s *session) ready(ctx context.Context, message JSON) (*process, error) {
 		return nil, ctx.Err()
 	}
 	p, greeting, err := s.start(message)
-	if err != nil || greeting == "" {
-		return p, err
+	if err != nil {
+		return nil, err
 	}
-	w, _, _ := s.expect(p, greeting, false)
-	defer s.forget(w)
-	err = p.write(ctx, greeting, time.Time{})
-	for reply := JSON(""); err == nil && !reply.isResponse(); {
-		reply, err = w.next(ctx)
+	if greeting != "" {
+		if err = s.await(ctx, p, greeting); err == nil && !s.shared() {
+			err = p.write(ctx, initialized, time.Time{})
+		}
 	}
-	if err == nil && !s.shared() {
-		err = p.write(ctx, initialized, time.Time{})
+	if giver := s.currentGiver(); err == nil && giver != nil && message.isRequest() && message.method() != "initialize" {
+		err = giver.settle(ctx, func() error { return s.await(ctx, p, newRequest("ping", "{}")) })
 	}
 	if err != nil {
 		s.pool.mu.Lock()
@@ -120,6 +123,36 @@ func (s *session) ready(ctx context.Context, message JSON) (*process, error) {
 		s.stopProcess()
 	}
 	return p, err
+}
+
+// await sends a request of the session's own, and waits for its response.
+func (s *session) await(ctx context.Context, p *process, request JSON) error {
+	w, _, _ := s.expect(p, request, false)
+	defer s.forget(w)
+	err := p.write(ctx, request, time.Time{})
+	for reply := JSON(""); err == nil && !reply.isResponse(); {
+		reply, err = w.next(ctx)
+	}
+	return err
+}
+
+func (s *session) currentGiver() *rootsGiver {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	return s.giver
+}
+
+// noteRoots follows what the client says of its roots. Once they change, the server must ask it again.
+func (s *session) noteRoots(message JSON) {
+	roots, given := message.GivenRoots()
+	if !given && !message.ChangesRoots() {
+		return
+	}
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	if s.giver = nil; given {
+		s.roots = roots
+	}
 }
 
 // start returns the running process, or a new one and what to ask it first.
@@ -143,6 +176,7 @@ func (s *session) start(message JSON) (p *process, greeting JSON, err error) {
 		// then fails as not sent, rather than with an unknown outcome.
 		greeting = newRequest(listMethod, JSON("{}").With(message.Get("params", "_meta"), "_meta"))
 	}
+	s.giver = newRootsGiver(s.roots, &pool.habit)
 	s.process, err = startProcess(pool.config, pool.log, s.receive)
 	return s.process, greeting, err
 }
@@ -154,6 +188,7 @@ func (s *session) post(ctx context.Context, message JSON, startBy time.Time) (*h
 		release()
 		return nil, notSent(err)
 	}
+	s.noteRoots(message)
 	w, message, ok := s.expect(p, message, s.shared())
 	if !ok {
 		release()

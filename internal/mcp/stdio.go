@@ -34,9 +34,10 @@ var (
 // written for one client, so each session gets a process of its own, and so do
 // each caller's requests that have no session.
 type stdio struct {
-	log zerolog.Logger
-	// own is the gateway's own session, and belongs to whoever holds ownTurn.
-	own     *channel
+	log   zerolog.Logger
+	habit rootsHabit
+	// own has the gateway's own sessions by their roots, and belongs to whoever holds ownTurn.
+	own     map[JSON]*channel
 	ownTurn chan struct{}
 
 	// mu also guards the sessions' own fields.
@@ -52,7 +53,7 @@ type stdio struct {
 type sessionKey struct{ owner, id string }
 
 func newStdio(up *config.Upstream, log zerolog.Logger) *stdio {
-	return &stdio{log: log, config: up, ownTurn: make(chan struct{}, 1), sessions: map[sessionKey]*session{}}
+	return &stdio{log: log, config: up, own: map[JSON]*channel{}, ownTurn: make(chan struct{}, 1), sessions: map[sessionKey]*session{}}
 }
 
 // adopt takes a new config, if that would start the same server.
@@ -86,6 +87,8 @@ func (s *stdio) close() {
 type stdioAs struct {
 	*stdio
 	owner string
+	// roots are those of the sessions that the gateway opens for itself.
+	roots JSON
 }
 
 // Send takes a request whose body has been through ReadRequest or oneLine.
@@ -127,7 +130,7 @@ func (s stdioAs) Send(ctx context.Context, req *upstream.Request) (*http.Respons
 	return response, err
 }
 
-func (s *stdio) session(key sessionKey, create bool) (*session, error) {
+func (s stdioAs) session(key sessionKey, create bool) (*session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -143,7 +146,7 @@ func (s *stdio) session(key sessionKey, create bool) (*session, error) {
 		}
 		oldest.end()
 	}
-	s.sessions[key] = newSession(s, key)
+	s.sessions[key] = newSession(s.stdio, key, s.roots)
 	return s.sessions[key], nil
 }
 

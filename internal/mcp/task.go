@@ -6,6 +6,15 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"toolgate/internal/request"
+)
+
+// The methods that ask about a task.
+const (
+	TaskGet    = "tasks/get"
+	TaskResult = "tasks/result"
+	TaskCancel = "tasks/cancel"
 )
 
 const (
@@ -40,7 +49,7 @@ func (c *channel) followTask(ctx context.Context, task JSON) (JSON, error) {
 		}
 		poll, cancel := context.WithTimeout(ctx, maxPoll)
 		var response JSON
-		if task, err = c.result(poll, "tasks/get", params); err == nil {
+		if task, err = c.result(poll, TaskGet, params); err == nil {
 			response, err = c.taskResponse(poll, task, params)
 		}
 		cancel()
@@ -69,14 +78,41 @@ func (c *channel) taskResponse(ctx context.Context, task, params JSON) (JSON, er
 	case task.isResponse():
 		return JSON(`{"jsonrpc":"2.0"}`).With(task.Get("result"), "result").With(task.Get("error"), "error"), nil
 	}
-	r, err := c.ask(ctx, newRequest("tasks/result", params))
+	r, err := c.ask(ctx, newRequest(TaskResult, params))
 	switch {
 	case err != nil:
 		return "", err
 	case !r.message.Get("result").Present():
 		// The error may be the call's, or say that its result is lost. Either way
 		// the server had taken the call on, so it shows no refusal.
-		return "", r.refusal("tasks/result")
+		return "", &refusedError{method: TaskResult, reply: r}
 	}
 	return r.message, nil
+}
+
+// Task is what a tools/call asks of its task; "" if it is not made as one.
+func (r *Request) Task() JSON {
+	task := r.Message.Get("params", "task")
+	if !task.isObject() {
+		return ""
+	}
+	if ttl := task.Get("ttl"); len(ttl) <= maxNumber {
+		return JSON("{}").With(ttl, "ttl")
+	}
+	return "{}"
+}
+
+const maxNumber = 32
+
+// AsCall returns an envelope in which the poll of a task makes the call that the task stands for.
+func (e *Envelope) AsCall(task JSON) *Envelope {
+	asCall := *e
+	asCall.Request.Message = JSON("{}").With(task, "params", "task")
+	return &asCall
+}
+
+// AskTask asks about one of the server's tasks in the agent's session, and returns
+// the result. Questions that the task has for the agent are relayed.
+func (s *Server) AskTask(ctx context.Context, req *request.Request, host string, e *Envelope, method, task string) (JSON, error) {
+	return s.channelOf(e, req.Header, host).result(ctx, method, JSON("{}").With(Encode(task), "taskId"))
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -25,21 +26,35 @@ const (
 	Unlisted = "unlisted"
 )
 
-// Pin digests the parts of a tool's definition that a model reads or that say
+// Definition is the part of a tool's definition that a model reads, or that says
 // what the tool does.
-func Pin(tool JSON) string {
+type Definition struct {
+	// Pin is its digest, or Unlisted.
+	Pin  string
+	Text JSON
+}
+
+// Pin digests a tool's Definition.
+func Pin(tool JSON) string { return Define(tool).Pin }
+
+// Define takes the Definition of a tool in a server's list.
+func Define(tool JSON) Definition {
 	pinned := JSON("{}")
 	for _, name := range []string{"name", "title", "description", "inputSchema", "outputSchema", "annotations"} {
 		pinned = pinned.With(tool.Get(name), name)
 	}
 	canonical := jsontext.Value(pinned)
 	_ = canonical.Canonicalize() // one with no canonical form is digested as it came
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(canonical))
+	return Definition{Pin: fmt.Sprintf("sha256:%x", sha256.Sum256(canonical)), Text: JSON(canonical)}
 }
 
 // Tools lists the server's tools, in a session of the gateway's own.
 func (s *Server) Tools(ctx context.Context, header http.Header, host string) ([]JSON, error) {
-	c, leave, err := s.ownChannel(ctx, header, host)
+	return s.toolsFor(ctx, &request.Request{Header: header}, host)
+}
+
+func (s *Server) toolsFor(ctx context.Context, req *request.Request, host string) ([]JSON, error) {
+	c, leave, err := s.ownChannel(ctx, req, host)
 	if err != nil {
 		return nil, err
 	}
@@ -47,17 +62,25 @@ func (s *Server) Tools(ctx context.Context, header http.Header, host string) ([]
 	return c.listTools(ctx)
 }
 
-func (c *channel) listTools(ctx context.Context) (tools []JSON, err error) {
-	params := JSON("{}")
+// listTools reads every page. An empty cursor is a cursor like any other, but some
+// servers end their list with one, and then refuse it or begin again.
+func (c *channel) listTools(ctx context.Context) (tools []JSON, _ error) {
+	params, seen := JSON("{}"), map[JSON]bool{}
 	for range maxPages {
+		mayBePastEnd := params.Get("cursor") == `""`
 		page, err := c.result(ctx, listMethod, params)
-		if err != nil {
+		if refused, ok := errors.AsType[*refusedError](err); ok && mayBePastEnd && refused.reply.message.Get("error", "code") == Encode(InvalidParams) {
+			return tools, nil
+		} else if err != nil {
 			return nil, err
 		}
+		had := len(tools)
 		for _, tool := range page.Get("tools").Members() {
-			tools = append(tools, tool)
+			if !seen[tool] {
+				seen[tool], tools = true, append(tools, tool)
+			}
 		}
-		if page.Get("nextCursor").Text() == "" {
+		if !page.Get("nextCursor").isString() || mayBePastEnd && len(tools) == had {
 			return tools, nil
 		}
 		params = params.With(page.Get("nextCursor"), "cursor")
@@ -76,80 +99,88 @@ type listKey struct{ caller, session string }
 
 type listing struct {
 	at time.Time
-	// pins has the digests by name. A server that lists a name twice has several.
-	pins map[string][]string
+	// tools is by name. A server that lists a name twice has several.
+	tools map[string][]Definition
 }
 
-// Drift returns the digest that a request's tool now has, or "" if that is pin.
-// It asks in the session in which the call would run: the envelope's, if there is one.
-func (s *Server) Drift(ctx context.Context, req *request.Request, host string, e *Envelope, pin string) (string, error) {
+func (l *listing) fresh() bool { return l != nil && time.Since(l.at) <= listFresh }
+
+// Current returns the definition that a request's tool now has. Of several, it prefers
+// one that differs from pin. It asks in the session in which the call would run:
+// the envelope's, if there is one.
+func (s *Server) Current(ctx context.Context, req *request.Request, host string, e *Envelope, pin string) (Definition, error) {
 	var list *listing
 	var key listKey
 	if e != nil {
-		key = listKey{e.Caller.ID(), e.Transport.Get(SessionHeader)}
+		key = listKey{caller: e.Caller.ID(), session: e.Session()}
 		s.mu.Lock()
-		shown := s.shown[[2]string{key.caller, req.MCP}]
+		shown, changed := s.shown[[2]string{key.caller, req.MCP}]
 		list = s.lists[key]
 		s.mu.Unlock()
-		if shown != "" {
+		if changed {
 			return shown, nil
 		}
 	}
-	if list == nil || time.Since(list.at) > listFresh {
+	if !list.fresh() {
 		var err error
-		if list, err = s.list(ctx, req.Header, host, e); err != nil {
-			return "", err
+		if list, err = s.list(ctx, req, host, e); err != nil {
+			return Definition{}, err
 		}
 		s.mu.Lock()
-		if len(s.lists) >= maxLists {
-			clear(s.lists)
+		maps.DeleteFunc(s.lists, func(_ listKey, old *listing) bool { return !old.fresh() })
+		if len(s.lists) < maxLists {
+			s.lists[key] = list
 		}
-		s.lists[key] = list
 		s.mu.Unlock()
 	}
-	pins := list.pins[req.MCP]
-	if len(pins) == 0 {
-		return Unlisted, nil
+	listed := list.tools[req.MCP]
+	if len(listed) == 0 {
+		return Definition{Pin: Unlisted}, nil
 	}
-	if i := slices.IndexFunc(pins, func(now string) bool { return now != pin }); i >= 0 {
-		return pins[i], nil
-	}
-	return "", nil
+	return listed[max(0, slices.IndexFunc(listed, func(d Definition) bool { return d.Pin != pin }))], nil
 }
 
-func (s *Server) list(ctx context.Context, header http.Header, host string, e *Envelope) (_ *listing, err error) {
-	list := &listing{at: time.Now(), pins: map[string][]string{}}
+func (s *Server) list(ctx context.Context, req *request.Request, host string, e *Envelope) (_ *listing, err error) {
+	list := &listing{at: time.Now(), tools: map[string][]Definition{}}
 	var tools []JSON
 	if e == nil {
-		tools, err = s.Tools(ctx, header, host)
+		tools, err = s.toolsFor(ctx, req, host)
 	} else {
-		tools, err = s.channelOf(e, header, host).listTools(ctx)
-		e.SessionGone = errors.Is(err, ErrSessionGone)
+		tools, err = s.channelOf(e, req.Header, host).listTools(ctx)
 	}
 	for _, tool := range tools {
 		name := tool.Get("name").Text()
-		list.pins[name] = append(list.pins[name], Pin(tool))
+		list.tools[name] = append(list.tools[name], Define(tool))
 	}
 	return list, err
 }
 
-// Shown records the definition of a pinned tool that a caller is being given. Drift
-// reports it if it differs from the pin, so a server cannot show the agent a changed
-// tool while showing the pinned one to the gateway's check.
-func (s *Server) Shown(caller request.Caller, tool JSON, pin string) {
-	key, digest := [2]string{caller.ID(), tool.Get("name").Text()}, Pin(tool)
+// Listed records the definition of a pinned tool in a list that a caller asked for,
+// and reports whether that is a change not seen in its lists before. Current returns
+// it while it differs from the pin, so a server cannot list a changed tool for the
+// agent and the pinned one for the gateway's check.
+func (s *Server) Listed(caller request.Caller, tool Definition, pin string) (newChange bool) {
+	key := [2]string{caller.ID(), tool.Text.Get("name").Text()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if digest == pin {
+	before, known := s.shown[key]
+	switch {
+	case tool.Pin == pin:
 		delete(s.shown, key)
-	} else if len(s.shown) < maxLists*maxPages {
-		s.shown[key] = digest
+		return false
+	case len(s.shown) >= maxLists:
+		tool.Text = "" // the digest is enough to hold its calls
 	}
+	if known || len(s.shown) < maxLists*maxPages {
+		s.shown[key] = tool
+	}
+	return before.Pin != tool.Pin
 }
 
-// EditTools passes each tool of a tools/list response through edit, which drops
-// one by returning "", and adds more to the last page. Other messages stay as they are.
-func EditTools(message JSON, edit func(JSON) JSON, more []JSON) JSON {
+// EditTools passes each tool of a tools/list response through edit, which drops one by
+// returning "". It adds more to the first page, since clients differ on which is the
+// last. Other messages stay as they are.
+func (e *Envelope) EditTools(message JSON, edit func(JSON) JSON, more []JSON) JSON {
 	result := message.Get("result")
 	if !result.Get("tools").isArray() {
 		return message
@@ -160,7 +191,9 @@ func EditTools(message JSON, edit func(JSON) JSON, more []JSON) JSON {
 			tools = append(tools, tool)
 		}
 	}
-	if result.Get("nextCursor").Text() == "" {
+	if !slices.ContainsFunc(e.Request.Message.messages(), func(asked JSON) bool {
+		return answers(message, asked.Get("id")) && asked.Get("params", "cursor").Present()
+	}) {
 		tools = append(tools, more...)
 	}
 	if result.Get("cacheScope") != "" {

@@ -28,7 +28,8 @@ var (
 	// Readings has what a call's target has looked like since the call ran, by call ID.
 	Readings = txn.Table[compensate.Readings]{Prefix: 'v'}
 
-	// Keys has the call that answers an idempotency key, by Digester.KeyID.
+	// Keys has the call that answers an idempotency key, by Digester.KeyID. It
+	// also has the call behind an MCP request or task, by Digester.MCPID.
 	Keys = txn.Table[Binding]{Prefix: 'k', Due: bindingDue}
 	// Fingerprints has the call that identical requests may join, by the ID of its fingerprint.
 	Fingerprints = txn.Table[Binding]{Prefix: 'f', Due: bindingDue}
@@ -43,6 +44,11 @@ var (
 
 	// Sagas is by saga ID.
 	Sagas = txn.Table[compensate.Saga]{Prefix: 's', Due: sagaDue, Index: sagaIndexes, Watched: true, Hot: true}
+
+	// MCPSessions has the MCP sessions whose clients have roots, by Digester.MCPID.
+	MCPSessions = txn.Table[MCPSession]{Prefix: 'm', Watched: true, Due: deleteAt(func(s *MCPSession) time.Time { return s.SweepAt })}
+	// ToolDefinitions is by Digester.DefinitionID.
+	ToolDefinitions = txn.Table[ToolDefinition]{Prefix: 'D', Due: deleteAt(func(d *ToolDefinition) time.Time { return d.SweepAt })}
 
 	// Notices has the notifications that are not delivered yet, by their ID.
 	Notices = txn.Table[QueuedNotice]{Prefix: 'n', Index: noticeIndexes}

@@ -98,7 +98,7 @@ func (h *Hasher) Identify(in *Input, caller Caller, environment, saga string, co
 	parts[headersPart] = f.headers(in, counted).sum(headersPart)
 	parts[sagaPart] = f.text(saga).sum(sagaPart)
 	parts[callerPart] = f.text(caller.Agent).text(caller.Tenant).text(caller.Credentials).sum(callerPart)
-	parts[environmentPart] = f.text(environment).sum(environmentPart)
+	parts[environmentPart] = f.text(environment).roots(req.Roots).sum(environmentPart)
 
 	var id Identity
 	for i := range parts {
@@ -145,6 +145,14 @@ func (f *framer) sum(tag byte) Digest {
 func (f *framer) text(text string) *framer {
 	f.buf = append(binary.AppendUvarint(f.buf, uint64(len(text))), text...)
 	return f
+}
+
+// roots adds nothing for a request that has none, as calls were stored before they counted.
+func (f *framer) roots(roots string) *framer {
+	if roots == "" || roots == RootsNotGiven {
+		return f
+	}
+	return f.text(roots)
 }
 
 func (f *framer) flag(set bool) *framer {

@@ -44,9 +44,16 @@ type Request struct {
 	Body []byte `cbor:"6,keyasint,omitempty"`
 	// MCP names the tool of a tools/call. Body then holds its arguments as JSON.
 	MCP string `cbor:"7,keyasint,omitempty"`
-	// Roots is the JSON list of roots that the MCP client had given its server; empty if none.
+	// Roots is the JSON list of roots that the MCP client had given its server; empty if
+	// none, or RootsNotGiven.
 	Roots string `cbor:"8,keyasint,omitempty"`
+	// Task is the `task` of a tools/call that was made as one, as JSON.
+	Task string `cbor:"9,keyasint,omitempty"`
 }
+
+// RootsNotGiven stands for the roots of a client that has some, but gives them
+// only to a server that asks in the course of a call.
+const RootsNotGiven = "null"
 
 // Answer is what an upstream said.
 type Answer struct {

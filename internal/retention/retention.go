@@ -32,6 +32,8 @@ func Register(s *schedule.Scheduler, db *change.DB) {
 	add("delete a fingerprint", records.Fingerprints.Prefix, sweepFingerprint)
 	add("delete a caller's dedupe windows", records.Windows.Prefix, deleteWhenDue(&records.Windows))
 	add("delete a budget's account", records.Accounts.Prefix, deleteWhenDue(&records.Accounts))
+	add("delete an MCP session", records.MCPSessions.Prefix, deleteWhenDue(&records.MCPSessions))
+	add("delete a tool's definition", records.ToolDefinitions.Prefix, deleteWhenDue(&records.ToolDefinitions))
 	add("delete a session", records.Sessions.Prefix, deleteWhenDue(&records.Sessions))
 	add("delete a count of password tries", records.PasswordTries.Prefix, deleteWhenDue(&records.PasswordTries))
 }
