@@ -29,7 +29,7 @@ func (e *HistoryError) Error() string {
 }
 
 // Is makes a changed history a failure of the store, since no write may be recorded in it.
-func (e *HistoryError) Is(target error) bool { return target == store.ErrUnavailable } //nolint:errorlint // errors.Is does the unwrapping
+func (e *HistoryError) Is(target error) bool { return target == store.ErrUnavailable }
 
 func broken(format string, args ...any) error {
 	return &HistoryError{Reason: fmt.Sprintf(format, args...)}

@@ -17,7 +17,7 @@ import (
 
 	"toolgate/internal/backoff"
 	"toolgate/internal/schedule"
-	"toolgate/internal/txn"
+	"toolgate/internal/store"
 )
 
 // Attempt is one claimed try at a request, with a result of type R.
@@ -47,7 +47,7 @@ func Run[Tx any, A Attempt[R], R any](
 		attempt, err = claim(tx)
 		return err
 	})
-	inDoubt := errors.Is(err, txn.ErrInDoubt)
+	inDoubt := errors.Is(err, store.ErrInDoubt)
 	if attempt == none || err != nil && !inDoubt {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 
 	"toolgate/internal/dispatch"
 	"toolgate/internal/schedule"
-	"toolgate/internal/txn"
+	"toolgate/internal/store"
 )
 
 var errStore = errors.New("the store is down")
@@ -50,7 +50,7 @@ func TestOnlyACommittedClaimIsSent(t *testing.T) {
 		"a claim":                       {true, nil, 0, "send, record sent at 0s"},
 		"nothing to claim":              {false, nil, 0, ""},
 		"a claim that is refused":       {true, errStore, 0, ""},
-		"a claim in doubt":              {true, txn.ErrInDoubt, 0, "record unsent at 0s"},
+		"a claim in doubt":              {true, store.ErrInDoubt, 0, "record unsent at 0s"},
 		"an outage after the send":      {true, nil, 3 * time.Second, "send, record sent at 3.55s"},
 		"an outage that outlasts a run": {true, nil, time.Hour, "send"},
 	} {

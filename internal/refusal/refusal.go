@@ -8,7 +8,6 @@ import (
 	"fmt"
 
 	"toolgate/internal/store"
-	"toolgate/internal/txn"
 
 	"github.com/rs/zerolog"
 )
@@ -85,7 +84,7 @@ func From(err error, log zerolog.Logger) *Error {
 	}
 	LogUnexpected(err, log)
 	switch {
-	case errors.Is(err, txn.ErrInDoubt):
+	case errors.Is(err, store.ErrInDoubt):
 		return errStoreInDoubt
 	case errors.Is(err, store.ErrUnavailable):
 		return errStore

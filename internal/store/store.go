@@ -88,6 +88,9 @@ var (
 	// ErrRefused wraps an error after which nothing was changed, such as a full
 	// disk or a read-only store.
 	ErrRefused = errors.New("the store refused the change")
+	// ErrInDoubt is for a change that was offered again and again, and may or may
+	// not have been applied.
+	ErrInDoubt = errors.New("the store did not say whether it applied the change")
 	// ErrLogGap means that the store has lost the entry that was asked for, or holds
 	// it damaged. Later entries may still be read.
 	ErrLogGap = errors.New("missing or damaged")

@@ -22,13 +22,8 @@ const (
 	recommits = 3
 )
 
-var (
-	// ErrInDoubt means that the change may or may not have been applied. After
-	// any other error it was not.
-	ErrInDoubt = errors.New("the store did not say whether it applied the change")
-	// ErrContended means that other transactions kept winning.
-	ErrContended = fmt.Errorf("%w: the records kept changing", store.ErrUnavailable)
-)
+// ErrContended means that other transactions kept winning.
+var ErrContended = fmt.Errorf("%w: the records kept changing", store.ErrUnavailable)
 
 // DB is a store and the keys to its records.
 type DB struct {
@@ -156,7 +151,8 @@ func (tx *Tx) recheck() error {
 	return err
 }
 
-// Commit applies a change, offering it again while its fate is unknown.
+// Commit applies a change, offering it again while its fate is unknown. After any
+// error but store.ErrInDoubt it was not applied.
 func (db *DB) Commit(change *store.Change) error {
 	err := db.store.Commit(change)
 	if err == nil || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrRefused) || errors.Is(err, store.ErrBehind) {
@@ -170,7 +166,7 @@ func (db *DB) Commit(change *store.Change) error {
 			return err
 		}
 	}
-	return fmt.Errorf("%w: %w", ErrInDoubt, err)
+	return fmt.Errorf("%w: %w", store.ErrInDoubt, err)
 }
 
 // Scan returns the values in a range of an index.
