@@ -29,7 +29,7 @@ func TestSQLite(t *testing.T) {
 		codeInsert + " " + codeSelectiveDelete:          {"REPLACE INTO t VALUES (1)", "INSERT OR REPLACE INTO t VALUES (1)"},
 		codeInsert + " " + codeSelectiveUpdate:          {"INSERT INTO t VALUES (1) ON CONFLICT (a) DO UPDATE SET b = excluded.b"},
 		codeSelectiveUpdate + " " + codeSelectiveDelete: {"UPDATE OR REPLACE t SET a = 1 WHERE id = 1"},
-		codeSelectiveUpdate:                             {"UPDATE t AS x SET a = 1 FROM u WHERE x.id = u.id"},
+		codeSelectiveUpdate:                             {"UPDATE t AS x SET a = 1 FROM u WHERE x.id = u.id", "UPDATE t SET a = 1 FROM u WHERE lower(t.name) = lower(u.name)"},
 		codeUnboundedUpdate:                             {"UPDATE t SET a = 1 FROM u WHERE u.id = 1"},
 		codeUnboundedDelete:                             {"DELETE FROM t --\rWHERE id = 1", "DELETE FROM t LIMIT 5"},
 		codeOther: {

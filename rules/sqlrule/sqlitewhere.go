@@ -121,10 +121,10 @@ func (t sqliteTarget) operand(expr ast.Expr) operand {
 			return t.operand(e.X)
 		}
 	case *ast.QualifiedRef:
-		o.table = e.Parts[len(e.Parts)-2].Name
+		o.table, expr = splitColumn(e)
 	}
 	var text strings.Builder
-	spell(&text, expr)
+	t.spell(&text, expr)
 	o.text = text.String()
 	if value, err := strconv.ParseInt(o.text, 10, 64); err == nil {
 		o.text, o.integer = strconv.FormatInt(value, 10), true
@@ -133,30 +133,34 @@ func (t sqliteTarget) operand(expr ast.Expr) operand {
 }
 
 // spell writes an expression so that equal ones read the same, whatever their quotes and spare parentheses.
-func spell(to *strings.Builder, expr ast.Expr) {
+func (t sqliteTarget) spell(to *strings.Builder, expr ast.Expr) {
 	switch e := unwrapped(expr).(type) {
 	case *ast.Ident:
 		to.WriteString(strconv.Quote(e.Name))
 	case *ast.QualifiedRef:
-		spell(to, e.Parts[len(e.Parts)-1])
+		table, column := splitColumn(e)
+		if table != string(t) {
+			to.WriteString(strconv.Quote(table) + ".")
+		}
+		t.spell(to, column)
 	case *ast.BindParam:
 		to.WriteString("?" + strconv.Itoa(e.Number))
 	case *ast.UnaryExpr:
 		to.WriteString(e.Op.String())
-		spell(to, e.X)
+		t.spell(to, e.X)
 	case *ast.BinaryExpr:
-		spellCall(to, e.Op.String(), e.X, e.Y)
+		t.spellCall(to, e.Op.String(), e.X, e.Y)
 	case *ast.FuncCall:
-		spellCall(to, e.Name.Name, e.Args...)
+		t.spellCall(to, e.Name.Name, e.Args...)
 	default:
 		to.WriteString(ast.String(e))
 	}
 }
 
-func spellCall(to *strings.Builder, name string, args ...ast.Expr) {
+func (t sqliteTarget) spellCall(to *strings.Builder, name string, args ...ast.Expr) {
 	to.WriteString(name + "(")
 	for _, arg := range args {
-		spell(to, arg)
+		t.spell(to, arg)
 		to.WriteByte(',')
 	}
 	to.WriteByte(')')
@@ -170,7 +174,8 @@ func (t sqliteTarget) readsRow(node ast.Node, nested bool) bool {
 		_, truth := truthOf(n)
 		return !nested && !truth
 	case *ast.QualifiedRef:
-		return n.Parts[len(n.Parts)-2].Name == string(t)
+		table, _ := splitColumn(n)
+		return table == string(t)
 	case *ast.SelectStmt, *ast.QualifiedName:
 		nested = true
 	case *ast.FuncCall:
@@ -181,6 +186,11 @@ func (t sqliteTarget) readsRow(node ast.Node, nested bool) bool {
 		label = n.Name
 	}
 	return slices.ContainsFunc(node.Children(), func(child ast.Node) bool { return child != label && t.readsRow(child, nested) })
+}
+
+func splitColumn(ref *ast.QualifiedRef) (table string, column *ast.Ident) {
+	last := len(ref.Parts) - 1
+	return ref.Parts[last-1].Name, ref.Parts[last]
 }
 
 // unwrapped removes what leaves a value as it is: parentheses, a plus sign, a collation and hints to the planner.
