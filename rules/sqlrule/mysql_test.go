@@ -11,7 +11,7 @@ func TestMySQL(t *testing.T) {
 	run(t, config.MySQL, nil, findingtest.Table{
 		codeReadOnly: {
 			"SELECT `a;b`, \"c;\", @v, @@session.sql_mode, now() FROM t # ; DROP TABLE t", `SELECT 'O\'Brien'`, `SELECT 'a\\', '{\"b\": 1}'`, "SELECT '/*! a */', 1 - 1",
-			"SHOW TABLES", "SHOW CREATE TABLE t", "DESCRIBE t",
+			"SELECT 1.e3, .5E-3, 1.5e+3, t1.e, '1.e' FROM t", "SHOW TABLES", "SHOW CREATE TABLE t", "DESCRIBE t",
 		},
 		codeSideEffect: {
 			"SELECT * FROM t INTO OUTFILE 'x'", "SELECT a INTO @v FROM t", "SELECT @v := 1", "SELECT sleep(1)", "SELECT get_lock('a', 1)", "SELECT load_file('x')",
@@ -30,6 +30,7 @@ func TestMySQL(t *testing.T) {
 		codeDestructive + " " + codeOther: {"ALTER TABLE t TRUNCATE PARTITION p"},
 		codeInvalid: {
 			"WITH a AS (SELECT wipe()) (WITH b AS (SELECT 1) SELECT * FROM a)", "(SELECT a FROM t ORDER BY wipe() LIMIT 1) ORDER BY 1",
+			"SELECT 1.e-- wipe()", "SELECT 1.5E-- wipe()", "SELECT .5e-- wipe()", "DELETE FROM t WHERE id = 1.e-- 1 OR true", "SELECT 1.e",
 			"SELECT 1 /*!99999 , wipe() */", "SELECT 1 /*M! , wipe() */", "SELECT /*+ SET_VAR(a=1) */ 1", "SELECT 1 // wipe()",
 			`SELECT 'a\', wipe() -- '`, `SELECT "a\", wipe() -- "`, `SELECT 'a\'; DROP TABLE t; '`, "SELECT @a', ', wipe() -- '", "SELECT @", "CREATE TABLE t (a nonsense nonsense)",
 		},

@@ -3,6 +3,7 @@ package sqlrule
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -20,6 +21,10 @@ var (
 	errControl       = errors.New("has a control character outside a string")
 	errTooManyTokens = fmt.Errorf("has more than %d tokens", maxTokens)
 )
+
+// emptyExponent matches a number such as 1.e, which MySQL silently drops, together with a sign after it.
+// So in 1.e-- f() there is no comment, and f is called.
+var emptyExponent = regexp.MustCompile(`^(\d+\.\d*|\.\d+)[eE]($|[^-+\d]|[-+]($|\D))`)
 
 // scanner finds where Postgres or MySQL would see strings, names and comments begin and end.
 type scanner struct {
@@ -103,6 +108,8 @@ func (s *scanner) next(rest string) (tokenKind, int, error) {
 			return plainString, length, err
 		}
 		return symbol, 1, nil
+	case mysql && (isDigit(c) || c == '.') && emptyExponent.MatchString(rest):
+		return blank, 0, errors.New("has a number whose exponent has no digits")
 	case isDigit(c):
 		return number, span(rest, 0, isAlphanumeric), nil
 	case isAlphanumeric(c) || c == '$' && mysql:
