@@ -1,6 +1,7 @@
 package docs
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"regexp"
@@ -30,6 +31,26 @@ func TestTheTableOfStatusesIsTheCodes(t *testing.T) {
 		}
 		if got := call.StateForStatus(status); got != want {
 			t.Errorf("%d is %q in the code, and %q in outcomes.md", status, got, want)
+		}
+	}
+}
+
+var codeRow = regexp.MustCompile("(?m)^\\| (-\\d+(?:, -\\d+)*|Any other) \\| `(\\w+)` \\|")
+
+func TestTheTableOfErrorCodesIsTheCodes(t *testing.T) {
+	page, err := os.ReadFile("outcomes.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	documented := map[string]call.State{}
+	for _, row := range codeRow.FindAllStringSubmatch(string(page), -1) {
+		for code := range strings.SplitSeq(row[1], ", ") {
+			documented[code] = call.State(row[2])
+		}
+	}
+	for code := -33000; code < 1000; code++ {
+		if got, want := call.StateForCode(code), cmp.Or(documented[fmt.Sprint(code)], documented["Any other"]); got != want {
+			t.Errorf("%d is %q in the code, and %q in outcomes.md", code, got, want)
 		}
 	}
 }
