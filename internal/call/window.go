@@ -51,3 +51,11 @@ func (c *Call) MattersUntil() time.Time {
 	}
 	return c.Twin.Until
 }
+
+// Place sorts calls in the order in which they first left.
+type Place string
+
+// Place is for a call that has been sent.
+func (c *Call) Place() Place {
+	return Place(c.Send.At.UTC().Format("20060102T150405.000") + string(c.ID))
+}

@@ -84,9 +84,7 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	if to.Final() {
 		rec.EndedAt, rec.SweepAt = tx.Now, tx.Now.Add(tx.Setup.Config.Retention.Bodies)
 	}
-	if to == call.Succeeded {
-		tx.updateWindows(rec, wasBlocking)
-	}
+	tx.updateWindows(rec, wasBlocking)
 
 	if records.CallsIn(from) != records.CallsIn(to) {
 		tx.Wake(records.InboxTopic)

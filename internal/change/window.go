@@ -1,6 +1,8 @@
 package change
 
 import (
+	"time"
+
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/records"
@@ -11,19 +13,40 @@ import (
 // write can close any number of windows, a call does not record that its window is
 // open. It notes the mark of its caller's records.OpenWindows, and the write deletes that.
 
-// updateWindows is for a call that has just succeeded. WasUnknown says that its
-// agent may have been told that it had no trustworthy answer.
+// minWindowsKept stops a short retention from closing windows, as deleting their record does.
+const minWindowsKept = 24 * time.Hour
+
+// updateWindows follows a call's change of state.
 func (tx *Tx) updateWindows(rec *call.Call, wasUnknown bool) {
-	id := tx.Digests.WindowsID(rec.Caller, rec.Upstream)
-	if records.Windows.ExpectAbsent(tx.Tx, id) != nil && rec.Effect != config.Read {
-		records.Windows.Delete(tx.Tx, id)
-	}
-	if rec.Hold != nil || wasUnknown {
+	switch {
+	case rec.State == call.Unknown && !wasUnknown:
 		tx.openDefaultWindow(rec)
+	case rec.State == call.Succeeded:
+		tx.closeEarlierWindows(rec, wasUnknown)
+		// An unknown call has its window already, unless it was stored in format 1.
+		if wasUnknown && rec.WindowMark == "" || !wasUnknown && rec.Hold != nil {
+			tx.openDefaultWindow(rec)
+		}
 	}
 }
 
-// openDefaultWindow does nothing for a write whose tool sets its own `dedupe`.
+// closeEarlierWindows is for a call that has just succeeded. WasUnknown says that
+// it ran some time ago, so that calls sent since then keep their windows.
+func (tx *Tx) closeEarlierWindows(rec *call.Call, wasUnknown bool) {
+	id := tx.Digests.WindowsID(rec.Caller, rec.Upstream)
+	switch open := records.Windows.ExpectAbsent(tx.Tx, id); {
+	case open == nil, rec.Effect == config.Read:
+	case !wasUnknown:
+		records.Windows.Delete(tx.Tx, id)
+	case rec.Place() > open.ClosedBefore:
+		open.ClosedBefore = rec.Place()
+		records.Windows.Put(tx.Tx, id, open)
+	}
+}
+
+// openDefaultWindow is for a held call that has succeeded, or any call that may
+// have. An unknown call's window starts only once it is settled, but any write from
+// now on closes it. It does nothing for a write whose tool sets its own `dedupe`.
 func (tx *Tx) openDefaultWindow(rec *call.Call) {
 	tool := tx.Setup.Rules.Tool(rec.Upstream, rec.Tool)
 	if tool != nil && tool.Handling.Idempotency.Dedupe != nil && rec.Effect != config.Read {
@@ -34,12 +57,9 @@ func (tx *Tx) openDefaultWindow(rec *call.Call) {
 	if open == nil {
 		open = &records.OpenWindows{Mark: rec.ID}
 	}
-	rec.Dedupe, rec.WindowMark = call.DefaultDedupe, open.Mark
-	// A result that is collected at the last moment starts its window then.
-	if latestEnd := rec.JoinsUntil().Add(rec.Dedupe); latestEnd.After(open.SweepAt) {
-		open.SweepAt = latestEnd
-	}
+	open.SweepAt = tx.Now.Add(max(tx.Setup.Config.Retention.Calls, minWindowsKept))
 	records.Windows.Put(tx.Tx, id, open)
+	rec.Dedupe, rec.WindowMark = call.DefaultDedupe, open.Mark
 }
 
 // WindowClosed reports whether a later write has closed a call's window early.
@@ -49,7 +69,7 @@ func (tx *Tx) WindowClosed(rec *call.Call) bool {
 		return false
 	}
 	open := records.Windows.Get(tx.Tx, tx.Digests.WindowsID(rec.Caller, rec.Upstream))
-	return open == nil || open.Mark != rec.WindowMark
+	return open == nil || open.Mark != rec.WindowMark || rec.Place() < open.ClosedBefore
 }
 
 // Collect notes that a finished call's agent has now been told how it ended.

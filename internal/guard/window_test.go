@@ -47,12 +47,15 @@ func failsFirst() http.HandlerFunc {
 	}
 }
 
-// settleSmall makes a small payment that ends unknown, and says that it ran.
-func (r *rig) settleSmall() {
+// settle says that an unknown call ran.
+func (r *rig) settle(rec *call.Call) {
 	r.t.Helper()
-	_, err := r.Decisions.Resolve(r.t.Context(), approvals.Operator(), r.pay(small, "").Call.ID, review.Statement{Outcome: call.Succeeded, Response: []byte(`{}`)})
+	_, err := r.Decisions.Resolve(r.t.Context(), approvals.Operator(), rec.ID, review.Statement{Outcome: call.Succeeded, Response: []byte(`{}`)})
 	r.must(err)
 }
+
+// settleSmall makes a small payment, which must end unknown, and says that it ran.
+func (r *rig) settleSmall() { r.settle(r.pay(small, "").Call) }
 
 func TestALaterWriteClosesAHeldCallsWindow(t *testing.T) {
 	for name, between := range map[string]func(*rig){
@@ -178,5 +181,32 @@ func TestACallHeldForItsTwinRunsOnceApproved(t *testing.T) {
 		r.pay(`{"amount":6}`, "")
 		r.payApproved(small)
 		r.up.WantHits(t, "POST", 3)
+	})
+}
+
+func TestAWriteWhileACallIsUnknownClosesItsWindow(t *testing.T) {
+	onControlledTime(t, bank, failsFirst(), func(t *testing.T, r *rig) {
+		unknown := r.pay(small, "").Call
+		r.payApproved(large)
+		r.settle(unknown)
+		equal(t, "the first retry gets its result", r.pay(small, "").Replayed, true)
+		r.pay(small, refusal.ApprovalRequired)
+		equal(t, "the later call keeps its window", r.pay(large, "").Replayed, true)
+	})
+}
+
+func TestASettledWriteClosesTheWindowsBeforeIt(t *testing.T) {
+	failsSmall := func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength == int64(len(small)) {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}
+	onControlledTime(t, bank, failsSmall, func(t *testing.T, r *rig) {
+		r.payApproved(large)
+		r.settleSmall()
+		r.pay(large, refusal.ApprovalRequired)
+		for range 2 {
+			equal(t, "its own stays open", r.pay(small, "").Replayed, true)
+		}
 	})
 }

@@ -11,6 +11,8 @@ import (
 type OpenWindows struct {
 	// Mark is the WindowMark of their calls: the ID of the first.
 	Mark call.ID `cbor:"1,keyasint"`
-	// SweepAt is when the last of them has ended by itself.
+	// SweepAt is long after the last of them has ended by itself.
 	SweepAt time.Time `cbor:"2,keyasint"`
+	// ClosedBefore is the place of the newest unknown write that has since turned out to have run.
+	ClosedBefore call.Place `cbor:"3,keyasint,omitempty"`
 }
