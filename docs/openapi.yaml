@@ -266,7 +266,7 @@ components:
         expires_at: &time {type: string, format: date-time}
         tool: *text
         saga: *text
-        undo: {type: string, description: "The state of its step's undo, once the call has run and its saga has then failed. Given when one call is read"}
+        undo: {type: string, description: "The state of its step's undo, once the call has run and its saga has then failed"}
     Outcome:
       allOf:
         - $ref: "#/components/schemas/Call"

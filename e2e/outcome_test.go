@@ -161,6 +161,9 @@ func TestAnUndoneStepSaysSoWhenItIsPolled(t *testing.T) {
 	equal(t, "the undo", poll().Get("undo"), "done")
 	equal(t, "in words", strings.Contains(poll().Get("detail"), "it was undone"), true)
 	equal(t, "for a reviewer", g.Admin("alice", "GET /calls/"+id, "").Get("undo"), "done")
+	equal(t, "in the list", g.Admin("alice", "GET /calls", "").Get("items.0.undo"), "done")
+	history := gatetest.Do(t, gatetest.NewRequest(t, "GET "+g.AdminURL()+"/calls", "", "Authorization", "Bearer alice-token"))
+	equal(t, "in the history", strings.Contains(history.Body, ">undone<"), true)
 }
 
 func TestAnApprovedCallWaitsInTheInboxUntilSomeoneSendsIt(t *testing.T) {

@@ -25,7 +25,7 @@ func (c *Console) apiRoutes(router chi.Router) {
 	}
 	post := func(route string, handle handler) { router.Post(route, c.serve(takingQuery(nil, handle))) }
 
-	get("/calls", asJSON(c.listCalls, listOf(c.describeCall)), "state", "saga", "q", "cursor", "limit")
+	get("/calls", asJSON(c.listCalls, listOf(c.describeListed)), "state", "saga", "q", "cursor", "limit")
 	get("/calls/{id}", asJSON(func(r request) (*console.Inspection, error) {
 		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
 	}, c.callDetail))
@@ -78,6 +78,12 @@ func (c *Console) describeCall(rec *call.Call) wire.AdminCall {
 	return wire.NewAdminCall(rec, c.config())
 }
 
+func (c *Console) describeListed(listed *console.ListedCall) wire.AdminCall {
+	described := c.describeCall(listed.Call)
+	described.Undo = listed.Undo
+	return described
+}
+
 func (c *Console) callDetail(found *console.Inspection) wire.CallDetail {
 	message := func(m *console.Message) *wire.Message {
 		if m == nil {
@@ -85,8 +91,7 @@ func (c *Console) callDetail(found *console.Inspection) wire.CallDetail {
 		}
 		return wire.NewMessage(m.Line, m.Layout)
 	}
-	described := c.describeCall(found.Call)
-	described.Undo = found.Saga.UndoOf(found.Call.ID)
+	described := c.describeListed(&console.ListedCall{Call: found.Call, Undo: found.Saga.UndoOf(found.Call.ID)})
 	return wire.CallDetail{
 		AdminCall: described, Findings: wire.NewReasonDetails(found.Call.Reasons),
 		Request: message(found.Request), Before: message(found.Before), Result: message(found.Answer), Withheld: found.Withheld,

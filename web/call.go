@@ -25,7 +25,7 @@ type callView struct {
 	Form      url.Values
 	Identical []*call.Call
 	// Steps are the saga's other calls, oldest first.
-	Steps []*call.Call
+	Steps []*console.ListedCall
 	// Undone says what became of a step that ran, once its saga has failed.
 	Undone string
 	// NoApproval and NoDecision say why the reviewer may not; they are empty if they may.
@@ -63,7 +63,7 @@ func (c *Console) callPage(r request) (page, error) {
 		if err != nil {
 			return page{}, err
 		}
-		v.Steps = slices.DeleteFunc(steps.Items, func(step *call.Call) bool { return step.ID == rec.ID })
+		v.Steps = slices.DeleteFunc(steps.Items, func(step *console.ListedCall) bool { return step.ID == rec.ID })
 		slices.Reverse(v.Steps)
 	}
 	if found.Saga.UndoOf(rec.ID) != "" {

@@ -7,6 +7,7 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/console"
 	"toolgate/ledger"
 )
 
@@ -20,7 +21,7 @@ type listView[T any, State ~string] struct {
 
 func (c *Console) historyPage(r request) (page, error) {
 	found, err := c.listCalls(r)
-	v := listView[call.Call, call.State]{Items: found.Items, Query: r.query, States: call.States, Older: r.olderLink(found.Next)}
+	v := listView[console.ListedCall, call.State]{Items: found.Items, Query: r.query, States: call.States, Older: r.olderLink(found.Next)}
 	return page{Template: "history", Title: "History", Section: "/calls", Data: v}, err
 }
 

@@ -109,10 +109,10 @@ func (r request) ledgerFilter() ledger.Filter {
 	return ledger.Filter{Call: q.Get("call"), Saga: q.Get("saga"), Agent: q.Get("agent"), Event: ledger.Event(q.Get("event"))}
 }
 
-func (c *Console) listCalls(r request) (console.Page[call.Call], error) {
+func (c *Console) listCalls(r request) (console.Page[console.ListedCall], error) {
 	paging, err := r.paging()
 	if err != nil {
-		return console.Page[call.Call]{}, err
+		return console.Page[console.ListedCall]{}, err
 	}
 	filter := console.CallFilter{State: call.State(r.query.Get("state")), Saga: r.query.Get("saga"), Search: r.query.Get("q")}
 	return c.Queries.Calls(r.Context(), r.reviewer, filter, paging)

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"toolgate/compensate"
 	"toolgate/internal/display"
 	"toolgate/internal/wire"
 )
@@ -23,7 +24,11 @@ func printCalls(cmd *cobra.Command, found wire.List[wire.AdminCall]) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATE\tRISK\tAGENT\tMADE\tSUMMARY")
 	for _, c := range found.Items {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", c.ID, c.State, c.Risk, display.Visible(c.Agent), humanize.Time(c.CreatedAt), display.Visible(c.Summary))
+		state := string(c.State)
+		if c.Undo == compensate.Undone {
+			state += ", undone"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", c.ID, state, c.Risk, display.Visible(c.Agent), humanize.Time(c.CreatedAt), display.Visible(c.Summary))
 	}
 	if found.Next != "" {
 		fmt.Fprintln(table, "There may be more; raise --limit.")

@@ -99,8 +99,32 @@ func hasWords(id, text string, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return word != id && !strings.Contains(text, word) })
 }
 
+// ListedCall is a call in a list.
+type ListedCall struct {
+	*call.Call
+	// Undo is set once the call has run and its saga has then failed.
+	Undo compensate.UndoState
+}
+
 // Calls lists the calls that a reviewer may see.
-func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[call.Call], error) {
+func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[ListedCall], error) {
+	found, err := q.findCalls(ctx, r, filter, paging)
+	if err != nil {
+		return Page[ListedCall]{}, err
+	}
+	listed, sagas := Page[ListedCall]{Next: found.Next}, map[string]*compensate.Saga{"": nil}
+	for _, rec := range found.Items {
+		if _, read := sagas[rec.Saga]; !read {
+			if sagas[rec.Saga], err = records.Sagas.ReadOne(ctx, q.db.Records, rec.Saga); err != nil {
+				return Page[ListedCall]{}, err
+			}
+		}
+		listed.Items = append(listed.Items, &ListedCall{Call: rec, Undo: sagas[rec.Saga].UndoOf(rec.ID)})
+	}
+	return listed, nil
+}
+
+func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[call.Call], error) {
 	if filter.State != "" && !slices.Contains(call.States, filter.State) {
 		return Page[call.Call]{}, refusal.New(refusal.InvalidRequest, "A call has no such state. Its states are %v.", call.States)
 	}
