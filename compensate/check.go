@@ -29,6 +29,9 @@ type Readings struct {
 	Undone  *request.Answer `cbor:"4,keyasint,omitempty"`
 	// Changes are what the latest check found.
 	Changes []Change `cbor:"5,keyasint,omitempty"`
+	// Tentative says that After followed an unknown outcome and shows no sign of the
+	// write, so that the read after a repeat or a late answer replaces it.
+	Tentative bool `cbor:"6,keyasint,omitempty"`
 }
 
 // History is a step's snapshot with the readings since.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
 
@@ -353,4 +354,59 @@ func TestChangedValuesAreRedacted(t *testing.T) {
 		wantNotShown(t, shown, "@home")
 	}
 	wantNotShown(t, g.Log()+fmt.Sprint(g.Ledger()), "@home", "urgent")
+}
+
+func TestAStepThatWasUnknownIsCheckedToo(t *testing.T) {
+	t.Parallel()
+	resolve := func(g *gatetest.Gateway, id string) {
+		g.Admin("alice", "POST /calls/"+id+"/resolve", `{"outcome":"succeeded"}`).Want(200)
+	}
+	repeat := func(g *gatetest.Gateway, _ string) { g.Send(editIssue, `{"title":"a"}`, saga, "s", key, "k").Want(200) }
+	for name, c := range map[string]struct {
+		lands       bool
+		edit        string
+		settle      func(*gatetest.Gateway, string)
+		undo, title string
+	}{
+		"resolved":                  {true, "a", resolve, "done", "first"},
+		"edited, and then resolved": {true, "person", resolve, "changed", "person"},
+		"run only by its repeat":    {false, "first", repeat, "done", "first"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			k := newTracker(t)
+			g := gatetest.Start(t, k.Upstream, edited(tracking, `"${UPSTREAM}"`, `"${UPSTREAM}", repeatable: true`))
+			k.setHook(func(w http.ResponseWriter, r *http.Request, serve func()) {
+				if r.Method == http.MethodPatch {
+					k.setHook(nil)
+					w.WriteHeader(http.StatusInternalServerError)
+				}
+				if r.Method == http.MethodGet || c.lands {
+					serve()
+				}
+			})
+			id := g.Send(editIssue, `{"title":"a"}`, saga, "s", key, "k").Want(500).CallID()
+			k.edit("title", c.edit)
+			c.settle(g, id)
+			equal(t, "the undo", aborted(g).Get("steps.0.[undo,unchecked]"), `["`+c.undo+`"]`)
+			k.want(t, "title", c.title)
+		})
+	}
+}
+
+func TestAWriteThatTimesOutIsReadAfterItsLateAnswer(t *testing.T) {
+	t.Parallel()
+	k, release := newTracker(t), make(chan struct{})
+	g := gatetest.Start(t, k.Upstream, edited(tracking, `"${UPSTREAM}"`, `"${UPSTREAM}", timeout: 2s`))
+	k.setHook(func(_ http.ResponseWriter, r *http.Request, serve func()) {
+		if r.Method == http.MethodPatch {
+			k.setHook(nil)
+			<-release
+		}
+		serve()
+	})
+	g.Send(editIssue, `{"title":"a"}`, saga, "s").WantRefusal(http.StatusConflict, refusal.OutcomeUnknown)
+	g.AwaitState("alice", "/sagas/s", "needs_attention")
+	close(release)
+	equal(t, "the undo", g.AwaitState("alice", "/sagas/s", "compensated").Get("steps.0.[undo,unchecked]"), `["done"]`)
+	k.want(t, "title", "first")
 }

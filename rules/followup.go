@@ -141,6 +141,13 @@ func (t *Tool) UndoIsChecked() bool {
 	return slices.ContainsFunc(t.undo, func(a undoAction) bool { return len(a.guarded()) > 0 })
 }
 
+// ShowsWrite reports whether a field that an undo must not overwrite differs between
+// a call's snapshot and a later read.
+func (t *Tool) ShowsWrite(before, later *request.Answer) bool {
+	differs := func(f request.Field) bool { return !request.Restored(f, before).Equal(request.Restored(f, later)) }
+	return slices.ContainsFunc(t.undo, func(a undoAction) bool { return slices.ContainsFunc(a.guarded(), differs) })
+}
+
 // ReadsBefore reports whether the tool has a read to make just before each write.
 func (t *Tool) ReadsBefore() bool { return t.Config != nil && t.Config.Before != nil }
 

@@ -9,25 +9,24 @@ import (
 	"toolgate/internal/records"
 	"toolgate/internal/request"
 	"toolgate/ledger"
-	"toolgate/rules"
 )
 
 // This file loads and stores what compensate.Check compares.
 
-// maxReadAfterWrite bounds the read after a write, for which the write's agent waits.
-const maxReadAfterWrite = 10 * time.Second
-
-// ReadAfterWriteBy is when the read after a call's success is given up. One that
-// came later could take someone else's change for the call's own.
-func ReadAfterWriteBy(rec *call.Call, tool *rules.Tool) time.Time {
-	return rec.EndedAt.Add(min(tool.Upstream.Timeout, maxReadAfterWrite))
+// awaitReadAfterWrite keeps the saga of a call that has just moved from sending any
+// undo until EndReadAfterWrite, or that time.
+func (tx *Tx) awaitReadAfterWrite(rec *call.Call, until time.Time) {
+	if saga := tx.Saga(rec.Saga); saga != nil {
+		saga.Step(rec.ID).ReadBy = until
+	}
 }
 
-// EndReadAfterWrite stores the read after a call's write, or nil if that failed, and
-// lets the call's saga go on.
-func (tx *Tx) EndReadAfterWrite(rec *call.Call, answer *request.Answer) {
-	if answer != nil && tx.readings(rec.ID) == nil {
-		records.Readings.Put(tx.Tx, string(rec.ID), &compensate.Readings{After: answer})
+// EndReadAfterWrite stores the read after a call's write, and lets the call's saga
+// go on. The read is nil if it failed.
+func (tx *Tx) EndReadAfterWrite(rec *call.Call, read *compensate.Readings) {
+	// The earliest read that shows the write is the one least likely to show others' work too.
+	if earlier := tx.readings(rec.ID); read != nil && (earlier == nil || earlier.Tentative) {
+		records.Readings.Put(tx.Tx, string(rec.ID), read)
 	}
 	if saga := tx.Saga(rec.Saga); saga != nil && saga.Step(rec.ID) != nil {
 		saga.EndRead(rec.ID, tx.Now)

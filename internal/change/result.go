@@ -23,6 +23,8 @@ type Report struct {
 	Delivered bool
 	// SentAs is nil where the process that made the attempt is gone.
 	SentAs *Matched
+	// ReadBy is set if the attempt reads the call's target once this is recorded, to when it gives that up.
+	ReadBy time.Time
 }
 
 // NewReport starts the report of the attempt that has this claim.
@@ -72,6 +74,9 @@ func (tx *Tx) accept(rec *call.Call, next call.Next, report Report, reviewer str
 		tx.scheduleRerun(rec, report)
 	}
 	tx.Move(rec, next.State, next.Cause, details)
+	if !report.ReadBy.IsZero() {
+		tx.awaitReadAfterWrite(rec, report.ReadBy)
+	}
 	if next.State == call.Succeeded && rec.Saga != "" {
 		tx.PlanUndo(rec, report.Answer, report.SentAs)
 	}

@@ -95,9 +95,6 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 	if step.Planned() {
 		return
 	}
-	if sentAs != nil && sentAs.Tool.UndoIsChecked() {
-		step.ReadBy = ReadAfterWriteBy(rec, sentAs.Tool) // the attempt that sent it makes that read next
-	}
 	if sentAs == nil {
 		tool, scope, err := tx.Setup.ReadStored(rec, tx.Body(rec.ID))
 		if err != nil {

@@ -89,7 +89,7 @@ type sendResult struct {
 // result starts a result that has no answer.
 func (a *attempt) result(outcome call.State, cause call.Cause) *sendResult {
 	report := change.NewReport(a.rec.Send.Claim, outcome, cause)
-	report.SentAs = &a.Matched
+	report.SentAs, report.ReadBy = &a.Matched, a.readAfterWriteBy(outcome)
 	return &sendResult{Report: report}
 }
 

@@ -329,7 +329,7 @@ func (a *attempt) Record(result *sendResult) error {
 	if result.unblockRetries != nil {
 		result.unblockRetries()
 	}
-	a.readAfterWrite(reply.Call)
+	a.readAfterWrite(reply.Call, result.Report)
 	a.answer(result, reply)
 	return nil
 }
