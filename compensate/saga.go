@@ -223,7 +223,13 @@ func (s *Saga) UndoOf(id call.ID) UndoState {
 	if s == nil || !s.Failed() || s.Step(id) == nil || s.Step(id).State != call.Succeeded {
 		return ""
 	}
-	return s.Step(id).Undo()
+	step := s.Step(id)
+	undo := step.Undo()
+	// A next try that waits or is held back must not hide that an earlier one may have run.
+	if (undo == Ready || undo == Changed) && step.Actions[step.nextAction()].MayHaveRun() {
+		return InDoubt
+	}
+	return undo
 }
 
 // ReplayRefusal says why a step's result must not be given to its agent again,

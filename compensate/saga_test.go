@@ -117,3 +117,17 @@ func TestACompletingStepWaitsForTheOthers(t *testing.T) {
 		}
 	}
 }
+
+func TestACallWhoseUndoMayHaveRunSaysSoUntilThatIsKnown(t *testing.T) {
+	for next, want := range map[UndoState]UndoState{Ready: InDoubt, Changed: InDoubt, Undoing: Undoing, Undone: Undone} {
+		s := New("s", request.Caller{}, start)
+		record(s, "c", call.Succeeded, nil, start)
+		s.Step("c").Actions = []Action{{State: next, Repeatable: true, DoubtSince: start}}
+		if err := s.Abort(call.ByAgent, settings, start); err != nil {
+			t.Fatal(err)
+		}
+		if got := s.UndoOf("c"); got != want {
+			t.Errorf("with its next try %s, the call's undo is %s, want %s", next, got, want)
+		}
+	}
+}
