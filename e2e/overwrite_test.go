@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -395,18 +396,20 @@ func TestAStepThatWasUnknownIsCheckedToo(t *testing.T) {
 
 func TestAWriteThatTimesOutIsReadAfterItsLateAnswer(t *testing.T) {
 	t.Parallel()
-	k, release := newTracker(t), make(chan struct{})
+	k := newTracker(t)
+	slow, release := context.WithCancel(t.Context())
+	defer release()
 	g := gatetest.Start(t, k.Upstream, edited(tracking, `"${UPSTREAM}"`, `"${UPSTREAM}", timeout: 2s`))
 	k.setHook(func(_ http.ResponseWriter, r *http.Request, serve func()) {
 		if r.Method == http.MethodPatch {
 			k.setHook(nil)
-			<-release
+			<-slow.Done()
 		}
 		serve()
 	})
-	g.Send(editIssue, `{"title":"a"}`, saga, "s").WantRefusal(http.StatusConflict, refusal.OutcomeUnknown)
+	g.Send(editIssue, `{"title":"a"}`, saga, "s").WantRefusal(http.StatusBadGateway, refusal.OutcomeUnknown)
 	g.AwaitState("alice", "/sagas/s", "needs_attention")
-	close(release)
+	release()
 	equal(t, "the undo", g.AwaitState("alice", "/sagas/s", "compensated").Get("steps.0.[undo,unchecked]"), `["done"]`)
 	k.want(t, "title", "first")
 }

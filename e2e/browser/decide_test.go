@@ -127,7 +127,7 @@ func TestAStuckSagaIsRetriedAndThenDealtWith(t *testing.T) {
 	b.await("something of it is left")
 	up.WantHits(t, "DELETE /reservations/ch_1", 2)
 	b.press("#resolve")
-	b.await("nothing of it is left", "dealt with by a person")
+	b.await("a person has dealt with what the gateway did not undo", "dealt with by a person")
 	up.WantHits(t, "POST /refunds", 1)
 }
 
