@@ -1,0 +1,9 @@
+package model
+
+import (
+	"testing"
+
+	"toolgate/internal/dev/gatetest"
+)
+
+func TestMain(m *testing.M) { gatetest.RunCheckingLeaks(m) }
