@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"net/url"
 	"os"
@@ -44,14 +45,9 @@ func callsListCommand(flags *adminFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var found wire.List[wire.AdminCall]
-		for first := true; first || found.Next != "" && len(found.Items) < *limit; first = false {
-			query := url.Values{"state": {*state}, "saga": {*saga}, "q": {*search}, "cursor": {found.Next}, "limit": {strconv.Itoa(min(*limit-len(found.Items), 1000))}}
-			page, err := admin.Calls(cmd.Context(), query)
-			if err != nil {
-				return adminError(err)
-			}
-			found.Items, found.Next = append(found.Items, page.Items...), page.Next
+		found, err := listUpTo(cmd.Context(), *limit, url.Values{"state": {*state}, "saga": {*saga}, "q": {*search}}, admin.Calls)
+		if err != nil {
+			return err
 		}
 		if *asJSON {
 			return printJSON(cmd, found)
@@ -172,4 +168,20 @@ func adminError(err error) error {
 		return exitError{code: exitUsage, cause: err}
 	}
 	return err
+}
+
+// listUpTo follows one of the admin API's lists from page to page, until it has limit items.
+func listUpTo[T any](ctx context.Context, limit int, query url.Values, readPage func(context.Context, url.Values) (wire.List[T], error)) (found wire.List[T], _ error) {
+	for {
+		query.Set("cursor", found.Next)
+		query.Set("limit", strconv.Itoa(min(limit-len(found.Items), 1000)))
+		page, err := readPage(ctx, query)
+		if err != nil {
+			return found, adminError(err)
+		}
+		found.Items, found.Next = append(found.Items, page.Items...), page.Next
+		if found.Next == "" || len(found.Items) >= limit {
+			return found, nil
+		}
+	}
 }

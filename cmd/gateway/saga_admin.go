@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"text/tabwriter"
 	"time"
 
@@ -46,13 +45,9 @@ func sagaListCommand(flags *adminFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var found wire.List[wire.AdminSaga]
-		for first := true; first || found.Next != "" && len(found.Items) < *limit; first = false {
-			page, err := admin.Sagas(cmd.Context(), url.Values{"state": {*state}, "cursor": {found.Next}, "limit": {strconv.Itoa(min(*limit-len(found.Items), 1000))}})
-			if err != nil {
-				return adminError(err)
-			}
-			found.Items, found.Next = append(found.Items, page.Items...), page.Next
+		found, err := listUpTo(cmd.Context(), *limit, url.Values{"state": {*state}}, admin.Sagas)
+		if err != nil {
+			return err
 		}
 		if *asJSON {
 			return printJSON(cmd, found)
