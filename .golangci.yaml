@@ -115,6 +115,9 @@ linters:
     presets:
       # Errors from Close, Flush and printing to a terminal have no remedy.
       - std-error-handling
+    rules:
+      # MCP's newest revision deprecates roots, but clients still send them.
+      - {path: e2e/mcp/roots_test.go, linters: [staticcheck], text: the roots feature is deprecated}
 
 issues:
   max-issues-per-linter: 0

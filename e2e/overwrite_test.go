@@ -127,9 +127,9 @@ func TestAnUndoLeavesAPersonsEditUntilItIsToldToOverwrite(t *testing.T) {
 		wantShown(t, sagaPage(t, g), "first", "agent-made", "&lt;b&gt;person-made", `name="overwrite"`)
 
 		g.Restart()
-		equal(t, "after a plain retry", decided(g, "retry", "").Get("steps.0.undo"), "changed")
+		equal(t, "after a plain retry", retried(g, "").Get("steps.0.undo"), "changed")
 		k.WantHits(t, "PATCH", 1)
-		state = decided(g, "retry", `{"overwrite":true}`)
+		state = retried(g, `{"overwrite":true}`)
 		equal(t, "the saga", state.Get("state")+state.Get("steps.0.[undo,overwrite]"), `compensated["done",true]`)
 		k.want(t, "title", "first")
 		wantShown(t, sagaPage(t, g), "person-made")
@@ -272,7 +272,7 @@ func TestAnUndoWhoseTargetCannotBeReadGoesToAPerson(t *testing.T) {
 			if retry == `{}` {
 				k.setHook(nil)
 			}
-			equal(t, "the saga", decided(g, "retry", retry).Get("state"), "compensated")
+			equal(t, "the saga", retried(g, retry).Get("state"), "compensated")
 			k.want(t, "title", "first")
 		})
 	}

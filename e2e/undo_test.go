@@ -48,9 +48,9 @@ func aborted(g *gatetest.Gateway) gatetest.Answer {
 	return g.Send("POST /_gateway/sagas/s/abort?wait=25s", "").Want(200)
 }
 
-// decided takes a reviewer's decision on the saga "s", and returns it once it has come to rest.
-func decided(g *gatetest.Gateway, action, body string) gatetest.Answer {
-	g.Admin("alice", "POST /sagas/s/"+action, body).Want(200)
+// retried has a reviewer retry the saga "s", and returns it once it has come to rest.
+func retried(g *gatetest.Gateway, body string) gatetest.Answer {
+	g.Admin("alice", "POST /sagas/s/retry", body).Want(200)
 	return g.Send("GET /_gateway/sagas/s?wait=25s", "").Want(200)
 }
 
@@ -113,9 +113,9 @@ func TestARetriedUndoHasANewKeyOnlyAfterADefiniteFailure(t *testing.T) {
 		status.Store(400)
 		equal(t, "refused", aborted(g).Get("steps.0.undo"), "failed")
 		status.Store(0)
-		equal(t, "lost", decided(g, "retry", "").Get("steps.0.undo"), "unknown")
+		equal(t, "lost", retried(g, "").Get("steps.0.undo"), "unknown")
 		status.Store(200)
-		equal(t, "the saga", decided(g, "retry", `{"resend_unknown":true}`).Get("state"), "compensated")
+		equal(t, "the saga", retried(g, `{"resend_unknown":true}`).Get("state"), "compensated")
 		tries := up.WantHits(t, "POST /refunds", 3)
 		equal(t, "whether the key outlives a refusal", tries[1].Header.Get(key) == tries[0].Header.Get(key), false)
 		equal(t, "the key after no answer", tries[2].Header.Get(key), tries[1].Header.Get(key))
@@ -138,7 +138,7 @@ func TestEachRequestOfAnUndoHasItsOwnState(t *testing.T) {
 	wantShown(t, sagaPage(t, g), "PARTLY UNDONE", "POST /refunds")
 	wantNotShown(t, sagaPage(t, g), "NOT UNDONE")
 	mended.Store(true)
-	equal(t, "the saga", decided(g, "retry", "").Get("state"), "compensated")
+	equal(t, "the saga", retried(g, "").Get("state"), "compensated")
 	wantUndos(t, up, "POST /refunds", "DELETE /order/o1", "DELETE /order/o1")
 }
 
@@ -160,7 +160,7 @@ func TestAnUndoWhoseAnswerWasLostMayHaveRunWhateverFollows(t *testing.T) {
 			wantNotShown(t, sagaPage(t, g), "NOT UNDONE", "something of it is left")
 
 			sent := len(up.Hits("DELETE"))
-			equal(t, "after a retry", decided(g, "retry", "").Get("steps.0.undo"), "unknown")
+			equal(t, "after a retry", retried(g, "").Get("steps.0.undo"), "unknown")
 			hits := up.Hits("DELETE")
 			equal(t, "whether a retry repeats a DELETE", len(hits) > sent, true)
 			equal(t, "its key", hits[len(hits)-1].Header.Get(key), hits[0].Header.Get(key))

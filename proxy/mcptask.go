@@ -108,16 +108,16 @@ func (t ownTask) state(poll guard.TaskPoll) taskState {
 	if rec.Send != nil {
 		state.UpdatedAt = rec.Send.At
 	}
-	switch {
-	case rec.State == call.Held:
+	switch rec.State {
+	case call.Held:
 		codes, _ := call.ReasonText(rec.Reasons)
 		state.Message = "NOT EXECUTED yet. A person must approve this call (" + codes + ")."
-	case rec.State == call.Approved:
+	case call.Approved:
 		state.Message = "NOT EXECUTED yet. The call is approved, and is waiting to be sent."
 		if poll.Setback != nil {
 			state.PollInterval = max(setbackInterval, poll.Setback.RetryAfter).Milliseconds()
 		}
-	case rec.State == call.Sending:
+	case call.Sending:
 		state.Message = poll.ServerTask.Get("statusMessage").Text()
 		if status := statusOf(poll.ServerTask); status == taskInputRequired {
 			state.Status = status
