@@ -107,3 +107,9 @@ func (u *Undo) Outcome(policy *rules.Policy, caller request.Caller, stepTool str
 	}
 	return call.Succeeded
 }
+
+// RedirectMayFollowWork is rules.Tool's, for an undo.
+func (u *Undo) RedirectMayFollowWork(policy *rules.Policy, caller request.Caller, redirect *request.Answer) bool {
+	tool, scope, err := policy.Read(&u.Request, caller)
+	return slices.Contains(u.Done, redirect.Status) || err == nil && tool.RedirectMayFollowWork(scope, redirect)
+}

@@ -150,6 +150,21 @@ func TestARedirectIsFollowedOnceAndForAnUndoToo(t *testing.T) {
 	up.WantHits(t, "POST /pay", 4)
 }
 
+func TestARedirectThatAnOutcomeTakesForWorkIsNotFollowed(t *testing.T) {
+	t.Parallel()
+	for state, undone := range map[call.State]string{call.Succeeded: "compensated", call.Unknown: "needs_attention"} {
+		up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Location", r.URL.Path+"/")
+			gatetest.JSON(w, http.StatusTemporaryRedirect, `{"id":"paid"}`)
+		})
+		g := gatetest.Start(t, up, edited(bank, "timeout: 30s", "outcome: {"+string(state)+": {status: {eq: 307}}}"))
+		equal(t, "the call", stateOf(g, g.Send(pay, small, saga, "s").Want(307)), state)
+		equal(t, "the saga", aborted(g).Get("state"), undone)
+		up.WantHits(t, "POST /pay", 1)
+		up.WantHits(t, "POST /refunds/", 0)
+	}
+}
+
 func TestAnUndoneStepSaysSoWhenItIsPolled(t *testing.T) {
 	t.Parallel()
 	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), bank)

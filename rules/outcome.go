@@ -52,6 +52,14 @@ func (t *Tool) OutcomeOf(scope request.Scope, answer *request.Answer) call.State
 	return state
 }
 
+// RedirectMayFollowWork reports whether the tool's `outcome` says that a write which
+// gets this redirect has run, or may have. To follow it could then run the write again.
+func (t *Tool) RedirectMayFollowWork(scope request.Scope, redirect *request.Answer) bool {
+	scope.Answer = redirect
+	state, _ := t.Outcome(&scope)
+	return state == call.Succeeded || state == call.Unknown
+}
+
 // ReadsAnswer reports whether Outcome needs the answer's body.
 func (t *Tool) ReadsAnswer() bool {
 	return slices.ContainsFunc(t.outcome, func(e ending) bool { return slices.ContainsFunc(e.when.fields, readsAnswerBody) })

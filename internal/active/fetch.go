@@ -41,8 +41,11 @@ func (s *Setup) FetchRead(ctx context.Context, req *request.Request, host string
 
 // FetchWrite is FetchRead for a write, such as an undo, which is sent at most
 // once. The error wraps upstream.ErrNotSent only if it cannot have arrived.
-func (s *Setup) FetchWrite(ctx context.Context, req *request.Request, host string, deadline time.Time) (*request.Answer, error) {
-	return s.fetch(ctx, req, Outgoing(req, host), deadline)
+// KeepRedirect is as in upstream.Request.
+func (s *Setup) FetchWrite(ctx context.Context, req *request.Request, host string, deadline time.Time, keepRedirect func(*request.Answer) bool) (*request.Answer, error) {
+	out := Outgoing(req, host)
+	out.KeepRedirect = keepRedirect
+	return s.fetch(ctx, req, out, deadline)
 }
 
 func (s *Setup) fetch(ctx context.Context, req *request.Request, out *upstream.Request, deadline time.Time) (answer *request.Answer, err error) {

@@ -9,6 +9,7 @@ import (
 	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/internal/upstream"
 	"toolgate/ledger"
 )
@@ -35,7 +36,7 @@ func (req *liveRequest) readHTTP() (*http.Response, error) {
 	out := active.Outgoing(&req.Request, req.Host)
 	// A POST that the rules take for a read is still sent at most once.
 	out.Safe = out.Method == http.MethodGet || out.Method == http.MethodHead
-	out.KeepRedirect = out.Safe // the agent's client follows it, as it would without the gateway
+	out.KeepRedirect = func(*request.Answer) bool { return out.Safe } // the agent's client follows it, as it would without the gateway
 	ctx := req.ctx
 	if !out.Safe { // the client applies the timeout only to safe requests
 		var cancel context.CancelFunc

@@ -135,7 +135,9 @@ func (a *undoAttempt) result(outcome call.State, cause call.Cause) change.Report
 func (a *undoAttempt) Unsent() change.Report { return a.result(call.NotSent, call.OwnerLost) }
 
 func (a *undoAttempt) Send(ctx context.Context) change.Report {
-	answer, err := a.setup.FetchWrite(ctx, &a.undo.Request, a.host, a.deadline)
+	answer, err := a.setup.FetchWrite(ctx, &a.undo.Request, a.host, a.deadline, func(head *request.Answer) bool {
+		return a.undo.RedirectMayFollowWork(a.setup.Rules, a.saga.Caller, head)
+	})
 	if err != nil {
 		return a.result(outcomeOfError(err))
 	}

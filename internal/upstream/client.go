@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"toolgate/config"
+	"toolgate/internal/request"
 )
 
 // ErrNotSent is wrapped by an error after which no byte of the request can
@@ -62,8 +63,11 @@ func New(cfg *config.Upstream) (*Client, error) {
 func (c *Client) Send(ctx context.Context, req *Request) (*http.Response, error) {
 	path := c.encoder.pathOf(req)
 	resp, err := c.sendTo(ctx, req, path)
-	if err != nil || req.KeepRedirect || !redirectsToOtherSlash(resp, path+c.encoder.queryOf(req), c.encoder.hostOf(req)) {
+	if err != nil || !redirectsToOtherSlash(resp, path+c.encoder.queryOf(req), c.encoder.hostOf(req)) {
 		return resp, err
+	}
+	if req.KeepRedirect != nil && req.KeepRedirect(&request.Answer{Status: resp.StatusCode, Header: resp.Header, Partial: true}) {
+		return resp, nil
 	}
 	_ = resp.Body.Close()
 	return c.sendTo(ctx, req, otherSlash(path))

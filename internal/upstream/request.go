@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"toolgate/config"
+	"toolgate/internal/request"
 )
 
 // Request is what to send. Send changes none of it.
@@ -32,8 +33,9 @@ type Request struct {
 	// Safe marks a read, which may be tried again on a new connection, and may
 	// ask for an upgrade.
 	Safe bool
-	// KeepRedirect returns every redirect to the caller, even one that Send would follow.
-	KeepRedirect bool
+	// KeepRedirect, if set, is given the head of a redirect that Send would follow. If
+	// it returns true, that redirect is the answer.
+	KeepRedirect func(head *request.Answer) bool
 }
 
 // inlineLimit is the size of request that socket buffers take whole, so that
