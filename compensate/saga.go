@@ -225,8 +225,8 @@ func (s *Saga) UndoOf(id call.ID) UndoState {
 	}
 	step := s.Step(id)
 	undo := step.Undo()
-	// A next try that waits or is held back must not hide that an earlier one may have run.
-	if (undo == Ready || undo == Changed) && step.Actions[step.nextAction()].MayHaveRun() {
+	// What became of its latest try must not hide that an earlier one may have run.
+	if (undo == Ready || undo == Changed || undo == GaveUp) && step.Actions[step.nextAction()].MayHaveRun() {
 		return InDoubt
 	}
 	return undo

@@ -131,3 +131,32 @@ func TestACallWhoseUndoMayHaveRunSaysSoUntilThatIsKnown(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUndoThatFormat1CalledFailedKeepsItsKeyIfItMayHaveRun(t *testing.T) {
+	for name, c := range map[string]struct {
+		stored     Action
+		mayHaveRun bool
+	}{
+		"every answer lost":           {Action{Repeatable: true, Attempts: 3}, true},
+		"refused after another try":   {Action{Repeatable: true, Attempts: 2, Status: 409}, true},
+		"redirected":                  {Action{Repeatable: true, Attempts: 1, Status: 302}, true},
+		"refused at once":             {Action{Repeatable: true, Attempts: 1, Status: 400}, false},
+		"refused after it was unsent": {Action{Attempts: 2, Status: 400}, false},
+	} {
+		s, task := New("s", request.Caller{}, start), Task{Call: "c"}
+		record(s, "c", call.Succeeded, nil, start)
+		c.stored.State, c.stored.At = GaveUp, start
+		s.Step("c").Actions = []Action{c.stored}
+		if err := s.Abort(call.ByAgent, settings, start); err != nil {
+			t.Fatal(err)
+		}
+		s.Advance(settings, start)
+		said, firstKey := s.UndoOf("c"), s.Key(task)
+		if _, err := s.Retry(Leave{}, start); err != nil {
+			t.Fatal(err)
+		}
+		if keptKey := s.Key(task) == firstKey; (said == InDoubt) != c.mayHaveRun || keptKey != c.mayHaveRun || s.action(task).MayHaveRun() != c.mayHaveRun {
+			t.Errorf("%s: it was called %s, and is retried as %+v", name, said, s.action(task))
+		}
+	}
+}

@@ -101,8 +101,18 @@ type Action struct {
 
 // MayHaveRun reports whether the request is not known to be done, and yet may be.
 func (a *Action) MayHaveRun() bool {
+	if a.State == GaveUp && a.fromFormat1() {
+		// That kept only how its last try ended, and called more answers failures.
+		lastUnknown := a.Status != 0 && call.StateForStatus(a.Status) == call.Unknown
+		return lastUnknown || a.Repeatable && (a.Status == 0 || a.Attempts > 1)
+	}
 	return a.State == InDoubt || a.State != Undone && !a.DoubtSince.IsZero()
 }
+
+func (a *Action) fromFormat1() bool { return a.Name == "" }
+
+// stoppedByCheck reports whether it was its check, and not its upstream, that left the request to a person.
+func (a *Action) stoppedByCheck() bool { return a.State == Changed || a.FailedReads > 0 }
 
 // maySend reports whether sending the request now cannot make it run twice.
 func (a *Action) maySend(now time.Time) bool {

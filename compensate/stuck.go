@@ -1,6 +1,7 @@
 package compensate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 type Leave struct {
 	// ResendUnknown is their word that the undos which may have run did not.
 	ResendUnknown bool
-	// Overwrite sends the undos that are retried whatever has changed since their steps.
+	// Overwrite sends the undos that their checks have held back, whatever has changed.
 	Overwrite bool
 }
 
@@ -27,7 +28,7 @@ func (s *Saga) Retry(leave Leave, now time.Time) (retried []*Step, err error) {
 	}
 	for i := range s.Steps {
 		step := &s.Steps[i]
-		if step.Undo().Stuck() && (!step.Planned() || step.Actions[step.nextAction()].retry(leave, now)) {
+		if step.Undo().Stuck() && (!step.Planned() || step.retry(leave, now)) {
 			retried = append(retried, step)
 		}
 	}
@@ -35,18 +36,31 @@ func (s *Saga) Retry(leave Leave, now time.Time) (retried []*Step, err error) {
 	return retried, nil
 }
 
-func (a *Action) retry(leave Leave, now time.Time) bool {
+// retry reports whether the request at which the step's undo is stuck is to be tried again.
+func (s *Step) retry(leave Leave, now time.Time) bool {
+	a := &s.Actions[s.nextAction()]
+	inDoubt := a.MayHaveRun()
 	switch {
 	case leave.ResendUnknown:
 		a.DoubtSince = time.Time{}
 	case !a.maySend(now):
 		return false
+	case inDoubt:
+		a.DoubtSince = cmp.Or(a.DoubtSince, a.At) // format 1 did not keep it
 	}
-	a.State, a.At, a.Problem, a.Status, a.Attempts, a.FailedReads = Ready, time.Time{}, "", 0, 0, 0
-	if a.Refused && !a.MayHaveRun() {
-		a.Refused, a.SpentKeys = false, a.SpentKeys+1
+	// While a try may have run, its key is what stops the next from running too.
+	if refused := a.Refused || a.fromFormat1() && call.StateForStatus(a.Status) == call.Failed; refused && !inDoubt {
+		a.SpentKeys++
 	}
+	s.Overwrite = leave.Overwrite && s.MayOverwrite()
+	a.State, a.At, a.Problem, a.Status, a.Attempts, a.FailedReads, a.Refused = Ready, time.Time{}, "", 0, 0, 0, false
 	return true
+}
+
+// MayOverwrite reports whether leave to overwrite applies to the step. It does not to
+// one that is stuck for another reason, whose changes nobody has been shown.
+func (s *Step) MayOverwrite() bool {
+	return s.Undo().Stuck() && s.Planned() && (s.Overwrite || s.Actions[s.nextAction()].stoppedByCheck())
 }
 
 // Choice is what a person wants done with an undo that is waiting.

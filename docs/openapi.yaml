@@ -338,6 +338,7 @@ components:
             before: *message
             result: *message
             withheld: {type: string, description: Why there is no request}
+            undo_detail: {type: string, description: "What became of its undo, request by request, in words"}
     Saga:
       type: object
       required: [id, state, steps]

@@ -413,3 +413,22 @@ func TestAWriteThatTimesOutIsReadAfterItsLateAnswer(t *testing.T) {
 	equal(t, "the undo", g.AwaitState("alice", "/sagas/s", "compensated").Get("steps.0.[undo,unchecked]"), `["done"]`)
 	k.want(t, "title", "first")
 }
+
+func TestLeaveToOverwriteCoversOnlyChangesThatWereShown(t *testing.T) {
+	t.Parallel()
+	k := newTracker(t)
+	g := gatetest.Start(t, k.Upstream, tracking)
+	g.Send(editIssue, `{"title":"a"}`, saga, "s").Want(200)
+	k.setHook(func(w http.ResponseWriter, r *http.Request, serve func()) {
+		if r.Method == http.MethodGet {
+			serve()
+		} else {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	})
+	equal(t, "refused", aborted(g).Get("steps.0.undo"), "failed")
+	k.setHook(nil)
+	k.edit("title", "person")
+	equal(t, "with leave given too early", retried(g, `{"overwrite":true}`).Get("steps.0.undo"), "changed")
+	k.want(t, "title", "person")
+}

@@ -137,6 +137,7 @@ func TestEachRequestOfAnUndoHasItsOwnState(t *testing.T) {
 		`failed["done","failed"]["POST /refunds","DELETE /order/{{response.id}}"]`)
 	wantShown(t, sagaPage(t, g), "PARTLY UNDONE", "POST /refunds")
 	wantNotShown(t, sagaPage(t, g), "NOT UNDONE")
+	wantShown(t, g.Admin("alice", "GET /calls/"+state.Get("steps.0.call"), "").Get("undo_detail"), "PARTLY UNDONE")
 	mended.Store(true)
 	equal(t, "the saga", retried(g, "").Get("state"), "compensated")
 	wantUndos(t, up, "POST /refunds", "DELETE /order/o1", "DELETE /order/o1")
@@ -164,6 +165,9 @@ func TestAnUndoWhoseAnswerWasLostMayHaveRunWhateverFollows(t *testing.T) {
 			hits := up.Hits("DELETE")
 			equal(t, "whether a retry repeats a DELETE", len(hits) > sent, true)
 			equal(t, "its key", hits[len(hits)-1].Header.Get(key), hits[0].Header.Get(key))
+
+			retried(g, `{"resend_unknown":true}`)
+			equal(t, "its key when it is resent", up.Hits("DELETE")[len(hits)].Header.Get(key), hits[0].Header.Get(key))
 		})
 	}
 }

@@ -66,9 +66,7 @@ func (c *Console) callPage(r request) (page, error) {
 		v.Steps = slices.DeleteFunc(steps.Items, func(step *console.ListedCall) bool { return step.ID == rec.ID })
 		slices.Reverse(v.Steps)
 	}
-	if found.Saga.UndoOf(rec.ID) != "" {
-		v.Undone = wire.NewStep(found.Saga.Step(rec.ID)).Describe()
-	}
+	v.Undone = wire.DescribeUndo(found.Saga, rec.ID)
 	if err := r.reviewer.MayDecide(rec.Caller, rec.Hold); err != nil {
 		v.NoDecision = err.Error()
 	} else if err := r.reviewer.MayApprove(c.config(), rec.Caller, rec.Hold); err != nil {

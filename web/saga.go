@@ -72,7 +72,7 @@ func (c *Console) sagaPage(r request) (page, error) {
 		v.Done = append(v.Done, m)
 		v.Doubtful = v.Doubtful || m.Undo.Stuck() && slices.ContainsFunc(m.Requests, func(r wire.UndoRequest) bool { return r.MayHaveRun })
 		v.Unsettled = v.Unsettled || m.State == call.Unknown
-		v.MayOverwrite = v.MayOverwrite || m.Undo.Stuck() && step.Target != 0
+		v.MayOverwrite = v.MayOverwrite || step.MayOverwrite()
 		if !s.Failed() || m.Undo == compensate.NoUndo && m.State != call.Unknown {
 			continue
 		}

@@ -14,11 +14,12 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/display"
+	"toolgate/internal/wire"
 )
 
 var functions = template.FuncMap{
 	"text": markedText, "visible": display.Visible, "span": span, "join": strings.Join, "sagaLink": sagaLink, "count": count,
-	"since": time.Since, "until": time.Until, "codes": call.ReasonCodes,
+	"since": time.Since, "until": time.Until, "codes": call.ReasonCodes, "undoLabel": wire.UndoLabel,
 	"number":   func(n int) string { return humanize.Comma(int64(n)) },
 	"label":    func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
 	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },

@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"toolgate/compensate"
 	"toolgate/internal/display"
 	"toolgate/internal/wire"
 )
@@ -25,8 +24,8 @@ func printCalls(cmd *cobra.Command, found wire.List[wire.AdminCall]) error {
 	fmt.Fprintln(table, "ID\tSTATE\tRISK\tAGENT\tMADE\tSUMMARY")
 	for _, c := range found.Items {
 		state := string(c.State)
-		if c.Undo == compensate.Undone {
-			state += ", undone"
+		if label := wire.UndoLabel(c.Undo); label != "" {
+			state += ", " + label
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", c.ID, state, c.Risk, display.Visible(c.Agent), humanize.Time(c.CreatedAt), display.Visible(c.Summary))
 	}

@@ -34,7 +34,7 @@ func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id stri
 			if rec := tx.Call(step.Call); rec != nil {
 				tx.PlanUndo(rec, tx.Answer(rec.ID), nil)
 			}
-			if step.Overwrite = leave.Overwrite && step.Target != 0; step.Overwrite {
+			if step.Overwrite {
 				recordChoice(tx, saga, step.Call, ledger.UndoOverwrite, r)
 			}
 		}

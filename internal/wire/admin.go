@@ -38,6 +38,8 @@ type AdminCall struct {
 	Resolution *Resolution `json:"resolution,omitempty"`
 	// Dispute is a late answer that contradicts the resolution.
 	Dispute call.State `json:"dispute,omitempty"`
+	// UndoDetail says in words what Undo stands for. It is filled in only where one call is asked for.
+	UndoDetail string `json:"undo_detail,omitempty"`
 }
 
 // Hold is a held call's terms and votes.

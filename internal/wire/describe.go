@@ -42,8 +42,8 @@ func (c AdminCall) StatusText() string {
 		return "It was approved, but did not run: the hold ran out first." + c.lastTry()
 	case c.State == call.Cancelled:
 		return "It did not run: " + cancellations[c.Cause] + "."
-	case c.Undo != "":
-		return "It ran. Its saga then failed, and this step: " + undoWords[c.Undo] + "."
+	case c.UndoDetail != "":
+		return "It ran. Its saga then failed, and this step: " + c.UndoDetail + "."
 	case c.Dispute != "":
 		return fmt.Sprintf("The upstream answered late that it %s, which contradicts how it was settled.", strings.ReplaceAll(string(c.Dispute), "not_sent", "had no effect"))
 	}

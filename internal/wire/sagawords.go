@@ -46,6 +46,15 @@ func (step Step) Describe() string {
 	return step.Headline() + " (" + strings.Join(each, "; ") + ")"
 }
 
+// DescribeUndo is Describe for a call that ran in a saga that has since failed, and
+// "" for any other. The saga may be nil.
+func DescribeUndo(saga *compensate.Saga, id call.ID) string {
+	if saga.UndoOf(id) == "" {
+		return ""
+	}
+	return NewStep(saga.Step(id)).Describe()
+}
+
 // Headline is Describe without the requests.
 func (step Step) Headline() string {
 	switch {
@@ -128,4 +137,22 @@ func (s Saga) Standing() string {
 
 func (step Step) surelyLeft() bool {
 	return (step.Undo.Stuck() || step.Undo == compensate.Ready) && !slices.ContainsFunc(step.Requests, func(r UndoRequest) bool { return r.MayHaveRun })
+}
+
+// UndoLabel is what a list says beside a call that has succeeded; "" if it plainly stands.
+func UndoLabel(undo compensate.UndoState) string {
+	switch undo {
+	case compensate.Undone:
+		return "undone"
+	case compensate.InDoubt:
+		return "may be undone"
+	case compensate.Undoing:
+		return "being undone"
+	case compensate.Resolved:
+		return "dealt with"
+	case compensate.Ready, compensate.GaveUp, compensate.Changed: // some of its requests may have run
+		return "undo unfinished"
+	default:
+		return ""
+	}
 }
