@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/refusal"
+	"toolgate/ledger"
 )
 
 // passThrough is the bank for an agent that sends its users' own tokens.
@@ -96,4 +100,47 @@ func TestAnUndoCarriesTheIgnoredCredentialThatItsCallWasSentWith(t *testing.T) {
 	g.Send(pay, large, as("second", saga, "s")...).Want(200)
 	abortAsBot(t, g)
 	up.WantHits(t, "POST /refunds", 1)
+}
+
+func TestARenewedCallKeepsItsWindow(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	g := gatetest.Start(t, up, passThrough)
+	id := g.Send(pay, small, as("first")...).Want(500).CallID()
+	g.Send(pay, small, as("second")...).WantRefusal(502, refusal.OutcomeUnknown)
+	g.Admin("alice", "POST /calls/"+id+"/resolve", `{"outcome":"succeeded","response":{}}`).Want(200)
+	equal(t, "a retry with no key", g.Send(pay, small, "Gateway-Token", "bot-token", "Authorization", "Bearer second").Want(200).CallID(), id)
+	up.WantHits(t, "POST", 1)
+}
+
+func TestATokenThatIsRefreshedInFlightReachesTheUndo(t *testing.T) {
+	t.Parallel()
+	slow, release := context.WithCancel(t.Context())
+	defer release()
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		<-slow.Done()
+		gatetest.JSON(w, 200, `{"id":"paid"}`)
+	})
+	g := gatetest.Start(t, up, passThrough)
+	first := g.Go(pay, small, as("first", saga, "s")...)
+	g.AwaitCall("alice", call.Sending)
+	retry := g.Go(pay, small, as("second", saga, "s")...)
+	gatetest.Eventually(t, "the renewal", func() bool {
+		return slices.ContainsFunc(g.Ledger(), func(e ledger.Entry) bool { return e.Event == ledger.CallCredentialRenewed })
+	})
+	release()
+	first().Want(200)
+	retry().Want(200)
+	abortAsBot(t, g)
+	equal(t, "the undo's token", up.WantHits(t, "POST /refunds", 1)[0].Header.Get("Authorization"), "Bearer second")
+}
+
+func TestASecretThatSaysWhatACallDoesIsNotRenewed(t *testing.T) {
+	t.Parallel()
+	up, _ := expiring(t)
+	g := gatetest.Start(t, up, passThrough)
+	g.Send(pay, small, as("first", "X-Card-Token", "ann", "X-Api-Key", "old")...).Want(200)
+	g.Send(pay, small, as("first", "X-Card-Token", "bob", "X-Api-Key", "old")...).WantRefusal(422, refusal.IdempotencyMismatch)
+	g.Send(pay, small, as("first", "X-Card-Token", "ann", "X-Api-Key", "new")...).Want(200)
+	up.WantHits(t, "POST", 1)
 }

@@ -22,6 +22,9 @@ type Twin struct {
 	Until time.Time `cbor:"2,keyasint"`
 }
 
+// InWindow reports whether the call is unfinished, or its window has not run out.
+func (c *Call) InWindow(now time.Time) bool { return !c.State.Final() || now.Before(c.JoinsUntil()) }
+
 // JoinsUntil is when a finished call's window ends, unless a later write closes it
 // sooner. The zero time means that it has no window.
 func (c *Call) JoinsUntil() time.Time {

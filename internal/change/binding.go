@@ -36,6 +36,14 @@ func (tx *Tx) bindFingerprintIfFree(rec *call.Call) {
 	}
 }
 
+// BindAlias lets requests with another fingerprint find a call too, unless they
+// would still join the call that they find now.
+func (tx *Tx) BindAlias(fingerprint request.Digest, rec *call.Call) {
+	if other := tx.CallWithFingerprint(fingerprint); other == nil || !other.InWindow(tx.Now) {
+		tx.bind(&records.Fingerprints, records.ID(fingerprint), rec)
+	}
+}
+
 func (tx *Tx) boundCall(table *txn.Table[records.Binding], id string) *call.Call {
 	if b := table.ExpectAbsent(tx.Tx, id); b != nil {
 		return tx.Call(b.Call)

@@ -104,6 +104,7 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 		sentAs = &Matched{Tool: tool, Scope: scope}
 	}
 	if undos := step.Plan(tx.Setup.Config, sentAs.Tool, sentAs.Scope, answer); len(undos) > 0 {
+		tx.catchUpCredentials(rec, undos, sentAs.Scope.Input.Request.Header)
 		records.Undos.Overwrite(tx.Tx, string(rec.ID), &undos)
 	}
 }

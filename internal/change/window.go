@@ -21,6 +21,13 @@ func (tx *Tx) updateWindows(rec *call.Call, wasUnknown bool) {
 	switch {
 	case rec.State == call.Unknown && !wasUnknown:
 		tx.openDefaultWindow(rec)
+	case rec.State == call.Succeeded && rec.Send.Repeat:
+		// Any of its tries may be the one that ran, so it comes after every other call,
+		// and keeps its own window only if none of those has closed that.
+		ownIsOpen := !tx.laterWriteSucceeded(rec)
+		if tx.closeEarlierWindows(rec, false); ownIsOpen {
+			tx.openDefaultWindow(rec)
+		}
 	case rec.State == call.Succeeded:
 		tx.closeEarlierWindows(rec, wasUnknown)
 		// An unknown call has its window already, unless it was stored in format 1.
@@ -65,7 +72,12 @@ func (tx *Tx) openDefaultWindow(rec *call.Call) {
 // WindowClosed reports whether a later write has closed a call's window early.
 // A result that no request has received yet is never closed off.
 func (tx *Tx) WindowClosed(rec *call.Call) bool {
-	if rec.State != call.Succeeded || rec.WindowMark == "" || rec.Uncollected {
+	return rec.State == call.Succeeded && !rec.Uncollected && tx.laterWriteSucceeded(rec)
+}
+
+// laterWriteSucceeded is false for a call that has no default window.
+func (tx *Tx) laterWriteSucceeded(rec *call.Call) bool {
+	if rec.WindowMark == "" {
 		return false
 	}
 	open := records.Windows.Get(tx.Tx, tx.Digests.WindowsID(rec.Caller, rec.Upstream))

@@ -17,7 +17,7 @@ func mayRenewCredentials(rec *call.Call) bool {
 
 // renewCredentials gives a call those of the request that has been found to repeat it.
 func (tx *writeTx) renewCredentials(rec *call.Call) {
-	if live := tx.req.Request.Header; request.HasCredentials(live) {
-		tx.RenewCredentials(rec, live)
+	if live := tx.req.Request.Header; request.HasCredentials(live) && tx.RenewCredentials(rec, live) {
+		tx.BindAlias(tx.req.identity.Fingerprint, rec) // its next retry may come under another key
 	}
 }

@@ -35,7 +35,7 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 	}
 	if rec := tx.CallWithFingerprint(req.identity.Fingerprint); rec != nil {
 		tx.ExpireIfDue(rec)
-		switch inWindow := !rec.State.Final() || tx.Now.Before(rec.JoinsUntil()); {
+		switch inWindow := rec.InWindow(tx.Now); {
 		case inWindow && !tx.WindowClosed(rec):
 			return tx.join(rec), nil
 		case inWindow:

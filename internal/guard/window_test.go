@@ -210,3 +210,13 @@ func TestASettledWriteClosesTheWindowsBeforeIt(t *testing.T) {
 		}
 	})
 }
+
+func TestARepeatThatSucceedsClosesTheWindowsBeforeIt(t *testing.T) {
+	onControlledTime(t, edited(bank, "timeout: 30s", "repeatable: true"), failsFirst(), func(t *testing.T, r *rig) {
+		r.pay(small, "")
+		r.payApproved(large)
+		equal(t, "the repeat", r.pay(small, "").Call.State, call.Succeeded)
+		r.pay(large, refusal.ApprovalRequired)
+		r.pay(small, refusal.ApprovalRequired) // it may have run the first time, before the other
+	})
+}

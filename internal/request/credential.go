@@ -3,13 +3,18 @@ package request
 import (
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 )
 
-// HasCredentials reports whether any header carries credentials.
+// signsIn finds the headers whose names say that they tell who is calling. That is
+// fewer than IsCredential masks: an X-Card-Token is secret, but says what a call does.
+var signsIn = regexp.MustCompile(`(?i)(^|[-_])(auth(orization|entication)?|cookie|credentials?|apikey|jwt|(api|access|private|security|session)[-_](key|token))($|[-_])`)
+
+// HasCredentials reports whether any header carries credentials that can be renewed.
 func HasCredentials(header http.Header) bool {
 	for name := range header {
-		if IsCredential(name) {
+		if signsIn.MatchString(name) {
 			return true
 		}
 	}
@@ -23,7 +28,7 @@ type Renewal struct{ old, renewed http.Header }
 func NewRenewal(stored, live http.Header) (_ Renewal, differs bool) {
 	r := Renewal{old: stored, renewed: http.Header{}}
 	for name, values := range live {
-		if len(stored[name]) > 0 && !slices.Equal(stored[name], values) && IsCredential(name) {
+		if len(stored[name]) > 0 && !slices.Equal(stored[name], values) && signsIn.MatchString(name) {
 			r.renewed[name] = values
 		}
 	}
