@@ -150,7 +150,7 @@ func (t ownTask) serve(ctx context.Context) toolReply {
 		return t.result(ctx)
 	}
 	state := t.state(poll)
-	if method == mcp.TaskCancel && poll.Call.State == call.Sending {
+	if method == mcp.TaskCancel && statusOf(poll.ServerTask) == taskCancelled {
 		state.Status, state.Message = taskCancelled, unknownNote
 	}
 	return toolReply{guard.Reply{Call: poll.Call}, mcp.NewResult(x.in.MCP.Request.ID, mcp.Encode(state))}

@@ -160,7 +160,7 @@ func (d *Decision) holdForTwin(t *Tool, twin *call.Twin) {
 		risk = d.Risk
 	}
 	d.raise(risk, call.Reason{
-		Code: "RAN_BEFORE", Message: "An identical call ran a short while ago, and the agent has made other writes since. This one would run again.",
+		Code: "RAN_BEFORE", Message: "An identical call ran a short while ago, but the agent has made other writes since, or has other MCP roots. This one would run again.",
 		Evidence: []call.Evidence{{Field: "call", Value: string(twin.Call)}},
 	})
 }

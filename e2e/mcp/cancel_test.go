@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -111,6 +112,34 @@ func TestStopBeforeTheHoldIsMadeStillWithdrawsIt(t *testing.T) {
 	close(release)
 	if answer := waiting(); stateOf(g, answer.CallID()) != call.Cancelled || !strings.Contains(answer.Body, "cancelled") {
 		t.Errorf("got %s", answer.Body)
+	}
+}
+
+func TestStopKeepsBackAWriteThatIsAboutToLeave(t *testing.T) {
+	for name, request := range map[string]string{"it passes": paySmall, "it is approved": payLarge} {
+		t.Run(name, func(t *testing.T) {
+			var slow atomic.Bool
+			reading, release := make(chan struct{}), make(chan struct{})
+			g, up := scripted(t, func(w http.ResponseWriter, request mcp.JSON) {
+				if toolOf(request) == "balance" && slow.Swap(false) {
+					close(reading)
+					<-release
+				}
+				paidOrAccepted(w, request)
+			}, "    mcp: pay\n", "    mcp: pay\n    before: {mcp: balance}\n")
+			if request == payLarge {
+				g.Approve("alice", g.Send("POST /till", request, inSessionNamed("s")...).CallID()).Want(200)
+			}
+			slow.Store(true)
+			waiting := g.Go("POST /till", request, inSessionNamed("s")...)
+			<-reading
+			g.Send("POST /till", cancellation(7, stopped), inSessionNamed("s")...)
+			close(release)
+			answer := waiting()
+			if callsOf(up, "pay") != 0 || !strings.Contains(answer.Body, "NOT EXECUTED") || request == payLarge && stateOf(g, answer.CallID()) != call.Cancelled {
+				t.Errorf("after %d payments, got %s", callsOf(up, "pay"), answer.Body)
+			}
+		})
 	}
 }
 

@@ -52,6 +52,8 @@ func TestAnErrorIsAFailureOnlyIfItShowsARefusal(t *testing.T) {
 		"an application's code":      {rpcError(7, "server's words"), call.Unknown},
 		"bad output, as a result":    {toolError("MCP error -32602: Output validation error: server's words"), call.Unknown},
 		"bad output, as an error":    {rpcError(-32602, "MCP error -32602: Invalid tools/call result: server's words"), call.Unknown},
+		"no output at all":           {toolError("Cannot use 'in' operator to search for 'content' in server's words"), call.Unknown},
+		"a page, as a result":        {toolError("MCP error -32042: server's words"), call.NotSent},
 		"a page for the user to see": {rpcError(-32042, "server's words"), call.NotSent},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,6 +99,30 @@ func TestAServerThatBreaksIsNotTakenToHaveFailed(t *testing.T) {
 	answer := g.Send("POST /till", paySmall).Want(http.StatusBadGateway)
 	if text := answer.Get("error.message"); answer.Get("id") != "7" || !strings.Contains(text, "server's words") || !strings.Contains(text, mayHaveRun) {
 		t.Errorf("got %s", answer.Body)
+	}
+}
+
+func TestABrokenHandlerIsNotTakenForAnEndedSession(t *testing.T) {
+	for name, answer := range map[string]func(request mcp.JSON) mcp.JSON{
+		"every error is the same": func(request mcp.JSON) mcp.JSON { return mcp.NewError(request.Get("id"), mcp.InternalError, "broken") },
+		"the error has no id":     func(mcp.JSON) mcp.JSON { return mcp.NewError("", mcp.InternalError, "broken") },
+		"every error has one code": func(request mcp.JSON) mcp.JSON {
+			return mcp.NewError(request.Get("id"), -32000, "cannot do "+request.Get("method").Text())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, _ := scripted(t, func(w http.ResponseWriter, request mcp.JSON) { gatetest.JSON(w, 400, string(answer(request))) })
+			if state := stateOf(g, g.Send("POST /till", paySmall, inSessionNamed("s")...).CallID()); state != call.Unknown {
+				t.Errorf("the call is %s", state)
+			}
+		})
+	}
+}
+
+func TestANullResultProvesNothing(t *testing.T) {
+	g, _ := scripted(t, func(w http.ResponseWriter, request mcp.JSON) { respond(w, request, "null") })
+	if state := stateOf(g, g.Send("POST /till", paySmall).CallID()); state != call.Unknown {
+		t.Errorf("the call is %s", state)
 	}
 }
 

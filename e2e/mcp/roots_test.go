@@ -163,6 +163,31 @@ func TestACallHasTheRootsThatItsClientHasNow(t *testing.T) {
 	r.wantEffects("pay:b pay:c")
 }
 
+func TestAChangeOfRootsDoesNotLetARetryRunAgain(t *testing.T) {
+	r := startFolders(t, inSession, eachCall, "    mcp: pay\n", "    mcp: pay\n    idempotency: {dedupe: 1h}\n")
+	r.pay(5, "", key, "k").wantID("b", false)
+	r.connectIn("c")
+	r.pay(5, "", key, "k").wantID("b", true)
+	r.pay(5, "").wantHeld()
+	r.connect(&sdk.StreamableClientTransport{Endpoint: r.URL() + "/till"})
+	r.pay(5, "").wantHeld()
+	r.wantEffects("pay:b")
+}
+
+func TestAWriteRunsWhereItsUndoDoesThoughItsServerMissedAChange(t *testing.T) {
+	r := startFolders(t, inSession, atStart, "    mcp: pay\n", "    mcp: pay\n    before: {mcp: balance, arguments: {note: look}}\n")
+	client := r.connectIn("b")
+	r.awaitFolder("b")
+	client.AddRoots(&sdk.Root{URI: "file:///a2"})
+	client.RemoveRoots("file:///b")
+	r.pay(5, "", saga, "s").wantID("a2", false)
+	r.Send("POST /_gateway/sagas/s/abort?wait=25s", "").Want(200)
+	r.wantEffects("pay:a2 refund:a2")
+
+	client.RemoveRoots("file:///a2")
+	r.pay(6, "").wantRefusal(refusal.Conflict, "NOT EXECUTED")
+}
+
 func TestARestartedProcessGetsTheRootsBeforeItsFirstCall(t *testing.T) {
 	r := startFolders(t, overStdio, atStart)
 	r.awaitFolder("b")

@@ -195,3 +195,35 @@ func TestCancellingATaskThatHasLeftSaysThatItMayHaveRun(t *testing.T) {
 	}
 	g.AwaitState("alice", "/calls/"+k.callID, "unknown")
 }
+
+func TestATaskThatItsServerWillNotCancelIsStillWorking(t *testing.T) {
+	server := newTasker("working", taskPaid)
+	g, _ := scripted(t, func(w http.ResponseWriter, request mcp.JSON) {
+		if request.Get("method").Text() == "tasks/cancel" {
+			request = request.With(`"tasks/get"`, "method")
+		}
+		server.answer(w, request)
+	})
+	k := makeTask(t, g, payLarge)
+	g.Approve("alice", k.callID).Want(200)
+	k.await("working")
+	if got := k.ask("cancel"); got.Get("result.status") != "working" {
+		t.Errorf("got %s", got.Body)
+	}
+	server.status.Store("completed")
+	k.await("completed")
+}
+
+func TestATaskWhoseTokenHasBeenReplacedSaysToCallAgain(t *testing.T) {
+	g, _ := scripted(t, func(w http.ResponseWriter, _ mcp.JSON) { w.WriteHeader(http.StatusUnauthorized) }, "reviewers:", "agents: {bot: {token: bot-token}}\nreviewers:")
+	with := func(token string) []string {
+		return []string{"Gateway-Token", "bot-token", "Authorization", "Bearer " + token}
+	}
+	held := g.Send("POST /till", asTask(payLarge), with("first")...)
+	g.Approve("alice", held.CallID()).Want(200)
+	poll := `{"jsonrpc":"2.0","id":9,"method":"tasks/get","params":{"taskId":"` + held.Get("result.task.taskId") + `"}}`
+	g.Send("POST /till", poll, with("first")...).Want(http.StatusUnauthorized)
+	if text := g.Send("POST /till", poll, with("second")...).Get("error.message"); !strings.HasPrefix(text, "NOT EXECUTED") || !strings.Contains(text, "Make the call again") {
+		t.Errorf("the model is told %q", text)
+	}
+}

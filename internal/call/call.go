@@ -140,6 +140,9 @@ type Resolution struct {
 // Charged reports whether a call in this state counts against its budgets.
 func (s State) Charged() bool { return s == Sending || s == Succeeded || s == Unknown }
 
+// HasLeft reports whether the call has been sent, and has not come back to be sent again.
+func (c *Call) HasLeft() bool { return c.State == Failed || c.State.Charged() }
+
 // FreesKey reports whether a key bound to the call may start another.
 func (c *Call) FreesKey() bool {
 	return c.State == NotSent || c.State == Cancelled && (c.Cause == PolicyChanged || c.Cause == TargetChanged)

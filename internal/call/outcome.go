@@ -118,6 +118,7 @@ var outputChecks = []string{
 	`Invalid structured content for tool`,
 	`Tool \S+ has an output schema but`, // and both clients
 	`Invalid (tools/call|task creation) result`,
+	`Cannot use 'in' operator to search for 'content'`, // the handler returned no object
 	// TypeScript's client
 	`Structured content does not match`,
 	`Failed to validate structured content`,
@@ -146,8 +147,8 @@ func stateForToolError(response gjson.Result) State {
 	if failure := response.Get("error"); failure.Type != gjson.Null {
 		state, text = StateForCode(int(failure.Get("code").Int())), failure.Get("message").Str
 	} else if wrapped := wrappedCode.FindStringSubmatch(text); wrapped != nil {
-		if code, _ := strconv.Atoi(wrapped[1]); StateForCode(code) == Unknown && isFrameworksCode(code) {
-			state = Unknown
+		if code, _ := strconv.Atoi(wrapped[1]); isFrameworksCode(code) {
+			state = StateForCode(code)
 		}
 	}
 	if model := modelCheck.FindStringSubmatch(text); outputCheck.MatchString(text) || model != nil && !strings.HasSuffix(model[1], "Arguments") {

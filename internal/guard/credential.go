@@ -12,7 +12,7 @@ import (
 // it in its credentials. Before the call has left, that would let one user spend
 // another's approval. An anonymous caller is known only by its credentials.
 func mayRenewCredentials(rec *call.Call) bool {
-	return rec.Caller.Agent != "" && rec.Send != nil && (rec.State == call.Failed || rec.State.Charged())
+	return rec.Caller.Agent != "" && rec.HasLeft()
 }
 
 // renewCredentials gives a call those of the request that has been found to repeat it.

@@ -33,7 +33,7 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 	if ids := tx.UnknownWrites(req.identity.EffectDigest); ids != nil {
 		return tx.findAmongUnknown(ids)
 	}
-	if rec := tx.CallWithFingerprint(req.identity.Fingerprint); rec != nil {
+	if rec := tx.CallWithFingerprint(req.identity.Fingerprint); rec != nil && rec.Parts.SameEnvironment(req.identity.Parts) {
 		tx.ExpireIfDue(rec)
 		switch inWindow := rec.InWindow(tx.Now); {
 		case inWindow && !tx.WindowClosed(rec):
@@ -47,7 +47,24 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 	if unrecorded {
 		return nil, call.ErrOutcomeUnknown
 	}
+	if tx.twin == nil && req.Request.MCP != "" {
+		tx.twin = tx.twinUnderOtherRoots()
+	}
 	return nil, nil
+}
+
+// twinUnderOtherRoots finds a call that would answer the request, but for its client's
+// roots. The server may work in those, or ignore them, so only a person can tell
+// whether this is a retry.
+func (tx *writeTx) twinUnderOtherRoots() *call.Twin {
+	switch rec := tx.CallWithFingerprint(tx.req.identity.WithoutRoots); {
+	case rec == nil, !rec.InWindow(tx.Now):
+	case rec.State == call.Sending:
+		return &call.Twin{Call: rec.ID, Until: rec.Send.Deadline.Add(rec.Dedupe)}
+	case rec.State == call.Succeeded:
+		return &call.Twin{Call: rec.ID, Until: rec.JoinsUntil()}
+	}
+	return nil
 }
 
 // checkKeyReuse lets a request follow the call that has its key only if it is the same request.
@@ -67,13 +84,17 @@ func (tx *writeTx) checkKeyReuse(rec *call.Call) (*call.Call, *refusal.Error) {
 
 // identicalToday fingerprints a stored call anew and compares the request with
 // that. Other headers may have counted when the call was made, and its
-// credentials may have been renewed since.
+// credentials may have been renewed since. A call that has run answers its key
+// whatever roots its client has now.
 func (tx *writeTx) identicalToday(rec *call.Call) bool {
 	body := tx.Body(rec.ID)
 	if body == nil {
 		return false
 	}
 	stored := body.Request
+	if rec.HasLeft() {
+		stored.Roots = tx.req.Request.Roots
+	}
 	if mayRenewCredentials(rec) {
 		renewal, _ := request.NewRenewal(stored.Header, tx.req.Request.Header)
 		renewal.Apply(&stored)

@@ -51,6 +51,8 @@ type liveRequest struct {
 	identity request.Identity
 	keyID    string
 
+	// rootsUnheard says that the request's MCP server has not been given its client's present roots.
+	rootsUnheard bool
 	// snapshot is set where one was fetched before the request was admitted.
 	snapshot snapshot
 	// ownCall is the call that this request created or sent, if it did.

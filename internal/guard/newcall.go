@@ -87,5 +87,8 @@ func (tx *writeTx) bindForRetries(rec *call.Call, held bool) {
 	}
 	if held || rec.Dedupe > 0 {
 		tx.BindFingerprint(rec)
+		if withoutRoots := tx.req.identity.WithoutRoots; withoutRoots != rec.Fingerprint {
+			tx.BindAlias(withoutRoots, rec)
+		}
 	}
 }

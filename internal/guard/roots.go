@@ -55,6 +55,7 @@ func (g *Guard) findRoots(req *liveRequest) (instead *Reply) {
 		session, err = g.askForRoots(req, id)
 	}
 	if session != nil {
+		req.rootsUnheard = session.Roots != request.RootsNotGiven && session.Roots != session.Heard
 		if req.Request.Roots = session.Roots; session.Roots != "" {
 			// A server that has only just been given them may still be working elsewhere.
 			time.Sleep(min(time.Until(session.GivenAt.Add(mcp.TakeUpPause)), mcp.TakeUpPause))
@@ -68,6 +69,24 @@ func (g *Guard) findRoots(req *liveRequest) (instead *Reply) {
 		return new(g.replyWithError(err))
 	}
 	return nil
+}
+
+var errRootsWithdrawn = refusal.New(refusal.Conflict,
+	"The client has taken back all its roots, so there is no telling where the server would do this. Ask the user to open a folder, or to connect again.")
+
+// rootsWithdrawn reports whether the request's server has had roots, and its client
+// now has none. Some servers then keep the old ones, and others go back to their own folder.
+func (req *liveRequest) rootsWithdrawn() bool { return req.rootsUnheard && req.Request.Roots == "" }
+
+// sessionToSendIn returns the request's envelope, or nil if its call is to be made in
+// a session of the gateway's own. That is so where a server which takes up roots once
+// has not heard the client's present ones: it would not work where the call's undo does.
+func (req *liveRequest) sessionToSendIn() *mcp.Envelope {
+	server := req.setup.Servers[req.Request.Upstream]
+	if req.rootsUnheard && server != nil && server.AsksForRootsAtStart() && req.Request.Task == "" {
+		return nil
+	}
+	return req.MCP
 }
 
 // checkSession returns the server's answer if it refuses the agent's session or token.
@@ -144,9 +163,12 @@ func (g *Guard) noteRoots(req *liveRequest) error {
 	case given:
 		return g.changeSession(req.ctx, g.sessionID(req.Incoming), func(s *records.MCPSession) {
 			s.Roots, s.Current, s.GivenAt = string(roots), true, txn.Now()
+			if roots != "" && !message.AnswersGateway() {
+				s.Heard = s.Roots
+			}
 		})
 	case message.AnswersGateway(): // with an error
-		return g.changeSession(req.ctx, g.sessionID(req.Incoming), func(s *records.MCPSession) { s.Current = true })
+		return g.changeSession(req.ctx, g.sessionID(req.Incoming), func(s *records.MCPSession) { s.Roots, s.Current = s.Heard, true })
 	case message.ChangesRoots():
 		return g.changeSession(req.ctx, g.sessionID(req.Incoming), func(s *records.MCPSession) { s.Current = false })
 	}

@@ -142,6 +142,9 @@ func (g *Guard) advanceTask(ctx context.Context, in *Incoming, id call.ID, metho
 		if poll.Call.State == call.Approved {
 			poll.Setback = &reply
 		}
+		if reply.Refusal == errTokenReplaced {
+			return poll, errTokenReplaced
+		}
 	}
 	if server := g.db.Setup().Servers[in.Request.Upstream]; server != nil && hasTask(poll.Call) {
 		// The attempt follows that task too, and it alone decides how the call ends.
@@ -181,14 +184,21 @@ func (g *Guard) sendForTask(ctx context.Context, poll *Incoming, rec *call.Call)
 		}
 		return nextAction{}
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return g.replyWithError(err)
-	case next.attempt != nil:
-		return g.finishReply(req, next.attempt.recipient.awaitReply())
 	}
-	return next.reply
+	reply := next.reply
+	if next.attempt != nil {
+		reply = g.finishReply(req, next.attempt.recipient.awaitReply())
+	}
+	if _, renewed := request.NewRenewal(body.Request.Header, poll.Request.Header); renewed && refusesToken(reply.Answer) {
+		return Reply{Refusal: errTokenReplaced} // the 401 would have the client renew a token that is good
+	}
+	return reply
 }
+
+var errTokenReplaced = refusal.New(refusal.Conflict,
+	"NOT EXECUTED. This call was approved with a token that the server no longer takes, and its approval does not pass to another. Make the call again.")
 
 // CancelTask answers tasks/cancel. It withdraws a call that has not left, and otherwise
 // passes the request on if the server has a task for it.

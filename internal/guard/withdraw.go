@@ -10,6 +10,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/mcp"
+	"toolgate/internal/refusal"
 	"toolgate/internal/txn"
 	"toolgate/ledger"
 )
@@ -34,6 +35,13 @@ type openRequest struct {
 	cancel             context.CancelCauseFunc
 	// hold is the call that it waits for, if it has got that far. mcpMemory.mu guards it.
 	hold call.ID
+}
+
+var errStoppedUnsent = refusal.New(refusal.Conflict, "This request was cancelled before it was sent.")
+
+// stopped reports whether the client's user has cancelled the request, which may be nil.
+func (req *liveRequest) stopped() bool {
+	return req != nil && req.open != nil && errors.Is(context.Cause(req.open.cancelled), errStopped)
 }
 
 // HandleMCP is Handle for a tools/call.

@@ -175,6 +175,9 @@ func (tx *writeTx) startCall() nextAction {
 	if req.verdictErr != nil {
 		return nextAction{reply: tx.guard.replyWithError(req.verdictErr)}
 	}
+	if req.rootsWithdrawn() {
+		return refuse(nil, errRootsWithdrawn)
+	}
 	matched, facts := change.Matched{Tool: req.tool, Scope: req.scope}, rules.Facts{Verdict: req.verdict, HasKey: req.Key != "", Twin: tx.twin}
 	decision := tx.decide(matched, facts)
 	// Nothing is read for a call that its own fields rule out: its target may be what the rule protects.
@@ -191,6 +194,9 @@ func (tx *writeTx) startCall() nextAction {
 	}
 	if decision.Action == rules.Refuse {
 		return refuseAsDecided(nil, decision)
+	}
+	if decision.Action == rules.Pass && req.stopped() {
+		return refuse(nil, errStoppedUnsent)
 	}
 	if reply := tx.checkRoom(decision); reply.Refusal != nil {
 		return nextAction{reply: reply}
@@ -237,6 +243,9 @@ func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
 // snapshot, and claims it if its approval is still enough. What is sent is the
 // stored request that the reviewers read.
 func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
+	if tx.req.stopped() {
+		return refuse(rec, errStoppedUnsent) // attend then withdraws the call
+	}
 	matched, body, valid := tx.readAgain(rec)
 	if !valid {
 		return tx.cancel(rec, call.PolicyChanged)

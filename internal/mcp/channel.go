@@ -122,6 +122,8 @@ func (c *channel) ask(ctx context.Context, request JSON) (*reply, error) {
 	}
 	if message := oneLine(r.body); answers(message, id) {
 		r.message = message
+	} else if isInternalError(message) { // a server's last resort often has no id at hand
+		r.message = message.With(id, "id")
 	} else if r.status < http.StatusBadRequest {
 		return nil, fmt.Errorf("the server answered %d with no JSON-RPC response; is this its Streamable HTTP endpoint?", r.status)
 	}

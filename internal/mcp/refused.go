@@ -28,14 +28,19 @@ func (c *channel) turnedAway(ctx context.Context, r *reply) bool {
 
 // sessionEnded reports whether a reply means that the server no longer knows the
 // channel's session. Some servers put the request's id in that error, and others
-// give a tool's own error such a status. A ping tells which this is.
+// give a tool's own error such a status. It is the session only if a ping gets the
+// very same error, and that is not one which says that something broke.
 func (c *channel) sessionEnded(ctx context.Context, r *reply) bool {
-	if c.header.Get(SessionHeader) == "" || r.status != http.StatusNotFound && r.status != http.StatusBadRequest {
+	failure := r.message.Get("error")
+	if c.header.Get(SessionHeader) == "" || r.status != http.StatusNotFound && r.status != http.StatusBadRequest || isInternalError(r.message) {
 		return false
 	}
 	pong, err := c.ping(ctx)
-	return err == nil && pong.status == r.status && pong.message.Get("error", "code") == r.message.Get("error", "code")
+	same := func(member string) bool { return pong.message.Get("error", member) == failure.Get(member) }
+	return err == nil && pong.status == r.status && same("code") && same("message")
 }
+
+func isInternalError(message JSON) bool { return message.Get("error", "code") == Encode(InternalError) }
 
 func (c *channel) ping(ctx context.Context) (*reply, error) {
 	return c.ask(ctx, newRequest("ping", "{}"))

@@ -76,6 +76,9 @@ type rootsHabit struct {
 	usesRoots, asksAtStart, keptQuiet atomic.Bool
 }
 
+// AsksForRootsAtStart reports whether the server has been seen to ask as a session begins.
+func (s *Server) AsksForRootsAtStart() bool { return s.habit.asksAtStart.Load() }
+
 const (
 	// askWait is how long a new session waits for a server that may ask for roots,
 	// and expectedAskWait for one that always has.

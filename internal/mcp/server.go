@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -222,6 +223,8 @@ func (toolCall Call) conclude(ctx context.Context, c *channel, r *reply) (CallRe
 	out, result := CallResult{Answer: newAnswer(r.header, r.message)}, r.message.Get("result")
 	switch kind, task := result.Get("resultType").Text(), taskOf(result); {
 	case toolCall.Read:
+	case !result.isObject() && !r.message.Get("error").Present():
+		return CallResult{}, errors.New("the server's result is not an object")
 	case task != "":
 		if toolCall.Accepted != nil {
 			toolCall.Accepted(task.Get("taskId").Text(), out.Answer)

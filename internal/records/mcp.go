@@ -14,6 +14,8 @@ type MCPSession struct {
 	Current bool      `cbor:"2,keyasint,omitempty"`
 	SweepAt time.Time `cbor:"3,keyasint"`
 	GivenAt time.Time `cbor:"4,keyasint,omitzero"`
+	// Heard is the latest list with any roots that it gave to its server, and not only to the gateway.
+	Heard string `cbor:"5,keyasint,omitempty"`
 }
 
 // ToolDefinition is the JSON behind a pin, kept so that a reviewer can see what has changed.

@@ -28,6 +28,8 @@ type Identity struct {
 	// with the same EffectDigest.
 	EffectDigest Digest
 	Parts        Parts
+	// WithoutRoots is what Fingerprint would be if an MCP client's roots did not count.
+	WithoutRoots Digest
 }
 
 // The parts of a fingerprint. Stored calls depend on their order and encoding.
@@ -69,6 +71,11 @@ func (p Parts) Differs(q Parts) string {
 	return ""
 }
 
+// SameEnvironment compares only that part, which includes an MCP client's roots.
+func (p Parts) SameEnvironment(q Parts) bool {
+	return bytes.Equal(p[environmentPart*partSize:][:partSize], q[environmentPart*partSize:][:partSize])
+}
+
 // Hasher makes identities under one key. It is safe for concurrent use.
 type Hasher struct {
 	framers sync.Pool
@@ -98,14 +105,18 @@ func (h *Hasher) Identify(in *Input, caller Caller, environment, saga string, co
 	parts[headersPart] = f.headers(in, counted).sum(headersPart)
 	parts[sagaPart] = f.text(saga).sum(sagaPart)
 	parts[callerPart] = f.text(caller.Agent).text(caller.Tenant).text(caller.Credentials).sum(callerPart)
-	parts[environmentPart] = f.text(environment).roots(req.Roots).sum(environmentPart)
+	parts[environmentPart] = f.text(environment).sum(environmentPart)
 
 	var id Identity
+	id.WithoutRoots = f.whole(&parts)
+	id.Fingerprint = id.WithoutRoots
+	if req.Roots != "" && req.Roots != RootsNotGiven {
+		parts[environmentPart] = f.text(environment).text(req.Roots).sum(environmentPart)
+		id.Fingerprint = f.whole(&parts)
+	}
 	for i := range parts {
 		copy(id.Parts[i*partSize:], parts[i][:partSize])
-		f.buf = append(f.buf, parts[i][:]...)
 	}
-	id.Fingerprint = f.sum(fingerprintTag)
 
 	f.text(caller.Agent).text(req.Upstream).text(req.Method).text(req.MCP)
 	f.buf = append(append(f.buf, parts[queryPart][:]...), parts[bodyPart][:]...)
@@ -147,12 +158,12 @@ func (f *framer) text(text string) *framer {
 	return f
 }
 
-// roots adds nothing for a request that has none, as calls were stored before they counted.
-func (f *framer) roots(roots string) *framer {
-	if roots == "" || roots == RootsNotGiven {
-		return f
+// whole makes a fingerprint of its parts.
+func (f *framer) whole(parts *[partCount]Digest) Digest {
+	for i := range parts {
+		f.buf = append(f.buf, parts[i][:]...)
 	}
-	return f.text(roots)
+	return f.sum(fingerprintTag)
 }
 
 func (f *framer) flag(set bool) *framer {
