@@ -201,14 +201,28 @@ func givesRoots(g *gatetest.Gateway) {
 	g.Send("POST /till", `{"jsonrpc":"2.0","id":0,"result":{"roots":[{"uri":"file:///b"}]}}`, mcp.SessionHeader, "s").Want(202)
 }
 
+func TestACallWhoseRootsAreNotKnownIsNotRunWithoutItsClient(t *testing.T) {
+	g, up := scripted(t, inSessionS, "wait: 0s", "wait: 0s, run: on_approval")
+	givesRoots(g) // so the server is known to ask
+	id := g.Send("POST /till", strings.Replace(payLarge, `"name"`, `"_meta":{"io.modelcontextprotocol/clientCapabilities":{"roots":{}}},"name"`, 1)).CallID()
+	g.Approve("alice", id).Want(200)
+	gatetest.Eventually(t, "a try", func() bool { return g.Admin("alice", "GET /calls/"+id, "").Get("cause") == "unreachable" })
+	if n := callsOf(up, "pay"); n != 0 {
+		t.Errorf("it was sent %d times", n)
+	}
+}
+
+// inSessionS answers as a server that gives every client the session "s".
+func inSessionS(w http.ResponseWriter, request mcp.JSON) {
+	if w.Header().Set(mcp.SessionHeader, "s"); request.Get("method") == "" {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	paid(w, request)
+}
+
 func TestRootsThatTheStoreWouldNotTakeAreNotLost(t *testing.T) {
-	g, _ := scripted(t, func(w http.ResponseWriter, request mcp.JSON) {
-		if w.Header().Set(mcp.SessionHeader, "s"); request.Get("method") == "" {
-			w.WriteHeader(http.StatusAccepted)
-			return
-		}
-		paid(w, request)
-	})
+	g, _ := scripted(t, inSessionS)
 	g.Store.Break(func(*store.Change) storetest.Fault { return storetest.Refused })
 	givesRoots(g)
 	g.Store.Break(func(*store.Change) storetest.Fault { return storetest.None })

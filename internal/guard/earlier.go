@@ -33,7 +33,7 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 	if ids := tx.UnknownWrites(req.identity.EffectDigest); ids != nil {
 		return tx.findAmongUnknown(ids)
 	}
-	if rec := tx.CallWithFingerprint(req.identity.Fingerprint); rec != nil && rec.Parts.SameEnvironment(req.identity.Parts) {
+	if rec := tx.identicalCall(); rec != nil {
 		tx.ExpireIfDue(rec)
 		switch inWindow := rec.InWindow(tx.Now); {
 		case inWindow && !tx.WindowClosed(rec):
@@ -51,6 +51,20 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 		tx.twin = tx.twinUnderOtherRoots()
 	}
 	return nil, nil
+}
+
+// identicalCall returns the latest call that has the request's fingerprint, or nil.
+func (tx *writeTx) identicalCall() *call.Call {
+	identity := tx.req.identity
+	if rec := tx.CallWithFingerprint(identity.Fingerprint); rec != nil && rec.Parts.SameEnvironment(identity.Parts) {
+		return rec
+	}
+	if rec := tx.CallWithFingerprint(identity.WithoutRoots); rec != nil {
+		if body := tx.Body(rec.ID); body != nil && !body.RootsNoted {
+			return rec // it was stored before roots counted
+		}
+	}
+	return nil
 }
 
 // twinUnderOtherRoots finds a call that would answer the request, but for its client's
@@ -92,7 +106,7 @@ func (tx *writeTx) identicalToday(rec *call.Call) bool {
 		return false
 	}
 	stored := body.Request
-	if rec.HasLeft() {
+	if rec.HasLeft() || !body.RootsNoted {
 		stored.Roots = tx.req.Request.Roots
 	}
 	if mayRenewCredentials(rec) {

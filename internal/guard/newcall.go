@@ -45,7 +45,7 @@ func (tx *writeTx) createCall(scope *request.Scope, effect config.Effect, decisi
 		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
 		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,
 	}
-	body := &records.Body{Request: req.Request, Before: scope.Before, Host: req.Host, ToolDrift: tx.snapshot.toolDrift}
+	body := &records.Body{Request: req.Request, Before: scope.Before, Host: req.Host, ToolDrift: tx.snapshot.toolDrift, RootsNoted: req.Request.MCP != ""}
 	if effect != config.Read {
 		rec.Key = tx.upstreamKey(rec)
 		// A probe looks for exactly this key, however the agent spelled its own.

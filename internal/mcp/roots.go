@@ -88,7 +88,10 @@ const (
 	TakeUpPause = 300 * time.Millisecond
 )
 
-var errRootsNotTaken = errors.New("the server did not ask for the call's roots, as it has before")
+var (
+	errRootsNotTaken = errors.New("the server did not ask for the call's roots, as it has before")
+	errRootsUnknown  = errors.New("the server works in its clients' roots, and this call's client did not say what its own were")
+)
 
 // rootsGiver answers for a client in one session, or in one process of a stdio server.
 type rootsGiver struct {

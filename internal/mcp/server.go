@@ -195,6 +195,9 @@ func (s *Server) Call(ctx context.Context, toolCall Call) (CallResult, error) {
 
 // prepare opens the gateway's own session for a call.
 func (s *Server) prepare(ctx context.Context, toolCall Call) (c *channel, leave func(), err error) {
+	if toolCall.Request.Roots == request.RootsNotGiven && !toolCall.Read && s.habit.usesRoots.Load() {
+		return nil, nil, errRootsUnknown
+	}
 	if !toolCall.StartBy.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, toolCall.StartBy)

@@ -17,6 +17,8 @@ type Body struct {
 	Host string `cbor:"3,keyasint,omitempty"`
 	// ToolDrift is the digest that the MCP tool had, if that was not its pin.
 	ToolDrift string `cbor:"4,keyasint,omitempty"`
+	// RootsNoted is set for every MCP call but those of format 1, which may have had roots and does not say.
+	RootsNoted bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Binding ties an idempotency key or a fingerprint to a call.
