@@ -101,7 +101,7 @@ type Action struct {
 
 // MayHaveRun reports whether the request is not known to be done, and yet may be.
 func (a *Action) MayHaveRun() bool {
-	if a.State == GaveUp && a.fromFormat1() {
+	if a.State == GaveUp && a.FromFormat1() {
 		// That kept only how its last try ended, and called more answers failures.
 		lastUnknown := a.Status != 0 && call.StateForStatus(a.Status) == call.Unknown
 		return lastUnknown || a.Repeatable && (a.Status == 0 || a.Attempts > 1)
@@ -109,7 +109,8 @@ func (a *Action) MayHaveRun() bool {
 	return a.State == InDoubt || a.State != Undone && !a.DoubtSince.IsZero()
 }
 
-func (a *Action) fromFormat1() bool { return a.Name == "" }
+// FromFormat1 reports whether the request was planned by a gateway of store format 1, which gave it no name.
+func (a *Action) FromFormat1() bool { return a.Name == "" }
 
 // stoppedByCheck reports whether it was its check, and not its upstream, that left the request to a person.
 func (a *Action) stoppedByCheck() bool { return a.State == Changed || a.FailedReads > 0 }

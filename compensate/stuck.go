@@ -49,7 +49,7 @@ func (s *Step) retry(leave Leave, now time.Time) bool {
 		a.DoubtSince = cmp.Or(a.DoubtSince, a.At) // format 1 did not keep it
 	}
 	// While a try may have run, its key is what stops the next from running too.
-	if refused := a.Refused || a.fromFormat1() && call.StateForStatus(a.Status) == call.Failed; refused && !inDoubt {
+	if refused := a.Refused || a.FromFormat1() && call.StateForStatus(a.Status) == call.Failed; refused && !inDoubt {
 		a.SpentKeys++
 	}
 	s.Overwrite = leave.Overwrite && s.MayOverwrite()

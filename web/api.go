@@ -91,8 +91,8 @@ func (c *Console) callDetail(found *console.Inspection) wire.CallDetail {
 		}
 		return wire.NewMessage(m.Line, m.Layout)
 	}
-	described := c.describeListed(&console.ListedCall{Call: found.Call, Undo: found.Saga.UndoOf(found.Call.ID)})
-	described.UndoDetail = wire.DescribeUndo(found.Saga, found.Call.ID)
+	described := c.describeCall(found.Call)
+	described.Undo, described.UndoDetail = found.Saga.UndoOf(found.Call.ID), wire.DescribeUndo(found.Saga, found.Call.ID)
 	return wire.CallDetail{
 		AdminCall: described, Findings: wire.NewReasonDetails(found.Call.Reasons),
 		Request: message(found.Request), Before: message(found.Before), Result: message(found.Answer), Withheld: found.Withheld,

@@ -39,8 +39,8 @@ func (tx *Tx) EndReadAfterWrite(rec *call.Call, read *compensate.Readings) {
 func (tx *Tx) PrepareCheck(saga *compensate.Saga, task compensate.Task, undos []compensate.Undo) *compensate.Check {
 	step := saga.Step(task.Call)
 	if step.Target == 0 {
-		// An undo that was stored in format 1 has no name, and does not say what it restores.
-		if tool := tx.Setup.Config.Tools[step.Tool]; tool != nil && step.Actions[task.Action].Name == "" {
+		// An undo that was stored in format 1 does not say what it restores.
+		if tool := tx.Setup.Config.Tools[step.Tool]; tool != nil && step.Actions[task.Action].FromFormat1() {
 			step.Unchecked = tx.Setup.Rules.Tool(tool.Upstream, step.Tool).UndoIsChecked()
 		}
 		return nil
