@@ -2,10 +2,7 @@ package e2e
 
 import (
 	"flag"
-	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,19 +44,12 @@ tools:
 
 // atKeptAddress starts an upstream that drops a request with the query "lose".
 func atKeptAddress(t *testing.T) *gatetest.Upstream {
-	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+	return gatetest.NewUpstreamAt(t, keptUpstream, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.RawQuery == "lose" {
 			gatetest.Drop()
 		}
 		gatetest.JSON(w, http.StatusCreated, `{"id":"kept"}`)
 	})
-	listener, err := net.Listen("tcp", keptUpstream)
-	must(t, err)
-	target, _ := url.Parse(up.URL)
-	front := &http.Server{Handler: httputil.NewSingleHostReverseProxy(target)}
-	go func() { _ = front.Serve(listener) }()
-	t.Cleanup(func() { front.Close() })
-	return up
 }
 
 func must(t *testing.T, err error) {

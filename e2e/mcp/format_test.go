@@ -2,11 +2,9 @@ package mcp
 
 import (
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"toolgate/internal/dev/gatetest"
@@ -16,7 +14,7 @@ import (
 )
 
 // format1Policy is the one under which a gateway of format 1 wrote testdata/format1.db. That has
-// two approved calls from a client with roots: payLarge with no key, and otherPayment with the key "k".
+// two approved calls, with no word of their roots: payLarge with no key, and otherPayment with the key "k".
 const format1Policy = `
 upstreams: {till: {protocol: mcp, url: "http://127.0.0.1:18474"}}
 reviewers: {alice: {token: alice-token}}
@@ -33,17 +31,10 @@ func TestApprovalsOfFormat1AreSpentByAClientWithRoots(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	var payments atomic.Int32
-	listener, err := net.Listen("tcp", "127.0.0.1:18474") // an approval is bound to its upstream's address
-	must(err)
-	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	up := gatetest.NewUpstreamAt(t, "127.0.0.1:18474", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if inSessionS(w, mcp.JSON(body)); toolOf(mcp.JSON(body)) == "pay" {
-			payments.Add(1)
-		}
-	})}
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { server.Close() })
+		inSessionS(w, mcp.JSON(body))
+	})
 
 	kept, err := os.ReadFile("testdata/format1.db")
 	must(err)
@@ -56,7 +47,7 @@ func TestApprovalsOfFormat1AreSpentByAClientWithRoots(t *testing.T) {
 		g.Send("POST /till", payLarge, mcp.SessionHeader, "s").Want(200)
 	}
 	g.Send("POST /till", otherPayment, mcp.SessionHeader, "s", "Idempotency-Key", "k").Want(200)
-	if states := g.Admin("alice", "GET /calls", "").Get("items.#.state"); states != `["succeeded","succeeded"]` || payments.Load() != 2 {
-		t.Errorf("after %d payments, the calls are %s", payments.Load(), states)
+	if states := g.Admin("alice", "GET /calls", "").Get("items.#.state"); states != `["succeeded","succeeded"]` || callsOf(up, "pay") != 2 {
+		t.Errorf("after %d payments, the calls are %s", callsOf(up, "pay"), states)
 	}
 }

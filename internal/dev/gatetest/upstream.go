@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -30,8 +31,18 @@ type Upstream struct {
 
 // NewUpstream starts an upstream. A nil handler answers 201 with a new id.
 func NewUpstream(t testing.TB, handler http.HandlerFunc) *Upstream {
+	return NewUpstreamAt(t, "127.0.0.1:0", handler)
+}
+
+// NewUpstreamAt is NewUpstream at a fixed address. A kept store needs one, since an
+// approval is bound to its upstream's address.
+func NewUpstreamAt(t testing.TB, address string, handler http.HandlerFunc) *Upstream {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
 	u := &Upstream{}
-	u.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	record := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		u.mu.Lock()
@@ -43,7 +54,9 @@ func NewUpstream(t testing.TB, handler http.HandlerFunc) *Upstream {
 			return
 		}
 		handler(w, r)
-	}))
+	})
+	u.Server = &httptest.Server{Listener: listener, Config: &http.Server{Handler: record}}
+	u.Start()
 	t.Cleanup(func() {
 		u.CloseClientConnections()
 		u.Close()
