@@ -71,6 +71,10 @@ func New(id string, caller request.Caller, now time.Time) *Saga {
 // Failed reports whether the saga's steps are to be undone.
 func (s *Saga) Failed() bool { return !s.SettleBy.IsZero() }
 
+// IsNeeded reports whether the saga and its calls must be kept, whatever their age.
+// That is also true of a completed saga whose step has since been disputed.
+func (s *Saga) IsNeeded() bool { return !s.State.Final() || s.anyStep(unfinished) }
+
 // Step returns the step made by a call, or nil.
 func (s *Saga) Step(id call.ID) *Step {
 	if i := s.index(id); i >= 0 {

@@ -20,6 +20,22 @@ func (tx *Tx) Saga(id string) *compensate.Saga {
 	return records.Sagas.Get(tx.Tx, id)
 }
 
+// SagaOf returns a call's saga, or nil, for asking about that call's step.
+func (tx *Tx) SagaOf(rec *call.Call) *compensate.Saga { return tx.Saga(rec.Saga) }
+
+// CallIsNeeded reports whether a call is unfinished, or belongs to a saga that is.
+func (tx *Tx) CallIsNeeded(rec *call.Call) bool {
+	if !rec.State.Final() {
+		return true
+	}
+	// Its saga may have been deleted, and the id taken by a new one.
+	saga := tx.SagaOf(rec)
+	return saga != nil && saga.Step(rec.ID) != nil && saga.IsNeeded()
+}
+
+// DeleteSaga deletes all that is stored of a saga, but not its calls.
+func (tx *Tx) DeleteSaga(saga *compensate.Saga) { records.Sagas.Delete(tx.Tx, saga.ID) }
+
 // SagaState returns the state of a call's saga, or "" if it has none.
 func (tx *Tx) SagaState(rec *call.Call) compensate.State {
 	if saga := tx.Saga(rec.Saga); saga != nil {

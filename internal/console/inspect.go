@@ -55,7 +55,7 @@ func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID)
 	setup := q.db.Setup()
 	found := &Inspection{Call: rec, Tool: setup.Rules.Tool(rec.Upstream, rec.Tool)}
 	if rec.Saga != "" {
-		if found.Saga, err = records.Sagas.ReadOne(ctx, q.db.Records, rec.Saga); err != nil {
+		if found.Saga, err = q.wholeSaga(ctx, rec.Saga); err != nil {
 			return nil, err
 		}
 	}

@@ -148,7 +148,7 @@ func (tx *writeTx) join(rec *call.Call) *call.Call {
 
 // replay answers from a call that has succeeded or failed.
 func (tx *writeTx) replay(rec *call.Call) nextAction {
-	if refused := tx.Saga(rec.Saga).ReplayRefusal(rec.ID); refused != nil {
+	if refused := tx.SagaOf(rec).ReplayRefusal(rec.ID); refused != nil {
 		return refuse(rec, refused)
 	}
 	first := rec.Uncollected

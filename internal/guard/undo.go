@@ -155,3 +155,14 @@ func (a *undoAttempt) Record(result change.Report) error {
 		return nil
 	})
 }
+
+func (j lostSends) endUndo(ctx context.Context, id string) error {
+	return j.db.Update(ctx, func(tx *change.Tx) error {
+		if saga := tx.Saga(id); saga != nil {
+			if task, action := saga.InFlight(); action != nil && (j.soleProcess || tx.Now.After(action.At)) {
+				tx.ApplyUndoResult(saga, task, lostReport(action.Claim))
+			}
+		}
+		return nil
+	})
+}

@@ -16,7 +16,7 @@ import (
 	"toolgate/internal/txn"
 )
 
-// The tables. Two prefixes are taken elsewhere: "K" is the vault's root key,
+// The tables, apart from those of sagas in saga.go. Two prefixes are taken elsewhere: "K" is the vault's root key,
 // and "L" starts the ledger's records.
 var (
 	// Calls, and the three tables after it, are by call ID. The large parts of a
@@ -41,9 +41,6 @@ var (
 	HoldCounts = txn.Table[int]{Prefix: 'h', Hot: true}
 	// Accounts has what has been spent of a budget, by Digester.AccountID.
 	Accounts = txn.Table[budget.Account]{Prefix: 'b', Hot: true, Due: deleteAt((*budget.Account).EmptyAt)}
-
-	// Sagas is by saga ID.
-	Sagas = txn.Table[compensate.Saga]{Prefix: 's', Due: sagaDue, Index: sagaIndexes, Watched: true, Hot: true}
 
 	// MCPSessions has the MCP sessions whose clients have roots, by Digester.MCPID.
 	MCPSessions = txn.Table[MCPSession]{Prefix: 'm', Watched: true, Due: deleteAt(func(s *MCPSession) time.Time { return s.SweepAt })}
@@ -98,16 +95,6 @@ func callDue(rec *call.Call) (txn.Lane, time.Time) {
 	default:
 		return txn.Sweeps, rec.SweepAt
 	}
-}
-
-func sagaDue(s *compensate.Saga) (txn.Lane, time.Time) {
-	if _, action := s.InFlight(); action != nil {
-		return txn.Sends, action.At.Add(SenderGrace)
-	}
-	if s.State.Final() {
-		return txn.Sweeps, s.SweepAt
-	}
-	return txn.Timers, s.DueAt
 }
 
 var bindingDue = deleteAt(func(b *Binding) time.Time { return b.SweepAt })

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/records"
@@ -56,7 +55,7 @@ func sweepCall(tx *change.Tx, id string) {
 		return
 	}
 	tx.Save(rec)
-	if callIsNeeded(tx, rec) {
+	if tx.CallIsNeeded(rec) {
 		rec.SweepAt = nextCheck(tx)
 		return
 	}
@@ -83,11 +82,11 @@ func sweepCall(tx *change.Tx, id string) {
 func sweepSaga(tx *change.Tx, id string) {
 	switch saga := tx.Saga(id); {
 	case saga == nil || !saga.State.Final() || tx.Now.Before(saga.SweepAt):
-	case sagaIsNeeded(saga):
+	case saga.IsNeeded():
 		saga.SweepAt = nextCheck(tx)
-		records.Sagas.Put(tx.Tx, id, saga)
+		tx.SaveSaga(saga, saga.State, "")
 	default:
-		records.Sagas.Delete(tx.Tx, id)
+		tx.DeleteSaga(saga)
 	}
 }
 
@@ -106,7 +105,7 @@ func sweepBinding(tx *change.Tx, table *txn.Table[records.Binding], id string, a
 		return
 	}
 	switch rec := tx.Call(b.Call); {
-	case rec != nil && callIsNeeded(tx, rec):
+	case rec != nil && tx.CallIsNeeded(rec):
 		b.SweepAt = nextCheck(tx)
 	case rec != nil && tx.Now.Before(answersUntil(rec)):
 		b.SweepAt = nextCheckBy(tx, answersUntil(rec))
@@ -115,21 +114,6 @@ func sweepBinding(tx *change.Tx, table *txn.Table[records.Binding], id string, a
 		return
 	}
 	table.Put(tx.Tx, id, b)
-}
-
-// callIsNeeded reports whether a call is unfinished, or belongs to a saga that is.
-func callIsNeeded(tx *change.Tx, rec *call.Call) bool {
-	if !rec.State.Final() {
-		return true
-	}
-	// Its saga may have been deleted, and the id taken by a new one.
-	saga := tx.Saga(rec.Saga)
-	return saga != nil && saga.Step(rec.ID) != nil && sagaIsNeeded(saga)
-}
-
-// sagaIsNeeded is also true of a completed saga whose step has since been disputed.
-func sagaIsNeeded(saga *compensate.Saga) bool {
-	return !saga.State.Final() || slices.ContainsFunc(saga.Steps, func(step compensate.Step) bool { return !step.State.Final() })
 }
 
 // nextCheck is when to look again at a record that is needed for nobody knows how long.

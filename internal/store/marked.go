@@ -51,3 +51,8 @@ func (s marked) ReadLog(ctx context.Context, from int64, limit int) ([][]byte, e
 }
 
 func (s marked) Commit(change *Change) error { return mark(s.Store.Commit(change)) }
+
+func (s marked) Room(ctx context.Context) (Room, error) {
+	room, err := s.Store.Room(ctx)
+	return room, mark(err)
+}

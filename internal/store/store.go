@@ -7,6 +7,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 )
 
@@ -77,7 +78,20 @@ type Change struct {
 	Log [][]byte
 	// Wake is announced to subscribers once the change is durable.
 	Wake []Topic
+	// UseReserve lets the change into a store that is full. It is for the small
+	// changes without which a gateway could neither start nor free space. A change
+	// that only deletes is let in without it.
+	UseReserve bool
 }
+
+// Room is how full a store is, in bytes. Its reserve is in neither figure.
+type Room struct {
+	// Used is what its data takes up, and Free how much more it could take.
+	Used, Free int64
+}
+
+// Unbounded is the Free of a store that knows of no limit, such as a Redis with no maxmemory.
+const Unbounded = 1 << 56
 
 var (
 	// ErrConflict means that an expectation failed and nothing was changed.
@@ -88,6 +102,8 @@ var (
 	// ErrRefused wraps an error after which nothing was changed, such as a full
 	// disk or a read-only store.
 	ErrRefused = errors.New("the store refused the change")
+	// ErrFull is the ErrRefused of a store that has no room for the change.
+	ErrFull = fmt.Errorf("%w: it is full", ErrRefused)
 	// ErrInDoubt is for a change that was offered again and again, and may or may
 	// not have been applied.
 	ErrInDoubt = errors.New("the store did not say whether it applied the change")
@@ -125,6 +141,9 @@ type Store interface {
 	// it again. A change whose ID was applied within the last minute returns nil
 	// and is not applied twice.
 	Commit(change *Change) error
+
+	// Room measures how full the store is. It is cheap enough to ask several times a second.
+	Room(ctx context.Context) (Room, error)
 
 	// Subscribe has wake called with each topic that any process commits, until
 	// Close. Wake must not block. A topic may be missed, so waiters also poll.

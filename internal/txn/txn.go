@@ -70,6 +70,9 @@ func (tx *Tx) Version() store.Version { return tx.change.ID }
 // Log appends a ledger entry in the same commit.
 func (tx *Tx) Log(entry []byte) { tx.change.Log = append(tx.change.Log, entry) }
 
+// UseReserve lets the commit into a store that is full; see store.Change.
+func (tx *Tx) UseReserve() { tx.change.UseReserve = true }
+
 // Fail makes the transaction commit nothing and return err, unless it has already failed.
 func (tx *Tx) Fail(err error) { tx.err = cmp.Or(tx.err, err) }
 
@@ -176,6 +179,9 @@ func (db *DB) Scan(ctx context.Context, r store.Range) ([]string, error) {
 
 // Count returns the number of members in a range of an index.
 func (db *DB) Count(ctx context.Context, r store.Range) (int, error) { return db.store.Count(ctx, r) }
+
+// Room measures how full the store is.
+func (db *DB) Room(ctx context.Context) (store.Room, error) { return db.store.Room(ctx) }
 
 // SealCursor encrypts a value of an index, so that a reader can be given it to go on
 // from, though it may name a record that they may not see.

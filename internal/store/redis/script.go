@@ -123,7 +123,7 @@ const (
 )
 
 var (
-	errFull   = fmt.Errorf("%w: Redis is out of memory", store.ErrRefused)
+	errFull   = fmt.Errorf("%w: Redis is out of memory", store.ErrFull)
 	errFormat = fmt.Errorf("%w: a newer gateway has changed its format", store.ErrRefused)
 )
 
