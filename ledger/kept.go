@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -164,8 +165,14 @@ func readTail(path string) (Kept, error) {
 	return kept, err
 }
 
-// prepare finds out at start-up whether the file can be written.
-func (f checkpointFile) prepare() error { return f.write(nil) }
+// prepare finds out at start-up whether the file can be written. A full disk is
+// no reason not to start: it passes, and each seal tries again and reports it.
+func (f checkpointFile) prepare() error {
+	if err := f.write(nil); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+		return err
+	}
+	return nil
+}
 
 func (f checkpointFile) append(c checkpoint) error {
 	if info, err := os.Stat(string(f)); err == nil && info.Size() >= rotateAt {
@@ -205,7 +212,12 @@ func (f checkpointFile) write(line []byte) (err error) {
 			line = append([]byte("\n"), line...)
 		}
 	}
-	if _, err := file.Write(line); err != nil {
+	if n, err := file.Write(line); err != nil {
+		// Take back the part that fitted, unless another gateway has appended since.
+		// If that fails too, readers skip the torn line.
+		if now, err := file.Stat(); err == nil && now.Size() == info.Size()+int64(n) {
+			_ = os.Truncate(string(f), info.Size())
+		}
 		return err
 	}
 	return file.Sync()

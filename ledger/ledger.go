@@ -152,7 +152,7 @@ func (l *Ledger) SaveManifest(ctx context.Context, digest string, manifest []byt
 	if stored, err := l.hasRecords(ctx, record); stored || err != nil {
 		return err
 	}
-	return l.store.Commit(&store.Change{ID: store.NewVersion(), Puts: record})
+	return l.store.Commit(&store.Change{ID: store.NewVersion(), Puts: record, UseReserve: true})
 }
 
 func manifestDigest(manifest []byte) string { return fmt.Sprintf("%x", sha256.Sum256(manifest)) }

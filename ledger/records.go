@@ -142,6 +142,8 @@ func (r *Reader) commitHead(t *tree, version store.Version) (checkpoint, store.V
 		ID:     store.NewVersion(),
 		Expect: []store.Expectation{{Key: headKey, Version: version}},
 		Puts:   append(t.take(), store.Put{Key: headKey, Value: []byte(recordFormat + head.signed)}),
+		// Entries that a full store lets in must be sealed too.
+		UseReserve: true,
 	}
 	return head, change.ID, r.store.Commit(change)
 }

@@ -222,3 +222,13 @@ func TestEightWritersAndThreeSealersLeaveNoGapOrFork(t *testing.T) {
 		}
 	})
 }
+
+func TestAFullRedisIsStillSealed(t *testing.T) {
+	server := redistest.Start(t)
+	s, err := redis.Open(t.Context(), &config.Redis{URL: config.NewSecret(server.URL())}, zerolog.Nop())
+	check(t, err)
+	f := fixtureOn(t, s)
+	f.fill(10)
+	check(t, server.Do("CONFIG", "SET", "maxmemory", "1").Err())
+	wantReport(t, f.sealAt(10).verify(VerifyOptions{Kept: f.kept()}), true, "Valid: 10 entries")
+}

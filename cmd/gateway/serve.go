@@ -18,8 +18,15 @@ import (
 
 func init() { register(serveCommand) }
 
-// drainMargin is added to the longest upstream timeout to bound a shutdown.
-const drainMargin = 5 * time.Second
+const (
+	// drainMargin is added to the longest upstream timeout to bound the draining.
+	drainMargin = 4 * time.Second
+	// exitMargin is how long after that the process may still run: to finish
+	// answers, seal the last entries and close the store.
+	exitMargin = 2800 * time.Millisecond
+	// tracingMargin is added for the last export of traces.
+	tracingMargin = 5 * time.Second
+)
 
 type serveFlags struct {
 	upstream, listen, adminListen, dataDir, logLevel string
@@ -111,24 +118,43 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	}
 	stop() // a second signal ends the process at once
 	log.Info().Msg("draining")
+	defer exitWhenOverdue(srv.Config(), log).Stop()
 	shutDown(srv)
+	s.Close()
 	return nil
+}
+
+// exitWhenOverdue bounds a shutdown even if a write to a stalled disk never
+// returns. That is as safe as a kill.
+func exitWhenOverdue(cfg *config.Config, log zerolog.Logger) *time.Timer {
+	limit := drainTime(cfg) + exitMargin
+	if cfg.Tracing != nil {
+		limit += tracingMargin
+	}
+	return time.AfterFunc(limit, func() {
+		log.Error().Msg("shutting down has taken too long, as it does when the store has stalled; exiting now")
+		os.Exit(1)
+	})
 }
 
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
 
-// shutDown drains the server. It waits up to the longest upstream timeout, plus a
-// margin, so that requests under way get their full time to finish.
 func shutDown(srv *server.Server) {
-	var longest time.Duration
-	for _, up := range srv.Config().Upstreams {
-		longest = max(longest, up.Timeout)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), longest+drainMargin)
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime(srv.Config()))
 	defer cancel()
 	srv.Shutdown(ctx)
+}
+
+// drainTime is the longest upstream timeout, plus a margin, so that requests
+// under way get their full time to finish.
+func drainTime(cfg *config.Config) time.Duration {
+	var longest time.Duration
+	for _, up := range cfg.Upstreams {
+		longest = max(longest, up.Timeout)
+	}
+	return longest + drainMargin
 }
 
 func announce(cmd *cobra.Command, srv *server.Server, cfg *config.Config) {

@@ -9,7 +9,8 @@ import (
 // of the store, which may pass, from a fault in the gateway, which will not.
 var ErrUnavailable = errors.New("the store cannot be used")
 
-// Marked returns s with ErrUnavailable added to its errors, whose text stays the same.
+// Marked returns s with ErrUnavailable added to its errors, whose text stays the same,
+// and with Patience as the deadline of each read.
 func Marked(s Store) Store { return marked{s} }
 
 type marked struct{ Store }
@@ -25,34 +26,31 @@ func mark(err error) error {
 	return failure{err}
 }
 
+func read[T any](ctx context.Context, query func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	result, err := query(ctx)
+	return result, mark(err)
+}
+
 func (s marked) Get(ctx context.Context, keys ...Key) ([]Record, error) {
-	records, err := s.Store.Get(ctx, keys...)
-	return records, mark(err)
+	return read(ctx, func(ctx context.Context) ([]Record, error) { return s.Store.Get(ctx, keys...) })
 }
 
 func (s marked) Scan(ctx context.Context, r Range) ([]string, error) {
-	values, err := s.Store.Scan(ctx, r)
-	return values, mark(err)
+	return read(ctx, func(ctx context.Context) ([]string, error) { return s.Store.Scan(ctx, r) })
 }
 
 func (s marked) Count(ctx context.Context, r Range) (int, error) {
-	n, err := s.Store.Count(ctx, r)
-	return n, mark(err)
+	return read(ctx, func(ctx context.Context) (int, error) { return s.Store.Count(ctx, r) })
 }
 
-func (s marked) LogSize(ctx context.Context) (int64, error) {
-	size, err := s.Store.LogSize(ctx)
-	return size, mark(err)
-}
+func (s marked) LogSize(ctx context.Context) (int64, error) { return read(ctx, s.Store.LogSize) }
 
 func (s marked) ReadLog(ctx context.Context, from int64, limit int) ([][]byte, error) {
-	entries, err := s.Store.ReadLog(ctx, from, limit)
-	return entries, mark(err)
+	return read(ctx, func(ctx context.Context) ([][]byte, error) { return s.Store.ReadLog(ctx, from, limit) })
 }
 
 func (s marked) Commit(change *Change) error { return mark(s.Store.Commit(change)) }
 
-func (s marked) Room(ctx context.Context) (Room, error) {
-	room, err := s.Store.Room(ctx)
-	return room, mark(err)
-}
+func (s marked) Room(ctx context.Context) (Room, error) { return read(ctx, s.Store.Room) }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
 )
 
 // Key names a record. Keys are arbitrary bytes.
@@ -90,6 +91,9 @@ type Room struct {
 	Used, Free int64
 }
 
+// Patience is how long a store may go without answering before its callers are told that it has failed.
+const Patience = 4 * time.Second
+
 // Unbounded is the Free of a store that knows of no limit, such as a Redis with no maxmemory.
 const Unbounded = 1 << 56
 
@@ -134,7 +138,8 @@ type Store interface {
 	ReadLog(ctx context.Context, from int64, limit int) ([][]byte, error)
 
 	// Commit applies a change and returns nil once it is durable. It takes no
-	// context, because a caller who leaves must not cut a write short.
+	// context, because a caller who leaves must not cut a write short. It fails
+	// once the store has made no progress for Patience.
 	//
 	// After ErrConflict, ErrBehind or ErrRefused, this call changed nothing.
 	// After any other error the change may or may not have been applied: commit

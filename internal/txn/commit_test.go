@@ -80,6 +80,7 @@ func TestAChangeThatNeverGetsAReplyIsInDoubt(t *testing.T) {
 				runs, err := f.depositAndLog()
 				wantError(t, err, store.ErrInDoubt)
 				wantError(t, err, storetest.ErrInjected)
+				equal(t, "refused", errors.Is(err, store.ErrRefused), false)
 				equal(t, "runs", runs, 1)
 				f.wantLog(c.log...)
 			})

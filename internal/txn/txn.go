@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"toolgate/internal/store"
@@ -31,6 +32,8 @@ type DB struct {
 	vault *vault.Vault
 	turns turns
 	hub   hub
+	// doubtful says that a change that ended in doubt may still be on its way to the store.
+	doubtful atomic.Bool
 }
 
 // New returns a DB over s.
@@ -97,6 +100,9 @@ func (db *DB) Optimistic(ctx context.Context, fn func(*Tx) error) error {
 }
 
 func (db *DB) update(ctx context.Context, optimistic bool, fn func(*Tx) error) error {
+	if err := db.outwaitDoubt(); err != nil {
+		return err
+	}
 	held := heldTurns{turns: &db.turns}
 	defer held.release()
 	for run := range maxRuns {
@@ -165,11 +171,26 @@ func (db *DB) Commit(change *store.Change) error {
 		time.Sleep(time.Duration(try) * 50 * time.Millisecond)
 		// A conflict is an answer too: had the change been applied, the store
 		// would have recognised its ID.
-		if err = db.store.Commit(change); err == nil || errors.Is(err, store.ErrConflict) {
+		if err := db.store.Commit(change); err == nil || errors.Is(err, store.ErrConflict) {
 			return err
 		}
 	}
+	db.doubtful.Store(true)
 	return fmt.Errorf("%w: %w", store.ErrInDoubt, err)
+}
+
+// outwaitDoubt keeps a transaction from reading ahead of a change that ended in doubt.
+// A stalled disk may yet apply a claim, and whoever sets out to release that claim must
+// find it. Commits keep their order, so an empty one that succeeds has come after it.
+func (db *DB) outwaitDoubt() error {
+	if !db.doubtful.Load() {
+		return nil
+	}
+	err := db.store.Commit(&store.Change{ID: store.NewVersion(), UseReserve: true})
+	if err == nil {
+		db.doubtful.Store(false)
+	}
+	return err
 }
 
 // Scan returns the values in a range of an index.

@@ -20,9 +20,12 @@ func Redis(t testing.TB) Backend {
 
 // RedisAt returns a backend on a server that the test means to meddle with.
 func RedisAt(server *redistest.Server) Backend {
-	return func() (store.Store, error) {
-		return redis.Open(context.Background(), &config.Redis{URL: config.NewSecret(server.URL())}, zerolog.Nop())
-	}
+	return RedisWith(&config.Redis{URL: config.NewSecret(server.URL())})
+}
+
+// RedisWith returns a backend on whatever the settings describe.
+func RedisWith(cfg *config.Redis) Backend {
+	return func() (store.Store, error) { return redis.Open(context.Background(), cfg, zerolog.Nop()) }
 }
 
 // OnEachStore runs a test on a new store of each kind, in parallel.

@@ -113,7 +113,7 @@ func TestTLS(t *testing.T) {
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	primary := redistest.Start(t)
-	replica := startReplica(t, primary)
+	replica := primary.StartReplica()
 	sentinel := redistest.StartSentinel(t, "requirepass watcher\nsentinel monitor main 127.0.0.1 "+primary.Port()+" 1\n"+
 		"sentinel down-after-milliseconds main 2000\nsentinel failover-timeout main 5000\n")
 	wantRefusal(t, at("redis://:watcher@"+sentinel.Addr()), "it is a Sentinel; set redis.sentinel.master")

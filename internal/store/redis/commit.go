@@ -14,16 +14,15 @@ import (
 )
 
 const (
-	attempts    = 3
-	retryPause  = 50 * time.Millisecond
-	replicaWait = 2 * time.Second
+	attempts   = 3
+	retryPause = 50 * time.Millisecond
 )
 
 // rejections start the errors with which Redis, or the script before its first
 // write, turns a batch away. Any other error leaves the batch's fate open.
 var rejections = []string{
 	"ASK ", "BUSY ", "CLUSTERDOWN ", "LOADING ", "MASTERDOWN ", "MISCONF ", "MOVED ", "NOAUTH ",
-	"NOPERM ", "NOREPLICAS ", "NOSCRIPT ", "OOM ", "READONLY ", "TRYAGAIN ", "WRONGTYPE ",
+	"NOPERM ", "NOREPLICAS ", "NOSCRIPT ", "READONLY ", "TRYAGAIN ", "WRONGTYPE ",
 }
 
 func (s *shared) Commit(change *store.Change) error { return s.queue.Commit(change) }
@@ -37,19 +36,19 @@ func (s *shared) commitBatch(batch []*group.Commit) {
 		// doubt is the error of an attempt that may have been applied.
 		doubt error
 	)
-	giveUp := time.Now().Add(timeout)
 	for attempt := 1; ; attempt++ {
-		if out, err = s.send(batch); err == nil {
+		err = s.pause.unlessPaused(func() (err error) {
+			out, err = s.send(batch)
+			return err
+		})
+		if err == nil {
 			break
 		}
 		if !changedNothing(err) {
 			doubt = err
 		}
-		if attempt == attempts || errors.Is(err, store.ErrBehind) || time.Now().After(giveUp) {
+		if attempt == attempts || errors.Is(err, store.ErrBehind) {
 			break
-		}
-		if cluster, ok := s.client.(*redis.ClusterClient); ok {
-			cluster.ReloadState(context.Background())
 		}
 		time.Sleep(retryPause)
 	}
@@ -86,51 +85,29 @@ func (s *shared) send(batch []*group.Commit) (outcome, error) {
 
 func (s *shared) evaluate(verb, body string, in *invocation) (outcome, error) {
 	ctx := context.Background()
-	primary, err := s.primary(ctx)
-	if err != nil {
-		return outcome{}, fmt.Errorf("%w: %w", store.ErrRefused, err)
-	}
 	detector := &writeDetector{text: body}
-	args := append(make([]any, 0, 3+len(in.keys)+len(in.args)), verb, detector, len(in.keys))
-	for _, key := range in.keys {
-		args = append(args, key)
+	eval := in.command(ctx, verb, detector)
+	err := s.exchange(ctx, unrepeated{eval})
+	rejected := func(prefix string) bool { return redis.HasErrorPrefix(eval.Err(), prefix) }
+	switch {
+	case err == nil:
+		return s.conclude(eval)
+	case rejected("OOM "):
+		return outcome{}, errFull
+	case !detector.written, slices.ContainsFunc(rejections, rejected):
+		return outcome{}, fmt.Errorf("%w: %w", store.ErrRefused, err)
+	default:
+		return outcome{}, fmt.Errorf("committing to Redis: %w", err)
 	}
-	eval := redis.NewCmd(ctx, append(args, in.args...)...)
-
-	// WAIT counts only what its own connection wrote, hence the pipeline.
-	pipe := primary.Pipeline()
-	_ = pipe.Process(ctx, unrepeated{eval}) // It only queues.
-	var acknowledged *redis.Cmd
-	if s.replicas > 0 {
-		acknowledged = pipe.Do(ctx, "WAIT", s.replicas, replicaWait.Milliseconds())
-	}
-	_, pipeErr := pipe.Exec(ctx)
-	if !detector.written {
-		return outcome{}, fmt.Errorf("%w: %w", store.ErrRefused, pipeErr)
-	}
-	out, err := decodeOutcome(eval)
-	if slices.ContainsFunc(rejections, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) {
-		return out, fmt.Errorf("%w: %w", store.ErrRefused, err)
-	} else if err != nil {
-		return out, fmt.Errorf("committing to Redis: %w", err)
-	}
-	if acknowledged != nil && out.results != "" {
-		if n, err := acknowledged.Int(); err != nil {
-			return out, fmt.Errorf("waiting for Redis replicas: %w", err)
-		} else if n < s.replicas {
-			return out, fmt.Errorf("%d of %d Redis replicas acknowledged the change", n, s.replicas)
-		}
-	}
-	s.history.observe(out)
-	return out, nil
 }
 
-// primary returns the client of the one server that holds the store's keys.
-func (s *shared) primary(ctx context.Context) (redis.UniversalClient, error) {
-	if cluster, ok := s.client.(*redis.ClusterClient); ok {
-		return cluster.MasterForKey(ctx, s.keys.meta)
+// conclude decodes a reply of the script that exchange has confirmed, and takes note of it.
+func (s *shared) conclude(eval *redis.Cmd) (outcome, error) {
+	out, err := decodeOutcome(eval)
+	if err == nil {
+		s.history.observe(out)
 	}
-	return s.client, nil
+	return out, err
 }
 
 // writeDetector is an argument that notices being written to a connection. Until it

@@ -38,22 +38,31 @@ local function reply(status, results)
   return {status, string.format('%d', size), lastID, results or ''}
 end
 
+-- Answers without a change, unless this is a replica, such as a primary that has
+-- been demoted. A replica may lag, so what it lacks has not been lost.
+local function finding(status)
+  local probe = redis.pcall('HDEL', meta, 'no such field')
+  if type(probe) == 'table' and string.find(probe.err, 'READONLY', 1, true) then return probe end
+  return reply(status)
+end
+
 local storedFormat, rotatedAt = unpack(redis.call('HMGET', meta, 'format', 'rotated'))
-if not storedFormat then return reply('behind') end
+if not storedFormat then return finding('behind') end
 if storedFormat ~= format and storedFormat ~= olderFormat then return reply('format') end
 if seenSize ~= '0' then
   -- The size alone would miss a loss that others have since written over.
   local seen = redis.call('XRANGE', log, seenSize, seenSize)[1]
-  if not seen or seen[2][2] ~= seenID then return reply('behind') end
+  if not seen or seen[2][2] ~= seenID then return finding('behind') end
 end
-if #ARGV == 4 then return reply('ok') end
+if #ARGV == 4 then return finding('ok') end
 
 -- Each section of a change is known by the position where it starts.
 local changes, changeIDs, expected = {}, {}, {}
 local at = 5
 while at <= #ARGV do
-  local id, expects, puts, deletes, adds, removes, entries, topics = struct.unpack('>c8I4I4I4I4I4I4I4', ARGV[at])
-  local c = {id = id, expects = at + 1, onlyFrees = puts + adds + entries == 0 and deletes + removes > 0}
+  local id, expects, puts, deletes, adds, removes, entries, topics, useReserve = struct.unpack('>c8I4I4I4I4I4I4I4B', ARGV[at])
+  local onlyFrees = puts + adds + entries == 0 and deletes + removes > 0
+  local c = {id = id, expects = at + 1, needsRoom = useReserve == 0 and not onlyFrees}
   c.puts = c.expects + 2 * expects
   c.deletes = c.puts + 2 * puts
   c.adds = c.deletes + deletes
@@ -88,6 +97,8 @@ local now = redis.call('TIME')[1]
 local probe = redis.pcall('HSET', meta, 'written', now)
 local full = type(probe) == 'table'
 if full and not string.find(probe.err, 'OOM', 1, true) then return probe end
+-- A full Redis takes a deletion, and after it every write. So judge decides what gets in.
+if full then redis.call('HDEL', meta, 'no such field') end
 
 -- Later changes in the batch see, and overwrite, what earlier ones did.
 local results, applied, repeated, known = {}, {}, {}, {}
@@ -99,7 +110,7 @@ local function judge(c, n)
   for i = c.expects, c.puts - 1, 2 do
     if versions[ARGV[i]] ~= ARGV[i + 1] then return 'c' end
   end
-  return full and not c.onlyFrees and 'f' or 'a'
+  return full and c.needsRoom and 'f' or 'a'
 end
 
 for n, c in ipairs(changes) do
@@ -141,15 +152,14 @@ for k = firstIndex, #KEYS do
   spread('ZADD', KEYS[k], set)
 end
 
-if not full and now - (rotatedAt or 0) > generationSeconds then
+-- This goes on while Redis is full, since it may be IDs that fill it.
+if now - (rotatedAt or 0) > generationSeconds then
   redis.call('UNLINK', olderIDs)
   if redis.call('EXISTS', ids) == 1 then redis.call('RENAME', ids, olderIDs) end
   redis.call('HSET', meta, 'rotated', now)
 end
 spread('SADD', ids, appliedIDs)
--- Writing a repeated ID anew keeps it for as long as its sender keeps asking,
--- and gives a WAIT on this connection something to wait for.
-spread('SREM', ids, repeated)
+-- Writing a repeated ID anew keeps it for as long as its sender keeps asking.
 spread('SADD', ids, repeated)
 
 for _, c in ipairs(applied) do

@@ -12,6 +12,7 @@ import (
 	"toolgate/internal/dev/redistest"
 	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
+	"toolgate/internal/store/internal/group"
 )
 
 // lossyLink forwards connections to a server. While lose is set, it drops a
@@ -154,6 +155,9 @@ func TestOutOfMemory(t *testing.T) {
 	storetest.WantCommit(t, s, refused, errFull)
 	storetest.WantCommit(t, s, last, nil)
 	storetest.WantClaims(t, mustOpen(t, at(server.URL())), keys...)
+	if room, err := s.Room(t.Context()); err != nil || room.Free != 0 || room.Used < 4<<20 {
+		t.Fatalf("Room returned %+v, %v", room, err)
+	}
 
 	var free store.Change
 	for _, key := range keys {
@@ -161,6 +165,48 @@ func TestOutOfMemory(t *testing.T) {
 	}
 	storetest.Commit(t, s, free)
 	storetest.WantCommit(t, s, refused, nil)
+}
+
+func TestAFullRedisLetsInOnlyWhatUsesTheReserve(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "--maxmemory", "1", "--maxmemory-policy", "volatile-lru")
+	s := mustOpen(t, at(server.URL())).(*shared)
+	batch := []*group.Commit{{Change: storetest.Claim("a", nil)}, {Change: storetest.Claim("b", nil)}, {Change: storetest.Claim("c", nil)}}
+	batch[1].UseReserve = true
+	s.commitBatch(batch)
+	if !errors.Is(batch[0].Err, store.ErrFull) || batch[1].Err != nil || !errors.Is(batch[2].Err, store.ErrFull) {
+		t.Fatalf("the results are %v; %v; %v", batch[0].Err, batch[1].Err, batch[2].Err)
+	}
+	storetest.WantClaims(t, s, "b")
+
+	// Even changes that are refused age the IDs, which may be what fills it.
+	for range 2 {
+		do(t, server, "EVAL", "#!lua flags=allow-oom\nreturn redis.call('HSET', KEYS[1], 'rotated', 1)", 1, "{toolgate}:meta")
+		storetest.WantCommit(t, s, storetest.Claim("a", nil), store.ErrFull)
+	}
+	if left := server.Do("EXISTS", "{toolgate}:ids", "{toolgate}:older-ids").Val(); left != int64(0) {
+		t.Fatalf("%v sets of IDs are left", left)
+	}
+}
+
+func TestRoom(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	s := mustOpen(t, at(server.URL()))
+	want := func(what string, right func(store.Room) bool) {
+		t.Helper()
+		if room, err := s.Room(t.Context()); err != nil || !right(room) {
+			t.Fatalf("%s: Room returned %+v, %v", what, room, err)
+		}
+	}
+	want("with no limit", func(r store.Room) bool { return r.Used > 0 && r.Free == store.Unbounded })
+	do(t, server, "CONFIG", "SET", "maxmemory", "64mb")
+	storetest.WantCommit(t, s, storetest.Claim("a", make([]byte, 10<<20)), nil)
+	want("with a limit", func(r store.Room) bool { return r.Used > 10<<20 && r.Used+r.Free == 64<<20 })
+	do(t, server, "ACL", "SETUSER", "default", "-info")
+	want("with INFO denied", func(r store.Room) bool { return r == store.Room{Free: store.Unbounded} })
+	s = mustOpen(t, at(redistest.Start(t, "--rename-command", "INFO", "").URL()))
+	want("with INFO renamed", func(r store.Room) bool { return r == store.Room{Free: store.Unbounded} })
 }
 
 func TestRefusalWritesNothing(t *testing.T) {
@@ -201,7 +247,7 @@ func TestAppendsSurviveAKill(t *testing.T) {
 func TestWaitsForReplicas(t *testing.T) {
 	t.Parallel()
 	primary := redistest.Start(t)
-	replica := startReplica(t, primary)
+	replica := primary.StartReplica()
 	wantRefusal(t, at(replica.URL()), "it is a replica")
 	cfg := at(primary.URL())
 	cfg.Replicas = 1
@@ -212,6 +258,7 @@ func TestWaitsForReplicas(t *testing.T) {
 	storetest.WantClaims(t, mustOpen(t, at(replica.URL())), "a")
 	change := storetest.Claim("b", nil)
 	wantDoubt(t, s.Commit(change))
+	storetest.WantCommit(t, s, storetest.Claim("never sent", nil), store.ErrRefused)
 	do(t, replica, "REPLICAOF", "127.0.0.1", primary.Port())
 	commitEventually(t, s, change)
 	storetest.WantClaims(t, s, "a", "b")

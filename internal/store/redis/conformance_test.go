@@ -19,6 +19,15 @@ func TestConformance(t *testing.T) {
 	conform(t, at(redistest.Start(t).URL()))
 }
 
+func TestConformanceWithAReplica(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t)
+	primary.StartReplica()
+	cfg := at(primary.URL())
+	cfg.Replicas = 1
+	conform(t, cfg)
+}
+
 // conform runs the suite on one server, with a new prefix for each empty store.
 func conform(t *testing.T, cfg *config.Redis) {
 	storetest.Run(t, func(t *testing.T) store.Store {
@@ -69,15 +78,4 @@ func eventually(t *testing.T, what string, holds func() bool) {
 func commitEventually(t *testing.T, s store.Store, change *store.Change) {
 	t.Helper()
 	eventually(t, "a commit succeeds", func() bool { return s.Commit(change) == nil })
-}
-
-// startReplica returns a replica of primary that has caught up.
-func startReplica(t *testing.T, primary *redistest.Server) *redistest.Server {
-	t.Helper()
-	replica := redistest.Start(t, "--replicaof", "127.0.0.1", primary.Port())
-	eventually(t, "the replica is in sync", func() bool {
-		return strings.Contains(replica.Do("INFO").String(), "master_link_status:up") &&
-			strings.Contains(primary.Do("INFO").String(), "state=online")
-	})
-	return replica
 }

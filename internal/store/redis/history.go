@@ -6,9 +6,10 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// history remembers the furthest end of the log that this process has seen. If Redis
-// is ever found to lack that entry, as after a failover, behind is set for good and
-// commits stop: the lost changes may include the only record that a write was sent.
+// history remembers the furthest end of the log that this process has seen a
+// primary, and the replicas that it waits for, to have. If they are ever found to lack
+// that entry, as after a failover, behind is set for good and commits stop: the
+// lost changes may include the only record that a write was sent.
 type history struct {
 	log    zerolog.Logger
 	mu     sync.Mutex

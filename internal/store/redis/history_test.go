@@ -1,6 +1,8 @@
 package redis
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -12,7 +14,7 @@ import (
 func TestFailoverToALaggingReplicaStopsWrites(t *testing.T) {
 	t.Parallel()
 	primary := redistest.Start(t)
-	replica := startReplica(t, primary)
+	replica := primary.StartReplica()
 	cfg := at(primary.URL())
 	writer, reader := mustOpen(t, cfg), mustOpen(t, cfg)
 	storetest.WantCommit(t, writer, storetest.Claim("kept", nil), nil)
@@ -21,10 +23,7 @@ func TestFailoverToALaggingReplicaStopsWrites(t *testing.T) {
 	storetest.WantCommit(t, writer, storetest.Claim("lost", nil), nil)
 	storetest.WantClaims(t, reader, "kept", "lost")
 
-	// The old primary's address comes to serve the promoted replica's data.
-	do(t, primary, "REPLICAOF", "127.0.0.1", replica.Port())
-	eventually(t, "the old primary is in sync", func() bool { return strings.Contains(primary.Do("INFO").String(), "master_link_status:up") })
-	do(t, primary, "REPLICAOF", "NO", "ONE")
+	takeDataOf(t, replica, primary)
 	storetest.WantCommit(t, writer, storetest.Claim("lost", nil), store.ErrBehind)
 	storetest.WantClaims(t, writer, "kept")
 
@@ -35,6 +34,88 @@ func TestFailoverToALaggingReplicaStopsWrites(t *testing.T) {
 	storetest.WantCommit(t, writer, storetest.Claim("lost", nil), store.ErrBehind)
 	storetest.WantCommit(t, reader, storetest.Claim("lost", nil), store.ErrBehind)
 	storetest.WantClaims(t, newcomer, "kept", "b", "c")
+}
+
+// takeDataOf makes a primary's address serve another server's data, as after a failover.
+func takeDataOf(t *testing.T, from, to *redistest.Server) {
+	t.Helper()
+	follow(t, from, to)
+	do(t, to, "REPLICAOF", "NO", "ONE")
+}
+
+func follow(t *testing.T, primary, replica *redistest.Server) {
+	t.Helper()
+	do(t, replica, "REPLICAOF", "127.0.0.1", primary.Port())
+	eventually(t, "the replica is in sync", func() bool { return strings.Contains(replica.Do("INFO").String(), "master_link_status:up") })
+}
+
+func TestWhatNoReplicaHasIsNeitherReadNorMissed(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t)
+	replica := primary.StartReplica()
+	cfg := at(primary.URL())
+	cfg.Replicas = 1
+	writer := mustOpen(t, cfg)
+	commitEventually(t, writer, storetest.Claim("kept", nil))
+	readers := []store.Store{mustOpen(t, cfg), mustOpen(t, cfg), mustOpen(t, cfg)}
+	do(t, replica, "REPLICAOF", "NO", "ONE")
+	wantDoubt(t, writer.Commit(storetest.Claim("unacknowledged", nil)))
+	if size, err := readers[0].LogSize(t.Context()); err == nil {
+		t.Errorf("LogSize returned %d", size)
+	}
+	if records, err := readers[1].Get(t.Context(), "unacknowledged"); err == nil {
+		t.Errorf("Get returned %v", records)
+	}
+	if entries, err := readers[2].ReadLog(t.Context(), 1, 1); err == nil {
+		t.Errorf("ReadLog returned %q", entries)
+	}
+
+	takeDataOf(t, replica, primary)
+	follow(t, primary, replica)
+	for i, s := range append(readers, writer) {
+		commitEventually(t, s, storetest.Claim(fmt.Sprint(i), nil))
+	}
+	storetest.WantClaims(t, writer, "kept", "0", "1", "2", "3")
+}
+
+func TestLosingWhatAReplicaAcknowledgedStopsWrites(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t)
+	acknowledging, promoted := primary.StartReplica(), primary.StartReplica()
+	cfg := at(primary.URL())
+	cfg.Replicas = 1
+	s := mustOpen(t, cfg)
+	do(t, promoted, "REPLICAOF", "NO", "ONE")
+	commitEventually(t, s, storetest.Claim("lost", nil))
+	takeDataOf(t, promoted, primary)
+	follow(t, primary, acknowledging)
+	eventually(t, "the loss is found", func() bool {
+		err := s.Commit(storetest.Claim("lost", nil))
+		if err == nil {
+			t.Fatal("the claim was made twice")
+		}
+		return errors.Is(err, store.ErrBehind)
+	})
+}
+
+func TestADemotedPrimaryThatLagsHasLostNothing(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t)
+	lagging, current := primary.StartReplica(), primary.StartReplica()
+	s := mustOpen(t, at(primary.URL()))
+	do(t, lagging, "REPLICAOF", "NO", "ONE")
+	storetest.WantCommit(t, s, storetest.Claim("a", nil), nil)
+	eventually(t, "the replica has the claim", func() bool { return current.Do("XLEN", "{toolgate}:log").Val() == int64(1) })
+	do(t, current, "REPLICAOF", "NO", "ONE")
+
+	follow(t, lagging, primary)
+	if size, err := s.LogSize(t.Context()); err == nil {
+		t.Errorf("LogSize returned %d", size)
+	}
+	storetest.WantCommit(t, s, storetest.Claim("b", nil), store.ErrRefused)
+	takeDataOf(t, current, primary)
+	commitEventually(t, s, storetest.Claim("b", nil))
+	storetest.WantClaims(t, s, "a", "b")
 }
 
 func TestAnEmptiedServerStopsWrites(t *testing.T) {

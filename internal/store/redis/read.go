@@ -12,20 +12,37 @@ import (
 	"toolgate/internal/store"
 )
 
+// ask runs a command that changes nothing, within the store's deadline.
+func (s *shared) ask(ctx context.Context, command func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, store.Patience)
+	defer cancel()
+	return s.pause.unlessPaused(func() error { return command(ctx) })
+}
+
+// read is ask for a reply that is acted on, and so must not be one that a failover can take back.
+func (s *shared) read(ctx context.Context, cmd redis.Cmder) error {
+	return s.ask(ctx, func(ctx context.Context) error {
+		if s.replicas == 0 {
+			return s.client.Process(ctx, cmd) // Unlike exchange, this follows a cluster's redirects.
+		}
+		return s.exchange(ctx, cmd)
+	})
+}
+
 func (s *shared) Get(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	fields := make([]string, len(keys))
-	for i, key := range keys {
-		fields[i] = string(key)
+	args := append(make([]any, 0, 2+len(keys)), "hmget", s.keys.records)
+	for _, key := range keys {
+		args = append(args, string(key))
 	}
-	values, err := s.client.HMGet(ctx, s.keys.records, fields...).Result()
-	if err != nil {
+	values := redis.NewSliceCmd(ctx, args...)
+	if err := s.read(ctx, values); err != nil {
 		return nil, err
 	}
 	records := make([]store.Record, len(keys))
-	for i, value := range values {
+	for i, value := range values.Val() {
 		text, found := value.(string)
 		if !found {
 			continue
@@ -47,34 +64,47 @@ func bounds(span store.Range) (from, to string) {
 	return "[" + span.From, "(" + span.To
 }
 
-func (s *shared) Scan(ctx context.Context, span store.Range) ([]string, error) {
+func (s *shared) Scan(ctx context.Context, span store.Range) (values []string, err error) {
 	if span.Limit <= 0 {
 		return nil, errors.New("a scan needs a positive limit")
 	}
 	by := &redis.ZRangeBy{Count: int64(span.Limit)}
 	by.Min, by.Max = bounds(span)
+	scan := s.client.ZRangeByLex
 	if span.Reverse {
-		return s.client.ZRevRangeByLex(ctx, s.keys.index(span.Index), by).Result()
+		scan = s.client.ZRevRangeByLex
 	}
-	return s.client.ZRangeByLex(ctx, s.keys.index(span.Index), by).Result()
+	err = s.ask(ctx, func(ctx context.Context) error {
+		values, err = scan(ctx, s.keys.index(span.Index), by).Result()
+		return err
+	})
+	return values, err
 }
 
 func (s *shared) Count(ctx context.Context, span store.Range) (int, error) {
 	from, to := bounds(span)
-	n, err := s.client.ZLexCount(ctx, s.keys.index(span.Index), from, to).Result()
+	var n int64
+	err := s.ask(ctx, func(ctx context.Context) (err error) {
+		n, err = s.client.ZLexCount(ctx, s.keys.index(span.Index), from, to).Result()
+		return err
+	})
 	return int(n), err
 }
 
 // LogSize reports the size that Redis has, even if that is behind.
 func (s *shared) LogSize(ctx context.Context) (int64, error) {
-	seen, _ := s.history.last()
-	in := s.keys.invoke(seen, nil)
-	out, err := decodeOutcome(script.Run(ctx, s.client, in.keys, in.args...))
-	if err != nil {
+	eval := s.headCommand(ctx)
+	if err := s.read(ctx, eval); err != nil {
 		return 0, err
 	}
-	s.history.observe(out)
-	return out.head.size, nil
+	out, err := s.conclude(eval)
+	return out.head.size, err
+}
+
+// headCommand runs the script with no changes.
+func (s *shared) headCommand(ctx context.Context) *redis.Cmd {
+	seen, _ := s.history.last()
+	return s.keys.invoke(seen, nil).command(ctx, "eval", scriptSource)
 }
 
 // entryID is the stream ID of the entry numbered seq. Redis has no ID 0-0.
@@ -85,10 +115,11 @@ func (s *shared) ReadLog(ctx context.Context, from int64, limit int) ([][]byte, 
 	if from < 0 || limit <= 0 {
 		return nil, nil
 	}
-	messages, err := s.client.XRangeN(ctx, s.keys.log, entryID(from), "+", int64(limit)).Result()
-	if err != nil {
+	cmd := redis.NewXMessageSliceCmd(ctx, "xrange", s.keys.log, entryID(from), "+", "count", limit)
+	if err := s.read(ctx, cmd); err != nil {
 		return nil, err
 	}
+	messages := cmd.Val()
 	entries := make([][]byte, 0, len(messages))
 	for i, message := range messages {
 		entry, found := message.Values["e"].(string)

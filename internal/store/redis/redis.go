@@ -24,6 +24,7 @@ type shared struct {
 	keys     keys
 	replicas int
 	history  history
+	pause    *pause
 	queue    *group.Queue
 	topics   *redis.PubSub
 	relaying sync.WaitGroup
@@ -44,6 +45,7 @@ func Open(ctx context.Context, cfg *config.Redis, log zerolog.Logger) (store.Sto
 		keys:     newKeys(cmp.Or(cfg.Prefix, defaultPrefix)),
 		replicas: cfg.Replicas,
 		history:  history{log: log},
+		pause:    newPause(log),
 	}
 	if err := s.start(ctx, cfg, log); err != nil {
 		s.client.Close()
@@ -76,15 +78,19 @@ func (s *shared) start(ctx context.Context, cfg *config.Redis, log zerolog.Logge
 			s.Announce(store.Topic(message.Payload))
 		}
 	})
+	s.pause.watch(func(ctx context.Context) error { return s.exchange(ctx, s.headCommand(ctx)) })
 	s.queue = group.NewQueue(s.commitBatch)
 	return nil
 }
 
-// checkFormat reads before it writes, so that a full Redis can still be opened.
+// createScript gives a new store its format, even in a Redis that other keys have filled.
+const createScript = `#!lua flags=allow-oom
+return redis.call('HSETNX', KEYS[1], 'format', ARGV[1])`
+
 func (s *shared) checkFormat(ctx context.Context) error {
 	stored, err := s.client.HGet(ctx, s.keys.meta, "format").Result()
 	if errors.Is(err, redis.Nil) {
-		return s.client.HSetNX(ctx, s.keys.meta, "format", format).Err()
+		return s.client.Eval(ctx, createScript, []string{s.keys.meta}, format).Err()
 	}
 	if err == nil && stored != format && stored != olderFormat {
 		return fmt.Errorf("it has format %q, and this gateway reads format %q; run a newer gateway", stored, format)
@@ -97,10 +103,12 @@ func (s *shared) Exclusive() bool { return false }
 func (s *shared) Close() (err error) {
 	s.closing.Do(func() {
 		s.queue.Close()
+		s.pause.stop()
 		// This fails if the connection is already broken, which is as good as closed.
 		_ = s.topics.Close()
 		err = s.client.Close()
 		s.relaying.Wait()
+		s.pause.watcher.Wait()
 	})
 	return err
 }

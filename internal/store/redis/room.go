@@ -11,16 +11,20 @@ import (
 
 // Room is what Redis says of its own memory, which other keys in it share.
 func (s *shared) Room(ctx context.Context) (store.Room, error) {
-	primary, err := s.primary(ctx)
-	if err != nil {
-		return store.Room{}, err
-	}
 	info := redis.NewInfoCmd(ctx, "INFO", "memory")
-	if err := primary.Process(ctx, info); !answered(err) {
+	err := s.ask(ctx, func(ctx context.Context) error {
+		primary, err := s.primary(ctx)
+		if err != nil {
+			return err
+		}
+		return primary.Process(ctx, info)
+	})
+	// A server that blocks INFO tells of no limit. Any other error is a failure.
+	if err != nil && !blocked(info.Err()) {
 		return store.Room{}, err
 	}
 	bytes := func(name string) int64 {
-		n, _ := strconv.ParseInt(info.Item("Memory", name), 10, 64) // 0 where INFO is blocked
+		n, _ := strconv.ParseInt(info.Item("Memory", name), 10, 64) // 0 if it is missing
 		return n
 	}
 	room := store.Room{Used: bytes("used_memory") - bytes("mem_not_counted_for_evict"), Free: store.Unbounded}
@@ -28,4 +32,8 @@ func (s *shared) Room(ctx context.Context) (store.Room, error) {
 		room.Free = max(limit-room.Used, 0)
 	}
 	return room, nil
+}
+
+func blocked(err error) bool {
+	return redis.HasErrorPrefix(err, "NOPERM ") || redis.HasErrorPrefix(err, "unknown command")
 }

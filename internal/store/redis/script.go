@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"context"
 	_ "embed"
 	"encoding/binary"
 	"errors"
@@ -71,15 +72,29 @@ func (k keys) invoke(seen head, batch []*group.Commit) *invocation {
 	return in
 }
 
-// encodeChange appends a header, with the ID and the length of each section,
-// and then the sections. Versions stay bytes: Lua's numbers would round them.
+// command runs the script: EVAL with its source, or EVALSHA with its hash.
+func (in *invocation) command(ctx context.Context, verb string, body any) *redis.Cmd {
+	args := append(make([]any, 0, 3+len(in.keys)+len(in.args)), verb, body, len(in.keys))
+	for _, key := range in.keys {
+		args = append(args, key)
+	}
+	return redis.NewCmd(ctx, append(args, in.args...)...)
+}
+
+// encodeChange appends a header, with the ID, the length of each section and
+// UseReserve, and then the sections. Versions stay bytes:
+// Lua's numbers would round them.
 func (in *invocation) encodeChange(k keys, c *store.Change) {
 	id := encodeVersion(c.ID)
-	header := slices.Grow(slices.Clip(id), 7*4)
+	header := slices.Grow(slices.Clip(id), 7*4+1)
 	for _, n := range [...]int{len(c.Expect), len(c.Puts), len(c.Deletes), len(c.Add), len(c.Remove), len(c.Log), len(c.Wake)} {
 		header = binary.BigEndian.AppendUint32(header, uint32(n))
 	}
-	in.args = append(in.args, header)
+	var useReserve byte
+	if c.UseReserve {
+		useReserve = 1
+	}
+	in.args = append(in.args, append(header, useReserve))
 	for _, e := range c.Expect {
 		in.args = append(in.args, string(e.Key), encodeVersion(e.Version))
 	}

@@ -43,7 +43,10 @@ func checkServer(ctx context.Context, server redis.UniversalClient, cfg *config.
 			problems = append(problems, fmt.Errorf("its %s is %q; set it to %q%s", name, got, want, remedy))
 		}
 	}
-	require("maxmemory-policy", info.Item("Memory", "maxmemory_policy"), "noeviction", ", or Redis may drop records and a write may run twice")
+	// The volatile policies evict only keys that expire, and none of the store's does.
+	if policy := info.Item("Memory", "maxmemory_policy"); !strings.HasPrefix(policy, "volatile-") {
+		require("maxmemory-policy", policy, "noeviction", ", or Redis may drop records and a write may run twice")
+	}
 	if !cfg.AllowLoss {
 		const remedy = ", or set redis.allow_loss to accept that a crash loses recent changes"
 		appendOnly := map[string]string{"0": "no", "1": "yes"}[info.Item("Persistence", "aof_enabled")]
@@ -59,7 +62,8 @@ func checkServer(ctx context.Context, server redis.UniversalClient, cfg *config.
 
 // checkKind refuses a server that is not of the kind that the config describes.
 func checkKind(info *redis.InfoCmd, cfg *config.Redis) error {
-	version, mode := info.Item("Server", "redis_version"), info.Item("Server", "redis_mode")
+	version := info.Item("Server", "redis_version")
+	mode := cmp.Or(info.Item("Server", "redis_mode"), info.Item("Server", "server_mode")) // the second is Valkey's
 	major, _, _ := strings.Cut(version, ".")
 	switch n, err := strconv.Atoi(major); {
 	case err == nil && n < oldestVersion:

@@ -16,12 +16,15 @@ func TestRefusesSettingsThatLoseChanges(t *testing.T) {
 	server := redistest.Start(t)
 	strict, lossy := at(server.URL()), at(server.URL())
 	lossy.AllowLoss = true
-	for _, policy := range []string{"allkeys-lru", "allkeys-lfu", "allkeys-random", "volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"} {
+	for _, policy := range []string{"allkeys-lru", "allkeys-lfu", "allkeys-random"} {
 		do(t, server, "CONFIG", "SET", "maxmemory-policy", policy)
 		wantRefusal(t, strict, `its maxmemory-policy is "`+policy+`"; set it to "noeviction"`)
 		wantRefusal(t, lossy, "noeviction")
 	}
-	do(t, server, "CONFIG", "SET", "maxmemory-policy", "noeviction")
+	for _, policy := range []string{"volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "noeviction"} {
+		do(t, server, "CONFIG", "SET", "maxmemory-policy", policy)
+		mustOpen(t, strict)
+	}
 	for _, c := range []struct{ name, bad, good string }{
 		{"appendfsync", "everysec", "always"},
 		{"appendfsync", "no", "always"},

@@ -2,9 +2,12 @@
 package group
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
+	"time"
 
 	"toolgate/internal/store"
 )
@@ -15,54 +18,87 @@ const (
 	maxBatchBytes   = 4 << 20
 )
 
+// timePerMiB is what a batch may take for its size, on top of store.Patience.
+const timePerMiB = 60 * time.Millisecond
+
 // ErrClosed answers a commit that comes after Close.
 var ErrClosed = fmt.Errorf("%w: it is closed", store.ErrRefused)
+
+var (
+	// errOverdue answers the commits of a stalled batch, which may yet be applied.
+	errOverdue = errors.New("the store has not finished the commit in time")
+	// errStalled answers those behind it, which never will be.
+	errStalled = fmt.Errorf("%w: it has not finished an earlier commit in time", store.ErrRefused)
+)
 
 // Commit is a change that waits for its result.
 type Commit struct {
 	*store.Change
 	// Err is set by the function that applies the batch.
-	Err  error
-	done sync.WaitGroup
+	Err error
+
+	// result is what the caller is told: Err, unless that comes too late.
+	result   error
+	answered sync.WaitGroup
+}
+
+func (c *Commit) answer(result error) {
+	c.result = result
+	c.answered.Done()
 }
 
 // Queue hands all waiting changes to one function, a batch at a time.
+//
+// The deadline is on each batch, not on each change. So a store that is only busy
+// refuses nothing, and one that has stalled answers every caller at once.
 type Queue struct {
-	// mu is held for reading while sending on waiting, and for writing to close it.
-	mu      sync.RWMutex
-	closed  bool
-	waiting chan *Commit
-	worker  sync.WaitGroup
+	apply  func([]*Commit)
+	worker sync.WaitGroup
+
+	mu sync.Mutex
+	// changed is signalled when a commit arrives or the queue closes.
+	changed sync.Cond
+	waiting []*Commit
+	// stalled says that the batch being applied is past its deadline.
+	stalled, closed bool
 }
 
 // NewQueue starts a goroutine that calls apply with each batch, until Close.
 func NewQueue(apply func([]*Commit)) *Queue {
-	q := &Queue{waiting: make(chan *Commit, maxBatchChanges)}
+	q := &Queue{apply: apply}
+	q.changed.L = &q.mu
 	q.worker.Go(func() {
-		var batch []*Commit
-		for first := range q.waiting {
+		for q.awaitCommit() {
 			// Yield, so that goroutines that are about to commit join this batch and
 			// do not need another sync of the disk.
 			runtime.Gosched()
-			batch = q.fill(append(batch[:0], first))
-			apply(batch)
-			for _, c := range batch {
-				c.done.Done()
-			}
-			clear(batch)
+			q.run(q.takeBatch())
 		}
 	})
 	return q
 }
 
-func (q *Queue) fill(batch []*Commit) []*Commit {
-	bytes := batch[0].size()
-	for len(q.waiting) > 0 && len(batch) < maxBatchChanges && bytes < maxBatchBytes {
-		c := <-q.waiting
-		batch = append(batch, c)
-		bytes += c.size()
+// awaitCommit returns false once the queue is closed and empty.
+func (q *Queue) awaitCommit() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.stalled = false
+	for len(q.waiting) == 0 && !q.closed {
+		q.changed.Wait()
 	}
-	return batch
+	return len(q.waiting) > 0
+}
+
+func (q *Queue) takeBatch() (batch []*Commit, bytes int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	n := 0
+	for ; n < min(len(q.waiting), maxBatchChanges) && bytes < maxBatchBytes; n++ {
+		bytes += q.waiting[n].size()
+	}
+	batch = slices.Clone(q.waiting[:n])
+	q.waiting = slices.Delete(q.waiting, 0, n)
+	return batch, bytes
 }
 
 func (c *Commit) size() (bytes int) {
@@ -75,31 +111,62 @@ func (c *Commit) size() (bytes int) {
 	return bytes
 }
 
-// Commit waits until the change's batch has been applied, and returns its result.
+// run applies a batch, and answers its commits when that ends or at the deadline.
+func (q *Queue) run(batch []*Commit, bytes int) {
+	gaveUp := make(chan struct{})
+	deadline := time.AfterFunc(store.Patience+time.Duration(bytes>>20)*timePerMiB, func() {
+		q.giveUp(batch)
+		close(gaveUp)
+	})
+	q.apply(batch)
+	if !deadline.Stop() {
+		<-gaveUp
+		return
+	}
+	for _, c := range batch {
+		c.answer(c.Err)
+	}
+}
+
+func (q *Queue) giveUp(batch []*Commit) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, c := range batch {
+		c.answer(errOverdue)
+	}
+	for _, c := range q.waiting {
+		c.answer(errStalled)
+	}
+	q.waiting, q.stalled = nil, true
+}
+
+// Commit waits until the change's batch has been applied, or a batch has stalled.
 func (q *Queue) Commit(change *store.Change) error {
 	if change.ID == store.Absent {
 		return fmt.Errorf("%w: it has no ID", store.ErrRefused)
 	}
 	c := &Commit{Change: change}
-	c.done.Add(1)
-	q.mu.RLock()
-	if q.closed {
-		q.mu.RUnlock()
-		return ErrClosed
+	c.answered.Add(1)
+	q.mu.Lock()
+	switch {
+	case q.closed:
+		c.answer(ErrClosed)
+	case q.stalled:
+		c.answer(errStalled)
+	default:
+		q.waiting = append(q.waiting, c)
+		q.changed.Signal()
 	}
-	q.waiting <- c
-	q.mu.RUnlock()
-	c.done.Wait()
-	return c.Err
+	q.mu.Unlock()
+	c.answered.Wait()
+	return c.result
 }
 
-// Close waits for the commits under way, and refuses later ones.
+// Close waits for the commits under way, even stalled ones, and refuses later ones.
 func (q *Queue) Close() {
 	q.mu.Lock()
-	if !q.closed {
-		q.closed = true
-		close(q.waiting)
-	}
+	q.closed = true
+	q.changed.Signal()
 	q.mu.Unlock()
 	q.worker.Wait()
 }
