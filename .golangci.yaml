@@ -38,7 +38,7 @@ linters:
           deny:
             - {pkg: toolgate/, desc: config is the lowest layer}
         foundations:
-          files: ["**/internal/{request,refusal,display,upstream,txn,vault,store}/**", "!$test"]
+          files: ["**/internal/{request,refusal,display,share,upstream,txn,vault,store}/**", "!$test"]
           list-mode: lax
           allow:
             - toolgate/config

@@ -46,6 +46,12 @@ func (e *Entry) Encode() []byte {
 		b = strconv.AppendInt(append(b, `,"status":`...), int64(e.Status), 10)
 	}
 	b = appendMember(b, `,"answer":`, e.Answer)
+	if e.Count != 0 {
+		b = strconv.AppendInt(append(b, `,"count":`...), int64(e.Count), 10)
+	}
+	if !e.Since.IsZero() {
+		b = append(e.Since.UTC().AppendFormat(append(b, `,"since":"`...), time.RFC3339Nano), '"')
+	}
 	b = appendMember(b, `,"note":`, e.Note)
 	return bytes.Clone(append(b, '}'))
 }

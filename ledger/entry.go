@@ -59,6 +59,8 @@ const (
 	SignedIn        Event = "reviewer.signed_in"
 	SecretChanged   Event = "secret.changed"
 	HistoryAccepted Event = "ledger.history_accepted"
+	// Gap counts an agent's reads, replays and refusals that have no entries.
+	Gap Event = "ledger.gap"
 )
 
 // Entry is one line of the ledger. It says who, what and why, and never holds
@@ -90,6 +92,9 @@ type Entry struct {
 	Status int `json:"status,omitzero"`
 	// Answer is a keyed digest of the upstream's answer.
 	Answer string `json:"answer,omitempty"`
+	// Count is how many entries a gap stands for, and Since the time of the first.
+	Count int       `json:"count,omitzero"`
+	Since time.Time `json:"since,omitzero"`
 	// Note is the gateway's own word for the cause, such as "timeout".
 	Note string `json:"note,omitempty"`
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"toolgate/config"
+	"toolgate/internal/call"
 	"toolgate/internal/records"
 	"toolgate/internal/server"
 	"toolgate/internal/trial"
@@ -16,9 +18,12 @@ func init() { register(replayCommand) }
 
 type replayReport struct {
 	Judged int `json:"judged"`
-	// Skipped counts the calls whose requests are no longer kept.
-	Skipped int            `json:"skipped"`
-	Changes []trial.Change `json:"changes"`
+	// Skipped counts the calls that were not judged: those whose requests are no
+	// longer kept, and those in NotJudged.
+	Skipped int `json:"skipped"`
+	// NotJudged has the denied calls that were too large to keep whole, oldest first.
+	NotJudged []call.ID      `json:"not_judged,omitempty"`
+	Changes   []trial.Change `json:"changes"`
 }
 
 func replayCommand() *cobra.Command {
@@ -64,11 +69,15 @@ if no other is given. Nothing is sent or stored.`,
 				return err
 			case body == nil:
 				report.Skipped++
+			case body.Cut > 0, rec.State == call.Denied && body.Before != nil && body.Before.Partial:
+				report.Skipped++
+				report.NotJudged = append(report.NotJudged, rec.ID)
 			default:
 				report.Judged++
 				replay.Add(rec, &body.Request, body.Before)
 			}
 		}
+		slices.Reverse(report.NotJudged)
 		report.Changes = replay.Changes()
 		return conclude(cmd, *asJSON, report, len(report.Changes), func() { printReplay(cmd, report) })
 	}
@@ -81,8 +90,11 @@ func printReplay(cmd *cobra.Command, report replayReport) {
 		printLine(cmd, "  was %s", describeRuling(change.Was))
 		printLine(cmd, "  now %s", describeRuling(change.Now))
 	}
+	for _, id := range report.NotJudged {
+		printLine(cmd, "%s  not judged: it was denied, and was too large to keep whole", id)
+	}
 	printLine(cmd, "%d of %d recorded calls would fare differently.", len(report.Changes), report.Judged)
 	if report.Skipped > 0 {
-		printLine(cmd, "%d more could not be judged, as their requests are no longer kept.", report.Skipped)
+		printLine(cmd, "%d more could not be judged, as their requests are no longer kept, or not whole.", report.Skipped)
 	}
 }

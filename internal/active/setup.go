@@ -107,6 +107,9 @@ func (s *Setup) ReadStored(rec *call.Call, body *records.Body) (*rules.Tool, req
 	if body == nil {
 		return nil, request.Scope{}, refusal.New(refusal.Conflict, "The call's request is no longer kept.")
 	}
+	if body.Cut > 0 {
+		return nil, request.Scope{}, refusal.New(refusal.Conflict, "Only the start of the call's body was kept.")
+	}
 	tool, scope, err := s.Read(&body.Request, rec.Caller)
 	scope.Before = body.Before
 	rec.Describe(&scope)
@@ -125,4 +128,14 @@ func (s *Setup) Target(up *config.Upstream) request.Digest {
 func (s *Setup) Repeatable(rec *call.Call, now time.Time) bool {
 	tool := s.Rules.Tool(rec.Upstream, rec.Tool)
 	return tool != nil && rec.Send != nil && tool.MayRepeat(rec.Send.At, now)
+}
+
+// HasProbes reports whether any tool of an upstream has a `reconcile`.
+func (s *Setup) HasProbes(upstream string) bool {
+	for _, tool := range s.Config.Tools {
+		if tool.Upstream == upstream && tool.Reconcile != nil {
+			return true
+		}
+	}
+	return false
 }

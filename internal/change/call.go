@@ -77,7 +77,8 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	switch {
 	case to == call.Unknown:
 		tx.blockSameEffect(rec)
-		tx.ScheduleProbe(rec)
+		tool := tx.Setup.Config.Tools[rec.Tool]
+		tx.ScheduleProbe(rec, tool != nil && tool.Reconcile != nil)
 	case wasBlocking && to != call.Sending:
 		tx.unblockSameEffect(rec)
 	}

@@ -15,6 +15,7 @@ import (
 	"toolgate/internal/active"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
+	"toolgate/internal/share"
 	"toolgate/internal/txn"
 	"toolgate/ledger"
 )
@@ -26,6 +27,8 @@ type DB struct {
 	Records *txn.DB
 	Ledger  *ledger.Ledger
 	Digests *records.Digester
+	// Space is what each agent may still store.
+	Space *share.Space
 
 	log     zerolog.Logger
 	setup   atomic.Pointer[active.Setup]
@@ -34,7 +37,7 @@ type DB struct {
 
 // NewDB returns a DB that has no setup yet. Call Adopt first.
 func NewDB(stored *txn.DB, book *ledger.Ledger, digests *records.Digester, log zerolog.Logger) *DB {
-	return &DB{Records: stored, Ledger: book, Digests: digests, log: log}
+	return &DB{Records: stored, Ledger: book, Digests: digests, Space: share.NewSpace(stored.Room), log: log, pending: pendingEntries{gaps: map[string]*ledger.Entry{}}}
 }
 
 // Setup returns the setup in force.
@@ -70,7 +73,7 @@ func (db *DB) Adopt(ctx context.Context, setup *active.Setup, events ...ledger.E
 
 // Close writes the entries that are still in memory, and closes the setup.
 func (db *DB) Close() {
-	db.Flush()
+	db.flushLast()
 	if setup := db.Setup(); setup != nil {
 		setup.Close()
 	}

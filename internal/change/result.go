@@ -127,10 +127,10 @@ const (
 	maxProbePause   = 10 * time.Minute
 )
 
-// ScheduleProbe sets when an unknown call is next probed, if a probe can settle it.
-func (tx *Tx) ScheduleProbe(rec *call.Call) {
+// ScheduleProbe sets when an unknown call is next probed, if its tool has a probe.
+func (tx *Tx) ScheduleProbe(rec *call.Call, hasProbe bool) {
 	rec.ProbeAt = time.Time{}
-	if tool := tx.Setup.Config.Tools[rec.Tool]; tool != nil && tool.Reconcile != nil && rec.Dispute == "" {
+	if hasProbe && rec.Dispute == "" {
 		rec.ProbeAt = tx.Now.Add(backoff.Doubling(firstProbePause, rec.Probes, maxProbePause))
 		// The deadline is the first moment at which a probe's "not sent" is believed.
 		if tx.Now.Before(rec.Send.Deadline) && rec.Send.Deadline.Before(rec.ProbeAt) {

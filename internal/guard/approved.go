@@ -45,9 +45,10 @@ func (tx *writeTx) cancel(rec *call.Call, cause call.Cause) nextAction {
 const runAgainAfter = 5 * time.Second
 
 // runApproved sends an approved call under `run: on_approval` or at a reviewer's
-// word, unless a request has sent it first. It joins write.go at step 3.
+// word, unless a request has sent it first. It joins write.go at step 3, and returns
+// when the send is over.
 func (g *Guard) runApproved(ctx context.Context, id string) error {
-	_, err := g.commitAndSend(ctx, nil, snapshot{}, func(tx *writeTx) nextAction {
+	sent, err := g.commitAndSend(ctx, nil, snapshot{}, func(tx *writeTx) nextAction {
 		rec := tx.Call(call.ID(id))
 		if rec == nil {
 			return nextAction{}
@@ -62,6 +63,9 @@ func (g *Guard) runApproved(ctx context.Context, id string) error {
 		}
 		return next
 	})
+	if sent.over != nil {
+		<-sent.over
+	}
 	return err
 }
 

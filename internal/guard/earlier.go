@@ -37,7 +37,7 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 		tx.ExpireIfDue(rec)
 		switch inWindow := rec.InWindow(tx.Now); {
 		case inWindow && !tx.WindowClosed(rec):
-			return tx.join(rec), nil
+			return tx.join(rec)
 		case inWindow:
 			tx.twin = &call.Twin{Call: rec.ID, Until: rec.JoinsUntil()}
 		case rec.Twin != nil && tx.Now.Before(rec.Twin.Until):
@@ -129,7 +129,7 @@ func (tx *writeTx) findAmongUnknown(ids []call.ID) (*call.Call, *refusal.Error) 
 		switch rec := tx.Call(id); {
 		case rec == nil:
 		case rec.Fingerprint == tx.req.identity.Fingerprint:
-			return tx.join(rec), nil
+			return tx.join(rec)
 		case rec.Caller == tx.req.Caller:
 			own = rec
 		}
@@ -138,12 +138,17 @@ func (tx *writeTx) findAmongUnknown(ids []call.ID) (*call.Call, *refusal.Error) 
 }
 
 // join binds the request's key, if it has one, to a call that it is identical to.
-func (tx *writeTx) join(rec *call.Call) *call.Call {
-	if tx.req.keyID != "" {
-		tx.BindKey(tx.req.keyID, rec)
-		tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallJoined}))
+func (tx *writeTx) join(rec *call.Call) (*call.Call, *refusal.Error) {
+	const keyAndEntry = 1 << 10
+	if tx.req.keyID == "" {
+		return rec, nil
 	}
-	return rec
+	if !tx.takeSpace(keyAndEntry) {
+		return nil, errNoSpace
+	}
+	tx.BindKey(tx.req.keyID, rec)
+	tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallJoined}))
+	return rec, nil
 }
 
 // replay answers from a call that has succeeded or failed.

@@ -12,14 +12,17 @@ import (
 	"toolgate/internal/txn"
 )
 
-// snapshotsPerUpstream bounds the approved calls, and likewise the undos, that the
-// gateway is reading an upstream for at one time, before it sends them by itself.
-const snapshotsPerUpstream = 256
+// What one gateway does by itself at one upstream, at one time.
+const (
+	// sendsPerUpstream bounds the approved calls, and likewise the undos, with the reads before them.
+	sendsPerUpstream  = 16
+	probesPerUpstream = 4
+)
 
 // Register adds the jobs of calls and sagas that are not finished.
 func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
-	calls := callTimer{guard: g, prober: prober, snapshots: schedule.NewPool(g.life, snapshotsPerUpstream)}
-	sagas := sagaTimer{db: g.db, life: g.life, checks: schedule.NewPool(g.life, snapshotsPerUpstream)}
+	calls := callTimer{guard: g, prober: prober, sends: schedule.NewPool(g.life, sendsPerUpstream), probes: schedule.NewPool(g.life, probesPerUpstream)}
+	sagas := sagaTimer{db: g.db, life: g.life, checks: schedule.NewPool(g.life, sendsPerUpstream)}
 	overdue, orphaned := lostSends{db: g.db}, lostSends{db: g.db, soleProcess: true}
 	s.Add(
 		schedule.Job{Name: "expire, send or probe a call", Lane: txn.Timers, Table: records.Calls.Prefix, Run: calls.run},
@@ -31,20 +34,22 @@ func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
 
 // callTimer is the job of a call that is held, approved or unknown, and has come due.
 type callTimer struct {
-	guard  *Guard
-	prober *reconcile.Prober
-	// snapshots runs the approved calls that must wait on their upstream before they can be claimed.
-	snapshots *schedule.Pool
+	guard         *Guard
+	prober        *reconcile.Prober
+	sends, probes *schedule.Pool
 }
 
 func (j callTimer) run(ctx context.Context, id string) error {
+	if j.probes.Queued(id) {
+		return nil
+	}
 	db := j.guard.db
 	rec, err := records.Calls.ReadOne(ctx, db.Records, id)
 	switch {
 	case rec == nil:
 		return err
 	case rec.State == call.Unknown:
-		return j.prober.ProbeIfDue(ctx, rec.ID)
+		j.probes.Offer(rec.Upstream, id, j.prober.ProbeIfDue)
 	case rec.HoldExpired(time.Now()):
 		return db.Update(ctx, func(tx *change.Tx) error {
 			if rec := tx.Call(rec.ID); rec != nil {
@@ -53,10 +58,7 @@ func (j callTimer) run(ctx context.Context, id string) error {
 			return nil
 		})
 	case rec.State == call.Approved:
-		if tool := db.Setup().Rules.Tool(rec.Upstream, rec.Tool); tool == nil || !needsSnapshot(tool) {
-			return j.guard.runApproved(ctx, id)
-		}
-		j.snapshots.Offer(rec.Upstream, id, j.guard.runApproved)
+		j.sends.Offer(rec.Upstream, id, j.guard.runApproved)
 	}
 	return nil
 }

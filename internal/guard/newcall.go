@@ -36,8 +36,38 @@ func (tx *writeTx) checkRoom(decision rules.Decision) Reply {
 	return Reply{}
 }
 
+// callOverhead is about what a call takes in the store besides its request and
+// answer: its record, its key, their places in indexes, and its ledger entries.
+const callOverhead = 2 << 10
+
+var errNoSpace = refusal.New(refusal.StoreUnavailable, "The gateway's store is nearly full, and has no more room for this agent's calls, so it did not act on this request. "+
+	"An earlier attempt may have run: send the same request, under the same key, again later, and tell a person.")
+
+// takeSpace reports whether the request's agent may store this much more.
+func (tx *writeTx) takeSpace(size int64) bool {
+	space, agent := tx.guard.db.Space, tx.req.Caller.Name()
+	if !space.Allows(agent, size) {
+		// Room may just have been made.
+		if space.Measure(tx.req.ctx); !space.Allows(agent, size) {
+			return false
+		}
+	}
+	tx.stored += size
+	return true
+}
+
+// bodyToStore is what is kept of the request of a new call.
+func (tx *writeTx) bodyToStore(scope *request.Scope, decision rules.Decision) *records.Body {
+	req := tx.req
+	body := &records.Body{Request: req.Request, Before: scope.Before, Host: req.Host, ToolDrift: tx.snapshot.toolDrift, RootsNoted: req.Request.MCP != ""}
+	if decision.Action == rules.Deny {
+		body.TrimDenied()
+	}
+	return body
+}
+
 // createCall stores the request as a call that has no state yet.
-func (tx *writeTx) createCall(scope *request.Scope, effect config.Effect, decision rules.Decision) (*call.Call, *records.Body) {
+func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, effect config.Effect, decision rules.Decision) *call.Call {
 	req := tx.req
 	rec := &call.Call{
 		ID: call.NewID(), Caller: req.Caller, Saga: req.Saga, CreatedAt: tx.Now,
@@ -45,7 +75,6 @@ func (tx *writeTx) createCall(scope *request.Scope, effect config.Effect, decisi
 		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
 		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,
 	}
-	body := &records.Body{Request: req.Request, Before: scope.Before, Host: req.Host, ToolDrift: tx.snapshot.toolDrift, RootsNoted: req.Request.MCP != ""}
 	if effect != config.Read {
 		rec.Key = tx.upstreamKey(rec)
 		// A probe looks for exactly this key, however the agent spelled its own.
@@ -60,7 +89,7 @@ func (tx *writeTx) createCall(scope *request.Scope, effect config.Effect, decisi
 	if decision.Action != rules.Deny {
 		tx.bindForRetries(rec, decision.Action == rules.Hold)
 	}
-	return rec, body
+	return rec
 }
 
 // upstreamKey chooses the one idempotency key under which a write goes upstream.

@@ -69,6 +69,8 @@ type nextAction struct {
 	wait bool
 	// attempt is the send that the transaction has claimed.
 	attempt *attempt
+	// over is closed once that send has been made and recorded.
+	over <-chan struct{}
 	// startOver says that the request is to be judged anew: the policy has been
 	// reloaded, or the call that it was following will never run.
 	startOver bool
@@ -94,6 +96,8 @@ type writeTx struct {
 	snapshot snapshot
 	// twin is set by findEarlierCall where the request must be held because of an earlier call.
 	twin *call.Twin
+	// stored is about how much the transaction adds to the store for the request's agent.
+	stored int64
 }
 
 // commitAndSend runs a step as one transaction. If the step claims a call,
@@ -103,14 +107,20 @@ type writeTx struct {
 // A transaction must not wait on the network, so that is fetched here, and the step runs again.
 func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
 	for {
-		_, err = dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-			next = step(&writeTx{Tx: tx, guard: g, req: req, snapshot: snap})
+		var last *writeTx
+		var over <-chan struct{}
+		over, err = dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
+			last = &writeTx{Tx: tx, guard: g, req: req, snapshot: snap}
+			next = step(last)
 			if rec := next.reply.Call; rec != nil {
 				next.reply.Saga = tx.SagaState(rec)
 			}
 			return next.attempt, nil
 		})
-		if err != nil || next.needSnapshot == nil {
+		if err == nil && last.stored > 0 {
+			g.db.Space.Add(req.Caller.Name(), last.stored)
+		}
+		if next.over = over; err != nil || next.needSnapshot == nil {
 			return next, err
 		}
 		snap = g.fetchSnapshot(next.needSnapshot)
@@ -201,7 +211,11 @@ func (tx *writeTx) startCall() nextAction {
 	if reply := tx.checkRoom(decision); reply.Refusal != nil {
 		return nextAction{reply: reply}
 	}
-	rec, body := tx.createCall(&matched.Scope, facts.Verdict.Effect, decision)
+	body := tx.bodyToStore(&matched.Scope, decision)
+	if !tx.takeSpace(callOverhead + body.Size()) {
+		return refuse(nil, errNoSpace)
+	}
+	rec := tx.createCall(&matched.Scope, body, facts.Verdict.Effect, decision)
 	switch decision.Action {
 	case rules.Pass:
 		tx.SetCharges(rec, decision.Charges)
@@ -335,6 +349,7 @@ func (a *attempt) Record(result *sendResult) error {
 		a.answerUnrecorded(result)
 		return err // dispatch calls Record again
 	}
+	a.guard.db.Space.Add(a.rec.Caller.Name(), min(result.Answer.Size(), int64(a.setup.Config.Limits.Answer)))
 	if result.unblockRetries != nil {
 		result.unblockRetries()
 	}

@@ -25,12 +25,12 @@ type Prober struct {
 // New returns a Prober.
 func New(db *change.DB, life *schedule.Lifetime) *Prober { return &Prober{db: db, life: life} }
 
-// ProbeIfDue starts the probe of a call that is unknown and due one. It claims
+// ProbeIfDue makes the probe of a call that is unknown and due one. It claims
 // the probe by moving the call's due time past the probe's deadline, so other
 // replicas leave it alone, and after a crash it comes due again.
-func (p *Prober) ProbeIfDue(ctx context.Context, id call.ID) error {
-	_, err := dispatch.Run(ctx, p.life, p.db.Update, func(tx *change.Tx) (*probe, error) {
-		rec := tx.Call(id)
+func (p *Prober) ProbeIfDue(ctx context.Context, id string) error {
+	over, err := dispatch.Run(ctx, p.life, p.db.Update, func(tx *change.Tx) (*probe, error) {
+		rec := tx.Call(call.ID(id))
 		if rec == nil || rec.State != call.Unknown || rec.ProbeAt.IsZero() || tx.Now.Before(rec.ProbeAt) {
 			return nil, nil
 		}
@@ -38,7 +38,36 @@ func (p *Prober) ProbeIfDue(ctx context.Context, id call.ID) error {
 		tx.Save(rec)
 		return &probe{Prober: p, rec: rec}, nil
 	})
+	if over != nil {
+		<-over
+	}
 	return err
+}
+
+// ResumeProbes makes a probe due for each unknown call that has none coming, and
+// that the policy in force can probe, though the one that it was sent under could not.
+func (p *Prober) ResumeProbes(ctx context.Context) error {
+	for found, err := range records.EachCall(ctx, p.db.Records, call.Unknown) {
+		if err == nil && found.ProbeAt.IsZero() && p.db.Setup().HasProbes(found.Upstream) {
+			err = p.db.Update(ctx, func(tx *change.Tx) error {
+				if rec := tx.Call(found.ID); rec != nil && rec.State == call.Unknown && rec.ProbeAt.IsZero() && canProbe(tx, rec) {
+					tx.ScheduleProbe(rec, true)
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// canProbe reports whether the tool that a call's request matches today has a
+// `reconcile`. That need not be the tool, if any, that it matched when it was sent.
+func canProbe(tx *change.Tx, rec *call.Call) bool {
+	tool, _, err := tx.Setup.ReadStored(rec, tx.Body(rec.ID))
+	return err == nil && tool.Config != nil && tool.Config.Reconcile != nil
 }
 
 // ProbeNow probes an unknown call for a reviewer, and settles it if the answer
@@ -130,7 +159,7 @@ func (p *probe) Record(found *proof) error {
 		found.settle(tx, p.rec, "")
 		if rec := tx.Call(p.rec.ID); rec != nil && rec.State == call.Unknown && rec.ProbeAt.Equal(p.rec.ProbeAt) {
 			rec.Probes++
-			tx.ScheduleProbe(rec)
+			tx.ScheduleProbe(rec, canProbe(tx, rec))
 		}
 		return nil
 	})

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bytes"
 	"maps"
 	"time"
 
@@ -19,7 +20,24 @@ type Body struct {
 	ToolDrift string `cbor:"4,keyasint,omitempty"`
 	// RootsNoted is set for every MCP call but those of format 1, which may have had roots and does not say.
 	RootsNoted bool `cbor:"5,keyasint,omitempty"`
+	// Cut is the size that the request's body had, if only its start is kept.
+	Cut int64 `cbor:"6,keyasint,omitempty"`
 }
+
+// A denied call is never sent, so its body is kept only for people to read and for
+// `gateway replay`. Past maxDenied only deniedStart bytes are, so that denials cost little.
+const maxDenied, deniedStart = 64 << 10, 4 << 10
+
+// TrimDenied reduces the body to what is kept of a denied call.
+func (b *Body) TrimDenied() {
+	if size := len(b.Request.Body); size > maxDenied {
+		b.Request.Body, b.Cut = bytes.Clone(b.Request.Body[:deniedStart]), int64(size)
+	}
+	b.Before = Storable(b.Before, maxDenied)
+}
+
+// Size is about how many bytes the body takes in the store.
+func (b *Body) Size() int64 { return b.Request.Size() + b.Before.Size() }
 
 // Binding ties an idempotency key or a fingerprint to a call.
 type Binding struct {

@@ -51,6 +51,22 @@ type Request struct {
 	Task string `cbor:"9,keyasint,omitempty"`
 }
 
+// Size is about how many bytes the request has.
+func (r *Request) Size() int64 {
+	return int64(len(r.Path)+len(r.Query)+len(r.Body)+len(r.Roots)+len(r.Task)) + HeaderSize(r.Header)
+}
+
+// HeaderSize is about how much memory a header takes, which for short lines is mostly not their text.
+func HeaderSize(header http.Header) (size int64) {
+	const perLine = 64
+	for name, values := range header {
+		for _, value := range values {
+			size += int64(len(name) + len(value) + perLine)
+		}
+	}
+	return size
+}
+
 // RootsNotGiven stands for the roots of a client that has some, but gives them
 // only to a server that asks in the course of a call.
 const RootsNotGiven = "null"
@@ -65,6 +81,14 @@ type Answer struct {
 	// Partial marks an answer whose body was too large to keep. Body is empty,
 	// and every field of it is unreadable.
 	Partial bool `cbor:"5,keyasint,omitempty"`
+}
+
+// Size is about how many bytes the answer has. It accepts nil.
+func (a *Answer) Size() int64 {
+	if a == nil {
+		return 0
+	}
+	return int64(len(a.Body)) + HeaderSize(a.Header) + HeaderSize(a.Trailer)
 }
 
 // RPCTrailer is the trailer in which an MCP tool's answer keeps its JSON-RPC response.

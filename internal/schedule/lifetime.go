@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 )
@@ -93,5 +94,18 @@ func (l *Lifetime) Close() {
 func (l *Lifetime) LogFailure(err error) {
 	if err != nil && !errors.Is(err, context.Canceled) {
 		l.Log.Warn().Err(err).Msg("background work failed, and will be tried again")
+	}
+}
+
+// Every runs fn now, and then once in each period, until ctx ends.
+func Every(ctx context.Context, period time.Duration, fn func()) {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		fn()
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
 	}
 }

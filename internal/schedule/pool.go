@@ -2,52 +2,100 @@ package schedule
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"time"
 )
 
-// Pool runs the slow part of a job, so that its lane need not wait for it. Its
-// workers are counted for each peer, such as an upstream, so that one peer that
-// hangs delays no other.
+// startSpacing is the least time between two starts for one peer, so that a
+// backlog does not reach it in a burst.
+const startSpacing = 5 * time.Millisecond
+
+// Pool runs the part of a job that waits on the network, so that its lane need
+// not. Each peer, such as an upstream, has its own queue and its own workers, so
+// one that hangs delays no other.
+//
+// A queue is only a short cut. Its records stay due in the store, so they are
+// offered again after a restart, and another replica may get to them first.
 type Pool struct {
 	life    *Lifetime
 	perPeer int
 
-	mu sync.Mutex
-	// running has the IDs of the records being worked on, by peer.
-	running map[string]map[string]bool
+	mu    sync.Mutex
+	peers map[string]*peer
+	// queued and running have the IDs of records. One that is in both runs again when it ends.
+	queued, running map[string]bool
+}
+
+type peer struct {
+	queue     []work
+	running   int
+	nextStart time.Time
+}
+
+type work struct {
+	id  string
+	run func(ctx context.Context, id string) error
 }
 
 // NewPool returns a Pool that runs at most perPeer things at once for each peer.
 func NewPool(life *Lifetime, perPeer int) *Pool {
-	return &Pool{life: life, perPeer: perPeer, running: map[string]map[string]bool{}}
+	return &Pool{life: life, perPeer: perPeer, peers: map[string]*peer{}, queued: map[string]bool{}, running: map[string]bool{}}
 }
 
-// Offer starts run for a record, unless it is already running for that record or
-// the peer's workers are all busy. Nothing is queued: the record is still due, so
-// its lane offers it again on the next pass.
-func (p *Pool) Offer(peer, id string, run func(ctx context.Context, id string) error) {
+// Queued reports whether a record is waiting for its turn, so that its job need not even read it.
+func (p *Pool) Queued(id string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.running[peer][id] || len(p.running[peer]) == p.perPeer {
-		return
-	}
-	started := p.life.Start(func() {
-		defer p.finish(peer, id)
-		p.life.LogFailure(run(p.life.Alive(), id))
-	})
-	if !started {
-		return
-	}
-	if p.running[peer] == nil {
-		p.running[peer] = map[string]bool{}
-	}
-	p.running[peer][id] = true
+	return p.queued[id]
 }
 
-func (p *Pool) finish(peer, id string) {
+// Offer queues run for a record, unless that is queued already. It never runs twice
+// at once for one record. By its turn the record may have changed, so run must read it afresh.
+func (p *Pool) Offer(peerName, id string, run func(ctx context.Context, id string) error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if delete(p.running[peer], id); len(p.running[peer]) == 0 {
-		delete(p.running, peer)
+	if p.queued[id] {
+		return
+	}
+	to := p.peers[peerName]
+	if to == nil {
+		to = &peer{}
+		p.peers[peerName] = to
+	}
+	p.queued[id], to.queue = true, append(to.queue, work{id, run})
+	p.startWaiting(to)
+}
+
+// startWaiting gives a peer's free workers the oldest of its queue. The caller holds p.mu.
+func (p *Pool) startWaiting(to *peer) {
+	for to.running < p.perPeer {
+		i := slices.IndexFunc(to.queue, func(w work) bool { return !p.running[w.id] })
+		if i < 0 {
+			return
+		}
+		next, pause := to.queue[i], max(time.Until(to.nextStart), 0)
+		if !p.life.Start(func() { p.runAfter(pause, to, next) }) {
+			return
+		}
+		to.queue[i], to.queue = to.queue[0], to.queue[1:]
+		to.running, to.nextStart = to.running+1, time.Now().Add(pause+startSpacing)
+		delete(p.queued, next.id)
+		p.running[next.id] = true
+	}
+}
+
+func (p *Pool) runAfter(pause time.Duration, from *peer, w work) {
+	select {
+	case <-time.After(pause):
+		p.life.LogFailure(w.run(p.life.Alive(), w.id))
+	case <-p.life.Draining():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	from.running--
+	delete(p.running, w.id)
+	for _, to := range p.peers { // the record may be queued for another peer by now
+		p.startWaiting(to)
 	}
 }

@@ -165,14 +165,17 @@ func TestAPoolRunsEachRecordOnceAtATimeAndBoundsEachPeerApart(t *testing.T) {
 		pool := schedule.NewPool(r.life, 2)
 		r.Add(job(txn.Timers, func(_ context.Context, id string) error {
 			pool.Offer(id[:1], id, func(ctx context.Context, id string) error {
+				if alarm, err := alarms.ReadOne(ctx, r.db, id); alarm == nil {
+					return err // it was offered again while it ran
+				}
 				time.Sleep(9500 * time.Millisecond)
 				return r.ring(ctx, id)
 			})
 			return nil
 		}))
 		r.Start()
-		// The third for the peer "a" starts on the first pass after the first has ended.
-		r.wantRang(time.Minute, "map[a1:9.5s a2:10.5s a3:19.5s b1:11.5s]")
+		// The third for the peer "a" starts as soon as the first has ended.
+		r.wantRang(time.Minute, "map[a1:9.5s a2:10.5s a3:19s b1:11.5s]")
 	})
 }
 

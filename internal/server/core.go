@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -71,6 +72,7 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	}
 	jobs.Start()
 	life.Loop(func() { db.KeepFlushing(life.Alive()) })
+	life.Loop(func() { schedule.Every(life.Serving(), time.Second, func() { db.Space.Measure(life.Serving()) }) })
 	c.stopSealing = run(book.Run)
 	return c, nil
 }
