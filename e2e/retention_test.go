@@ -17,8 +17,8 @@ import (
 
 const briefRetention = "retention: {keys: 100ms, bodies: 200ms, calls: 300ms}\n"
 
-// census knows every record and index member in a store, but for the ledger's
-// and the root key.
+// census knows every record and index member in a store, but for the ledger's,
+// the root key, the list of replicas and the place of retention's walk.
 type census struct {
 	store.Store
 	mu   sync.Mutex
@@ -42,7 +42,7 @@ func (c *census) Commit(change *store.Change) error {
 		return err
 	}
 	for _, put := range change.Puts {
-		if kind := put.Key[0]; kind != 'L' && kind != 'K' {
+		if kind := put.Key[0]; !strings.ContainsRune("LKPR", rune(kind)) {
 			c.live[string(put.Key)], c.kinds[kind] = true, true
 		}
 	}

@@ -174,7 +174,7 @@ func TestASlowSnapshotDelaysNoOtherTimer(t *testing.T) {
 
 func TestManyHungSnapshotsDelayNoApprovedCallElsewhere(t *testing.T) {
 	t.Parallel()
-	const more = 260 // than the gateway fetches from one upstream at once
+	const workers, more = 16, 40 // more than the gateway sends to one upstream at once
 	gate, release := context.WithCancel(t.Context())
 	defer release()
 	var hanging atomic.Bool
@@ -192,7 +192,6 @@ reviewers: {alice: {token: alice-token}}
 approvals: {high: {wait: 0s, run: on_approval}}
 tools:
   stuck: {upstream: hung, match: PUT /item, risk: high, before: GET /item}
-  plain: {upstream: hung, match: POST /note, risk: high}
   other: {upstream: well, match: PUT /item, risk: high, before: GET /item}
 `)
 	held := all(more, func(i int) func() gatetest.Answer { return g.Go("PUT /hung/item", fmt.Sprintf(`{"n":%d}`, i)) })
@@ -200,12 +199,10 @@ tools:
 	for _, answer := range held {
 		g.Approve("alice", answer.WantHeld().CallID()).Want(200)
 	}
-	gatetest.Eventually(t, "every worker to hang", func() bool { return len(up.Hits("GET /hung/")) >= more+256 })
+	gatetest.Eventually(t, "every worker to hang", func() bool { return len(up.Hits("GET /hung/")) >= more+workers })
 
 	id := g.Send("PUT /well/item", `{}`).WantHeld().CallID()
 	g.Approve("alice", id).Want(200)
 	g.AwaitState("alice", "/calls/"+id, "succeeded")
-	g.Approve("alice", g.Send("POST /hung/note", `{}`).WantHeld().CallID()).Want(200)
-	awaitHits(t, up, "POST /hung/note", 1)
-	up.WantHits(t, "GET /hung/", more+256)
+	up.WantHits(t, "GET /hung/", more+workers)
 }

@@ -90,7 +90,8 @@ type Call struct {
 	// Dispute is a late answer that contradicted Resolution; only a person settles it.
 	Dispute State `cbor:"30,keyasint,omitempty"`
 
-	// SweepAt is when retention next looks at a finished call.
+	// SweepAt is when retention next looks at the call, once it is finished. It is
+	// zero until retention's walk has had to pass over it.
 	SweepAt time.Time `cbor:"31,keyasint,omitzero"`
 	// Purged says that the request and answer have been deleted.
 	Purged bool `cbor:"32,keyasint,omitempty"`
@@ -101,7 +102,14 @@ type Call struct {
 	Twin *Twin `cbor:"34,keyasint,omitempty"`
 	// Reruns counts how often the gateway has put off an approved call whose send had no effect.
 	Reruns int `cbor:"35,keyasint,omitempty"`
+	// KeyID names the record of the agent's key under which the call was made, if there was one.
+	KeyID string `cbor:"36,keyasint,omitempty"`
+	// Policy is the one under which the call was made. It is empty on a store that only one gateway uses.
+	Policy PolicyID `cbor:"37,keyasint,omitempty"`
 }
+
+// PolicyID is the start of the hash of a policy's manifest.
+type PolicyID string
 
 // Claim identifies one attempt to send, so that only its owner can finish it.
 type Claim uint64

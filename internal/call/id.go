@@ -1,7 +1,10 @@
 package call
 
 import (
+	"encoding/binary"
+	"fmt"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -13,8 +16,22 @@ import (
 // ID names a call. IDs sort by the time they were made.
 type ID string
 
-// NewID returns a fresh ID.
-func NewID() ID { return ID(uuid.Must(uuid.NewV7()).String()) }
+// NewID returns a fresh ID, which starts with the time.
+func NewID() ID {
+	id, now := uuid.Must(uuid.NewV7()), time.Now()
+	// The library never lets its time go back. But once a clock that ran ahead has
+	// been put right, such IDs would keep retention from reaching their calls.
+	if time.Unix(id.Time().UnixTime()).Sub(now) > time.Second {
+		copy(id[:6], binary.BigEndian.AppendUint64(nil, uint64(now.UnixMilli()))[2:])
+	}
+	return ID(id.String())
+}
+
+// IDsFrom sorts after the IDs that were made before a time, and before all others.
+func IDsFrom(at time.Time) ID {
+	ms := max(at.UnixMilli(), 0)
+	return ID(fmt.Sprintf("%08x-%04x", ms>>16, ms&0xffff))
+}
 
 const maxSagaID = 255
 

@@ -16,7 +16,14 @@ import (
 // CallWithKey returns the call that an idempotency key is bound to, or nil.
 func (tx *Tx) CallWithKey(keyID string) *call.Call { return tx.boundCall(&records.Keys, keyID) }
 
-// BindKey makes a call the one that answers an idempotency key.
+// BindOwnKey makes a new call answer the idempotency key that it was made under.
+// Retention finds that binding through the call, so it has no due time of its own.
+func (tx *Tx) BindOwnKey(keyID string, rec *call.Call) {
+	rec.KeyID = keyID
+	records.Keys.Put(tx.Tx, keyID, &records.Binding{Call: rec.ID})
+}
+
+// BindKey makes a call answer a further key.
 func (tx *Tx) BindKey(keyID string, rec *call.Call) { tx.bind(&records.Keys, keyID, rec) }
 
 // CallWithFingerprint returns the call that a fingerprint is bound to, or nil.

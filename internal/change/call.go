@@ -19,6 +19,9 @@ func (tx *Tx) Answer(id call.ID) *request.Answer { return records.Answers.Get(tx
 
 // Create stores a new call and its request. Move must then give it its first state.
 func (tx *Tx) Create(rec *call.Call, body *records.Body) {
+	if tx.shared {
+		rec.Policy = policyOf(tx.Setup)
+	}
 	records.Calls.Overwrite(tx.Tx, string(rec.ID), rec)
 	records.Bodies.Overwrite(tx.Tx, string(rec.ID), body)
 }
@@ -78,12 +81,12 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	case to == call.Unknown:
 		tx.blockSameEffect(rec)
 		tool := tx.Setup.Config.Tools[rec.Tool]
-		tx.ScheduleProbe(rec, tool != nil && tool.Reconcile != nil)
+		tx.ScheduleProbe(rec, tool != nil && tool.Reconcile != nil || tx.MakerOf(rec) != ThisReplica) // whose policy may have one
 	case wasBlocking && to != call.Sending:
 		tx.unblockSameEffect(rec)
 	}
 	if to.Final() {
-		rec.EndedAt, rec.SweepAt = tx.Now, tx.Now.Add(tx.Setup.Config.Retention.Bodies)
+		rec.EndedAt = tx.Now
 	}
 	tx.updateWindows(rec, wasBlocking)
 

@@ -33,6 +33,7 @@ type DB struct {
 	log     zerolog.Logger
 	setup   atomic.Pointer[active.Setup]
 	pending pendingEntries
+	member  *membership
 }
 
 // NewDB returns a DB that has no setup yet. Call Adopt first.
@@ -52,12 +53,11 @@ func (db *DB) Config() *config.Config { return db.Setup().Config }
 func (db *DB) Adopt(ctx context.Context, setup *active.Setup, events ...ledger.Event) error {
 	err := db.Ledger.SaveManifest(ctx, setup.ManifestSum, setup.Manifest.JSON())
 	if err == nil {
-		err = db.Records.Update(ctx, func(inner *txn.Tx) error {
+		_, err = db.commitAsMember(ctx, policyOf(setup), func(inner *txn.Tx) {
 			tx := Tx{Tx: inner, Setup: setup}
 			for _, event := range events {
 				tx.Record(ledger.Entry{Event: event})
 			}
-			return nil
 		})
 	}
 	if err != nil {
@@ -85,6 +85,9 @@ type Tx struct {
 	*txn.Tx
 	Setup   *active.Setup
 	Digests *records.Digester
+
+	// shared says that other gateways may be using the store.
+	shared bool
 }
 
 // Update commits what fn changes. If fn returns an error, nothing is committed.
@@ -104,7 +107,7 @@ func (db *DB) underSetup(fn func(*Tx) error) func(*txn.Tx) error {
 		if err := db.Ledger.Err(); err != nil {
 			return err
 		}
-		return fn(&Tx{Tx: tx, Setup: db.Setup(), Digests: db.Digests})
+		return fn(&Tx{Tx: tx, Setup: db.Setup(), Digests: db.Digests, shared: db.member != nil})
 	}
 }
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/records"
+	"toolgate/internal/refusal"
 	"toolgate/ledger"
 	"toolgate/rules"
 )
@@ -35,8 +35,14 @@ func (tx *writeTx) decidePending(rec *call.Call, matched change.Matched, body *r
 	return tx.decide(matched, rules.Facts{Verdict: verdict, Stored: rec, ToolDrift: body.ToolDrift})
 }
 
+var errOlderPolicy = refusal.New(refusal.Overloaded,
+	"This replica of the gateway has an older policy than the one that held this call, and has left the call as it is. Send the same request again.")
+
 // cancel ends a hold that can no longer run. A request that was following it starts over.
 func (tx *writeTx) cancel(rec *call.Call, cause call.Cause) nextAction {
+	if tx.MakerOf(rec) == change.NewerReplica {
+		return refuse(rec, errOlderPolicy)
+	}
 	tx.Move(rec, call.Cancelled, cause, ledger.Entry{})
 	return nextAction{startOver: true}
 }
@@ -56,6 +62,15 @@ func (g *Guard) runApproved(ctx context.Context, id string) error {
 		if tx.ExpireIfDue(rec); rec.State != call.Approved || !rec.Hold.RunIsDue(tx.Now) {
 			return nextAction{}
 		}
+		switch tx.MakerOf(rec) {
+		case change.NewerReplica:
+			return nextAction{}
+		case change.OlderReplica:
+			if !tx.policyLetsRun(rec) {
+				return nextAction{}
+			}
+		case change.ThisReplica:
+		}
 		next := tx.sendApproved(rec)
 		if next.reply.Refusal != nil {
 			rec.Hold.RunAt = tx.Now.Add(max(runAgainAfter, next.reply.RetryAfter))
@@ -69,13 +84,13 @@ func (g *Guard) runApproved(ctx context.Context, id string) error {
 	return err
 }
 
-// cancelOutdatedHolds cancels the held calls that a new setup would not let run,
+// CancelOutdatedHolds cancels the held calls that the policy in force would not let run,
 // so that nobody approves one in vain. Safety does not rest on it, since
 // sendApproved makes the same checks.
-func (g *Guard) cancelOutdatedHolds(ctx context.Context, setup *active.Setup) error {
+func (g *Guard) CancelOutdatedHolds(ctx context.Context) error {
 	for _, state := range []call.State{call.Held, call.Approved} {
 		for rec, err := range records.EachCall(ctx, g.db.Records, state) {
-			if err == nil && rec.Hold.Manifest != setup.ManifestSum {
+			if err == nil && rec.Hold.Manifest != g.db.Setup().ManifestSum {
 				_, err = g.commitAndSend(ctx, nil, snapshot{}, func(tx *writeTx) nextAction { return tx.cancelIfOutdated(tx.Call(rec.ID)) })
 			}
 			if err != nil {
@@ -87,11 +102,14 @@ func (g *Guard) cancelOutdatedHolds(ctx context.Context, setup *active.Setup) er
 }
 
 func (tx *writeTx) cancelIfOutdated(rec *call.Call) nextAction {
-	if rec == nil || !rec.State.Pending() {
-		return nextAction{}
-	}
-	if matched, body, valid := tx.readAgain(rec); valid && tx.decidePending(rec, matched, body).Action != rules.Cancel {
+	if rec == nil || !rec.State.Pending() || tx.policyLetsRun(rec) {
 		return nextAction{}
 	}
 	return tx.cancel(rec, call.PolicyChanged)
+}
+
+// policyLetsRun reports whether a held call could run on its approval under the policy in force.
+func (tx *writeTx) policyLetsRun(rec *call.Call) bool {
+	matched, body, valid := tx.readAgain(rec)
+	return valid && tx.decidePending(rec, matched, body).Action != rules.Cancel
 }

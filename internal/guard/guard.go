@@ -5,14 +5,10 @@
 package guard
 
 import (
-	"context"
-
 	"toolgate/config"
-	"toolgate/internal/active"
 	"toolgate/internal/change"
 	"toolgate/internal/request"
 	"toolgate/internal/schedule"
-	"toolgate/ledger"
 )
 
 // Guard is safe for concurrent use. Everything that it must remember is in the
@@ -30,16 +26,6 @@ type Guard struct {
 // New returns a Guard. Call Register too, or nothing that comes due is done.
 func New(db *change.DB, life *schedule.Lifetime, hasher *request.Hasher) *Guard {
 	return &Guard{db: db, life: life, hasher: hasher}
-}
-
-// Adopt puts a setup in force once these events are in the ledger, and then
-// cancels the holds that it would not let run.
-func (g *Guard) Adopt(ctx context.Context, setup *active.Setup, events ...ledger.Event) error {
-	if err := g.db.Adopt(ctx, setup, events...); err != nil {
-		return err
-	}
-	g.life.Start(func() { g.life.LogFailure(g.cancelOutdatedHolds(g.life.Serving(), setup)) })
-	return nil
 }
 
 // Config returns the config in force.

@@ -173,18 +173,19 @@ func TestRetentionTakesTheKeyTheBodyAndTheCallInTurn(t *testing.T) {
 			r.must(err)
 			return body != nil
 		}
-		// Sweeps run once each Horizon, so each change comes within that of its time.
+		// Sweeps run once each Horizon, so each change comes within two of those of its time.
+		const slack = 2 * txn.Horizon
 		r.pass(time.Minute - time.Millisecond)
 		equal(t, "whether the key replays", r.send(small, "k", "").Replayed, true)
-		r.pass(txn.Horizon)
+		r.pass(slack)
 		equal(t, "whether the key replays", r.send(small, "k", "").Replayed, false)
-		r.pass(time.Minute - txn.Horizon)
+		r.pass(time.Minute - slack)
 		equal(t, "whether the body is kept", hasBody(), true)
-		r.pass(txn.Horizon)
+		r.pass(slack)
 		equal(t, "whether the body is kept", hasBody(), false)
-		r.pass(time.Minute - txn.Horizon)
+		r.pass(time.Minute - slack)
 		r.wantState(id, call.Succeeded)
-		r.pass(txn.Horizon)
+		r.pass(slack)
 		equal(t, "the call", r.stored(id), nil)
 	})
 }

@@ -112,7 +112,7 @@ func (tx *writeTx) bindForRetries(rec *call.Call, held bool) {
 		rec.Dedupe = *dedupe
 	}
 	if tx.req.keyID != "" {
-		tx.BindKey(tx.req.keyID, rec)
+		tx.BindOwnKey(tx.req.keyID, rec)
 	}
 	if held || rec.Dedupe > 0 {
 		tx.BindFingerprint(rec)

@@ -34,6 +34,9 @@ func (p *Prober) ProbeIfDue(ctx context.Context, id string) error {
 		if rec == nil || rec.State != call.Unknown || rec.ProbeAt.IsZero() || tx.Now.Before(rec.ProbeAt) {
 			return nil, nil
 		}
+		if maker := tx.MakerOf(rec); maker == change.NewerReplica || maker == change.OlderReplica && !canProbe(tx, rec) {
+			return nil, nil
+		}
 		rec.ProbeAt = tx.Setup.Deadline(rec.Upstream, tx.Now).Add(records.SenderGrace)
 		tx.Save(rec)
 		return &probe{Prober: p, rec: rec}, nil

@@ -55,6 +55,10 @@ var (
 	// PasswordTries is by Digester.PasswordTriesID.
 	PasswordTries = txn.Table[RecentTries]{Prefix: 'T', Hot: true, Due: deleteAt(func(t *RecentTries) time.Time { return t.ForgottenAt })}
 
+	// Walk has one record: how far retention has got.
+	Walk = txn.Table[WalkProgress]{Prefix: 'R'}
+	// Fleet has one record: the gateways that share the store.
+	Fleet = txn.Table[Replicas]{Prefix: 'P'}
 	// WriteTest has one record, which is written only to see whether it can be.
 	WriteTest = txn.Table[time.Time]{Prefix: 'y'}
 )

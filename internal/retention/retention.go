@@ -1,11 +1,16 @@
 // Package retention deletes records once the config's `retention` lets it, and
 // never one that an unfinished call or saga still needs.
+//
+// Most of the store is calls, which walk.go takes in order of age. Other records, and
+// the calls that the walk has had to pass over, each have a due time and a job here.
 package retention
 
 import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"toolgate/internal/call"
 	"toolgate/internal/change"
@@ -14,18 +19,19 @@ import (
 	"toolgate/internal/txn"
 )
 
-// Register adds a job for each table whose records are deleted in time. Each
-// job deletes its record, or says when to look at it again.
-func Register(s *schedule.Scheduler, db *change.DB) {
+// Register adds the walk, and a job for each table whose records are deleted in
+// time. Each job deletes its record, or says when to look at it again. It may run early.
+func Register(s *schedule.Scheduler, db *change.DB, log zerolog.Logger) {
+	s.Repeat(walk{db: db, jobs: s, log: log}.run)
 	add := func(name string, table byte, sweep func(tx *change.Tx, id string)) {
 		s.Add(schedule.Job{Name: name, Lane: txn.Sweeps, Table: table, Run: func(ctx context.Context, id string) error {
-			return db.Update(ctx, func(tx *change.Tx) error {
-				sweep(tx, id)
-				return nil
-			})
+			if newer, err := db.Superseded(ctx); newer || err != nil {
+				return err // the newer policy may keep things longer
+			}
+			return update(ctx, db, func(tx *change.Tx) { sweep(tx, id) })
 		}})
 	}
-	add("delete a call", records.Calls.Prefix, sweepCall)
+	add("delete a call", records.Calls.Prefix, func(tx *change.Tx, id string) { sweepCall(tx, call.ID(id), notWalked) })
 	add("delete a saga", records.Sagas.Prefix, sweepSaga)
 	add("delete a key", records.Keys.Prefix, sweepKey)
 	add("delete a fingerprint", records.Fingerprints.Prefix, sweepFingerprint)
@@ -35,6 +41,24 @@ func Register(s *schedule.Scheduler, db *change.DB) {
 	add("delete a tool's definition", records.ToolDefinitions.Prefix, deleteWhenDue(&records.ToolDefinitions))
 	add("delete a session", records.Sessions.Prefix, deleteWhenDue(&records.Sessions))
 	add("delete a count of password tries", records.PasswordTries.Prefix, deleteWhenDue(&records.PasswordTries))
+}
+
+// update commits even to a full store, since it is what makes room in one.
+func update(ctx context.Context, db *change.DB, fn func(*change.Tx)) error {
+	return db.Update(ctx, func(tx *change.Tx) error {
+		tx.UseReserve()
+		fn(tx)
+		return nil
+	})
+}
+
+// reschedule sets a record's due time, and reports whether that has changed it. One
+// that is still to come is only brought forward, since looking early does no harm.
+func reschedule(tx *change.Tx, due *time.Time, next time.Time) (changed bool) {
+	if changed = !tx.Now.Before(*due) || next.Before(*due); changed {
+		*due = next
+	}
+	return changed
 }
 
 // deleteWhenDue sweeps a table whose records are of no use once they are due.
@@ -48,45 +72,21 @@ func deleteWhenDue[T any](table *txn.Table[T]) func(*change.Tx, string) {
 	}
 }
 
-// sweepCall deletes a call's request and answer, and in a later sweep the call.
-func sweepCall(tx *change.Tx, id string) {
-	rec := tx.Call(call.ID(id))
-	if rec == nil || !rec.State.Final() || tx.Now.Before(rec.SweepAt) {
-		return
-	}
-	tx.Save(rec)
-	if tx.CallIsNeeded(rec) {
-		rec.SweepAt = nextCheck(tx)
-		return
-	}
-	if until := rec.MattersUntil(); tx.Now.Before(until) {
-		rec.SweepAt = nextCheckBy(tx, until)
-		return
-	}
-	if !rec.Purged {
-		records.Bodies.Overwrite(tx.Tx, id, nil)
-		records.Answers.Overwrite(tx.Tx, id, nil)
-		records.Undos.Overwrite(tx.Tx, id, nil)
-		records.Readings.Overwrite(tx.Tx, id, nil)
-		// The summary and the evidence quote the body, so they go with it.
-		rec.Purged, rec.Summary = true, ""
-		for i := range rec.Reasons {
-			rec.Reasons[i].Evidence = nil
-		}
-	}
-	if rec.SweepAt = rec.EndedAt.Add(tx.Setup.Config.Retention.Calls); !tx.Now.Before(rec.SweepAt) {
-		records.Calls.Delete(tx.Tx, id)
-	}
-}
-
 func sweepSaga(tx *change.Tx, id string) {
-	switch saga := tx.Saga(id); {
-	case saga == nil || !saga.State.Final() || tx.Now.Before(saga.SweepAt):
-	case saga.IsNeeded():
-		saga.SweepAt = nextCheck(tx)
+	saga := tx.Saga(id)
+	if saga == nil || !saga.State.Final() {
+		return
+	}
+	next := saga.UpdatedAt.Add(tx.Setup.Config.Retention.Calls)
+	if !tx.Now.Before(next) {
+		if !saga.IsNeeded() {
+			tx.DeleteSaga(saga)
+			return
+		}
+		next = nextCheck(tx)
+	}
+	if reschedule(tx, &saga.SweepAt, next) {
 		tx.SaveSaga(saga, saga.State, "")
-	default:
-		tx.DeleteSaga(saga)
 	}
 }
 
@@ -101,19 +101,23 @@ func sweepFingerprint(tx *change.Tx, id string) {
 // sweepBinding deletes a binding once its call has stopped answering to it.
 func sweepBinding(tx *change.Tx, table *txn.Table[records.Binding], id string, answersUntil func(*call.Call) time.Time) {
 	b := table.Get(tx.Tx, id)
-	if b == nil || tx.Now.Before(b.SweepAt) {
+	if b == nil || b.SweepAt.IsZero() {
 		return
 	}
-	switch rec := tx.Call(b.Call); {
-	case rec != nil && tx.CallIsNeeded(rec):
-		b.SweepAt = nextCheck(tx)
-	case rec != nil && tx.Now.Before(answersUntil(rec)):
-		b.SweepAt = nextCheckBy(tx, answersUntil(rec))
-	default:
-		table.Delete(tx.Tx, id)
-		return
+	next := nextCheck(tx)
+	if !tx.Now.Before(b.SweepAt) {
+		switch rec := tx.Call(b.Call); {
+		case rec != nil && tx.CallIsNeeded(rec):
+		case rec != nil && tx.Now.Before(answersUntil(rec)):
+			next = nextCheckBy(tx, answersUntil(rec))
+		default:
+			table.Delete(tx.Tx, id)
+			return
+		}
 	}
-	table.Put(tx.Tx, id, b)
+	if reschedule(tx, &b.SweepAt, next) {
+		table.Put(tx.Tx, id, b)
+	}
 }
 
 // nextCheck is when to look again at a record that is needed for nobody knows how long.

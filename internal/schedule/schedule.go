@@ -10,6 +10,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ type Job struct {
 	// only in a transaction. The lane waits for it: whatever waits on the network
 	// belongs in a Pool, or in package dispatch.
 	Run func(ctx context.Context, id string) error
-	// Recover, if it is set, is what Scheduler.Recover runs in place of Run.
+	// Recover, if it is set, is what runs in place of Run when a lane is worked whole, due or not.
 	Recover func(ctx context.Context, id string) error
 }
 
@@ -65,9 +66,10 @@ type lane struct {
 
 // Scheduler is the one registry of jobs. Add them all, and then Start it.
 type Scheduler struct {
-	db    *txn.DB
-	life  *Lifetime
-	lanes map[txn.Lane]*lane
+	db       *txn.DB
+	life     *Lifetime
+	lanes    map[txn.Lane]*lane
+	repeated []func(context.Context) (more bool, err error)
 }
 
 // New returns a Scheduler with the lanes that package txn keeps, and no jobs.
@@ -97,12 +99,21 @@ func (s *Scheduler) Add(jobs ...Job) {
 	}
 }
 
+// Repeat adds work that finds what is due by itself. It runs once each txn.Horizon,
+// or again at once if it says that it has more to do. Its context ends when draining begins.
+func (s *Scheduler) Repeat(run func(context.Context) (more bool, err error)) {
+	s.repeated = append(s.repeated, run)
+}
+
 // Recover runs each job's Recover on all its records in the Sends lane, due or
 // not. It is for the start of a gateway whose store no other process can be
 // using, so that whoever began those sends must be dead.
-func (s *Scheduler) Recover(ctx context.Context) error {
-	_, err := s.pass(ctx, s.lanes[txn.Sends], true)
-	return err
+func (s *Scheduler) Recover(ctx context.Context) error { return s.RunAll(ctx, txn.Sends) }
+
+// RunAll runs the job of every record in a lane, due or not. It returns nil only if all have run.
+func (s *Scheduler) RunAll(ctx context.Context, name txn.Lane) error {
+	_, err := s.pass(ctx, s.lanes[name], true)
+	return cmp.Or(err, s.life.Serving().Err())
 }
 
 // Start works each lane on a goroutine of its own, so that a backlog in one
@@ -110,6 +121,18 @@ func (s *Scheduler) Recover(ctx context.Context) error {
 func (s *Scheduler) Start() {
 	for _, l := range s.lanes {
 		s.life.Loop(func() { s.work(l) })
+	}
+	for _, run := range s.repeated {
+		s.life.Loop(func() { Every(s.life.Serving(), txn.Horizon, func() { s.repeat(s.life.Serving(), run) }) })
+	}
+}
+
+func (s *Scheduler) repeat(ctx context.Context, run func(context.Context) (bool, error)) {
+	for more := true; more; {
+		var err error
+		more, err = run(ctx)
+		s.life.LogFailure(err)
+		more = more && err == nil
 	}
 }
 
@@ -138,7 +161,7 @@ func (s *Scheduler) work(l *lane) {
 
 // pass runs what is due in a lane, and returns the next due time if there is
 // one. An item that fails stays due, and does not keep the others waiting.
-func (s *Scheduler) pass(ctx context.Context, l *lane, recovering bool) (next time.Time, err error) {
+func (s *Scheduler) pass(ctx context.Context, l *lane, dueOrNot bool) (next time.Time, err error) {
 	var workers errgroup.Group
 	workers.SetLimit(laneWorkers)
 	var failures atomic.Int32
@@ -149,13 +172,13 @@ func (s *Scheduler) pass(ctx context.Context, l *lane, recovering bool) (next ti
 			break
 		}
 		for _, item := range items {
-			if !recovering && time.Now().Before(item.At) {
+			if !dueOrNot && time.Now().Before(item.At) {
 				next = item.At
 				break
 			}
 			last = item
 			workers.Go(func() error {
-				err := l.run(ctx, item, recovering)
+				err := l.run(ctx, item, dueOrNot)
 				if err != nil {
 					failures.Add(1)
 				}
@@ -169,13 +192,13 @@ func (s *Scheduler) pass(ctx context.Context, l *lane, recovering bool) (next ti
 	return next, errors.Join(err, workers.Wait())
 }
 
-func (l *lane) run(ctx context.Context, item txn.Item, recovering bool) error {
+func (l *lane) run(ctx context.Context, item txn.Item, dueOrNot bool) error {
 	job, registered := l.jobs[item.Prefix]
 	if !registered {
 		return fmt.Errorf("a record of the unknown kind %q is due", item.Prefix)
 	}
 	run := job.Run
-	if recovering && job.Recover != nil {
+	if dueOrNot && job.Recover != nil {
 		run = job.Recover
 	}
 	if err := run(ctx, item.ID); err != nil {

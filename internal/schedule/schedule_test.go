@@ -174,8 +174,8 @@ func TestAPoolRunsEachRecordOnceAtATimeAndBoundsEachPeerApart(t *testing.T) {
 			return nil
 		}))
 		r.Start()
-		// The third for the peer "a" starts as soon as the first has ended.
-		r.wantRang(time.Minute, "map[a1:9.5s a2:10.5s a3:19s b1:11.5s]")
+		// The third for the peer "a" starts once the first has ended, and its spacing has passed.
+		r.wantRang(time.Minute, "map[a1:9.5s a2:10.5s a3:19.005s b1:11.5s]")
 	})
 }
 

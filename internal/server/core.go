@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -31,6 +33,7 @@ type Core struct {
 	Guard     *guard.Guard
 	Decisions *review.Decisions
 	Notifier  *notify.Notifier
+	prober    *reconcile.Prober
 	// stopSealing returns once the last entries are sealed.
 	stopSealing func()
 }
@@ -53,24 +56,32 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	c := &Core{
 		Life: life, DB: db, Guard: guard.New(db, life, request.NewHasher(fingerprintKey[:])),
 		Decisions: review.New(db, prober), Notifier: notify.New(db.Records, life, db.Config, consoleURL),
-		stopSealing: func() {},
+		prober: prober, stopSealing: func() {},
 	}
 
 	// Every job that a gateway runs is registered here.
 	jobs := schedule.New(db.Records, life)
 	c.Guard.Register(jobs, prober)
 	c.Notifier.Register(jobs)
-	retention.Register(jobs, db)
+	retention.Register(jobs, db, log)
+	if !s.Exclusive() {
+		db.ShareStore()
+	}
 
 	err = c.adopt(ctx, settings, ledger.Started, ledger.PolicyLoaded)
 	if err == nil && s.Exclusive() {
-		err = jobs.Recover(ctx)
+		if err = jobs.Recover(ctx); errors.Is(err, store.ErrFull) {
+			err = nil // those sends end at their deadlines, once there is room
+		}
 	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	jobs.Start()
+	if !s.Exclusive() {
+		life.Loop(c.followReplicas)
+	}
 	life.Loop(func() { db.KeepFlushing(life.Alive()) })
 	life.Loop(func() { schedule.Every(life.Serving(), time.Second, func() { db.Space.Measure(life.Serving()) }) })
 	c.stopSealing = run(book.Run)
@@ -87,7 +98,42 @@ func (c *Core) adopt(ctx context.Context, settings Settings, events ...ledger.Ev
 	if err != nil {
 		return err
 	}
-	return c.Guard.Adopt(ctx, setup, events...)
+	if err := c.DB.Adopt(ctx, setup, events...); err != nil {
+		return err
+	}
+	c.catchUp()
+	return nil
+}
+
+// catchUp applies the policy in force to the calls that were made under others.
+func (c *Core) catchUp() {
+	c.Life.Start(func() {
+		const retryAfter = 5 * time.Second
+		ctx, done := context.WithCancel(c.Life.Serving())
+		defer done()
+		schedule.Every(ctx, retryAfter, func() {
+			err := errors.Join(c.Guard.CancelOutdatedHolds(ctx), c.prober.ResumeProbes(ctx))
+			if c.Life.LogFailure(err); !errors.Is(err, store.ErrUnavailable) {
+				done()
+			}
+		})
+	})
+}
+
+// followReplicas keeps this gateway on the list of replicas. When the last of them with
+// some other policy has gone, it catches up with what those have left behind.
+func (c *Core) followReplicas() {
+	var before records.Replicas
+	schedule.Every(c.Life.Serving(), change.RenewEvery, func() {
+		now, err := c.DB.RenewMembership(c.Life.Serving())
+		if c.Life.LogFailure(err); now == nil || err != nil {
+			return
+		}
+		if slices.ContainsFunc(before, func(r records.Replica) bool { return now.Since(r.Policy).IsZero() }) {
+			c.catchUp()
+		}
+		before = now
+	})
 }
 
 // Close cuts off whatever is still being sent, and writes and seals the last entries.
