@@ -101,9 +101,13 @@ func TestBodiesAreBoundedInSizeTimeAndTotal(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer slow.Close()
-	fmt.Fprint(slow, head+"Content-Length: 30000\r\nExpect: 100-continue\r\n\r\n")
-	_, _ = slow.Read(make([]byte, 1)) // by now the gateway has set its memory aside
-	equal(t, "Retry-After", g.Send(pay, full).WantRefusal(503, refusal.Overloaded).Header.Get("Retry-After"), "1")
+	fmt.Fprint(slow, head+"Content-Length: 30000\r\n\r\n"+full[:20000])
+	var refused gatetest.Answer
+	gatetest.Eventually(t, "the part that has come to be counted", func() bool {
+		refused = g.Send(pay, full)
+		return refused.Status != 201
+	})
+	equal(t, "Retry-After", refused.WantRefusal(503, refusal.Overloaded).Header.Get("Retry-After"), "1")
 	slow.Close()
 	gatetest.Eventually(t, "the memory to be free", func() bool { return g.Send(pay, full).Status == 201 })
 }

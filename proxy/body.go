@@ -12,11 +12,15 @@ import (
 	"toolgate/internal/refusal"
 )
 
-// firstBuffer is the most memory that a request gets for a body it has only announced.
-const firstBuffer = 64 << 10
+const (
+	// firstBuffer is the most memory that a request gets for a body it has only announced.
+	firstBuffer = 4 << 10
+	// lingerForBody is how long the body of a request that there is no room for may go on arriving.
+	lingerForBody = 100 * time.Millisecond
+)
 
 // readBody reads the whole body, within the limits on its size, on its time,
-// and on all bodies together.
+// and on its caller's share of memory.
 func (x *exchange) readBody() ([]byte, error) {
 	r, limits := x.r, x.config.Limits
 	if r.ContentLength == 0 {
@@ -27,18 +31,18 @@ func (x *exchange) readBody() ([]byte, error) {
 		return refusal.New(refusal.BodyTooLarge, "The body is larger than the gateway's limit of %s.", humanize.IBytes(uint64(limit)))
 	}
 	// One byte more than is expected leaves room to see the end, or the excess.
-	want, first := limit+1, int64(firstBuffer/16)
+	want := limit + 1
 	if r.ContentLength > limit {
 		return nil, tooLarge()
 	} else if r.ContentLength > 0 {
-		want, first = r.ContentLength+1, firstBuffer
+		want = r.ContentLength + 1
 	}
 	var body []byte
 	for {
 		if len(body) == cap(body) {
-			size := min(want, max(first, 4*int64(cap(body))))
-			if !x.reserve(size - int64(cap(body))) {
-				return nil, refusal.New(refusal.Overloaded, "The gateway has too many request bodies in memory. Send the request again shortly.")
+			size := min(want, max(firstBuffer, 4*int64(cap(body))))
+			if err := x.in.Lease.Take(size - int64(cap(body))); err != nil {
+				return nil, err
 			}
 			body = append(make([]byte, 0, size), body...)
 		}
@@ -49,6 +53,7 @@ func (x *exchange) readBody() ([]byte, error) {
 			return nil, tooLarge()
 		case err == io.EOF:
 			_ = x.control.SetReadDeadline(time.Time{}) // a hold may outlast it
+			x.bodyRead = true
 			return body, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return nil, refusal.New(refusal.InvalidRequest, "The body took longer than the gateway's limit of %s to arrive.", limits.BodyTimeout)
@@ -56,13 +61,6 @@ func (x *exchange) readBody() ([]byte, error) {
 			return nil, refusal.New(refusal.InvalidRequest, "The body broke off before its end.")
 		}
 	}
-}
-
-// reserve counts memory against the total, until the exchange finishes.
-func (x *exchange) reserve(size int64) bool {
-	x.reserved += size
-	total := x.proxy.buffered.Add(size)
-	return total <= int64(x.config.Limits.Memory) || total == x.reserved
 }
 
 // pacedBody gives the agent a limited time to take each part of an answer, but

@@ -10,6 +10,8 @@ import (
 	"toolgate/config"
 	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
+	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/internal/wire"
 )
 
@@ -26,7 +28,9 @@ type exchange struct {
 	base     string
 	upstream *config.Upstream
 	in       guard.Incoming
-	reserved int64
+	bodyRead bool
+	// idle gives up the connection's claim to stay open. It is set together with in.Lease.
+	idle func()
 
 	reply guard.Reply
 	// status stays 0 for the gateway's own routes, which are not reported as calls.
@@ -41,6 +45,16 @@ func newExchange(p *Proxy, w http.ResponseWriter, r *http.Request) *exchange {
 		_ = x.control.SetReadDeadline(x.began.Add(x.config.Limits.BodyTimeout))
 	}
 	return x
+}
+
+// openLease counts the request against its caller's share.
+func (x *exchange) openLease() (err error) {
+	caller := x.in.Caller.ID()
+	x.in.Lease, err = x.proxy.memory.Open(caller, int64(len(x.r.RequestURI))+request.HeaderSize(x.r.Header), int64(x.config.Limits.Memory))
+	if err == nil {
+		x.idle = share.Busy(x.r, caller)
+	}
+	return err
 }
 
 // label adds what the gateway says of a call to its answer.
@@ -67,6 +81,11 @@ func (x *exchange) refusalResponse() *http.Response {
 	x.status = problem.Status
 	response := problemResponse(problem)
 	label(response.Header, x.reply)
+	if x.reply.Refusal.Code == refusal.Overloaded && x.r.ProtoMajor == 1 && !x.bodyRead {
+		// The server would otherwise keep the connection, and wait for the rest of the body.
+		x.w.Header().Set("Connection", "close")
+		_ = x.control.SetReadDeadline(time.Now().Add(lingerForBody))
+	}
 	return response
 }
 
@@ -84,7 +103,10 @@ func jsonResponse[T any](status int, header http.Header, value T) *http.Response
 
 // finish frees the request's memory, and reports the call.
 func (x *exchange) finish() {
-	x.proxy.buffered.Add(-x.reserved)
+	if x.in.Lease != nil {
+		x.in.Lease.Close()
+		x.idle()
+	}
 	if x.status == 0 {
 		return
 	}

@@ -21,7 +21,13 @@ func (x *exchange) exchangeMCP() *http.Response {
 	envelope := &mcp.Envelope{Caller: x.in.Caller}
 	var fault *mcp.Fault
 	if req.Method == http.MethodPost {
+		if err := x.in.Lease.TakeTurnToParse(x.r.Context()); err != nil {
+			x.reply.Refusal = refusal.From(err, x.proxy.log)
+			return nil
+		}
 		envelope.Request, fault = mcp.ReadRequest(req.Header, req.Body)
+		x.in.Lease.Count(int64(len(envelope.Request.Message)))
+		x.in.Lease.EndTurn()
 	}
 	envelope.Transport, x.in.MCP = mcp.TakeTransport(req.Header), envelope
 	turnAway := func(status int, code mcp.Code, detail string) *http.Response {

@@ -62,6 +62,9 @@ func asJSON[T any](handle func(ownRequest) (T, error)) func(ownRequest) (*http.R
 
 func (x *exchange) serveOwn(escapedPath string) *http.Response {
 	response, err := x.routeOwn(escapedPath)
+	if err == nil && x.r.Method == http.MethodGet { // a result can be large, and stays in memory until it has been read
+		err = x.in.Lease.Take(response.ContentLength)
+	}
 	if err != nil {
 		return problemResponse(wire.NewProblem(refusal.From(err, x.proxy.log), nil))
 	}

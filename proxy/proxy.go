@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/rs/zerolog"
@@ -15,6 +14,7 @@ import (
 	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/internal/wire"
 )
 
@@ -29,8 +29,7 @@ type Proxy struct {
 	log     zerolog.Logger
 	own     *chi.Mux
 	observe func(*http.Request, Summary)
-	// buffered is the size of the request bodies now in memory.
-	buffered atomic.Int64
+	memory  share.Memory
 }
 
 // New returns a Proxy in front of g.
@@ -69,6 +68,9 @@ func (x *exchange) serve(listen string) (*http.Response, error) {
 	}
 	wire.DropOwnCookies(r.Header)
 	if x.in.Caller, err = x.identify(); err != nil {
+		return nil, err
+	}
+	if err := x.openLease(); err != nil {
 		return nil, err
 	}
 	if strings.HasPrefix(path, ownPrefix) {

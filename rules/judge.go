@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 
@@ -41,27 +42,28 @@ type cause struct {
 
 // Judge returns a call's verdict. The error is a *refusal.Error.
 func (t *Tool) Judge(s *request.Scope) (Verdict, error) {
-	j := judgement{redact: t.Redact}
+	j := judgement{redact: t.Redact, ctx: context.Background()}
 	return j.run(t, s)
 }
 
 // JudgeAheadOfSnapshot is Judge for a call whose `before` read has not been made
 // yet. It leaves out whatever that read could decide, so a call that it denies is
-// denied whatever the read would say.
-func (t *Tool) JudgeAheadOfSnapshot(s *request.Scope) (Verdict, error) {
-	j := judgement{redact: t.Redact, snapshotToCome: t.ReadsBefore()}
+// denied whatever the read would say. It stops with the error of ctx if that ends.
+func (t *Tool) JudgeAheadOfSnapshot(ctx context.Context, s *request.Scope) (Verdict, error) {
+	j := judgement{redact: t.Redact, snapshotToCome: t.ReadsBefore(), ctx: ctx}
 	return j.run(t, s)
 }
 
 // Explain is Judge, with a trace of every rule.
 func (t *Tool) Explain(s *request.Scope) (Verdict, []Trace, error) {
-	j := judgement{redact: t.Redact, explain: true}
+	j := judgement{redact: t.Redact, explain: true, ctx: context.Background()}
 	verdict, err := j.run(t, s)
 	return verdict, j.traces, err
 }
 
 // judgement gathers one verdict.
 type judgement struct {
+	ctx            context.Context
 	redact         []request.Field
 	explain        bool
 	snapshotToCome bool
@@ -119,6 +121,9 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 	effect := declared
 	var seen statements
 	for _, r := range t.rules {
+		if err := j.ctx.Err(); err != nil {
+			return "", err
+		}
 		before := len(j.causes)
 		if err := j.rule(r, s, effect != config.Read, &seen); err != nil {
 			return "", err

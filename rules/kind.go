@@ -20,9 +20,14 @@ import (
 	"toolgate/rules/urlrule"
 )
 
-// maxTexts bounds the elements that one rule parses: a parser's fixed cost makes
-// many short texts far dearer than one long one.
-const maxTexts = 1000
+const (
+	// maxTexts bounds the elements that one rule parses: a parser's fixed cost makes
+	// many short texts far dearer than one long one.
+	maxTexts = 1000
+	// maxProgramBytes bounds a list of statements or commands together, as their own
+	// limits bound each. A list must not be a way to have more parsed.
+	maxProgramBytes = 256 << 10
+)
 
 var checkers = map[config.Kind]func(config.Rule) (finding.Checker, error){
 	config.KindSQL:     sqlrule.New,
@@ -161,12 +166,14 @@ func (j *judgement) check(r *rule, s *request.Scope, write bool, seen *statement
 		}
 		return nil
 	}
-	count := 0
+	if excess := r.excess(values); excess != "" {
+		seen.writes = seen.writes || r.decidesEffect()
+		j.found(r, first, r.checker.Invalid(excess))
+		return nil
+	}
 	for v := range elements(values) {
-		if count++; count > maxTexts {
-			seen.writes = seen.writes || r.decidesEffect()
-			j.found(r, first, r.checker.Invalid(fmt.Sprintf("%s has more than %d elements.", r.fields[0], maxTexts)))
-			break
+		if err := j.ctx.Err(); err != nil {
+			return err
 		}
 		findings := r.findings(v, write)
 		if r.decidesEffect() {
@@ -182,6 +189,22 @@ func (j *judgement) check(r *rule, s *request.Scope, write bool, seen *statement
 		}
 	}
 	return nil
+}
+
+// excess says how a field's elements are too much to parse, or is "".
+func (r *rule) excess(values []request.Value) string {
+	isProgram := r.decidesEffect() || r.spec.Kind == config.KindShell
+	count, size := 0, 0
+	for v := range elements(values) {
+		text, _ := v.Text()
+		switch count, size = count+1, size+len(text); {
+		case count > maxTexts:
+			return fmt.Sprintf("%s has more than %d elements.", r.fields[0], maxTexts)
+		case count > 1 && isProgram && size > maxProgramBytes:
+			return fmt.Sprintf("The elements of %s are together longer than %d bytes.", r.fields[0], maxProgramBytes)
+		}
+	}
+	return ""
 }
 
 func (r *rule) findings(v request.Value, write bool) []finding.Finding {

@@ -86,7 +86,6 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
-	tuneRuntime(cmd.Context(), settings.Config)
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	hangups := make(chan os.Signal, 1)
@@ -102,6 +101,7 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
+	tuneRuntime(cmd.Context(), srv.Config)
 	announce(cmd, srv, settings.Config)
 	if flags.upstream != "" {
 		printf(cmd, "With no config, GET and HEAD pass, and every other request is held for approval.\n")

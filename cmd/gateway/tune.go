@@ -9,42 +9,52 @@ import (
 	"time"
 
 	"toolgate/config"
+	"toolgate/internal/schedule"
 )
 
 const (
 	// headroom is the garbage that even a small heap may gather, so that it is
 	// not collected every few hundred requests.
 	headroom = 40 << 20
-	// manyGoroutines is the count at about 2,000 open requests. Above it garbage is
-	// collected early, since at Go's default it could double the memory that those
-	// requests already use.
-	manyGoroutines = 4000
+	// runtimeOverhead is room for what Go itself keeps, besides the heap and the stacks.
+	runtimeOverhead = 16 << 20
 )
 
 // tuneRuntime paces the garbage collector and, with SQLite, adds a processor. It
 // skips either step if the operator has set Go's own variables for it.
-func tuneRuntime(ctx context.Context, cfg *config.Config) {
+func tuneRuntime(ctx context.Context, current func() *config.Config) {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		go paceCollector(ctx)
+		go paceCollector(ctx, current)
 	}
 	// SQLite's one writer is in and out of system calls. With a processor to spare
 	// it need not queue behind the requests, which all wait for it.
-	if os.Getenv("GOMAXPROCS") == "" && cfg.Redis == nil {
+	if os.Getenv("GOMAXPROCS") == "" && current().Redis == nil {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	}
 }
 
-func paceCollector(ctx context.Context) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for current := 100; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		metrics.Read(live)
-		percent := 100 * int(max(1, headroom/max(live[0].Value.Uint64(), 4<<20)))
-		if runtime.NumGoroutine() > manyGoroutines {
-			percent = 10
-		}
-		if percent != current {
-			current = percent
-			debug.SetGCPercent(percent)
-		}
+// paceCollector lets a small heap gather more garbage than Go would, and a large one
+// less, so that the process stays within twice limits.memory of its size when idle.
+func paceCollector(ctx context.Context, current func() *config.Config) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	inUse := func() (heap, all int64) {
+		metrics.Read(samples)
+		heap = int64(samples[0].Value.Uint64())
+		return heap, heap + int64(samples[1].Value.Uint64())
 	}
+	debug.FreeOSMemory() // of compiling the rules
+	_, idle := inUse()
+	var percent, ceiling int64
+	schedule.Every(ctx, 100*time.Millisecond, func() {
+		heap, all := inUse()
+		if next := 100 * max(1, headroom/max(heap, 4<<20)); next != percent {
+			percent = next
+			debug.SetGCPercent(int(percent))
+		}
+		// A ceiling below what is really in use would have the collector run without a pause.
+		if next := runtimeOverhead + max(idle+int64(current().Limits.Memory)*3/2, all*5/4); next != ceiling {
+			ceiling = next
+			debug.SetMemoryLimit(ceiling)
+		}
+	})
 }

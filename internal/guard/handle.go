@@ -11,6 +11,7 @@ import (
 	"toolgate/internal/mcp"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/rules"
 )
 
@@ -18,6 +19,8 @@ import (
 type Incoming struct {
 	Caller  request.Caller
 	Request request.Request
+	// Lease counts what the request holds against its caller's share. The listener closes it.
+	Lease *share.Lease
 	// Host is the one the agent addressed.
 	Host string
 	// Key and Saga are empty where the request has none.
@@ -41,6 +44,10 @@ type liveRequest struct {
 	setup *active.Setup
 	tool  *rules.Tool
 	scope request.Scope
+	// parsedSize is what the lease counts for the scope and the snapshot.
+	parsedSize int64
+	// large says that the request keeps its turn while it is stored or read from the store.
+	large bool
 	// verdict leaves out what a `before` read could decide.
 	verdict rules.Verdict
 	// verdictErr is why the rules gave no verdict. It is held back until it is
@@ -66,18 +73,22 @@ var errWebSocket = refusal.New(refusal.Denied,
 // goes on after ctx ends.
 func (g *Guard) Handle(ctx context.Context, in *Incoming) Reply {
 	req := &liveRequest{Incoming: in, ctx: ctx, arrived: time.Now()}
-	reply := g.finishReply(req, g.serve(req))
+	reply := g.finishReply(req, g.countAnswer(req, g.serve(req)))
 	g.recordReply(req, reply)
 	return reply
 }
 
 func (g *Guard) serve(req *liveRequest) Reply {
+	defer req.Lease.EndTurn()
 	if err := req.judge(g.db.Setup()); err != nil {
 		return g.replyWithError(err)
 	}
 	plainRead := req.isPlainRead()
 	if mayUpgrade := plainRead && req.tool.MayUpgrade(); req.Upgrade && !mayUpgrade {
 		return Reply{Refusal: errWebSocket}
+	}
+	if plainRead || req.MCP != nil { // these may wait on the network next
+		req.Lease.EndTurn()
 	}
 	if plainRead && g.toolIsAsPinned(req) {
 		return g.passRead(req)
@@ -92,17 +103,24 @@ func (g *Guard) serve(req *liveRequest) Reply {
 	return g.runWrite(req)
 }
 
-// judge finds the request's tool and verdict under a setup.
+// judge finds the request's tool and verdict under a setup. It leaves the
+// request with its caller's turn.
 func (req *liveRequest) judge(setup *active.Setup) (err error) {
-	req.setup, req.snapshot = setup, snapshot{}
+	req.setup = setup
+	req.forgetParsed()
 	if !approvals.KnownCaller(setup.Config, req.Caller) {
 		return refusal.New(refusal.Unauthenticated, "This agent is no longer configured as it was.")
+	}
+	if err := req.Lease.TakeTurnToParse(req.ctx); err != nil {
+		return err
 	}
 	if req.tool, req.scope, err = setup.Read(&req.Request, req.Caller); err != nil {
 		return err
 	}
-	req.verdict, req.verdictErr = req.tool.JudgeAheadOfSnapshot(&req.scope)
-	return nil
+	req.countParsed(req.scope.Input.Size())
+	req.large = req.parsedSize > largeRequest
+	req.verdict, req.verdictErr = req.tool.JudgeAheadOfSnapshot(req.ctx, &req.scope)
+	return req.ctx.Err()
 }
 
 // isPlainRead reports whether the request is a read that passes and needs no

@@ -21,6 +21,7 @@ import (
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/server"
+	"toolgate/internal/share"
 	"toolgate/internal/store"
 	"toolgate/internal/store/sqlite"
 )
@@ -121,7 +122,10 @@ func (r *rig) pass(d time.Duration) {
 }
 
 func (r *rig) send(body, key, saga string) guard.Reply {
-	return r.Guard.Handle(r.t.Context(), &guard.Incoming{Key: key, Saga: saga, Request: request.Request{
+	lease, err := new(share.Memory).Open("", 0, 1<<20)
+	r.must(err)
+	defer lease.Close()
+	return r.Guard.Handle(r.t.Context(), &guard.Incoming{Lease: lease, Key: key, Saga: saga, Request: request.Request{
 		Upstream: "bank", Method: http.MethodPost, Path: "/pay", Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(body),
 	}})
 }

@@ -169,6 +169,7 @@ func (g *Guard) sendForTask(ctx context.Context, poll *Incoming, rec *call.Call)
 		req.MCP = poll.MCP.AsCall(mcp.JSON(body.Request.Task))
 	}
 	req.Request, req.Saga = body.Request, rec.Saga
+	defer req.Lease.EndTurn()
 	if err := req.judge(g.db.Setup()); err != nil {
 		return g.replyWithError(err)
 	}

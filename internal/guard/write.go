@@ -37,6 +37,9 @@ import (
 // runWrite takes a judged request to its answer.
 func (g *Guard) runWrite(req *liveRequest) Reply {
 	for {
+		if err := req.Lease.TakeTurn(req.ctx); err != nil {
+			return g.replyWithError(err)
+		}
 		g.identify(req)
 		next, err := g.commitAndSend(req.ctx, req, req.snapshot, (*writeTx).admit) // step 1, and 3 and 4 if it gets there
 		if err != nil {
@@ -107,24 +110,38 @@ type writeTx struct {
 // A transaction must not wait on the network, so that is fetched here, and the step runs again.
 func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
 	for {
-		var last *writeTx
-		var over <-chan struct{}
-		over, err = dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-			last = &writeTx{Tx: tx, guard: g, req: req, snapshot: snap}
-			next = step(last)
-			if rec := next.reply.Call; rec != nil {
-				next.reply.Saga = tx.SagaState(rec)
-			}
-			return next.attempt, nil
+		err = req.inTurn(func() (err error) {
+			next, err = g.commitOnce(ctx, req, snap, step)
+			return err
 		})
-		if err == nil && last.stored > 0 {
-			g.db.Space.Add(req.Caller.Name(), last.stored)
-		}
-		if next.over = over; err != nil || next.needSnapshot == nil {
+		if err != nil || next.needSnapshot == nil {
 			return next, err
 		}
-		snap = g.fetchSnapshot(next.needSnapshot)
+		if snap = g.fetchSnapshot(next.needSnapshot); req != nil {
+			req.countParsed(snap.before.Size())
+		}
 	}
+}
+
+func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
+	var stored int64
+	over, err := dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
+		write := &writeTx{Tx: tx, guard: g, req: req, snapshot: snap}
+		next = step(write)
+		stored = write.stored
+		if rec := next.reply.Call; rec != nil {
+			next.reply.Saga = tx.SagaState(rec)
+		}
+		return next.attempt, nil
+	})
+	if next.over = over; req == nil || err != nil {
+		return next, err
+	}
+	g.db.Space.Add(req.Caller.Name(), stored)
+	if next.attempt != nil {
+		req.countSend(next.attempt, over)
+	}
+	return next, nil
 }
 
 // decide asks the rules what to do with a call. Every transaction that can claim
@@ -236,6 +253,7 @@ func (tx *writeTx) startCall() nextAction {
 // is something other than waiting to do, or the request has waited long enough.
 func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
 	id := next.reply.Call.ID
+	req.shrinkToWait(id)
 	w := waiter{guard: g, req: req}
 	defer w.close()
 	for next.wait && w.waitForChange(next.reply.Call) {

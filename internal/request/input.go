@@ -56,6 +56,12 @@ func Read(req *Request, limits Limits) (*Input, error) {
 	return in, nil
 }
 
+// Size is about how much memory the input takes, besides its Request.
+func (in *Input) Size() int64 {
+	const perName, perSegment = 400, 16
+	return int64(len(in.body.text) + perName*(in.body.form.names+in.query.names) + perSegment*len(in.segments))
+}
+
 // Segments returns the path's segments, percent-decoded, without empty ones.
 // The caller must not change them.
 func (in *Input) Segments() []string { return in.segments }

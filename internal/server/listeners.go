@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
+	"toolgate/internal/share"
 )
 
 const (
@@ -83,12 +84,16 @@ func newListener(address string, files *config.ListenerTLS, log zerolog.Logger) 
 	return &listener{Listener: socket, url: "http://" + reachable.String()}, nil
 }
 
-func (ls listeners) serve(cfg *config.Config, log zerolog.Logger, admin http.Handler, agents func(listen string) http.Handler) {
+func (ls listeners) serve(current func() *config.Config, log zerolog.Logger, admin http.Handler, agents func(listen string) http.Handler) {
+	cfg, idle := current(), share.NewIdle(func() int64 { return int64(current().Limits.Memory) })
 	start := func(l *listener, handler http.Handler) {
 		// No server-wide deadline on writing: it would cut streams and holds short.
 		l.server = &http.Server{
 			Handler: handler, ReadHeaderTimeout: cfg.Limits.HeaderTimeout, IdleTimeout: idleTimeout,
 			MaxHeaderBytes: maxHeaders, DisableGeneralOptionsHandler: true, ErrorLog: stdlog.New(warnings{log}, "", 0),
+		}
+		if l != ls.admin {
+			idle.Watch(l.server)
 		}
 		go func() {
 			if err := l.server.Serve(l); !errors.Is(err, http.ErrServerClosed) {

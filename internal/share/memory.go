@@ -1,0 +1,156 @@
+// Package share keeps one caller from taking what the others need: memory, time to
+// judge requests, connections, and room in the store.
+package share
+
+import (
+	"sync"
+
+	"toolgate/internal/refusal"
+)
+
+const (
+	// requestCost is about what an open request takes before it has a body: its
+	// connection's buffers, and the stacks of its goroutines.
+	requestCost = 32 << 10
+	// freeRequests are not charged that, so that a small limit still lets many run at once.
+	freeRequests = 256
+)
+
+// retryAdvice ends each refusal, which may be of a retry.
+const retryAdvice = " An earlier attempt may have run: send the same request, under the same key, again shortly."
+
+var errNoMemory = refusal.New(refusal.Overloaded, "This caller's open requests have used its share of the gateway's memory."+retryAdvice)
+
+// Memory shares out the memory that requests hold. A caller may take more only while
+// as much as it then holds stays free. So one alone gets half, a second a quarter, and
+// there is always some left for the next. The zero Memory is ready for concurrent use.
+type Memory struct {
+	mu      sync.Mutex
+	callers map[string]*caller
+	// total is the sum of the callers' counted.
+	total int64
+	open  int
+}
+
+// caller is one that has requests open.
+type caller struct {
+	id     string
+	leases int
+	held   int64
+	// counted is held, up to half of the limit. What one large request takes beyond that shuts nobody else out.
+	counted int64
+	turns   chan struct{}
+	bodies  map[string]*sharedBody
+}
+
+// Lease is what one request holds. Its methods are for one goroutine at a time.
+type Lease struct {
+	memory *Memory
+	caller *caller
+	limit  int64
+	held   int64
+
+	hasTurn bool
+	shared  *sharedBody
+	// outlivedBy is closed when work that the request began is over.
+	outlivedBy <-chan struct{}
+}
+
+// Open begins a request whose line and headers have this size. Limit is for all
+// callers together. The error is a refusal. Close must follow unless there is one.
+func (m *Memory) Open(callerID string, headSize, limit int64) (*Lease, error) {
+	const ordinaryHead = 4 << 10
+	m.mu.Lock()
+	c := m.callers[callerID]
+	if c == nil {
+		c = &caller{id: callerID, turns: make(chan struct{}, turnsPerCaller())}
+		if m.callers == nil {
+			m.callers = map[string]*caller{}
+		}
+		m.callers[callerID] = c
+	}
+	c.leases++
+	cost := max(headSize-ordinaryHead, 0)
+	if m.open++; m.open > freeRequests {
+		cost += max(requestCost, limit/maxConnections())
+	}
+	m.mu.Unlock()
+
+	l := &Lease{memory: m, caller: c, limit: limit}
+	if err := l.Take(cost); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// Take counts memory that the request is about to use, or returns a refusal.
+func (l *Lease) Take(size int64) error {
+	l.memory.mu.Lock()
+	defer l.memory.mu.Unlock()
+	if size > 0 && !l.fits(size) {
+		return errNoMemory
+	}
+	l.add(size)
+	return nil
+}
+
+// Count is Take for memory that is in use already, or with a negative size, no longer is.
+// If that is more than the caller's share, its next requests are refused.
+func (l *Lease) Count(size int64) {
+	l.memory.mu.Lock()
+	defer l.memory.mu.Unlock()
+	l.add(size)
+}
+
+func (l *Lease) fits(size int64) bool {
+	held, others := l.caller.held+size, l.memory.total-l.caller.counted
+	// The largest request must be able to run, whatever the limit.
+	alone := l.caller.held-l.held <= l.limit/16 && others < l.limit/2
+	return held <= l.limit-others-held || alone
+}
+
+func (l *Lease) add(size int64) {
+	l.held += size
+	l.addToCaller(size)
+}
+
+func (l *Lease) addToCaller(size int64) {
+	c := l.caller
+	c.held += size
+	counted := min(c.held, l.limit/2)
+	l.memory.total, c.counted = l.memory.total+counted-c.counted, counted
+}
+
+// HoldUntil keeps the request's memory counted after Close, until over is closed.
+func (l *Lease) HoldUntil(over <-chan struct{}) { l.outlivedBy = over }
+
+// Close gives back all that the request holds.
+func (l *Lease) Close() {
+	l.EndTurn()
+	if l.outlivedBy == nil {
+		l.release()
+		return
+	}
+	select {
+	case <-l.outlivedBy:
+		l.release()
+	default:
+		go func() {
+			<-l.outlivedBy
+			l.release()
+		}()
+	}
+}
+
+func (l *Lease) release() {
+	m := l.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	l.leaveBody()
+	l.add(-l.held)
+	m.open--
+	if l.caller.leases--; l.caller.leases == 0 {
+		delete(m.callers, l.caller.id)
+	}
+}
