@@ -38,10 +38,11 @@ linters:
           deny:
             - {pkg: toolgate/, desc: config is the lowest layer}
         foundations:
-          files: ["**/internal/{request,refusal,display,upstream,txn,vault,store}/**", "!$test"]
+          files: ["**/internal/{request,refusal,disk,display,upstream,txn,vault,store}/**", "!$test"]
           list-mode: lax
           allow:
             - toolgate/config
+            - toolgate/internal/disk
             - toolgate/internal/display
             - toolgate/internal/refusal
             - toolgate/internal/request

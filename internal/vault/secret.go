@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"toolgate/config"
+	"toolgate/internal/disk"
 )
 
 // secretFile holds the generated secret, in the data folder.
@@ -50,16 +50,13 @@ func Generate(cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
+	defer os.Remove(file.Name())
 	_, err = file.WriteString(rand.Text() + rand.Text() + "\n")
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil || runtime.GOOS == "windows" {
-		return err // Windows cannot sync a folder
-	}
-	dir, err := os.Open(cfg.DataDir)
-	if err != nil {
+	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return disk.SyncFolder(cfg.DataDir)
 }

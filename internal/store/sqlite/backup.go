@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"toolgate/internal/disk"
 )
 
 // Backup writes a copy of the store at path, as of one moment, to a new file.
@@ -38,7 +40,10 @@ func backup(ctx context.Context, path, to string) error {
 	if err := errors.Join(vacuumInto(ctx, path, partial.Name()), partial.Sync(), partial.Close()); err != nil {
 		return err
 	}
-	return os.Rename(partial.Name(), to)
+	if err := os.Rename(partial.Name(), to); err != nil {
+		return err
+	}
+	return disk.SyncFolder(filepath.Dir(to))
 }
 
 func vacuumInto(ctx context.Context, path, to string) error {

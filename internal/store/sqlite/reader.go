@@ -16,6 +16,7 @@ var readPragmas = []string{"busy_timeout(5000)", "cache_size(-512)"}
 // reader answers queries from a few read-only connections. Each query is a
 // transaction of its own, so no caller can keep the WAL from being reused.
 type reader struct {
+	path    string
 	idle    chan *conn
 	closing sync.Once
 }
@@ -25,7 +26,7 @@ func openReader(path string) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{idle: make(chan *conn, readConnections)}
+	r := &reader{path: path, idle: make(chan *conn, readConnections)}
 	for range readConnections {
 		c, err := connect(dsn(path, "ro", readPragmas...))
 		if err == nil {

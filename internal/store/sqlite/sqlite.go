@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"toolgate/internal/disk"
 	"toolgate/internal/store"
 )
 
@@ -77,7 +78,21 @@ func create(path string) error {
 	} else if err != nil {
 		return err
 	}
-	return f.Close()
+	return errors.Join(f.Close(), syncFolders(path))
+}
+
+// syncFolders makes a new file's name durable, and those of the folders above it,
+// which may be as new. One that this user may not read is not new, so that is no error.
+func syncFolders(path string) error {
+	path, err := resolve(path)
+	if err != nil {
+		return err
+	}
+	folder := filepath.Dir(path)
+	for above := folder; above != filepath.Dir(above); above = filepath.Dir(above) {
+		_ = disk.SyncFolder(filepath.Dir(above))
+	}
+	return disk.SyncFolder(folder)
 }
 
 // resolve returns the one name of an existing file, so that it has one lock.

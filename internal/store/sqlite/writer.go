@@ -3,7 +3,6 @@ package sqlite
 import (
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"modernc.org/sqlite"
@@ -13,18 +12,15 @@ import (
 	"toolgate/internal/store/internal/group"
 )
 
-// maxWALBytes is the size past which the writer waits for readers, in order to
-// empty the WAL. Automatic checkpoints, which never wait, come at half of it.
-const maxWALBytes = 64 << 20
+const writerPatience = "busy_timeout(250)"
 
 var writePragmas = []string{
-	"busy_timeout(250)",
+	writerPatience,
 	"journal_mode(WAL)",
 	"synchronous(FULL)",
 	"fullfsync(ON)", // Without it, macOS leaves a commit in the drive's cache.
 	"cache_size(-8192)",
-	fmt.Sprintf("wal_autocheckpoint(%d)", maxWALBytes/2/4096),
-	fmt.Sprintf("journal_size_limit(%d)", maxWALBytes),
+	"wal_autocheckpoint(0)", // The writer does it, in fold.
 }
 
 // writer applies all waiting changes in one transaction, with one sync.
@@ -35,31 +31,46 @@ type writer struct {
 	log     logWriter
 	applied *recent
 	// pending holds the changes that the open transaction has applied.
-	pending  map[store.Version]*store.Change
-	walPath  string
-	nextTrim time.Time
+	pending map[store.Version]*store.Change
+	// files is the latest measure, and opened the first.
+	files, opened files
+	// size is the database's, as of the last commit.
+	size size
+	// lost is set for good once a file is no longer the one that was opened.
+	lost error
+	// nextWait is when a fold may next wait for readers.
+	nextWait time.Time
 }
+
+// openBytes is enough for SQLite's side files, and for a first small commit.
+const openBytes = 128 << 10
 
 func openWriter(path string) (*writer, error) {
 	// As durable as fsync, and cheaper. Where it is unavailable, fsync stays.
 	_, _ = sqlite.Fdatasync(true)
-	if err := checkWritable(path); err != nil {
-		return nil, err
-	}
-	c, err := connect(dsn(path, "rw", writePragmas...))
+	before, err := measure(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(c); err != nil {
-		return nil, errors.Join(err, c.close())
+	w := &writer{files: before, pending: map[store.Version]*store.Change{}}
+	w.files.release(openBytes - before.Free)
+	if err := checkWritable(path); err != nil {
+		return nil, err
 	}
-	w := &writer{
-		conn:    c,
-		log:     logWriter{conn: c},
-		applied: newRecent(),
-		pending: map[store.Version]*store.Change{},
-		walPath: path + "-wal",
+	if w.conn, err = connect(dsn(path, "rw", writePragmas...)); err != nil {
+		return nil, err
 	}
+	if err = migrate(w.conn); err == nil {
+		w.size, err = sizeOf(w.conn)
+	}
+	if err == nil {
+		w.opened, err = measure(path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.conn.close())
+	}
+	w.files, w.log, w.applied = w.opened, logWriter{conn: w.conn}, newRecent()
+	w.tidy(before)
 	w.queue = group.NewQueue(w.commitBatch)
 	return w, nil
 }
@@ -69,130 +80,134 @@ func (w *writer) Commit(change *store.Change) error { return w.queue.Commit(chan
 func (w *writer) close() error {
 	w.queue.Close()
 	w.applied.stop()
-	return w.conn.close()
+	if w.look() != nil {
+		return w.conn.close()
+	}
+	before := w.files
+	w.fold(passive)
+	err := w.conn.close()
+	// Closing has deleted the side files, whose space the next start needs.
+	if after, err := measure(before.path); err == nil {
+		after.refill(w.size, before)
+	}
+	return err
 }
 
-func (w *writer) commitBatch(batch []*group.Commit) {
-	defer clear(w.pending)
-	defer w.trimWAL()
-	committing := false
-	err := w.conn.transact("BEGIN IMMEDIATE", func() error {
-		err := w.applyBatch(batch)
-		committing = err == nil
-		return err
-	})
-	if err == nil {
-		for id, change := range w.pending {
-			w.applied.add(id)
-			w.Announce(change.Wake...)
-		}
-		return
+// look measures the files. It fails if they cannot take a commit.
+func (w *writer) look() error {
+	if w.lost != nil {
+		return w.lost
 	}
-	if !committing || notWritten(err) {
-		err = fmt.Errorf("%w: %w", store.ErrRefused, err)
-		// If the disk is full, a checkpoint lets later commits reuse the WAL's
-		// space.
-		_ = w.conn.exec("PRAGMA wal_checkpoint(PASSIVE)")
+	now, err := measure(w.opened.path)
+	if err != nil {
+		return err
+	}
+	if w.lost = now.sameAs(w.opened); w.lost != nil {
+		// Whichever file is gone, this leaves the database that was opened complete.
+		_ = w.conn.exec("PRAGMA wal_checkpoint(FULL)")
+		return w.lost
+	}
+	w.files = now
+	return nil
+}
+
+// tidy keeps the WAL and the reserve file at their proper sizes.
+func (w *writer) tidy(before files) {
+	if w.foldIsDue() {
+		w.fold(passive)
+	}
+	if w.lost == nil {
+		w.files.refill(w.size, before)
+	}
+}
+
+// commitBatch halves a batch that there is no room for, until each change that does not fit is alone.
+func (w *writer) commitBatch(batch []*group.Commit) {
+	err := w.commit(batch)
+	if errors.Is(err, store.ErrFull) && len(batch) > 1 {
+		w.commitBatch(batch[:len(batch)/2])
+		w.commitBatch(batch[len(batch)/2:])
+		return
 	}
 	// A change that had a conflict gets this error too: its conflict may have been
 	// with an earlier change of this batch, whose commit has just failed.
 	for _, c := range batch {
-		if !w.applied.has(c.ID) {
+		if err != nil && !w.applied.has(c.ID) {
 			c.Err = err
 		}
 	}
 }
 
-// notWritten reports whether a failed COMMIT stopped before its last frame was
-// in the WAL. After a failed sync, by contrast, recovery may yet find it there.
+// commit applies a batch. If the WAL cannot take it, it makes room and tries again:
+// first by reusing the WAL, and then with more and more of the reserve file's space.
+func (w *writer) commit(batch []*group.Commit) error {
+	if err := w.look(); err != nil {
+		return refused(err)
+	}
+	defer w.tidy(w.files)
+	err := w.transact(batch)
+	if err != nil && !errors.Is(err, store.ErrRefused) || notWritten(err) {
+		w.fold(restart)
+	}
+	for step := int64(openBytes); notWritten(err); step *= 4 {
+		err = w.transact(batch)
+		if !notWritten(err) || w.look() != nil {
+			break
+		}
+		if !w.files.release(min(step, w.files.reserve-w.files.owed(w.size))) || w.files.wal >= w.files.FileLimit {
+			return w.explain(err)
+		}
+	}
+	return err
+}
+
+// transact makes one attempt at a batch.
+func (w *writer) transact(batch []*group.Commit) error {
+	defer clear(w.pending)
+	var after size
+	committing := false
+	err := w.conn.transact("BEGIN IMMEDIATE", func() (err error) {
+		after, err = w.applyBatch(batch)
+		committing = err == nil
+		return err
+	})
+	if err != nil && (!committing || notWritten(err)) {
+		return refused(err)
+	} else if err != nil {
+		return err
+	}
+	w.size = after
+	// If a file has gone since the last look, the batch may or may not be in what is left.
+	if err := w.look(); err != nil && w.lost != nil {
+		return err
+	}
+	for id, change := range w.pending {
+		w.applied.add(id)
+		w.Announce(change.Wake...)
+	}
+	return nil
+}
+
+func refused(err error) error {
+	if errors.Is(err, store.ErrRefused) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", store.ErrRefused, err)
+}
+
+// notWritten reports whether a transaction stopped before its last frame was in
+// the WAL. After a failed sync, by contrast, recovery may yet find it there.
 func notWritten(err error) bool {
 	failure, ok := errors.AsType[*sqlite.Error](err)
 	return ok && (failure.Code() == sqlite3.SQLITE_FULL || failure.Code() == sqlite3.SQLITE_IOERR_WRITE)
 }
 
-func (w *writer) applyBatch(batch []*group.Commit) error {
-	if err := w.log.begin(); err != nil {
+// explain turns a write that failed for want of space into store.ErrFull. SQLite
+// reports the limit on a file's size just as it does a broken disk.
+func (w *writer) explain(err error) error {
+	failure, _ := errors.AsType[*sqlite.Error](err)
+	if failure.Code() != sqlite3.SQLITE_FULL && w.files.wal < w.files.FileLimit {
 		return err
 	}
-	for _, c := range batch {
-		if w.pending[c.ID] != nil || w.applied.has(c.ID) {
-			continue
-		}
-		// Checking first means that a conflict leaves nothing to roll back.
-		met, err := w.meets(c.Expect)
-		if err != nil {
-			return err
-		}
-		if !met {
-			c.Err = store.ErrConflict
-			continue
-		}
-		if err := w.apply(c.Change); err != nil {
-			return err
-		}
-		w.pending[c.ID] = c.Change
-	}
-	return w.log.flush()
-}
-
-func (w *writer) meets(expectations []store.Expectation) (bool, error) {
-	for _, e := range expectations {
-		version, err := w.conn.number("SELECT version FROM records WHERE key = ?", []byte(e.Key))
-		if err != nil || store.Version(version) != e.Version {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-func (w *writer) apply(change *store.Change) error {
-	for _, put := range change.Puts {
-		err := w.conn.exec(`INSERT INTO records (key, version, value) VALUES (?, ?, ?)
-			ON CONFLICT (key) DO UPDATE SET version = excluded.version, value = excluded.value`,
-			[]byte(put.Key), int64(change.ID), blob(put.Value))
-		if err != nil {
-			return err
-		}
-	}
-	for _, key := range change.Deletes {
-		if err := w.conn.exec("DELETE FROM records WHERE key = ?", []byte(key)); err != nil {
-			return err
-		}
-	}
-	if err := w.eachMember("INSERT OR IGNORE INTO members (name, value) VALUES (?, ?)", change.Add); err != nil {
-		return err
-	}
-	if err := w.eachMember("DELETE FROM members WHERE name = ? AND value = ?", change.Remove); err != nil {
-		return err
-	}
-	for _, entry := range change.Log {
-		if err := w.log.append(entry); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *writer) eachMember(query string, members []store.Member) error {
-	for _, m := range members {
-		if err := w.conn.exec(query, []byte(m.Index), []byte(m.Value)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// trimWAL empties a WAL that overlapping readers have kept from being reused.
-// A long reader, such as a backup, defeats it, so attempts are spaced out.
-func (w *writer) trimWAL() {
-	if time.Now().Before(w.nextTrim) {
-		return
-	}
-	pause := 10 * time.Millisecond
-	if wal, err := os.Stat(w.walPath); err == nil && wal.Size() > maxWALBytes {
-		if busy, err := w.conn.number("PRAGMA wal_checkpoint(TRUNCATE)"); err != nil || busy != 0 {
-			pause = 2 * time.Second
-		}
-	}
-	w.nextTrim = time.Now().Add(pause)
+	return w.files.full(errors.New("its WAL cannot take the change"))
 }

@@ -27,19 +27,18 @@ func TestWriterIsDurable(t *testing.T) {
 }
 
 func TestFailedBatchReportsNoConflictWithWhatItUndid(t *testing.T) {
-	s := mustOpen(t, tempPath(t))
-	w := s.(*readWrite).writer
+	path := tempPath(t)
+	s := mustOpen(t, path)
 	earlier := storetest.Claim("earlier", nil)
 	storetest.WantCommit(t, s, earlier, nil)
-	// SQLite reports this limit just as it reports a full disk.
-	check(t, w.conn.exec("PRAGMA max_page_count = 50"))
+	outside(t, path, "CREATE TRIGGER fail BEFORE INSERT ON records WHEN new.key = CAST('bad' AS BLOB) BEGIN SELECT RAISE(ABORT, 'broken'); END")
 	batch := []*group.Commit{
 		{Change: storetest.Claim("a", nil)}, {Change: storetest.Claim("a", nil)},
-		{Change: storetest.Claim("big", make([]byte, 1<<20))}, {Change: earlier},
+		{Change: storetest.Claim("bad", nil)}, {Change: earlier},
 	}
-	w.commitBatch(batch)
+	s.(*readWrite).commitBatch(batch)
 	for _, c := range batch[:3] {
-		wantError(t, c.Err, "the store refused the change: database or disk is full")
+		wantError(t, c.Err, "the store refused the change: constraint failed: broken")
 	}
 	check(t, batch[3].Err)
 	storetest.WantCommit(t, s, batch[0].Change, nil)

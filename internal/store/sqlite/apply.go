@@ -1,0 +1,103 @@
+package sqlite
+
+import (
+	"toolgate/internal/store"
+	"toolgate/internal/store/internal/group"
+)
+
+// applyBatch returns the size that the database will have, and has found room for that.
+func (w *writer) applyBatch(batch []*group.Commit) (after size, err error) {
+	if w.size, err = sizeOf(w.conn); err != nil {
+		return after, err
+	}
+	if err := w.log.begin(); err != nil {
+		return after, err
+	}
+	lowest := deleting
+	for _, c := range batch {
+		if c.Err = nil; w.pending[c.ID] != nil || w.applied.has(c.ID) {
+			continue
+		}
+		// Checking first means that a conflict leaves nothing to roll back.
+		met, err := w.meets(c.Expect)
+		if err != nil {
+			return after, err
+		}
+		if !met {
+			c.Err = store.ErrConflict
+			continue
+		}
+		// What plainly cannot fit is not tried, since trying would fill the disk for a moment.
+		p := priorityOf(c.Change)
+		if p == ordinary {
+			if c.Err = w.files.admit(p, w.size, w.size.used+valueBytes(c.Change)); c.Err != nil {
+				continue
+			}
+		}
+		if err := w.apply(c.Change); err != nil {
+			return after, err
+		}
+		w.pending[c.ID], lowest = c.Change, min(lowest, p)
+	}
+	if err := w.log.flush(); err != nil {
+		return after, err
+	}
+	if after, err = sizeOf(w.conn); err != nil {
+		return after, err
+	}
+	return after, w.files.makeRoom(lowest, w.size, after)
+}
+
+func valueBytes(change *store.Change) (n int64) {
+	for _, put := range change.Puts {
+		n += int64(len(put.Value))
+	}
+	return n
+}
+
+func (w *writer) meets(expectations []store.Expectation) (bool, error) {
+	for _, e := range expectations {
+		version, err := w.conn.number("SELECT version FROM records WHERE key = ?", []byte(e.Key))
+		if err != nil || store.Version(version) != e.Version {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (w *writer) apply(change *store.Change) error {
+	for _, put := range change.Puts {
+		err := w.conn.exec(`INSERT INTO records (key, version, value) VALUES (?, ?, ?)
+			ON CONFLICT (key) DO UPDATE SET version = excluded.version, value = excluded.value`,
+			[]byte(put.Key), int64(change.ID), blob(put.Value))
+		if err != nil {
+			return err
+		}
+	}
+	for _, key := range change.Deletes {
+		if err := w.conn.exec("DELETE FROM records WHERE key = ?", []byte(key)); err != nil {
+			return err
+		}
+	}
+	if err := w.eachMember("INSERT OR IGNORE INTO members (name, value) VALUES (?, ?)", change.Add); err != nil {
+		return err
+	}
+	if err := w.eachMember("DELETE FROM members WHERE name = ? AND value = ?", change.Remove); err != nil {
+		return err
+	}
+	for _, entry := range change.Log {
+		if err := w.log.append(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) eachMember(query string, members []store.Member) error {
+	for _, m := range members {
+		if err := w.conn.exec(query, []byte(m.Index), []byte(m.Value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

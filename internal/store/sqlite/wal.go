@@ -1,0 +1,52 @@
+package sqlite
+
+import (
+	"time"
+)
+
+// foldMode is a kind of SQLite checkpoint.
+type foldMode string
+
+const (
+	// passive folds what no reader still needs, and never waits.
+	passive foldMode = "PASSIVE"
+	// restart waits for readers, so that the next commit reuses the WAL from its start.
+	restart foldMode = "RESTART"
+	// truncate also gives the WAL's space back to the disk.
+	truncate foldMode = "TRUNCATE"
+)
+
+// readerPause spaces out waits for readers, which a long one, such as a backup, defeats.
+const readerPause = 2 * time.Second
+
+// fold copies the WAL into the database's file, at the reserve file's expense if the
+// disk is short. A fold that fails loses nothing, and is tried again after the next batch.
+func (w *writer) fold(mode foldMode) {
+	if w.lost != nil {
+		return
+	}
+	if w.files.wal > w.files.walBytes() {
+		mode = truncate
+	}
+	if owed := w.files.owed(w.size); w.files.Free < owed+w.files.leaveFree() {
+		w.files.release(owed)
+	}
+	checkpoint := "PRAGMA wal_checkpoint(" + string(mode) + ")"
+	if time.Now().Before(w.nextWait) {
+		_ = w.conn.exec("PRAGMA busy_timeout(0); " + checkpoint)
+		_ = w.conn.exec("PRAGMA " + writerPatience)
+	} else if busy, _ := w.conn.number(checkpoint); busy != 0 {
+		w.nextWait = time.Now().Add(readerPause)
+	}
+	_ = w.look() // the next transaction looks again, and reports it
+}
+
+// foldIsDue reports whether the WAL has outgrown its working space, or filled half of it.
+func (w *writer) foldIsDue() bool {
+	var frames int64
+	_ = w.conn.each("PRAGMA wal_checkpoint(NOOP)", func(r row) bool {
+		frames = r.int(1)
+		return false
+	})
+	return w.files.wal > w.files.walBytes() || frames*pageBytes >= w.files.walBytes()/2
+}
