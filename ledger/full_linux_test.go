@@ -11,14 +11,16 @@ import (
 
 func TestACheckpointThatDoesNotFitLeavesTheFileAsItWas(t *testing.T) {
 	f := sealedFixture(t, 5)
-	l, before := f.open(), must(os.ReadFile(f.Config.Checkpoints))
+	// The limit is on the whole process, so it must be above the size of go test's own files.
+	l, before := f.open(), bytes.Repeat(must(os.ReadFile(f.Config.Checkpoints)), 10_000)
+	check(t, os.WriteFile(f.Config.Checkpoints, before, 0o600))
 	var usual syscall.Rlimit
 	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
 	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(len(before)) + 20, Max: usual.Max}))
 	err := l.file.append(l.head)
 	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
 	if after := must(os.ReadFile(f.Config.Checkpoints)); !errors.Is(err, syscall.EFBIG) || !bytes.Equal(after, before) {
-		t.Fatalf("append returned %v, and left %q", err, after)
+		t.Fatalf("append returned %v, and left %d of %d bytes", err, len(after), len(before))
 	}
 }
 

@@ -31,12 +31,8 @@ var (
 	seed  = flag.Uint64("seed", 1, "picks the work and the faults; timing still varies")
 )
 
-const (
-	// maxJobs bounds the agents at work at one time.
-	maxJobs = 400
-	// killsPerOutage is how many gateways die for each time that Redis does.
-	killsPerOutage = 40
-)
+// maxJobs bounds the agents at work at one time.
+const maxJobs = 400
 
 // run is one trial of one store.
 type run struct {
@@ -45,9 +41,11 @@ type run struct {
 	bank  *bank
 	fleet *fleet
 	// redis is nil on SQLite.
-	redis     *redistest.Server
+	redis     *redistest.Group
 	backend   gatetest.Backend
 	reviewing sync.WaitGroup
+	// edition counts the changes of policy.
+	edition int
 
 	mu         sync.Mutex
 	figures    map[string]int
@@ -56,22 +54,32 @@ type run struct {
 
 func TestCrashes(t *testing.T) {
 	t.Run("sqlite", func(t *testing.T) {
+		t.Parallel()
 		r := newRun(t)
-		r.fleet = newFleet(t, 1, policy(r.bank.url))
+		r.fleet = newFleet(t, 1, r.config())
 		r.backend = func() (store.Store, error) { return sqlite.Open(filepath.Join(r.fleet.dirs[0], "data", "gateway.db")) }
 		r.try()
 	})
 	t.Run("redis", func(t *testing.T) {
+		t.Parallel()
 		r := newRun(t)
-		r.redis = redistest.Start(t)
-		r.fleet = newFleet(t, 3, policy(r.bank.url)+fmt.Sprintf("redis: {url: %q}\n", r.redis.URL()))
-		r.backend = gatetest.RedisAt(r.redis)
+		r.redis = redistest.StartGroup(t, time.Minute)
+		r.fleet = newFleet(t, 3, r.config())
+		r.backend = gatetest.RedisWith(r.redis.Config())
 		r.try()
 	})
 }
 
 func newRun(t *testing.T) *run {
 	return &run{t: t, bank: newBank(t), figures: map[string]int{}, objections: map[offence][]string{}}
+}
+
+func (r *run) config() string {
+	yaml := policy(r.bank.url, r.edition)
+	if r.redis != nil {
+		yaml += fmt.Sprintf("redis: {url: %q, sentinel: {master: main}, replicas: 1}\n", r.redis.Sentinels[0].URL())
+	}
+	return yaml
 }
 
 func (r *run) try() {
@@ -97,13 +105,15 @@ func (r *run) try() {
 		_ = working.Wait() // no job returns an error
 	}
 
-	for round := range *kills {
-		batch := jobs[len(jobs)*round / *kills : len(jobs)*(round+1) / *kills]
+	faults := r.schedule()
+	for round, fault := range faults {
+		batch := jobs[len(jobs)*round/len(faults) : len(jobs)*(round+1)/len(faults)]
 		for _, j := range batch {
 			begin(func() { r.work(j) })
 		}
-		if r.strike(random, round, len(batch)); (round+1)%100 == 0 {
-			r.t.Logf("%d kills by %s", round+1, time.Now().Format(time.TimeOnly))
+		r.awaitArrivals(1 + random.IntN(len(batch)/2+1))
+		if r.inflict(fault, random.IntN(len(r.fleet.dirs))); (round+1)%100 == 0 {
+			r.t.Logf("%d faults by %s", round+1, time.Now().Format(time.TimeOnly))
 		}
 	}
 	_ = working.Wait()
@@ -112,6 +122,7 @@ func (r *run) try() {
 		r.report()
 		r.t.Fatal("the agents gave up, so nothing further was judged")
 	}
+	r.wantAllServing("the last fault")
 	r.count("calls", *calls)
 	r.count("requests, with retries", int(r.fleet.requests.Load()))
 	r.count("requests cut off", int(r.fleet.cut.Load()))
@@ -119,7 +130,7 @@ func (r *run) try() {
 	// Whatever is still known after this is known by the store's files.
 	r.killAll()
 	if r.redis != nil {
-		r.redis.Restart()
+		r.killRedis(0)
 	}
 	for i := range r.fleet.dirs {
 		r.fleet.start(i)
@@ -142,20 +153,12 @@ func (r *run) try() {
 	r.report()
 }
 
-// strike kills a gateway, and now and then Redis, in the thick of a batch of work.
-func (r *run) strike(random *rand.Rand, round, batch int) {
-	target := r.bank.arrived.Load() + 1 + int64(random.IntN(batch/2+1))
+// awaitArrivals lets n writes reach the bank, so that a fault comes in the thick of the work.
+func (r *run) awaitArrivals(n int) {
+	target := r.bank.arrived.Load() + int64(n)
 	for until := time.Now().Add(time.Second); r.bank.arrived.Load() < target && time.Now().Before(until); {
 		time.Sleep(time.Millisecond)
 	}
-	victim := random.IntN(len(r.fleet.dirs))
-	r.fleet.kill(victim)
-	r.count("gateways killed", 1)
-	if every := min(killsPerOutage, *kills/3+1); r.redis != nil && (round+1)%every == 0 {
-		r.redis.Restart()
-		r.count("Redis servers killed", 1)
-	}
-	r.fleet.start(victim)
 }
 
 func (r *run) killAll() {

@@ -1,4 +1,5 @@
-// Package crashtest kills real gateway processes, and their Redis, under load.
+// Package crashtest kills and freezes real gateway processes, and their Redis, under
+// load. It also fails Redis over, fills the store and reloads configs.
 // What the upstream recorded is the judge of whether the promises held.
 //
 // It holds only tests. A longer run takes flags:

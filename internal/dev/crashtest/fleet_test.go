@@ -39,7 +39,8 @@ func newFleet(t *testing.T, size int, yaml string) *fleet {
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: maxJobs}, Timeout: gatetest.Patience},
 	}
 	for i := range size {
-		f.dirs = append(f.dirs, install(t, yaml))
+		f.dirs = append(f.dirs, t.TempDir())
+		install(t, f.dirs[i], yaml)
 		f.start(i)
 	}
 	return f
@@ -92,13 +93,18 @@ func (a answer) get(path string) string { return gjson.Get(a.body, path).String(
 // passing reports whether the answer says nothing but "try again".
 func (a answer) passing() bool { return a.status == 0 || a.status == http.StatusServiceUnavailable }
 
-// try sends a line such as "POST /bank/pay" once. Paths under /api go to the
-// admin listener.
+// try is tryAt any gateway.
 func (f *fleet) try(ctx context.Context, line, body string, headers ...string) answer {
 	p := f.pick(ctx)
 	if p == nil {
 		return answer{}
 	}
+	return f.tryAt(ctx, p, line, body, headers...)
+}
+
+// tryAt sends a line such as "POST /bank/pay" once. Paths under /api go to the
+// admin listener.
+func (f *fleet) tryAt(ctx context.Context, p *process, line, body string, headers ...string) answer {
 	base := p.url
 	if strings.Contains(line, " /api/") {
 		base = p.adminURL

@@ -28,16 +28,18 @@ const (
 	decline tool = "decline"
 )
 
-func policy(bankURL string) string {
+// policy differs in each edition: it has another tool, and other thresholds, which
+// hold the same ops.
+func policy(bankURL string, edition int) string {
 	yaml := fmt.Sprintf(`
 secret: the secret of every gateway that is killed
 upstreams:
   bank:
-    url: %s
-    timeout: %s
+    url: %[1]s
+    timeout: %[2]s
     rules:
-      - {if: {body.amount: {gt: 1000}}, risk: high, reason: LARGE}
-      - {if: {body.amount: {gt: 2000}}, risk: critical, reason: HUGE}
+      - {if: {body.amount: {gt: %[4]d}}, risk: high, reason: LARGE}
+      - {if: {body.amount: {gt: %[5]d}}, risk: critical, reason: HUGE}
 reviewers:
   alice: {token: alice-token}
   bob: {token: bob-token}
@@ -56,8 +58,9 @@ tools:
   order: {match: POST /order, reconcile: *probe, idempotency: {dedupe: 1d}}
   mail: {match: POST /mail}
   decline: {match: POST /decline, reconcile: *probe}
+  edition%[3]d: {match: POST /edition/%[3]d, rules: [{if: {body.amount: {gt: 0}}, risk: deny, reason: NEW}]}
 agents:
-`, bankURL, upstreamTimeout)
+`, bankURL, upstreamTimeout, edition, 1000-edition%100, 2000-edition%100)
 	for i := range agents {
 		yaml += fmt.Sprintf("  agent%d: {token: agent%[1]d-token}\n", i)
 	}

@@ -40,11 +40,12 @@ var binary = sync.OnceValues(func() (path string, err error) {
 	return path, nil
 })
 
-// install writes a config, with listeners on free ports, into a new folder.
-func install(t *testing.T, yaml string) (dir string) {
-	dir = t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "gateway.yaml"), []byte("listen: 127.0.0.1:0\nadmin: {listen: 127.0.0.1:0}\n"+yaml), 0o600))
-	return dir
+// install writes a config, with listeners on free ports, into a gateway's folder.
+// It renames, since a running gateway watches the file.
+func install(t *testing.T, dir, yaml string) {
+	draft := filepath.Join(dir, "draft.yaml")
+	must(t, os.WriteFile(draft, []byte("listen: 127.0.0.1:0\nadmin: {listen: 127.0.0.1:0}\n"+yaml), 0o600))
+	must(t, os.Rename(draft, filepath.Join(dir, "gateway.yaml")))
 }
 
 func command(t *testing.T, dir string, args ...string) *exec.Cmd {
@@ -91,7 +92,11 @@ func serve(t *testing.T, dir string) *process {
 			t.Errorf("a gateway ended by itself (%v):\n%s", err, p.log)
 		}
 	}()
-	t.Cleanup(func() { <-p.exited })
+	t.Cleanup(func() {
+		if <-p.exited; t.Failed() && !p.expected.Load() {
+			t.Logf("the log of a gateway that was still running:\n%s", p.log)
+		}
+	})
 	if p.adminURL == "" {
 		<-p.exited
 		t.FailNow()
@@ -99,12 +104,10 @@ func serve(t *testing.T, dir string) *process {
 	return p
 }
 
-func (p *process) signal(signal os.Signal) {
-	p.expected.Store(true)
-	must(p.t, p.cmd.Process.Signal(signal))
-}
+func (p *process) signal(signal os.Signal) { must(p.t, p.cmd.Process.Signal(signal)) }
 
 func (p *process) kill() {
+	p.expected.Store(true)
 	p.signal(os.Kill)
 	<-p.exited
 }

@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,13 +14,19 @@ import (
 // StartReplica runs a replica of the server, and returns once it has caught up.
 func (s *Server) StartReplica() *Server {
 	s.t.Helper()
-	replica := Start(s.t, "--replicaof", "127.0.0.1", s.port)
+	replica := Start(s.t)
+	// In its file, and not on its command line, a Sentinel can change this for good.
+	if err := errors.Join(replica.Do("REPLICAOF", "127.0.0.1", s.port).Err(), replica.Do("CONFIG", "REWRITE").Err()); err != nil {
+		s.t.Fatal(err)
+	}
 	eventually(s.t, "the replica is in sync", func() bool { return replica.follows(s) })
 	return replica
 }
 
+// follows reports whether the server has the primary's data, in its own file too.
 func (s *Server) follows(primary *Server) bool {
-	return strings.Contains(s.Do("INFO", "replication").String(), "master_link_status:up") &&
+	info := s.Do("INFO").String()
+	return strings.Contains(info, "master_link_status:up") && strings.Contains(info, "aof_rewrite_in_progress:0\r\naof_rewrite_scheduled:0") &&
 		strings.Contains(primary.Do("INFO", "replication").String(), "port="+s.port+",state=online")
 }
 

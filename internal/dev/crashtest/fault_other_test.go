@@ -1,0 +1,5 @@
+//go:build !linux
+
+package crashtest
+
+func (r *run) systemFaults() []fault { return nil }
