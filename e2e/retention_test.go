@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/storetest"
@@ -183,5 +184,34 @@ func TestASweepThatBreaksLeavesNothingBehind(t *testing.T) {
 			c.awaitEmpty(t)
 			equal(t, "a sweep was broken", broken(), true)
 		}
+	})
+}
+
+func TestALowerRetentionReachesAllThatIsStoredAndAHigherOneKeepsIt(t *testing.T) {
+	t.Parallel()
+	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+		const long = "retention: {keys: 1d, bodies: 7d, calls: 30d}\n"
+		g, c := startCounted(t, backend, told(t, nil), edited(orders, "risk: high}]", "risk: high}]\n    idempotency: {dedupe: 2s}")+long)
+		for i := range 300 { // more than one batch of the walk
+			g.Send(book, `{"id":"a"}`, key, fmt.Sprint(i)).Want(200)
+		}
+		g.Send(pay, small, key, "first").Want(200)
+		g.Send(pay, small, key, "joins").Want(200)
+		g.Send(book, `{"id":"b"}`, saga, "s").Want(200)
+		abort(g, "compensated")
+		held := g.Send(pay, large, key, "held").WantHeld().CallID()
+
+		g.Edit(long, briefRetention)
+		outliveRetention(t, g)
+		g.Edit(briefRetention, long)
+		g.Approve("alice", held).Want(200)
+		g.Send(pay, large, key, "held").Want(200)
+		time.Sleep(3 * time.Second) // in which the brief retention would have deleted it
+		equal(t, "the retry's call", g.Send(pay, large, key, "held").Want(200).CallID(), held)
+
+		g.Stop()
+		g.Edit(long, briefRetention)
+		g.Restart()
+		c.awaitEmpty(t)
 	})
 }

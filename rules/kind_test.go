@@ -1,8 +1,12 @@
 package rules
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
+
+	"toolgate/rules/finding"
 )
 
 func TestKindsOfRule(t *testing.T) {
@@ -81,5 +85,41 @@ func TestFindingsKeepTheirBounds(t *testing.T) {
 		if strings.Contains(reason.Message, "hunter2") != want || (reason.Evidence[0].Value == "hunter2") != want {
 			t.Errorf("%s: got %+v", field, reason)
 		}
+	}
+}
+
+func TestAListIsNoWayToHaveMoreParsed(t *testing.T) {
+	policy := mustCompile(t, pay("rules: [{sql: body.q, dialect: mysql}]"))
+	statement := `"SELECT '` + strings.Repeat("x", 100<<10) + `'"`
+	for count, want := range map[int]string{2: "low read SQL_READ_ONLY", 3: "deny write SQL_INVALID"} {
+		body := `{"q":[` + strings.Repeat(statement+",", count-1) + statement + `]}`
+		if got := brief(judge(t, policy, newRequest("POST /pay", body))); got != want {
+			t.Errorf("%d statements: got %s, want %s", count, got, want)
+		}
+	}
+}
+
+// leavingAfter is a checker whose client leaves during its first check.
+type leavingAfter struct {
+	finding.Checker
+	leave  func()
+	checks int
+}
+
+func (c *leavingAfter) Check(text string, write bool) []finding.Finding {
+	c.checks++
+	c.leave()
+	return c.Checker.Check(text, write)
+}
+
+func TestJudgingStopsWithItsClient(t *testing.T) {
+	policy := mustCompile(t, pay("rules: [{sql: body.q, dialect: mysql}]"))
+	tool, scope := match(t, policy, newRequest("POST /pay", `{"q":["SELECT 1","SELECT 2","SELECT 3"]}`))
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	checker := &leavingAfter{Checker: tool.rules[0].checker, leave: leave}
+	tool.rules[0].checker = checker
+	if _, err := tool.JudgeAheadOfSnapshot(ctx, scope); !errors.Is(err, context.Canceled) || checker.checks != 1 {
+		t.Fatalf("got %v after %d checks", err, checker.checks)
 	}
 }

@@ -2,6 +2,7 @@
 //
 //	go run ./internal/dev/bench           beside Caddy and nginx as plain proxies
 //	go run ./internal/dev/bench -growth   as its store, waiters and bodies grow
+//	go run ./internal/dev/bench -floods   while one agent floods it
 //
 // It needs wrk, caddy, nginx and redis-server on PATH, and runs from the root
 // of the repository. docs/performance.md describes the method.
@@ -22,6 +23,9 @@ import (
 
 type options struct {
 	growth      bool
+	flooding    bool
+	only        string
+	memory      int
 	binary      string
 	baseline    string
 	rounds      int
@@ -34,6 +38,9 @@ type options struct {
 func main() {
 	opts := options{connections: []int{1, 64, 256}}
 	flag.BoolVar(&opts.growth, "growth", false, "measure growth, not speed")
+	flag.BoolVar(&opts.flooding, "floods", false, "measure what one agent's floods do to another")
+	flag.StringVar(&opts.only, "only", "", "with -floods, only those whose store and name contain this `text`")
+	flag.IntVar(&opts.memory, "memory", 256, "with -floods, limits.memory in `MiB`")
 	flag.StringVar(&opts.binary, "gateway", "", "measure this `binary`, rather than building one")
 	flag.StringVar(&opts.baseline, "baseline", "", "measure this other gateway `binary` in the same rounds, to compare two versions")
 	flag.IntVar(&opts.rounds, "rounds", 5, "interleaved rounds, of which the median counts")
@@ -71,6 +78,9 @@ func run(opts options) error {
 	defer r.close()
 	if opts.growth {
 		return r.growth()
+	}
+	if opts.flooding {
+		return r.floods()
 	}
 	return r.speed()
 }

@@ -28,7 +28,7 @@ type rig struct {
 }
 
 // addresses fill in a server's config.
-type addresses struct{ Listen, Upstream, Redis string }
+type addresses struct{ Listen, Upstream, Redis, Memory string }
 
 func newRig(ctx context.Context, opts options) (_ *rig, err error) {
 	r := &rig{options: opts, ctx: ctx}
@@ -101,7 +101,7 @@ func (r *rig) proxy(name, configFile string, redis *server, command ...string) (
 	}
 	s.command, s.redis, s.service = command, redis, newService()
 	r.services = append(r.services, s.service)
-	at := addresses{Listen: s.address, Upstream: s.service.Listener.Addr().String()}
+	at := addresses{Listen: s.address, Upstream: s.service.Listener.Addr().String(), Memory: fmt.Sprintf("%dMiB", r.memory)}
 	if redis != nil {
 		at.Redis = redis.address
 	}

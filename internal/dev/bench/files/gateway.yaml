@@ -12,7 +12,7 @@ reviewers:
   nobody: {token: a-reviewer-who-never-decides}
 approvals:
   high: {wait: 5m}
-limits: {holds: 100000}
+limits: {holds: 100000, memory: 1GiB}
 tools:
   read:
     match: GET /charges/{id}

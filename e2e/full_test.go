@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/redistest"
+	"toolgate/internal/refusal"
+	"toolgate/internal/store"
+	"toolgate/internal/store/sqlite"
+	"toolgate/ledger"
+)
+
+// smallStores are stores with room for a few megabytes.
+var smallStores = map[string]func(*testing.T) gatetest.Backend{
+	"redis": func(t *testing.T) gatetest.Backend {
+		return gatetest.RedisAt(redistest.Start(t, "--maxmemory", "12mb"))
+	},
+	"sqlite": func(t *testing.T) gatetest.Backend { return sqliteIn(gatetest.SmallDisk(t, 12<<20)) },
+}
+
+func sqliteIn(folder string) gatetest.Backend {
+	return func() (store.Store, error) { return sqlite.Open(filepath.Join(folder, "gateway.db")) }
+}
+
+// payUntilRefused stores payments for an agent, each smaller than the last that was refused.
+func payUntilRefused(t *testing.T, g *gatetest.Gateway, agent string) (paid, refusals int) {
+	t.Helper()
+	for size := 200_000; size > 0; size /= 20 {
+		for ; paid < 2000; paid++ {
+			answer := payAs(g, agent, padded(5, size))
+			if answer.Status != 201 {
+				answer.WantRefusal(503, refusal.StoreUnavailable)
+				refusals++
+				break
+			}
+		}
+	}
+	return paid, refusals
+}
+
+func TestOneAgentCannotFillTheStoreAndWhatItLeavesOutIsCounted(t *testing.T) {
+	t.Parallel()
+	for name, backend := range smallStores {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			up := gatetest.NewUpstream(t, nil)
+			g := gatetest.StartOn(t, backend(t), up, shared)
+			paid, refusals := payUntilRefused(t, g, "flood")
+			const reads = 300
+			for range reads {
+				g.Send("GET /bank/balance", "", "Gateway-Token", "flood-token").Want(201)
+			}
+			for range 20 {
+				payAs(g, "calm", small).Want(201)
+			}
+			up.WantHits(t, "POST", paid+20)
+			g.Restart()
+			wantAccountedFor(t, g, reads+refusals)
+		})
+	}
+}
+
+// wantAccountedFor checks that this many reads and refusals each have an entry, or are counted in a gap.
+func wantAccountedFor(t *testing.T, g *gatetest.Gateway, want int) {
+	t.Helper()
+	got := countEvents(g, ledger.CallRead, ledger.CallRefused)
+	for _, entry := range g.Ledger() {
+		if entry.Event == ledger.Gap {
+			got += entry.Count
+			equal(t, "the gap's agent", entry.Agent, "flood")
+		}
+	}
+	equal(t, "entries, with those that gaps count", got, want)
+	equal(t, "the ledger", g.Admin("alice", "GET /ledger/verify", "").Get("valid"), "true")
+}
+
+// fullStores are stores that something other than the gateway can fill to the brim.
+var fullStores = map[string]func(*testing.T) (_ gatetest.Backend, fill func()){
+	"redis": func(t *testing.T) (gatetest.Backend, func()) {
+		server := redistest.Start(t)
+		return gatetest.RedisAt(server), func() { redisDo(t, server, "CONFIG", "SET", "maxmemory", "4mb") }
+	},
+	"sqlite": func(t *testing.T) (gatetest.Backend, func()) {
+		folder := gatetest.SmallDisk(t, 24<<20)
+		return sqliteIn(folder), func() {
+			if os.WriteFile(filepath.Join(folder, "filler"), make([]byte, 24<<20), 0o600) == nil {
+				t.Fatal("the disk is not full")
+			}
+		}
+	},
+}
+
+func TestAFullStoreStartsAndEmptiesItself(t *testing.T) {
+	t.Parallel()
+	for name, full := range fullStores {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			backend, fill := full(t)
+			g := gatetest.StartOn(t, backend, gatetest.NewUpstream(t, nil), shared+"retention: {keys: 1d, bodies: 1d}\n")
+			for range 30 {
+				payAs(g, "calm", padded(5, 200_000)).Want(201)
+			}
+			fill()
+			payAs(g, "flood", padded(5, 2e6)).WantRefusal(503, refusal.StoreUnavailable)
+			const reads = 50
+			for range reads {
+				g.Send("GET /bank/balance", "", "Gateway-Token", "flood-token").Want(201)
+			}
+			g.Restart()
+			wantAccountedFor(t, g, reads+1)
+
+			g.Edit("{keys: 1d, bodies: 1d}", "{keys: 1s, bodies: 1s}")
+			gatetest.Eventually(t, "a write to find room", func() bool { return payAs(g, "flood", padded(5, 200_000)).Status == 201 })
+		})
+	}
+}

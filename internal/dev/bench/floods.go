@@ -1,0 +1,170 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// steadyEvery is how often the second agent writes.
+	steadyEvery = 5 * time.Millisecond
+	// worstSlowdown is how many times its quiet p99 it may have to wait during a flood.
+	worstSlowdown = 5
+)
+
+// floods has one agent send each flood to a new gateway, while a second agent makes
+// ordinary writes. It fails if those are refused or slow, or the gateway grows too large.
+func (r *rig) floods() error {
+	var missed []error
+	for _, store := range []string{"SQLite", "Redis"} {
+		fmt.Printf("\n| %s | Connections | Its answers | Quiet p99, ms | In the flood | Idle, MB | Peak, MB |\n|---|--:|---|--:|--:|--:|--:|\n", store)
+		for _, f := range floods() {
+			if !strings.Contains(store+" "+f.name, r.only) {
+				continue
+			}
+			if err := r.flood(f, store == "Redis"); err != nil {
+				missed = append(missed, fmt.Errorf("%s, %s: %w", store, f.name, err))
+			}
+		}
+	}
+	return errors.Join(missed...)
+}
+
+func (r *rig) flood(f flood, onRedis bool) (err error) {
+	var redis *server
+	if onRedis {
+		if redis, err = r.redis(); err != nil {
+			return err
+		}
+		defer redis.discard()
+	}
+	gateway, err := r.proxy("Toolgate", "floods.yaml", redis, r.binary, "serve", "-c", "floods.yaml")
+	if err != nil {
+		return err
+	}
+	defer gateway.discard()
+	if _, err := timeOne(gateway, writes); err != nil {
+		return err
+	}
+	idle, _, err := gateway.takeResident()
+	if err != nil {
+		return err
+	}
+
+	// Quiet and flooded turns alternate, so that a slow spell of the machine falls on both.
+	var quiet, flooded []time.Duration
+	answers := map[string]int{}
+	for range r.rounds {
+		if quiet, err = r.writeSteadily(gateway, quiet); err != nil {
+			return err
+		}
+		ctx, stop := context.WithCancel(r.ctx)
+		ended := make(chan map[string]int)
+		go func() { ended <- f.run(ctx, gateway) }()
+		flooded, err = r.writeSteadily(gateway, flooded)
+		stop()
+		for answer, count := range <-ended {
+			answers[answer] += count
+		}
+		if err != nil {
+			return err
+		}
+		time.Sleep(settleTime)
+	}
+	_, peak, err := gateway.takeResident()
+	slowdown := float64(p99(flooded)) / float64(p99(quiet))
+	fmt.Printf("| %s | %d | %s | %.1f | %.1f× | %.0f | %.0f |\n", f.name, f.connections, listCounts(answers),
+		p99(quiet).Seconds()*1000, slowdown, megabytes(idle), megabytes(peak))
+	if slowdown > worstSlowdown {
+		err = errors.Join(err, errors.New("the second agent was slowed too much"))
+	}
+	if peak > idle+2*r.memory<<20 {
+		err = errors.Join(err, errors.New("the gateway grew too large"))
+	}
+	return err
+}
+
+// writeSteadily makes a write every steadyEvery for one turn, whether or not the last
+// has been answered, and appends how long each took. Any answer but a success is an error.
+func (r *rig) writeSteadily(gateway *server, took []time.Duration) ([]time.Duration, error) {
+	transport := &http.Transport{MaxIdleConnsPerHost: 64}
+	defer transport.CloseIdleConnections()
+	var mu sync.Mutex
+	var writers errgroup.Group
+	ticker := time.NewTicker(steadyEvery)
+	defer ticker.Stop()
+	for until := time.Now().Add(r.duration); time.Now().Before(until); <-ticker.C {
+		writers.Go(func() error {
+			began := time.Now()
+			err := writeOnce(transport, gateway)
+			mu.Lock()
+			defer mu.Unlock()
+			took = append(took, time.Since(began))
+			return err
+		})
+	}
+	err := writers.Wait()
+	return took, err
+}
+
+func writeOnce(transport http.RoundTripper, gateway *server) error {
+	token := rand.Text()
+	req, err := http.NewRequest(http.MethodPost, "http://"+gateway.address+"/charges", strings.NewReader(strings.Replace(writes.body, fresh, token, 1)))
+	if err != nil {
+		return err
+	}
+	req.Header = http.Header{"Gateway-Token": {"a-token-for-the-benchmark"}, "Idempotency-Key": {token}, "Content-Type": {"application/json"}}
+	answer, err := transport.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer answer.Body.Close()
+	body, err := io.ReadAll(answer.Body)
+	if err == nil && answer.StatusCode != http.StatusOK {
+		err = fmt.Errorf("the second agent's write got %d: %s", answer.StatusCode, body)
+	}
+	return err
+}
+
+func p99(took []time.Duration) time.Duration {
+	slices.Sort(took)
+	return took[len(took)*99/100]
+}
+
+func listCounts(counts map[string]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s: %d", name, counts[name]))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// takeResident returns the memory that a server has now, and the most that it has had since it was last asked.
+func (s *server) takeResident() (now, peak int, err error) {
+	proc, err := procfs.NewProc(s.cmd.Process.Pid)
+	if err != nil {
+		return 0, 0, err
+	}
+	status, err := proc.NewStatus()
+	const resetPeak = "5"
+	return int(status.VmRSS), int(status.VmHWM), errors.Join(err, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", proc.PID), []byte(resetPeak), 0))
+}
+
+// discard stops a server, and deletes what it has stored.
+func (s *server) discard() {
+	s.stop()
+	os.RemoveAll(s.dir)
+}
