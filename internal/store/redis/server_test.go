@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/rs/zerolog"
 
 	"toolgate/internal/dev/redistest"
@@ -79,4 +80,14 @@ func TestTheFirstChangeRaisesTheOlderFormat(t *testing.T) {
 	wantFormat("1") // a command that only reads leaves running gateways alone
 	storetest.WantCommit(t, s, storetest.Claim("a", nil), nil)
 	wantFormat("2")
+}
+
+func TestReadsValkeysMode(t *testing.T) {
+	for mode, want := range map[string]string{"sentinel": "it is a Sentinel", "cluster": "set redis.cluster"} {
+		info := redis.NewInfoCmd(t.Context())
+		info.SetVal(map[string]map[string]string{"Server": {"redis_version": "7.2.4", "server_mode": mode}})
+		if err := checkKind(info, at("")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", mode, err)
+		}
+	}
 }
