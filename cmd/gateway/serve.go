@@ -132,8 +132,10 @@ func exitWhenOverdue(cfg *config.Config, log zerolog.Logger) *time.Timer {
 		limit += tracingMargin
 	}
 	return time.AfterFunc(limit, func() {
+		// The log may be on the same disk, so the exit does not wait for it.
+		time.AfterFunc(100*time.Millisecond, func() { os.Exit(1) })
 		log.Error().Msg("shutting down has taken too long, as it does when the store has stalled; exiting now")
-		os.Exit(1)
+		logLines.flush()
 	})
 }
 
