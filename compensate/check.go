@@ -88,22 +88,16 @@ func (s *Saga) NewCheck(task Task, undos []Undo, readings *Readings) *Check {
 		step.Unchecked = true
 		return nil
 	}
-	stuckOnTarget := func(later Step) bool { return later.Target == step.Target && later.Undo().Stuck() }
-	return &Check{Task: task, Read: undos[task.Action+i].Read, undos: undos, behindStuck: slices.ContainsFunc(s.Steps[s.index(task.Call)+1:], stuckOnTarget)}
+	behindStuck := s.first(Query{Set: stuckOn(step.Target), After: step.Place}) != nil
+	return &Check{Task: task, Read: undos[task.Action+i].Read, undos: undos, behindStuck: behindStuck}
 }
 
 // LaterOnTarget returns the next step to have written to a step's target, if that
 // one has been undone; else "".
 func (s *Saga) LaterOnTarget(id call.ID) call.ID {
-	i := s.index(id)
-	for _, later := range s.Steps[i+1:] {
-		if later.Target != s.Steps[i].Target {
-			continue
-		}
-		if later.Undo() == Undone && !later.Overwrite {
-			return later.Call
-		}
-		break
+	step := s.Step(id)
+	if later := s.first(Query{Set: onTarget(step.Target), After: step.Place}); later != nil && later.Undo() == Undone && !later.Overwrite {
+		return later.Call
 	}
 	return ""
 }

@@ -1,6 +1,7 @@
 // Package compensate decides a saga's life: when it fails, how each step is
 // undone, what an undo's answer means, and when to try it again. It does no I/O
-// and reads no clock; its methods change a Saga, which the caller commits.
+// and reads no clock; its methods change a Saga and the steps that it has asked
+// its Store for, which the caller commits.
 package compensate
 
 import (
@@ -40,14 +41,15 @@ var States = []State{Open, Completed, Compensating, Compensated, NeedsAttention}
 func (s State) Final() bool { return s == Completed || s == Compensated }
 
 // Saga is the stored record of a group of writes that stand or fall together.
+// Its size does not depend on the number of its steps.
 type Saga struct {
 	ID     string         `cbor:"1,keyasint"`
 	Caller request.Caller `cbor:"2,keyasint"`
 	State  State          `cbor:"3,keyasint"`
 	// Cause is why it left Open.
 	Cause call.Cause `cbor:"4,keyasint,omitempty"`
-	// Steps are in the order in which they were sent.
-	Steps []Step `cbor:"5,keyasint,omitempty"`
+	// Packed has the steps of a saga that an earlier version stored as one record.
+	Packed []Step `cbor:"5,keyasint,omitempty"`
 
 	CreatedAt time.Time `cbor:"6,keyasint"`
 	UpdatedAt time.Time `cbor:"7,keyasint"`
@@ -61,11 +63,22 @@ type Saga struct {
 	Resolution *approvals.Vote `cbor:"11,keyasint,omitempty"`
 	// SweepAt is when retention deletes a finished saga.
 	SweepAt time.Time `cbor:"12,keyasint,omitzero"`
+
+	// Counts has the number of steps in each state that has any.
+	Counts map[call.State]int `cbor:"13,keyasint,omitempty"`
+	// LastPlace is the latest Place given to a step.
+	LastPlace uint64 `cbor:"14,keyasint,omitempty"`
+	// Flight is what InFlight returns, once the saga has no Packed steps.
+	Flight *Flight `cbor:"15,keyasint,omitempty"`
+
+	// store has the steps that are not loaded; nil if there are none to be had.
+	store  Store
+	loaded map[call.ID]*Step
 }
 
 // New opens a saga.
 func New(id string, caller request.Caller, now time.Time) *Saga {
-	return &Saga{ID: id, Caller: caller, State: Open, CreatedAt: now, UpdatedAt: now}
+	return &Saga{ID: id, Caller: caller, State: Open, CreatedAt: now, UpdatedAt: now, loaded: map[call.ID]*Step{}}
 }
 
 // Failed reports whether the saga's steps are to be undone.
@@ -75,20 +88,12 @@ func (s *Saga) Failed() bool { return !s.SettleBy.IsZero() }
 // That is also true of a completed saga whose step has since been disputed.
 func (s *Saga) IsNeeded() bool { return !s.State.Final() || s.anyStep(unfinished) }
 
-// Step returns the step made by a call, or nil.
-func (s *Saga) Step(id call.ID) *Step {
-	if i := s.index(id); i >= 0 {
-		return &s.Steps[i]
+// Pending returns the steps that are held or approved.
+func (s *Saga) Pending() []*Step {
+	if !s.anyStep(call.State.Pending) {
+		return nil
 	}
-	return nil
-}
-
-func (s *Saga) index(id call.ID) int {
-	return slices.IndexFunc(s.Steps, func(step Step) bool { return step.Call == id })
-}
-
-func (s *Saga) anyStep(is func(call.State) bool) bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool { return is(step.State) })
+	return s.all(pendingSteps)
 }
 
 func unfinished(state call.State) bool { return !state.Final() }
@@ -96,26 +101,23 @@ func unfinished(state call.State) bool { return !state.Final() }
 // Record notes that a step's call changed state, and draws the consequences.
 // Tool is nil for a request that matched none.
 func (s *Saga) Record(c *call.Call, tool *config.Tool, repeatable bool, cfg config.Sagas, now time.Time) {
-	step := Step{Call: c.ID, Tool: c.Tool}
-	i := s.index(c.ID)
-	if i >= 0 {
-		step = s.Steps[i]
+	step := s.Step(c.ID)
+	if step == nil {
+		s.makeRoomFor(c, cfg)
+		step = &Step{Call: c.ID, Tool: c.Tool}
+	} else {
+		s.remove(step)
+	}
+	// A step that waited for approval takes its place when it runs.
+	if step.Place == 0 || c.State == call.Sending && !c.Send.Repeat {
+		s.placeLast(step)
 	}
 	step.State, step.At = c.State, now
 	step.Reconciles = c.State == call.Unknown && tool != nil && tool.Reconcile != nil && c.Dispute == ""
 	if unsent(c.State) {
 		step.UnsentEffect = effectOf(c)
 	}
-	switch {
-	case i < 0:
-		s.makeRoomFor(c, cfg)
-		s.Steps = append(s.Steps, step)
-	case c.State == call.Sending && !c.Send.Repeat:
-		// A step that waited for approval takes its place when it runs.
-		s.Steps = append(slices.Delete(s.Steps, i, i+1), step)
-	default:
-		s.Steps[i] = step
-	}
+	s.add(step)
 	s.UpdatedAt = now
 
 	if s.Failed() {
@@ -152,9 +154,17 @@ func effectOf(c *call.Call) uint64 { return binary.BigEndian.Uint64(c.EffectDige
 // makeRoomFor drops the unsent step that a new call retries, and the oldest unsent
 // one if the saga is full. They left nothing to undo, and their calls are still kept.
 func (s *Saga) makeRoomFor(c *call.Call, cfg config.Sagas) {
-	s.Steps = slices.DeleteFunc(s.Steps, func(step Step) bool { return unsent(step.State) && step.UnsentEffect == effectOf(c) })
-	if i := slices.IndexFunc(s.Steps, func(step Step) bool { return unsent(step.State) }); i >= 0 && len(s.Steps) >= cfg.MaxSteps {
-		s.Steps = slices.Delete(s.Steps, i, i+1)
+	if !s.anyStep(unsent) {
+		return
+	}
+	for _, retried := range s.all(unsentWith(effectOf(c))) {
+		s.remove(retried)
+	}
+	if s.Length() < cfg.MaxSteps {
+		return
+	}
+	if oldest := s.first(Query{Set: unsentSteps}); oldest != nil {
+		s.remove(oldest)
 	}
 }
 
@@ -184,8 +194,8 @@ func (s *Saga) CheckNewStep(caller request.Caller, cfg config.Sagas) *refusal.Er
 		return refusal.New(refusal.Forbidden, "The saga id %s is taken by another agent. Choose another.", s.ID)
 	case s.State != Open:
 		return s.closed()
-	case len(s.Steps) >= cfg.MaxSteps && !s.anyStep(unsent):
-		return refusal.New(refusal.InvalidRequest, "The saga %s has reached its limit of %d steps. Complete or abort it.", s.ID, len(s.Steps))
+	case s.Length() >= cfg.MaxSteps && !s.anyStep(unsent):
+		return refusal.New(refusal.InvalidRequest, "The saga %s has reached its limit of %d steps. Complete or abort it.", s.ID, s.Length())
 	}
 	return nil
 }
@@ -253,7 +263,7 @@ func (s *Saga) ReplayRefusal(id call.ID) *refusal.Error {
 
 func (s *Saga) fail(cause call.Cause, cfg config.Sagas, now time.Time) {
 	s.Cause, s.SettleBy = cause, now.Add(cfg.SettleWait)
-	if len(s.Steps) == 0 {
+	if s.Length() == 0 {
 		s.end(Compensated, cause, now)
 		return
 	}

@@ -40,7 +40,7 @@ func (u UndoState) Stuck() bool {
 	return u == Missing || u == Unrenderable || u == GaveUp || u == InDoubt || u == Changed
 }
 
-// Step is one call of a saga.
+// Step is the stored record of one call of a saga, with the progress of its undo.
 type Step struct {
 	Call  call.ID    `cbor:"1,keyasint"`
 	Tool  string     `cbor:"2,keyasint,omitempty"`
@@ -69,6 +69,9 @@ type Step struct {
 	Overwrite bool `cbor:"12,keyasint,omitempty"`
 	// Unchecked says that its undo was sent with no read from after the write to compare with.
 	Unchecked bool `cbor:"13,keyasint,omitempty"`
+
+	// Place orders a saga's steps as they were sent. It starts at 1, and has gaps.
+	Place uint64 `cbor:"14,keyasint,omitempty"`
 }
 
 // Action is the progress of one compensating request.

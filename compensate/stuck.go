@@ -26,8 +26,7 @@ func (s *Saga) Retry(leave Leave, now time.Time) (retried []*Step, err error) {
 	if err := s.stuck(); err != nil {
 		return nil, err
 	}
-	for i := range s.Steps {
-		step := &s.Steps[i]
+	for _, step := range s.all(leftSteps) {
 		if step.Undo().Stuck() && (!step.Planned() || step.retry(leave, now)) {
 			retried = append(retried, step)
 		}
@@ -78,10 +77,8 @@ func (s *Saga) Waiting() (ids []call.ID) {
 	if s.stuck() != nil {
 		return nil
 	}
-	for _, step := range slices.Backward(s.Steps) {
-		if step.Undo() == Ready {
-			ids = append(ids, step.Call)
-		}
+	for _, step := range slices.Backward(s.all(readySteps)) {
+		ids = append(ids, step.Call)
 	}
 	return ids
 }
@@ -98,8 +95,8 @@ func (s *Saga) Resolve(vote approvals.Vote, choices map[call.ID]Choice) error {
 	if err := checkChoices(s.Waiting(), choices); err != nil {
 		return err
 	}
-	for i := range s.Steps {
-		if step := &s.Steps[i]; step.Undo().Stuck() || choices[step.Call] == Skip {
+	for _, step := range slices.Concat(s.all(leftSteps), s.all(readySteps)) {
+		if step.Undo().Stuck() || choices[step.Call] == Skip {
 			step.Override = Resolved
 		}
 	}

@@ -2,7 +2,6 @@ package compensate
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"toolgate/config"
@@ -20,8 +19,15 @@ const (
 
 // Task names one compensating request of a saga.
 type Task struct {
-	Call   call.ID
-	Action int
+	Call   call.ID `cbor:"1,keyasint"`
+	Action int     `cbor:"2,keyasint,omitempty"`
+}
+
+// Flight is a try of a task that has been claimed, and whose end is not recorded yet.
+type Flight struct {
+	Task     Task       `cbor:"1,keyasint"`
+	Claim    call.Claim `cbor:"2,keyasint"`
+	Deadline time.Time  `cbor:"3,keyasint"`
 }
 
 // Key is the idempotency key under which a task is sent. It changes only when a
@@ -36,16 +42,16 @@ func (s *Saga) Key(task Task) string {
 
 func (s *Saga) action(task Task) *Action { return &s.Step(task.Call).Actions[task.Action] }
 
-// InFlight returns the undo that is being sent. There is at most one.
-func (s *Saga) InFlight() (Task, *Action) {
-	for _, step := range s.Steps {
-		for i := range step.Actions {
-			if step.Actions[i].State == Undoing {
-				return Task{Call: step.Call, Action: i}, &step.Actions[i]
+// InFlight returns the undo that is being sent, or nil. There is at most one.
+func (s *Saga) InFlight() *Flight {
+	for _, step := range s.Packed {
+		for i, action := range step.Actions {
+			if action.State == Undoing {
+				return &Flight{Task: Task{Call: step.Call, Action: i}, Claim: action.Claim, Deadline: action.At}
 			}
 		}
 	}
-	return Task{}, nil
+	return s.Flight
 }
 
 // IsDue reports whether Advance has anything to do.
@@ -70,44 +76,51 @@ func (s *Saga) Advance(cfg config.Sagas, now time.Time) (task Task, ok bool) {
 
 // next picks the newest step that can be undone, or ends the saga.
 func (s *Saga) next(cfg config.Sagas, now time.Time) (Task, bool) {
-	if _, action := s.InFlight(); action != nil {
-		s.DueAt = action.At
+	if until, wait := s.mustWait(now); wait {
+		s.DueAt = until
 		return Task{}, false
 	}
-	if s.anyStep(func(state call.State) bool { return state == call.Sending }) {
-		s.DueAt = time.Time{} // the step's own end resumes the saga
-		return Task{}, false
-	}
-	if now.Before(s.SettleBy) && slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Reconciles }) {
-		s.DueAt = s.SettleBy
-		return Task{}, false
-	}
-	if i := slices.IndexFunc(s.Steps, func(step Step) bool { return now.Before(step.ReadBy) }); i >= 0 {
-		s.DueAt = s.Steps[i].ReadBy
-		return Task{}, false
-	}
-	result := Compensated
-	for _, step := range slices.Backward(s.Steps) {
-		if i := step.nextAction(); step.Undo() == Ready {
-			switch action := &step.Actions[i]; {
-			case now.Before(action.At):
-				s.DueAt = action.At
-				return Task{}, false
-			case action.maySend(now):
-				return Task{Call: step.Call, Action: i}, true
-			default:
-				action.giveUp("its upstream may have forgotten its idempotency key", now)
-			}
+	for {
+		step := s.first(Query{Set: readySteps, NewestFirst: true})
+		if step == nil || cfg.OnStuck == config.StuckStop && s.first(Query{Set: leftSteps, After: step.Place}) != nil {
+			break
 		}
-		if step.Undo().Stuck() || step.State == call.Unknown {
-			result = NeedsAttention
-			if cfg.OnStuck == config.StuckStop {
-				break
-			}
+		i := step.nextAction()
+		switch action := &step.Actions[i]; {
+		case now.Before(action.At):
+			s.DueAt = action.At
+			return Task{}, false
+		case action.maySend(now):
+			return Task{Call: step.Call, Action: i}, true
+		default:
+			action.giveUp("its upstream may have forgotten its idempotency key", now)
 		}
 	}
-	s.end(result, s.Cause, now)
+	if s.first(Query{Set: leftSteps}) != nil {
+		s.end(NeedsAttention, s.Cause, now)
+	} else {
+		s.end(Compensated, s.Cause, now)
+	}
 	return Task{}, false
+}
+
+// mustWait reports whether something under way keeps every undo back, and until when at the latest.
+func (s *Saga) mustWait(now time.Time) (until time.Time, wait bool) {
+	switch {
+	case s.Flight != nil:
+		return s.Flight.Deadline, true
+	case s.Counts[call.Sending] > 0:
+		return time.Time{}, true // the step's own end resumes the saga
+	case now.Before(s.SettleBy) && s.Counts[call.Unknown] > 0 && s.first(Query{Set: reconcilingSteps}) != nil:
+		return s.SettleBy, true
+	}
+	for _, step := range s.all(readingSteps) {
+		if now.Before(step.ReadBy) {
+			return step.ReadBy, true
+		}
+		step.ReadBy = time.Time{} // so that no later undo loads the step for this
+	}
+	return time.Time{}, false
 }
 
 // Begin marks a task as being sent.
@@ -115,12 +128,18 @@ func (s *Saga) Begin(task Task, claim call.Claim, deadline time.Time) {
 	action := s.action(task)
 	action.State, action.Claim, action.At = Undoing, claim, deadline
 	action.Attempts, action.FailedReads = action.Attempts+1, 0
-	s.DueAt = deadline
+	s.Flight, s.DueAt = &Flight{Task: task, Claim: claim, Deadline: deadline}, deadline
 }
 
 // Finish notes how an attempt ended, and reports whether that was news. The answer
 // is nil if there was none. A success counts even after its deadline.
 func (s *Saga) Finish(task Task, result call.Result, answer *request.Answer, cfg config.Sagas, now time.Time) bool {
+	if s.Flight != nil && s.Flight.Task == task && s.Flight.Claim == result.Claim {
+		s.Flight = nil
+	}
+	if s.Step(task.Call) == nil {
+		return false
+	}
 	action := s.action(task)
 	late := action.State != Undoing
 	if action.Claim != result.Claim || action.State == Undone || late && result.Outcome != call.Succeeded {

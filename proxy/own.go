@@ -134,7 +134,7 @@ func (r ownRequest) abortSaga() (wire.Saga, error) {
 	return r.pollSaga()
 }
 
-func describeSaga(s *compensate.Saga, err error) (wire.Saga, error) {
+func describeSaga(s *compensate.Whole, err error) (wire.Saga, error) {
 	if err != nil {
 		return wire.Saga{}, err
 	}

@@ -32,7 +32,7 @@ func (c *Console) apiRoutes(router chi.Router) {
 	for route, decide := range callDeciders(c.Decisions) {
 		post(route, asJSON(decide, c.describeCall))
 	}
-	get("/sagas", asJSON(c.listSagas, listOf(wire.NewAdminSaga)), "state", "cursor", "limit")
+	get("/sagas", asJSON(c.listWholeSagas, listOf(wire.NewAdminSaga)), "state", "cursor", "limit")
 	get("/sagas/{id}", asJSON(c.getSaga, itself))
 	for route, decide := range sagaDeciders(c.Decisions) {
 		post(route, asJSON(decide, wire.NewAdminSaga))

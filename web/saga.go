@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"net/url"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/display"
+	"toolgate/internal/refusal"
 	"toolgate/internal/review"
 	"toolgate/internal/wire"
 )
@@ -46,7 +48,7 @@ var sagaCauses = map[call.Cause]string{
 func (v sagaView) Why() string { return sagaCauses[v.Cause] }
 
 func (c *Console) sagaPage(r request) (page, error) {
-	s, err := c.Queries.Saga(r.Context(), r.reviewer, r.id)
+	s, err := c.Queries.WholeSaga(r.Context(), r.reviewer, r.id)
 	if err != nil {
 		return page{}, err
 	}
@@ -66,7 +68,7 @@ func (c *Console) sagaPage(r request) (page, error) {
 	for _, change := range described.Changes {
 		changes[change.Call] = append(changes[change.Call], change)
 	}
-	v := sagaView{Saga: s, Form: r.form, Standing: described.Standing(), MayAct: r.reviewer.MayAct() == nil}
+	v := sagaView{Saga: s.Saga, Form: r.form, Standing: described.Standing(), MayAct: r.reviewer.MayAct() == nil}
 	for i, step := range s.Steps {
 		m := moment{Step: described.Steps[i], Summary: cmp.Or(summaries[step.Call], step.Tool), At: step.At, Changes: changes[step.Call]}
 		v.Done = append(v.Done, m)
@@ -88,20 +90,36 @@ func (c *Console) sagaPage(r request) (page, error) {
 	v.Waiting = slices.DeleteFunc(slices.Clone(v.Undos), func(m moment) bool { return !slices.Contains(described.Waiting, m.Call) })
 	return page{
 		Template: "saga", Title: "Saga " + display.Visible(s.ID), Section: "/sagas", Data: v,
-		Self: sagaLink(s.ID), Watch: url.Values{"saga": {s.ID}}.Encode(), Version: sagaVersion(s),
+		Self: sagaLink(s.ID), Watch: url.Values{"saga": {s.ID}}.Encode(), Version: sagaVersion(s.Saga),
 	}, nil
 }
 
 func (c *Console) getSaga(r request) (wire.AdminSaga, error) {
-	s, err := c.Queries.Saga(r.Context(), r.reviewer, r.id)
+	s, err := c.Queries.WholeSaga(r.Context(), r.reviewer, r.id)
 	if err != nil {
 		return wire.AdminSaga{}, err
 	}
 	return c.describeSaga(r, s)
 }
 
+// listWholeSagas is for the API, whose list has each saga's steps.
+func (c *Console) listWholeSagas(r request) (console.Page[compensate.Whole], error) {
+	found, err := c.listSagas(r)
+	listed := console.Page[compensate.Whole]{Next: found.Next}
+	for _, s := range found.Items {
+		switch whole, err := c.Queries.WholeSaga(r.Context(), r.reviewer, s.ID); {
+		case errors.Is(err, refusal.NoSuchSaga): // it has just been deleted
+		case err != nil:
+			return listed, err
+		case whole.State == s.State || r.query.Get("state") == "":
+			listed.Items = append(listed.Items, whole)
+		}
+	}
+	return listed, err
+}
+
 // describeSaga includes the changes that held its undos back.
-func (c *Console) describeSaga(r request, s *compensate.Saga) (wire.AdminSaga, error) {
+func (c *Console) describeSaga(r request, s *compensate.Whole) (wire.AdminSaga, error) {
 	described := wire.NewAdminSaga(s)
 	changes, err := c.Queries.Changes(r.Context(), s)
 	for _, change := range changes {
@@ -111,18 +129,18 @@ func (c *Console) describeSaga(r request, s *compensate.Saga) (wire.AdminSaga, e
 }
 
 // sagaDeciders are by their route.
-func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Saga] {
-	return map[string]decider[compensate.Saga]{
-		"/sagas/{id}/abort": withBody(func(r request, _ wire.NoFields) (*compensate.Saga, error) {
+func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Whole] {
+	return map[string]decider[compensate.Whole]{
+		"/sagas/{id}/abort": withBody(func(r request, _ wire.NoFields) (*compensate.Whole, error) {
 			return decisions.AbortSaga(r.Context(), r.reviewer, r.id)
 		}),
-		"/sagas/{id}/complete": withBody(func(r request, _ wire.NoFields) (*compensate.Saga, error) {
+		"/sagas/{id}/complete": withBody(func(r request, _ wire.NoFields) (*compensate.Whole, error) {
 			return decisions.CompleteSaga(r.Context(), r.reviewer, r.id)
 		}),
-		"/sagas/{id}/retry": withBody(func(r request, d wire.SagaRetry) (*compensate.Saga, error) {
+		"/sagas/{id}/retry": withBody(func(r request, d wire.SagaRetry) (*compensate.Whole, error) {
 			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, compensate.Leave(d))
 		}),
-		"/sagas/{id}/resolve": withBody(func(r request, d wire.SagaResolution) (*compensate.Saga, error) {
+		"/sagas/{id}/resolve": withBody(func(r request, d wire.SagaResolution) (*compensate.Whole, error) {
 			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, d.Comment, d.Waiting)
 		}),
 	}

@@ -1,8 +1,6 @@
 package change
 
 import (
-	"slices"
-
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/notify"
@@ -12,12 +10,13 @@ import (
 	"toolgate/rules"
 )
 
-// Saga returns a saga, or nil if there is none or the id is empty.
+// Saga returns a saga, or nil if there is none or the id is empty. It loads its steps
+// as it needs them, so only its Whole can be asked about them once the transaction has ended.
 func (tx *Tx) Saga(id string) *compensate.Saga {
 	if id == "" {
 		return nil
 	}
-	return records.Sagas.Get(tx.Tx, id)
+	return records.GetSaga(tx.Tx, tx.Digests, id)
 }
 
 // SagaOf returns a call's saga, or nil, for asking about that call's step.
@@ -30,11 +29,11 @@ func (tx *Tx) CallIsNeeded(rec *call.Call) bool {
 	}
 	// Its saga may have been deleted, and the id taken by a new one.
 	saga := tx.SagaOf(rec)
-	return saga != nil && saga.Step(rec.ID) != nil && saga.IsNeeded()
+	return saga != nil && saga.IsNeeded() && saga.Step(rec.ID) != nil
 }
 
 // DeleteSaga deletes all that is stored of a saga, but not its calls.
-func (tx *Tx) DeleteSaga(saga *compensate.Saga) { records.Sagas.Delete(tx.Tx, saga.ID) }
+func (tx *Tx) DeleteSaga(saga *compensate.Saga) { records.DeleteSaga(tx.Tx, saga) }
 
 // SagaState returns the state of a call's saga, or "" if it has none.
 func (tx *Tx) SagaState(rec *call.Call) compensate.State {
@@ -64,10 +63,13 @@ func (tx *Tx) OpenSaga(id string, caller request.Caller) *compensate.Saga {
 // that it had before, and reviewer names the person who changed it, if one did.
 // If the state is new, that is recorded and the steps that are still held are cancelled.
 func (tx *Tx) SaveSaga(saga *compensate.Saga, was compensate.State, reviewer string) {
-	records.Sagas.Put(tx.Tx, saga.ID, saga)
-	if saga.State == was {
-		return
+	if saga.State != was {
+		tx.enterState(saga, was, reviewer)
 	}
+	records.PutSaga(tx.Tx, tx.Digests, saga)
+}
+
+func (tx *Tx) enterState(saga *compensate.Saga, was compensate.State, reviewer string) {
 	saga.SweepAt = tx.Now.Add(tx.Setup.Config.Retention.Calls)
 	if was == compensate.NeedsAttention || saga.State == compensate.NeedsAttention {
 		tx.Wake(records.InboxTopic)
@@ -79,10 +81,7 @@ func (tx *Tx) SaveSaga(saga *compensate.Saga, was compensate.State, reviewer str
 
 	// Only an open saga has held steps, and this one has now ended. Cancelling
 	// them cannot change its state again, so the change stops here.
-	for _, step := range slices.Clone(saga.Steps) {
-		if !step.State.Pending() {
-			continue
-		}
+	for _, step := range saga.Pending() {
 		if rec := tx.Call(step.Call); rec != nil && rec.State.Pending() {
 			tx.moveCall(rec, call.Cancelled, call.SagaEnded, ledger.Entry{})
 			tx.updateStep(saga, rec)

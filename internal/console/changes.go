@@ -22,7 +22,7 @@ type Change struct {
 
 // Changes returns what the checks of a saga's undos last found changed, newest step
 // first, and masked. They stay on show once a person has overwritten them.
-func (q *Queries) Changes(ctx context.Context, s *compensate.Saga) (changes []Change, _ error) {
+func (q *Queries) Changes(ctx context.Context, s *compensate.Whole) (changes []Change, _ error) {
 	for _, step := range slices.Backward(s.Steps) {
 		if undo := step.Undo(); step.Target == 0 || undo != compensate.Changed && undo != compensate.Resolved && !step.Overwrite {
 			continue

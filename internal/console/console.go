@@ -33,9 +33,18 @@ func (q *Queries) Call(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 	return records.CallSeenBy(ctx, q.db.Records, r, id)
 }
 
-// Saga returns a saga that a reviewer may see.
+// Saga returns a saga that a reviewer may see, without its steps.
 func (q *Queries) Saga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
 	s, err := records.Sagas.ReadOne(ctx, q.db.Records, id)
+	if err == nil && (s == nil || !r.Sees(s.Caller.Tenant)) {
+		return nil, refusal.NoSuchSaga
+	}
+	return s, err
+}
+
+// WholeSaga is Saga with all the steps.
+func (q *Queries) WholeSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
+	s, err := records.ReadWholeSaga(ctx, q.db.Records, q.db.Digests, id)
 	if err == nil && (s == nil || !r.Sees(s.Caller.Tenant)) {
 		return nil, refusal.NoSuchSaga
 	}
@@ -54,5 +63,9 @@ func (q *Queries) WatchSaga(id string) (woken <-chan struct{}, stop func()) {
 
 // wholeSaga returns a saga with all its steps, or nil.
 func (q *Queries) wholeSaga(ctx context.Context, id string) (*compensate.Saga, error) {
-	return records.Sagas.ReadOne(ctx, q.db.Records, id)
+	s, err := records.ReadWholeSaga(ctx, q.db.Records, q.db.Digests, id)
+	if s == nil {
+		return nil, err
+	}
+	return s.Saga, nil
 }

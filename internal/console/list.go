@@ -112,13 +112,19 @@ func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFi
 	if err != nil {
 		return Page[ListedCall]{}, err
 	}
-	listed, sagas := Page[ListedCall]{Next: found.Next}, map[string]*compensate.Saga{"": nil}
+	callsBySaga, sagas := map[string][]call.ID{}, map[string]*compensate.Saga{}
 	for _, rec := range found.Items {
-		if _, read := sagas[rec.Saga]; !read {
-			if sagas[rec.Saga], err = records.Sagas.ReadOne(ctx, q.db.Records, rec.Saga); err != nil {
-				return Page[ListedCall]{}, err
-			}
+		if rec.Saga != "" {
+			callsBySaga[rec.Saga] = append(callsBySaga[rec.Saga], rec.ID)
 		}
+	}
+	for id, calls := range callsBySaga {
+		if sagas[id], err = records.ReadSaga(ctx, q.db.Records, id, calls...); err != nil {
+			return Page[ListedCall]{}, err
+		}
+	}
+	listed := Page[ListedCall]{Next: found.Next}
+	for _, rec := range found.Items {
 		listed.Items = append(listed.Items, &ListedCall{Call: rec, Undo: sagas[rec.Saga].UndoOf(rec.ID)})
 	}
 	return listed, nil
@@ -141,7 +147,7 @@ func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter Ca
 
 // steps pages through a saga's calls. Its cursor is the last one's ID.
 func (q *Queries) steps(ctx context.Context, r approvals.Reviewer, saga string, paging Paging, keep func(*call.Call) bool) (found Page[call.Call], _ error) {
-	s, err := records.Sagas.ReadOne(ctx, q.db.Records, saga)
+	s, err := records.ReadWholeSaga(ctx, q.db.Records, q.db.Digests, saga)
 	if s == nil || !r.Sees(s.Caller.Tenant) {
 		return found, err
 	}
@@ -161,7 +167,7 @@ func (q *Queries) steps(ctx context.Context, r approvals.Reviewer, saga string, 
 	return found, err
 }
 
-// Sagas lists the sagas that a reviewer may see; an empty state selects all.
+// Sagas lists the sagas that a reviewer may see, without their steps. An empty state selects all.
 func (q *Queries) Sagas(ctx context.Context, r approvals.Reviewer, state compensate.State, paging Paging) (Page[compensate.Saga], error) {
 	if state != "" && !slices.Contains(compensate.States, state) {
 		return Page[compensate.Saga]{}, refusal.New(refusal.InvalidRequest, "A saga has no such state. Its states are %v.", compensate.States)

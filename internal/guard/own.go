@@ -50,7 +50,7 @@ func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, 
 func collectResult(tx *change.Tx, rec *call.Call) Reply {
 	first := rec.Uncollected
 	tx.Collect(rec)
-	saga := tx.Saga(rec.Saga)
+	saga := tx.SagaOf(rec)
 	reply := Reply{Call: rec, First: first, Undo: saga.UndoOf(rec.ID), Refusal: saga.ReplayRefusal(rec.ID)}
 	if answer := tx.Answer(rec.ID); answer != nil && rec.State.Final() {
 		reply.Answer = answer.DecodedIfPossible(int64(tx.Setup.Config.Limits.Body))
@@ -79,19 +79,24 @@ func (g *Guard) CancelOwnCall(ctx context.Context, caller request.Caller, id cal
 }
 
 // OwnSaga returns one of a caller's sagas. It waits while the saga is compensating.
-func (g *Guard) OwnSaga(ctx context.Context, caller request.Caller, id string, wait time.Duration) (*compensate.Saga, error) {
+func (g *Guard) OwnSaga(ctx context.Context, caller request.Caller, id string, wait time.Duration) (*compensate.Whole, error) {
 	own := func(saga *compensate.Saga) bool { return saga != nil && saga.Caller.ID() == caller.ID() }
 	saga, err := readWhile(ctx, g, &records.Sagas, id, wait, func(saga *compensate.Saga) bool { return own(saga) && saga.State == compensate.Compensating })
-	if err == nil && !own(saga) {
+	var whole *compensate.Whole
+	if own(saga) {
+		whole, err = records.ReadWholeSaga(ctx, g.db.Records, g.db.Digests, id)
+	}
+	if err == nil && (whole == nil || !own(whole.Saga)) {
 		return nil, refusal.NoSuchSaga
 	}
-	return saga, err
+	return whole, err
 }
 
 // CompleteOwnSaga lets the steps of a caller's saga stand.
-func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (saga *compensate.Saga, err error) {
+func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (whole *compensate.Whole, err error) {
 	err = g.db.Update(ctx, func(tx *change.Tx) error {
-		if saga = tx.Saga(id); saga == nil || saga.Caller.ID() != caller.ID() {
+		saga := tx.Saga(id)
+		if saga == nil || saga.Caller.ID() != caller.ID() {
 			return refusal.NoSuchSaga
 		}
 		was := saga.State
@@ -99,9 +104,10 @@ func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id s
 			return err
 		}
 		tx.SaveSaga(saga, was, "")
+		whole = saga.Whole()
 		return nil
 	})
-	return saga, err
+	return whole, err
 }
 
 // AbortOwnSaga fails a caller's saga. An id that is new is stored as a failed

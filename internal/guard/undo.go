@@ -59,7 +59,7 @@ func (j sagaTimer) advance(ctx context.Context, id string, read *targetRead) (ne
 		if saga == nil || !saga.IsDue(tx.Now) {
 			return nil, nil
 		}
-		if _, action := saga.InFlight(); action != nil {
+		if saga.InFlight() != nil {
 			return nil, nil // the end of that undo makes the saga due again
 		}
 		was := saga.State
@@ -92,7 +92,7 @@ func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task comp
 }
 
 func (j sagaTimer) claimUndo(tx *change.Tx, saga *compensate.Saga, task compensate.Task, undo compensate.Undo) *undoAttempt {
-	a := &undoAttempt{db: j.db, setup: tx.Setup, saga: saga, task: task, undo: undo, claim: newClaim()}
+	a := &undoAttempt{db: j.db, setup: tx.Setup, saga: saga.ID, caller: saga.Caller, tool: saga.Step(task.Call).Tool, task: task, undo: undo, claim: newClaim()}
 	req := &a.undo.Request
 	req.Header = request.WithHeader(req.Header, request.KeyHeader, saga.Key(task))
 	a.host, a.deadline = hostFor(tx, task.Call, req), tx.Setup.Deadline(req.Upstream, tx.Now)
@@ -117,10 +117,12 @@ func hostFor(tx *change.Tx, id call.ID, req *request.Request) string {
 
 // undoAttempt is one claimed try at sending a compensating request.
 type undoAttempt struct {
-	db    *change.DB
-	setup *active.Setup
-	// saga is as the claim committed it.
-	saga     *compensate.Saga
+	db     *change.DB
+	setup  *active.Setup
+	saga   string
+	caller request.Caller
+	// tool is that of the step.
+	tool     string
 	task     compensate.Task
 	undo     compensate.Undo
 	host     string
@@ -136,12 +138,12 @@ func (a *undoAttempt) Unsent() change.Report { return a.result(call.NotSent, cal
 
 func (a *undoAttempt) Send(ctx context.Context) change.Report {
 	answer, err := a.setup.FetchWrite(ctx, &a.undo.Request, a.host, a.deadline, func(head *request.Answer) bool {
-		return a.undo.RedirectMayFollowWork(a.setup.Rules, a.saga.Caller, head)
+		return a.undo.RedirectMayFollowWork(a.setup.Rules, a.caller, head)
 	})
 	if err != nil {
 		return a.result(outcomeOfError(err))
 	}
-	result := a.result(a.undo.Outcome(a.setup.Rules, a.saga.Caller, a.saga.Step(a.task.Call).Tool, answer), "")
+	result := a.result(a.undo.Outcome(a.setup.Rules, a.caller, a.tool, answer), "")
 	result.Status, result.Answer, result.AnswerDigest = answer.Status, answer, a.db.Digests.Answer(answer)
 	return result
 }
@@ -149,7 +151,7 @@ func (a *undoAttempt) Send(ctx context.Context) change.Report {
 func (a *undoAttempt) Record(result change.Report) error {
 	// No context ends this commit: the undo may have run.
 	return a.db.Update(context.Background(), func(tx *change.Tx) error {
-		if saga := tx.Saga(a.saga.ID); saga != nil {
+		if saga := tx.Saga(a.saga); saga != nil {
 			tx.ApplyUndoResult(saga, a.task, result)
 		}
 		return nil
@@ -159,8 +161,8 @@ func (a *undoAttempt) Record(result change.Report) error {
 func (j lostSends) endUndo(ctx context.Context, id string) error {
 	return j.db.Update(ctx, func(tx *change.Tx) error {
 		if saga := tx.Saga(id); saga != nil {
-			if task, action := saga.InFlight(); action != nil && (j.soleProcess || tx.Now.After(action.At)) {
-				tx.ApplyUndoResult(saga, task, lostReport(action.Claim))
+			if flight := saga.InFlight(); flight != nil && (j.soleProcess || tx.Now.After(flight.Deadline)) {
+				tx.ApplyUndoResult(saga, flight.Task, lostReport(flight.Claim))
 			}
 		}
 		return nil

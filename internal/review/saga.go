@@ -12,14 +12,14 @@ import (
 )
 
 // AbortSaga fails a saga, so that its steps are undone.
-func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
+func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		return saga.Abort(call.ByReviewer, tx.Setup.Config.Sagas, tx.Now)
 	})
 }
 
 // CompleteSaga lets a saga's steps stand.
-func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
+func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		return saga.Complete(call.ByReviewer, tx.Now)
 	})
@@ -27,7 +27,7 @@ func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id s
 
 // RetrySaga tries a stuck saga's undos again. Those that were missing or could
 // not be built are built anew, under today's policy.
-func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id string, leave compensate.Leave) (*compensate.Saga, error) {
+func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id string, leave compensate.Leave) (*compensate.Whole, error) {
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		retried, err := saga.Retry(leave, tx.Now)
 		for _, step := range retried {
@@ -44,7 +44,7 @@ func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id stri
 
 // ResolveSaga takes a reviewer's word that what could not be undone has been dealt
 // with, and their choice for each undo that is waiting behind it.
-func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id, comment string, waiting map[call.ID]compensate.Choice) (*compensate.Saga, error) {
+func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id, comment string, waiting map[call.ID]compensate.Choice) (*compensate.Whole, error) {
 	if err := checkComment(comment); err != nil {
 		return nil, err
 	}
@@ -65,9 +65,10 @@ func recordChoice(tx *change.Tx, saga *compensate.Saga, step call.ID, event ledg
 
 // decideSaga runs a decision on a saga that the reviewer may act on. If decide
 // refuses, nothing is committed.
-func (d *Decisions) decideSaga(ctx context.Context, r approvals.Reviewer, id string, decide func(*change.Tx, *compensate.Saga) error) (saga *compensate.Saga, err error) {
+func (d *Decisions) decideSaga(ctx context.Context, r approvals.Reviewer, id string, decide func(*change.Tx, *compensate.Saga) error) (whole *compensate.Whole, err error) {
 	err = d.db.Update(ctx, func(tx *change.Tx) error {
-		if saga = tx.Saga(id); saga == nil || !r.Sees(saga.Caller.Tenant) {
+		saga := tx.Saga(id)
+		if saga == nil || !r.Sees(saga.Caller.Tenant) {
 			return refusal.NoSuchSaga
 		}
 		if err := r.MayAct(); err != nil {
@@ -78,7 +79,8 @@ func (d *Decisions) decideSaga(ctx context.Context, r approvals.Reviewer, id str
 			return err
 		}
 		tx.SaveSaga(saga, was, r.Name)
+		whole = saga.Whole()
 		return nil
 	})
-	return saga, err
+	return whole, err
 }

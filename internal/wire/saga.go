@@ -73,10 +73,10 @@ func NewStep(step *compensate.Step) Step {
 }
 
 // NewSaga describes a saga.
-func NewSaga(s *compensate.Saga) Saga {
+func NewSaga(s *compensate.Whole) Saga {
 	out := Saga{ID: s.ID, State: s.State, Cause: s.Cause, Failed: s.Failed(), Steps: make([]Step, len(s.Steps))}
 	for i, step := range s.Steps {
-		out.Steps[i] = NewStep(&step)
+		out.Steps[i] = NewStep(step)
 	}
 	return out
 }
@@ -106,7 +106,7 @@ type Change struct {
 }
 
 // NewAdminSaga describes a saga.
-func NewAdminSaga(s *compensate.Saga) AdminSaga {
+func NewAdminSaga(s *compensate.Whole) AdminSaga {
 	return AdminSaga{
 		Saga: NewSaga(s), Agent: s.Caller.Name(), Tenant: s.Caller.Tenant,
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Resolution: newVote(s.Resolution), Waiting: s.Waiting(),
