@@ -22,7 +22,7 @@ const (
 // Register adds the jobs of calls and sagas that are not finished.
 func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
 	calls := callTimer{guard: g, prober: prober, sends: schedule.NewPool(g.life, sendsPerUpstream), probes: schedule.NewPool(g.life, probesPerUpstream)}
-	sagas := sagaTimer{db: g.db, life: g.life, checks: schedule.NewPool(g.life, sendsPerUpstream)}
+	sagas := sagaTimer{db: g.db, life: g.life, undos: schedule.NewPool(g.life, sendsPerUpstream)}
 	overdue, orphaned := lostSends{db: g.db}, lostSends{db: g.db, soleProcess: true}
 	s.Add(
 		schedule.Job{Name: "expire, send or probe a call", Lane: txn.Timers, Table: records.Calls.Prefix, Run: calls.run},

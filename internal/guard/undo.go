@@ -21,22 +21,16 @@ import (
 type sagaTimer struct {
 	db   *change.DB
 	life *schedule.Lifetime
-	// checks runs the undos whose target must be read before they can be claimed.
-	checks *schedule.Pool
+	// undos runs each try of an undo, from its check until its result is recorded.
+	undos *schedule.Pool
 }
 
-func (j sagaTimer) run(ctx context.Context, id string) error {
-	read, err := j.advance(ctx, id, nil)
-	if read == nil || err != nil {
-		return err
-	}
-	j.checks.Offer(read.request.Upstream, id, func(ctx context.Context, id string) error {
-		// An error leaves no answer, which the check takes for a failed read.
-		read.answer, _ = j.db.Setup().FetchRead(ctx, read.request, read.host)
-		_, err := j.advance(ctx, id, read)
-		return err
-	})
-	return nil
+// turn is what one try of an undo needs before it can be claimed.
+type turn struct {
+	// peer names the pool's workers, one of which must make the try.
+	peer string
+	// read is nil if the undo is not checked.
+	read *targetRead
 }
 
 // targetRead is the read with which one try of an undo is checked.
@@ -49,11 +43,33 @@ type targetRead struct {
 	answer        *request.Answer
 }
 
-// advance takes a saga one step on, in one transaction. If that is an undo which
-// must be checked, and read is not the read for it, it changes nothing and returns
-// the read to make: a transaction must not wait on the network.
-func (j sagaTimer) advance(ctx context.Context, id string, read *targetRead) (needed *targetRead, err error) {
-	_, err = dispatch.Run(ctx, j.life, j.db.Update, func(tx *change.Tx) (claimed *undoAttempt, err error) {
+func (j sagaTimer) run(ctx context.Context, id string) error {
+	if j.undos.Queued(id) {
+		return nil
+	}
+	return j.runAt(ctx, id, "")
+}
+
+// runAt is run for one of a peer's workers, or for the lane if peer is empty. An
+// undo that it cannot try itself is queued for the right peer.
+func (j sagaTimer) runAt(ctx context.Context, id, peer string) error {
+	needed, err := j.advance(ctx, id, turn{peer: peer})
+	if err == nil && needed != nil && needed.peer == peer {
+		// An error leaves no answer, which the check takes for a failed read.
+		needed.read.answer, _ = j.db.Setup().FetchRead(ctx, needed.read.request, needed.read.host)
+		needed, err = j.advance(ctx, id, *needed)
+	}
+	if err == nil && needed != nil {
+		j.undos.Offer(needed.peer, id, func(ctx context.Context, id string) error { return j.runAt(ctx, id, needed.peer) })
+	}
+	return err
+}
+
+// advance takes a saga one step on, in one transaction, and waits for the undo
+// that this claims. If the undo needs another turn than the given one, it changes
+// nothing and returns that: a transaction must not wait on the network.
+func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *turn, err error) {
+	done, err := dispatch.Run(ctx, j.life, j.db.Update, func(tx *change.Tx) (claimed *undoAttempt, err error) {
 		needed = nil
 		saga := tx.Saga(id)
 		if saga == nil || !saga.IsDue(tx.Now) {
@@ -64,31 +80,48 @@ func (j sagaTimer) advance(ctx context.Context, id string, read *targetRead) (ne
 		}
 		was := saga.State
 		if task, ok := saga.Advance(tx.Setup.Config.Sagas, tx.Now); ok {
-			if claimed, needed, err = j.checkAndClaim(tx, saga, task, read); needed != nil {
+			if claimed, needed, err = j.checkAndClaim(tx, saga, task, given); needed != nil {
 				return nil, nil
 			}
 		}
 		tx.SaveSaga(saga, was, "")
 		return claimed, err
 	})
+	if done != nil {
+		<-done
+	}
 	return needed, err
 }
 
-// checkAndClaim claims an undo, unless it needs a read first or that read holds it back.
-func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task compensate.Task, read *targetRead) (claimed *undoAttempt, needed *targetRead, err error) {
+// checkAndClaim claims an undo, unless it needs another turn or its check holds it back.
+func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task compensate.Task, given turn) (claimed *undoAttempt, needed *turn, err error) {
 	undos := records.Undos.Get(tx.Tx, string(task.Call))
 	if undos == nil {
 		return nil, nil, fmt.Errorf("the undo of the call %s is missing from the store", task.Call)
 	}
-	if check := tx.PrepareCheck(saga, task, *undos); check != nil {
-		if read == nil || read.task != task || !read.sagaUpdatedAt.Equal(saga.UpdatedAt) {
-			return nil, &targetRead{request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}, nil
-		}
-		if !tx.ApplyCheck(saga, check, read.answer) {
-			return nil, nil, nil
-		}
+	undo, check := (*undos)[task.Action], tx.PrepareCheck(saga, task, *undos)
+	peer := peerFor(&undo, check)
+	if read := given.read; check != nil && (read == nil || read.task != task || !read.sagaUpdatedAt.Equal(saga.UpdatedAt)) {
+		read = &targetRead{request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
+		return nil, &turn{peer: peer, read: read}, nil
 	}
-	return j.claimUndo(tx, saga, task, (*undos)[task.Action]), nil, nil
+	if given.peer != peer {
+		return nil, &turn{peer: peer}, nil
+	}
+	if check != nil && !tx.ApplyCheck(saga, check, given.read.answer) {
+		return nil, nil, nil
+	}
+	return j.claimUndo(tx, saga, task, undo), nil, nil
+}
+
+// peerFor names the upstream of an undo. If its check reads another, the pair has
+// workers of its own: one worker must do both, or the read would grow old in a
+// queue, and neither upstream may keep the other's workers waiting.
+func peerFor(undo *compensate.Undo, check *compensate.Check) string {
+	if check != nil && check.Read.Upstream != undo.Request.Upstream {
+		return check.Read.Upstream + " then " + undo.Request.Upstream
+	}
+	return undo.Request.Upstream
 }
 
 func (j sagaTimer) claimUndo(tx *change.Tx, saga *compensate.Saga, task compensate.Task, undo compensate.Undo) *undoAttempt {
