@@ -21,7 +21,7 @@ var (
 	// Sagas is by saga ID. A saga that is read straight from it cannot be asked about its steps.
 	Sagas = txn.Table[compensate.Saga]{Prefix: 's', Due: sagaDue, Index: sagaIndexes, Watched: true, Hot: true}
 	// steps is by call ID.
-	steps = txn.Table[storedStep]{Prefix: 'P', Index: stepIndexes}
+	steps = txn.Table[storedStep]{Prefix: 'e', Index: stepIndexes}
 )
 
 // stepsBySet lists steps by saga and compensate.Set, and then by place.
