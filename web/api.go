@@ -29,6 +29,7 @@ func (c *Console) apiRoutes(router chi.Router) {
 	get("/calls/{id}", asJSON(func(r request) (*console.Inspection, error) {
 		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
 	}, c.callDetail))
+	get("/calls/{id}/download/{part}", c.downloadCall)
 	for route, decide := range callDeciders(c.Decisions) {
 		post(route, asJSON(decide, c.describeCall))
 	}
@@ -89,7 +90,15 @@ func (c *Console) callDetail(found *console.Inspection) wire.CallDetail {
 		if m == nil {
 			return nil
 		}
-		return wire.NewMessage(m.Line, m.Layout)
+		described := wire.NewMessage(m.Line, m.Layout)
+		described.NotKept = m.NotKept
+		if m.BodyCut {
+			described.WholeBody = downloadLink(found.Call.ID, m.Part)
+		}
+		if m.HeadCut && m == found.Request {
+			described.WholeHead = downloadLink(found.Call.ID, console.Head)
+		}
+		return described
 	}
 	described := c.describeCall(found.Call)
 	described.Undo, described.UndoDetail = found.Saga.UndoOf(found.Call.ID), wire.DescribeUndo(found.Saga, found.Call.ID)
@@ -123,32 +132,6 @@ func asJSON[T, V any](act func(request) (T, error), view func(T) V) handler {
 		}
 		return err
 	}
-}
-
-// download sets its headers at the first write, so that an error before it can
-// still be answered as one.
-type download struct {
-	w       http.ResponseWriter
-	started bool
-}
-
-func (d *download) Write(p []byte) (int, error) {
-	if !d.started {
-		d.started = true
-		d.w.Header().Set("Content-Type", "application/jsonl")
-		d.w.Header().Set("Content-Disposition", `attachment; filename="ledger.jsonl"`)
-	}
-	return d.w.Write(p)
-}
-
-func (c *Console) exportLedger(w http.ResponseWriter, r request) error {
-	out := &download{w: w}
-	err := c.Queries.Export(r.Context(), r.reviewer, r.ledgerFilter(), out)
-	if err != nil && out.started {
-		c.Log.Warn().Err(err).Msg("a ledger export was cut short")
-		panic(http.ErrAbortHandler) // half an export must not look whole
-	}
-	return err
 }
 
 func (c *Console) checkpoint(w http.ResponseWriter, r request) error {

@@ -80,7 +80,7 @@ func (c *Console) callPage(r request) (page, error) {
 		v.Causes = append(v.Causes, strings.ToLower(e.Field))
 	}
 	return page{
-		Template: "call", Title: display.Visible(rec.Summary), Data: v,
+		Template: "call", Title: display.Clip(rec.Summary, briefRoom), Data: v,
 		Self: "/calls/" + string(rec.ID), Watch: url.Values{"call": {string(rec.ID)}}.Encode(), Version: callVersion(rec),
 	}, nil
 }
@@ -146,6 +146,23 @@ func (v callView) Headers(telling bool) []codeLine {
 		name := strings.TrimPrefix(line.Field, "header.")
 		return telling != (v.Tool.Headers.Counts(name) && name != "Content-Length")
 	}))
+}
+
+// HeadCut reports whether the page leaves out any of the request besides its body.
+func (v callView) HeadCut() bool { return v.Request.HeadCut || v.MCP.RootsCut }
+
+// Download leads to the whole of a part of the call.
+func (v callView) Download(part console.Part) string { return downloadLink(v.Call.ID, part) }
+
+// linkedMessage is a message with the address of its whole body.
+type linkedMessage struct {
+	*console.Message
+	Download string
+}
+
+// Linked adds that address to one of the call's messages.
+func (v callView) Linked(m *console.Message) linkedMessage {
+	return linkedMessage{m, v.Download(m.Part)}
 }
 
 // codeLine is a line of a request or an answer.

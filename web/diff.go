@@ -7,8 +7,11 @@ import (
 	"toolgate/internal/display"
 )
 
-// maxDiff bounds the rows of a diff. The request and the snapshot are shown whole beside it.
-const maxDiff = 200
+// These bound the rows of a diff. The request and the snapshot are shown beside it.
+const (
+	maxDiff               = 200
+	diffRoom display.Room = 96 << 10
+)
 
 // difference is a field whose value in a request is not the one in its snapshot.
 // A side that lacks the field is empty.
@@ -20,20 +23,30 @@ type diff struct {
 	Same, More int
 	// Whole says that the method makes the rows all that changes. A POST or a tool may do anything.
 	Whole bool
+	// Partial says that only what is shown of the two bodies was compared.
+	Partial bool
+
+	shown display.Table
 }
 
 func (d *diff) add(field, now, then string) {
-	if len(d.Rows) == maxDiff {
+	var row []string
+	if len(d.Rows) < maxDiff {
+		row = d.shown.Row(strings.TrimPrefix(field, "body."), now, then)
+	}
+	if row == nil {
 		d.More++
 		return
 	}
-	d.Rows = append(d.Rows, difference{strings.TrimPrefix(field, "body."), now, then})
+	d.Rows = append(d.Rows, difference{row[0], row[1], row[2]})
 }
 
 // Diff compares the request's body with the snapshot, field by field. PUT and
 // DELETE take away what they do not mention, and any method the rest of a list
-// or value that it replaces.
-func (v callView) Diff() (d diff) {
+// or value that it replaces. A field that a cut body does not show may still be in it,
+// and so is not listed.
+func (v callView) Diff() diff {
+	d := diff{Partial: v.Request.BodyCut || v.Before.BodyCut || v.Request.NotKept != "", shown: display.Table{Room: diffRoom}}
 	hasValue := func(line display.Line) bool { return line.Field != "" && line.Value != "" }
 	unmentioned := map[string]string{}
 	for _, line := range v.Before.Body {
@@ -50,12 +63,16 @@ func (v callView) Diff() (d diff) {
 		switch now := unmentioned[line.Field]; {
 		case !hasValue(line) || v.Call.Method == http.MethodDelete:
 			continue
-		case !line.Masked && (now == line.Value || strings.HasPrefix(v.Request.Format, "form") && `"`+now+`"` == line.Value):
+		case now == "" && v.Before.BodyCut:
+		case !line.Masked && !line.Cut && (now == line.Value || strings.HasPrefix(v.Request.Format, "form") && `"`+now+`"` == line.Value):
 			d.Same++
 		default:
 			d.add(line.Field, now, line.Value)
 		}
 		delete(unmentioned, line.Field)
+	}
+	if v.Request.BodyCut || v.Request.NotKept != "" {
+		return d
 	}
 	for _, line := range v.Before.Body {
 		if now := unmentioned[line.Field]; now != "" && under(line.Field, replaced) {

@@ -18,12 +18,12 @@ import (
 )
 
 var functions = template.FuncMap{
-	"text": markedText, "visible": display.Visible, "span": span, "join": strings.Join, "sagaLink": sagaLink, "count": count,
+	"text": markedText, "brief": briefText, "visible": display.Visible, "span": span, "join": strings.Join, "sagaLink": sagaLink, "count": count,
 	"since": time.Since, "until": time.Until, "codes": call.ReasonCodes, "undoLabel": wire.UndoLabel,
 	"number":   func(n int) string { return humanize.Comma(int64(n)) },
 	"label":    func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
 	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"evidence": evidence,
+	"evidence": briefEvidence,
 	"plain":    plainLines,
 	"lines":    func(text string) []string { return strings.Split(text, "\n") },
 	"sections": func() []section { return sections },
@@ -34,7 +34,7 @@ type section struct{ Path, Name string }
 
 var sections = []section{{"/", "Inbox"}, {"/calls", "History"}, {"/sagas", "Sagas"}, {"/ledger", "Ledger"}, {"/policy", "Policy"}, {"/overview", "Overview"}}
 
-var invisibleMark = regexp.MustCompile(`‹(U\+|0x)[0-9A-F]+›`)
+var invisibleMark = regexp.MustCompile(`‹(U\+|0x)[0-9A-F]+›|` + display.CutMark + "|" + display.RestMark)
 
 // markedText is other people's text, with what is invisible in it made to stand
 // out, and kept from reordering the text around it.
@@ -42,6 +42,12 @@ func markedText(text string) template.HTML {
 	escaped := template.HTMLEscapeString(display.Visible(text))
 	return template.HTML("<bdi>" + invisibleMark.ReplaceAllString(escaped, `<span class="odd">$0</span>`) + "</bdi>")
 }
+
+// briefRoom is ample for an ordinary summary or value, of which a page may have hundreds.
+const briefRoom display.Room = 2 << 10
+
+// briefText is markedText, cut short if it is long.
+func briefText(text string) template.HTML { return markedText(display.Clip(text, briefRoom)) }
 
 // span words a duration as static/console.js does.
 func span(d time.Duration) string {
@@ -74,6 +80,15 @@ func evidence(rec *call.Call) (all []call.Evidence) {
 		}
 	}
 	return all
+}
+
+// briefEvidence is as much of a call's evidence as a row of the inbox could show.
+func briefEvidence(rec *call.Call) (shown []string) {
+	row := display.Table{Room: 2 * briefRoom}
+	for _, e := range evidence(rec) {
+		shown = append(shown, row.Row(e.Field+" = "+e.Value)...)
+	}
+	return shown
 }
 
 func sagaLink(id string) string { return "/sagas/" + url.PathEscape(id) }

@@ -58,7 +58,7 @@ func callsListCommand(flags *adminFlags) *cobra.Command {
 }
 
 func callsShowCommand(flags *adminFlags) *cobra.Command {
-	cmd := &cobra.Command{Use: "show ID", Short: "Print a call in full", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "show ID", Short: "Print a call, with its request and answer", Args: cobra.ExactArgs(1)}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		admin, err := flags.connect(cmd)

@@ -80,6 +80,20 @@ func printCall(cmd *cobra.Command, c wire.CallDetail) {
 			for _, line := range slices.Concat(m.Query, m.Headers, []string{m.Format}, m.Body) {
 				row("", line)
 			}
+			row("Not kept", m.NotKept)
+			if m.Cut {
+				row("Not shown", "You are not seeing all of this. It is too long to print.")
+				row("Whole head", adminPath(m.WholeHead))
+				row("Whole body", adminPath(m.WholeBody))
+			}
 		}
 	}
+}
+
+// adminPath says where a path of the admin API is. It is empty for an empty path.
+func adminPath(path string) string {
+	if path == "" {
+		return ""
+	}
+	return "GET " + path + " on the admin listener"
 }

@@ -18,11 +18,46 @@ import (
 	"toolgate/rules"
 )
 
+// A call's page comes to about a megabyte when all of these are used up.
+const (
+	lineRoom display.Room = 16 << 10
+	// headRoom is for a message's query, and again for its headers.
+	headRoom    display.Room = 32 << 10
+	requestRoom display.Room = 512 << 10
+	// answerRoom is for the snapshot, and again for the answer.
+	answerRoom display.Room = 144 << 10
+	// mcpRoom is for the roots, and again for the change in a tool.
+	mcpRoom display.Room = 64 << 10
+)
+
 // Message is a request or an answer as a person may see it.
 type Message struct {
 	// Line is "POST /charges" or "201 Created".
 	Line string
 	display.Layout
+	// Part is the download that has the whole of its body.
+	Part Part
+	// NotKept says how much of the body was kept, where that is not all.
+	NotKept string
+
+	wholeLine string
+	view      *request.View
+	// unreadable marks an answer whose body cannot be shown.
+	unreadable bool
+}
+
+// layOut fills in what a page shows. It accepts a nil Message.
+func (m *Message) layOut(bodyRoom display.Room) {
+	if m == nil {
+		return
+	}
+	m.Layout = m.view.Layout(headRoom, bodyRoom)
+	room, lineCut := lineRoom, false
+	m.Line, lineCut = room.Take(m.wholeLine)
+	m.HeadCut = m.HeadCut || lineCut
+	if m.unreadable {
+		m.Format = "a body that was not kept, or cannot be decoded"
+	}
 }
 
 // Inspection is a call with what it asked and was answered, masked.
@@ -36,10 +71,28 @@ type Inspection struct {
 	Request, Before, Answer *Message
 	// Withheld says why there is no request.
 	Withheld string
+
+	// body is set if Request is.
+	body *records.Body
 }
 
-// Inspect lays out a call that a reviewer may see.
+// Inspect lays out a call that a reviewer may see, or as much of it as fits a page.
 func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID) (*Inspection, error) {
+	found, err := q.read(ctx, r, id)
+	if err != nil {
+		return nil, err
+	}
+	found.Request.layOut(requestRoom)
+	found.Before.layOut(answerRoom)
+	found.Answer.layOut(answerRoom)
+	if found.Call.Saga != "" {
+		found.Saga, err = q.wholeSaga(ctx, found.Call.Saga)
+	}
+	return found, err
+}
+
+// read finds a call's messages and what to mask in them, and lays nothing out.
+func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*Inspection, error) {
 	rec, err := q.Call(ctx, r, id)
 	if err != nil {
 		return nil, err
@@ -53,12 +106,7 @@ func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID)
 		return nil, err
 	}
 	setup := q.db.Setup()
-	found := &Inspection{Call: rec, Tool: setup.Rules.Tool(rec.Upstream, rec.Tool)}
-	if rec.Saga != "" {
-		if found.Saga, err = q.wholeSaga(ctx, rec.Saga); err != nil {
-			return nil, err
-		}
-	}
+	found := &Inspection{Call: rec, Tool: setup.Rules.Tool(rec.Upstream, rec.Tool), body: body}
 	matched, scope, err := setup.ReadStored(rec, body)
 	switch {
 	case err != nil:
@@ -67,12 +115,16 @@ func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID)
 		found.Withheld = "The call's tool is no longer configured, so the gateway cannot tell which fields to mask."
 	default:
 		redact := slices.Concat(found.Tool.Redact, matched.Redact)
-		found.Request = &Message{Line: requestLine(&scope, redact), Layout: scope.Input.Display(redact)}
+		found.Request = &Message{Part: Body, wholeLine: requestLine(&scope, redact), view: scope.Input.View(redact)}
 		limit := int64(max(setup.Config.Limits.Body, setup.Config.Limits.Answer))
-		found.Before, found.Answer = showAnswer(body.Before, redact, limit), showAnswer(answer, redact, limit)
 		// Quoted values are not masked in the snapshot. If they were, an agent could
 		// hide any of it from the reviewer by repeating it in a redacted field.
-		found.Answer.mask(quotes(&scope, redact))
+		found.Before = answerMessage(Before, body.Before, redact, nil, limit)
+		var quoted *strings.Replacer
+		if answer != nil && len(redact) > 0 {
+			quoted = quotes(&scope, redact)
+		}
+		found.Answer = answerMessage(Result, answer, redact, quoted, limit)
 	}
 	return found, nil
 }
@@ -81,7 +133,7 @@ func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID)
 func requestLine(scope *request.Scope, redact []request.Field) string {
 	req := scope.Input.Request
 	if req.MCP != "" {
-		return "tools/call " + display.Visible(req.MCP)
+		return "tools/call " + req.MCP
 	}
 	hidden := map[string]bool{}
 	for _, f := range redact {
@@ -103,35 +155,17 @@ func requestLine(scope *request.Scope, redact []request.Field) string {
 			segments[i] = display.Mask
 		}
 	}
-	return display.Visible(req.Method + " " + strings.Join(segments, "/"))
+	return req.Method + " " + strings.Join(segments, "/")
 }
 
-// showAnswer lays an answer out as if it were a request, so its fields are
-// named body.* and header.*.
-func showAnswer(answer *request.Answer, redact []request.Field, limit int64) *Message {
+// answerMessage returns nil for a nil answer.
+func answerMessage(part Part, answer *request.Answer, redact []request.Field, quoted *strings.Replacer, limit int64) *Message {
 	if answer == nil {
 		return nil
 	}
-	m := &Message{Line: strings.TrimSpace(fmt.Sprint(answer.Status, " ", http.StatusText(answer.Status)))}
-	redact = echoes(redact)
-	var body []byte
-	if decoded, err := answer.Decoded(limit); err == nil && !answer.Partial {
-		body = decoded.Body
-	} else {
-		m.Format = "a body that was not kept, or cannot be decoded"
-	}
-	// Servers label JSON carelessly, so try it as JSON whatever its Content-Type.
-	for _, label := range []string{"application/json", "application/octet-stream"} {
-		req := &request.Request{Method: http.MethodPost, Header: http.Header{"Content-Type": {label}}, Body: body}
-		if in, err := request.Read(req, request.Limits{Body: limit}); err == nil {
-			if len(body) > 0 {
-				m.Layout = in.Display(redact)
-			}
-			m.Headers = (&request.Input{Request: &request.Request{Header: answer.Header}}).Display(redact).Headers
-			break
-		}
-	}
-	return m
+	view, readable := answer.View(echoes(redact), quoted, limit)
+	line := strings.TrimSpace(fmt.Sprint(answer.Status, " ", http.StatusText(answer.Status)))
+	return &Message{Part: part, wholeLine: line, view: view, unreadable: !readable}
 }
 
 // maxWrapping is how deep an answer may wrap the fields that it echoes.

@@ -14,27 +14,33 @@ import (
 
 const (
 	// A shorter value would be found in much that is not a quote of it.
-	minQuoted = 4
-	maxQuoted = 1000
+	minQuoted   = 4
+	maxQuoted   = 1000
+	quotedPiece = 2 << 10
 )
 
 // quotes masks a request's redacted values wherever an answer repeats them, as
 // in "Charged card 4242…", which no field's name leads to.
 func quotes(scope *request.Scope, redact []request.Field) *strings.Replacer {
 	var secrets []string
+	count := 0
 	var add func(_, value gjson.Result) bool
 	add = func(_, value gjson.Result) bool {
 		if text := value.String(); value.Type == gjson.JSON {
 			value.ForEach(add)
 		} else if len(text) >= minQuoted && !value.IsBool() {
-			secrets = append(secrets, text, display.Visible(text), strings.Trim(strconv.Quote(text), `"`))
+			secrets, count = append(secrets, spellings(text)...), count+1
 		}
-		return len(secrets) < 3*maxQuoted
+		return count < maxQuoted
 	}
 	for _, f := range redact {
 		values, _ := scope.Lookup(f) // a field that cannot be read has no value to look for
 		for _, value := range values {
-			add(gjson.Result{}, gjson.ParseBytes(value.JSON()))
+			if text, _ := value.Text(); value.Kind() == request.String {
+				add(gjson.Result{}, gjson.Result{Type: gjson.String, Str: text}) // as JSON it could be six times as long
+			} else {
+				add(gjson.Result{}, gjson.ParseBytes(value.JSON()))
+			}
 		}
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
@@ -45,16 +51,14 @@ func quotes(scope *request.Scope, redact []request.Field) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// mask accepts a nil Message.
-func (m *Message) mask(quoted *strings.Replacer) {
-	if m == nil {
-		return
+// spellings returns what to look for to find a value. A long one is looked for piece by
+// piece, since a search costs the length of what is sought at each byte of the answer.
+func spellings(value string) (all []string) {
+	if len(value) <= 2*quotedPiece {
+		return []string{value, strings.Trim(strconv.Quote(value), `"`)}
 	}
-	for _, lines := range [][]display.Line{m.Headers, m.Body} {
-		for i, line := range lines {
-			if text := quoted.Replace(line.Text); text != line.Text {
-				lines[i].Text, lines[i].Value, lines[i].Masked = text, quoted.Replace(line.Value), true
-			}
-		}
+	for ; len(value) > 2*quotedPiece; value = value[quotedPiece:] {
+		all = append(all, value[:quotedPiece])
 	}
+	return append(all, value)
 }

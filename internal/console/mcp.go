@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"toolgate/internal/display"
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 )
@@ -15,6 +16,8 @@ import (
 type MCPContext struct {
 	// Roots are the URIs of its client's roots.
 	Roots []string
+	// RootsCut says that there was no room for all of them.
+	RootsCut bool
 	// Change is nil unless its tool was not as pinned.
 	Change *ToolChange
 }
@@ -29,6 +32,8 @@ type ToolChange struct {
 	PinnedKept, NewKept bool
 	// Rows are the parts that differ, or all of the new definition if it is not Compared.
 	Rows []ChangedPart
+	// Cut says that there was no room for all of that.
+	Cut bool
 }
 
 // Compared reports whether there are two definitions to set side by side.
@@ -38,17 +43,19 @@ func (c *ToolChange) Compared() bool { return c.PinnedKept && !c.Accepted }
 type ChangedPart struct{ Part, Pinned, Now string }
 
 // MCPContext is empty for a call that is not a tools/call, or whose request is withheld.
-func (q *Queries) MCPContext(ctx context.Context, found *Inspection) (about MCPContext, _ error) {
+func (q *Queries) MCPContext(ctx context.Context, found *Inspection) (about MCPContext, err error) {
 	if found.Request == nil || q.db.Setup().Servers[found.Call.Upstream] == nil {
 		return about, nil
 	}
-	body, err := records.Bodies.ReadOne(ctx, q.db.Records, string(found.Call.ID))
-	if body == nil {
-		return about, err
-	}
+	body, shown := found.body, display.Table{Room: mcpRoom}
 	for _, root := range mcp.JSON(body.Request.Roots).Members() {
-		about.Roots = append(about.Roots, root.Get("uri").Text())
+		row := shown.Row(root.Get("uri").Text())
+		if row == nil {
+			break
+		}
+		about.Roots = append(about.Roots, row[0])
 	}
+	about.RootsCut = shown.Cut
 	if body.ToolDrift != "" && found.Tool.Pinned() {
 		about.Change, err = q.toolChange(ctx, found.Tool.Config.Pin, body.ToolDrift)
 	}
@@ -64,19 +71,35 @@ func (q *Queries) toolChange(ctx context.Context, pin, newPin string) (*ToolChan
 	if !change.NewKept {
 		return change, nil
 	}
-	pinned, now := map[string]string{}, map[string]string{}
+	pinned, now := map[string]string{}, partsOf(kept[1].Text)
 	if change.Compared() {
-		flatten(pinned, "", mcp.JSON(kept[0].Text), 0)
+		pinned = partsOf(kept[0].Text)
 	}
-	flatten(now, "", mcp.JSON(kept[1].Text), 0)
 	all := maps.Clone(pinned)
 	maps.Copy(all, now)
+	shown := display.Table{Room: mcpRoom}
 	for _, part := range slices.Sorted(maps.Keys(all)) {
-		if pinned[part] != now[part] {
-			change.Rows = append(change.Rows, ChangedPart{Part: part, Pinned: pinned[part], Now: now[part]})
+		if pinned[part] == now[part] {
+			continue
+		}
+		if row := shown.Row(part, pinned[part], now[part]); row != nil {
+			change.Rows = append(change.Rows, ChangedPart{Part: row[0], Pinned: row[1], Now: row[2]})
 		}
 	}
+	change.Cut = shown.Cut
 	return change, nil
+}
+
+// maxFlattened bounds a definition that is taken apart, which costs many times its size.
+const maxFlattened = 256 << 10
+
+func partsOf(definition string) map[string]string {
+	if len(definition) > maxFlattened {
+		return map[string]string{"(all of it)": definition}
+	}
+	parts := map[string]string{}
+	flatten(parts, "", mcp.JSON(definition), 0)
+	return parts
 }
 
 // Below these, a value is shown whole as JSON, so that the rows' names stay short.

@@ -13,27 +13,28 @@ import (
 const Mask = "[redacted]"
 
 // Layout is a request laid out for a reviewer. It holds all that will be sent
-// after the path, except what is masked. Every string in it is plain text, with
+// after the path, except what is masked or cut. Every string in it is plain text, with
 // invisible characters marked; it has no HTML, and must be escaped like any text.
 type Layout struct {
 	Query, Headers, Body []Line
 	// Format describes the body, as in "JSON, 1.2 KiB". It is empty if there is none.
 	Format string
+	// HeadCut says that there was no room for all of the query and headers, and BodyCut of the body.
+	HeadCut, BodyCut bool
 }
 
 // Line is one line of a Layout.
 type Line struct {
 	// Field is the concrete field that the line shows, spelled as in a rule's evidence. It
-	// is empty for a closing bracket, in a body whose fields cannot be read, and
-	// past the first 20,000 lines, where each Line packs many.
+	// is empty for a closing bracket, and in a body whose fields cannot be read.
 	Field string
 	// Indent is the line's depth of nesting.
 	Indent int
 	Text   string
 	// Value is the part of Text that is a field's value, if that is no list or object.
 	Value string
-	// Masked marks a line that has Mask in place of a value.
-	Masked bool
+	// Masked marks a line that has Mask in place of a value, and Cut one that has CutMark.
+	Masked, Cut bool
 }
 
 // Visible marks the characters that a person would not see, or that reorder

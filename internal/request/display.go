@@ -2,9 +2,7 @@ package request
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,191 +11,142 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Display lays the request out, masking credentials and the redacted fields in
-// any letter case, in the query as in the body.
-func (in *Input) Display(redact []Field) display.Layout {
-	d := display.Layout{
-		Query:   formLines(&in.query, RootQuery, redact),
-		Headers: headerLines(in, redact),
-	}
-	doc := &in.body
-	if doc.mislabelled {
-		// Read as what it is, so that its fields can be masked.
-		if actual, err := readJSON([]byte(doc.text), defaultNestingLimit); err == nil {
-			doc = &actual
-		}
-	}
-
-	switch doc.format {
+// Layout lays out as much as fits: the query in one headRoom, the headers in
+// another, and the body in bodyRoom. Nothing is formatted that is not shown.
+func (v *View) Layout(headRoom, bodyRoom display.Room) (d display.Layout) {
+	query, headers := v.head(headRoom)
+	body := page{room: bodyRoom}
+	switch v.body.format {
 	case noBody:
-		return d
 	case jsonBody:
-		p := printer{field: []byte(RootBody)}
-		p.value("", doc.root, "", newRedaction(RootBody, redact))
-		d.Format, d.Body = "JSON", p.page.finish()
+		d.Format = "JSON"
+		body.addJSON(v)
 	case formBody:
-		d.Format, d.Body = "form", formLines(&doc.form, RootBody, redact)
+		d.Format = "form"
+		body.addForm(v, &v.body.form, RootBody)
 	case multipartBody:
-		d.Format, d.Body = "multipart form", formLines(&doc.form, RootBody, redact)
+		d.Format = "multipart form"
+		body.addForm(v, &v.body.form, RootBody)
 	case opaqueBody:
-		d.Format, d.Body = "unparsed "+describeData(doc.text), opaqueLines(doc.text, newTextMask(newRedaction(RootBody, redact)))
+		d.Format = "unparsed " + describeData(v.body.text)
+		text, masked := v.text()
+		body.addData(display.Line{}, text, masked)
 	}
-	d.Format += ", " + humanize.IBytes(uint64(len(doc.text)))
+	if v.HasBody() {
+		d.Format += ", " + humanize.IBytes(uint64(len(v.body.text)))
+	}
+	d.Query, d.Headers, d.Body = query.lines, headers.lines, body.lines
+	d.HeadCut, d.BodyCut = query.cut || headers.cut, body.cut
 	return d
 }
 
-func headerLines(in *Input, redact []Field) []display.Line {
-	var lines []display.Line
-	header := in.Request.Header
-	for _, name := range slices.Sorted(maps.Keys(header)) {
-		masked := IsCredential(name) || slices.ContainsFunc(redact, func(f Field) bool {
-			return f.root == RootHeader && sameHeader(f.Name(), name)
-		})
-		for _, value := range header[name] {
-			if masked {
-				value = display.Mask
-			}
-			lines = append(lines, display.Line{Field: "header." + display.Visible(name), Text: display.Visible(name + ": " + value), Masked: masked})
+func (v *View) head(room display.Room) (query, headers page) {
+	query.room, headers.room = room, room
+	query.addForm(v, &v.query, RootQuery)
+	for h := range v.headers {
+		line := display.Line{Field: "header." + display.Visible(shorten(h.name, maxFieldText)), Masked: h.masked}
+		if !headers.add(line, phrase{text: h.name, after: ": "}, phrase{text: h.value}, "") {
+			break
 		}
 	}
-	return lines
+	return query, headers
 }
 
-// page gathers lines. Past maxLines it packs them, so that a body of millions
-// of tiny values is still shown whole, in memory of the order of its size.
+// page gathers lines until its room is used up.
 type page struct {
-	lines  []display.Line
-	packed []byte
-	masked bool
+	lines []display.Line
+	room  display.Room
+	// cut says that anything was left out, and full that all further lines are.
+	cut, full bool
 }
 
-const (
-	maxLines     = 20_000
-	packedLength = 4 << 10
-)
-
-func (p *page) full() bool { return len(p.lines) >= maxLines }
-
-func (p *page) add(line display.Line) {
-	if !p.full() {
-		p.lines = append(p.lines, line)
-		return
-	}
-	p.packed = append(append(p.packed, line.Text...), " ↵ "...)
-	if p.masked = p.masked || line.Masked; len(p.packed) >= packedLength {
-		p.finish()
-	}
+// phrase is a line's label or value.
+type phrase struct {
+	text string
+	// quote, if set, puts the text in quotes.
+	quote func(string) string
+	// after is the gateway's own punctuation.
+	after string
 }
 
-func (p *page) finish() []display.Line {
-	if len(p.packed) > 0 {
-		p.lines = append(p.lines, display.Line{Text: string(p.packed), Masked: p.masked})
-		p.packed, p.masked = p.packed[:0], false
+func quoteJSON(text string) string { return string(appendQuoted(nil, text)) }
+
+// add completes a line with its text, and reports false if there is no room for it.
+func (p *page) add(line display.Line, label, value phrase, end string) bool {
+	if p.full {
+		return false
 	}
-	return p.lines
+	if !p.room.Row(line.Indent) {
+		p.lines, p.cut, p.full = append(p.lines, display.Line{Text: display.RestMark, Cut: true}), true, true
+		return false
+	}
+	line.Text = p.take(label, &line)
+	line.Value = p.take(value, &line)
+	line.Text += line.Value + end
+	p.lines, p.cut = append(p.lines, line), p.cut || line.Cut
+	return true
+}
+
+func (p *page) take(from phrase, line *display.Line) string {
+	if from.quote != nil {
+		// What this drops would not have fitted, and would cost six times its size to quote.
+		from.text = from.quote(from.text[:min(len(from.text), int(p.room))])
+	}
+	shown, cut := p.room.Take(from.text)
+	line.Cut = line.Cut || cut
+	return shown + from.after
 }
 
 // maxFieldText bounds Line.Field, which would otherwise repeat a long path on every line.
 const maxFieldText = 1000
 
-// printer pretty-prints JSON, in the order sent.
-type printer struct {
-	page   page
-	field  []byte
-	indent int
-}
-
-func (p *printer) add(label, value, end string, masked bool) {
-	label = display.Visible(label)
-	line := display.Line{Indent: p.indent, Text: label + display.Visible(value) + end, Masked: masked}
-	line.Value = line.Text[len(label) : len(line.Text)-len(end)]
-	if len(p.field) <= maxFieldText && !p.page.full() {
-		line.Field = string(p.field)
-	}
-	p.page.add(line)
-}
-
-func (p *printer) value(label string, n node, comma string, r redaction) {
-	switch brackets := bracketsOf(n.kind); {
-	case r.masks():
-		p.add(label, display.Mask, comma, true)
-	case n.kind != List && n.kind != Object:
-		p.add(label, string(n.appendJSON(nil)), comma, false)
-	case n.empty():
-		p.add(label, brackets, comma, false)
-	default:
-		p.add(label, "", brackets[:1], false)
-		p.children(n, r)
-		p.page.add(display.Line{Indent: p.indent, Text: brackets[1:] + comma})
-	}
-}
-
-func (p *printer) children(parent node, r redaction) {
-	p.indent++
-	field, i, left := p.field, 0, 0
-	for range parent.children {
-		left++
-	}
-	for name, child := range parent.children {
-		label, comma := "", ","
-		if parent.kind == List {
-			name = strconv.Itoa(i)
-		} else {
-			label = string(appendQuoted(nil, name)) + ": "
+func (p *page) addJSON(v *View) {
+	for l := range v.jsonLines {
+		line, label, value := display.Line{Indent: l.indent, Masked: l.masked}, phrase{}, phrase{text: l.value}
+		if len(l.field) <= maxFieldText {
+			line.Field = string(l.field)
 		}
-		if i++; i == left {
-			comma = ""
+		if l.named {
+			label = phrase{text: l.name, quote: quoteJSON, after: ": "}
 		}
-		p.field = appendName(field, shorten(name, maxShown))
-		p.value(label, child, comma, r.enter(name))
+		if l.isString {
+			value.quote = quoteJSON
+		}
+		if !p.add(line, label, value, l.end) {
+			return
+		}
 	}
-	p.field = field
-	p.indent--
 }
 
-// formLines shows each part as name = value, in the order sent.
-func formLines(f *form, root Root, redact []Field) []display.Line {
-	var lines page
-	top, names := newRedaction(root, redact), map[*branch]string{}
+// addForm shows each part as name = value.
+func (p *page) addForm(v *View, f *form, root Root) {
+	names := map[*branch]string{}
 	leafNames(names, f.node(), []byte(root))
-	mask := newTextMask(top)
-	for _, p := range f.parts {
-		line := display.Line{Field: names[p.leaf], Text: strconv.Quote(p.name), Masked: top.masksPart(p.name)}
-		if plainName.MatchString(p.name) {
-			line.Text = p.name
+	for part := range v.parts(f, root) {
+		label, value := phrase{text: part.name, after: " = "}, phrase{text: part.value}
+		if !plainName.MatchString(shorten(part.name, maxFieldText)) {
+			label.quote = strconv.Quote
 		}
-		label := display.Visible(line.Text) + " = "
-		var below []display.Line
-		for header := range strings.Lines(p.headers) {
-			below = append(below, display.Line{Text: display.Visible(strings.TrimSuffix(header, "\n"))})
-		}
-		// Where servers may find other fields in a value, redacted ones may be among them.
-		var hidden textMask
-		if p.doubtful {
-			hidden = mask
-		}
+		isData := !part.redacted && (part.file || !isText(part.value))
 		switch {
-		case p.bare:
-			line.Masked = false
-		case line.Masked:
-			line.Text += " = " + display.Mask
-		case p.file || !isText(p.value):
-			line.Text += fmt.Sprintf(" = (%s, %s)", describeData(p.value), humanize.IBytes(uint64(len(p.value))))
-			below = append(below, opaqueLines(p.value, hidden)...)
-		default:
-			var value string
-			value, line.Masked = hidden.apply(p.value)
-			line.Text += " = " + string(appendQuoted(nil, value))
+		case part.bare:
+			label.after = ""
+		case isData:
+			value.text = fmt.Sprintf("(%s, %s)", describeData(part.value), humanize.IBytes(uint64(part.size)))
+		case !part.redacted:
+			value.quote = quoteJSON
 		}
-		line.Text = display.Visible(line.Text)
-		line.Value = line.Text[min(len(label), len(line.Text)):]
-		lines.add(line)
-		for _, more := range below {
-			more.Field, more.Indent = line.Field, 1
-			lines.add(more)
+		if !p.add(display.Line{Field: names[part.leaf], Masked: part.masked && !isData}, label, value, "") {
+			return
+		}
+		below := display.Line{Field: names[part.leaf], Indent: 1}
+		for header := range strings.Lines(part.headers) {
+			p.add(below, phrase{text: strings.TrimSuffix(header, "\n")}, phrase{}, "")
+		}
+		if isData {
+			p.addData(below, part.value, part.masked)
 		}
 	}
-	return lines.finish()
 }
 
 // plainName matches a name that cannot be mistaken for a name and a value.

@@ -1,13 +1,17 @@
 package request
 
 import (
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"toolgate/internal/display"
 )
+
+const ample = 1 << 20
 
 func linesText(lines ...[]display.Line) string {
 	var out strings.Builder
@@ -59,7 +63,7 @@ f = (binary data, 4 B)  <body.f>
     <cvc>[redacted]</cvc>‹U+001B›<b>2</b></a>
 `},
 	} {
-		d := mustRead(t, c.req).Display(mustFields(t, "body.*.#.cvc"))
+		d := mustRead(t, c.req).View(mustFields(t, "body.*.#.cvc")).Layout(ample, ample)
 		if got := "\n" + linesText(d.Query, d.Headers, d.Body); got != c.want || d.Format != c.format {
 			t.Errorf("got %s%s\nwant %s%s", d.Format, got, c.format, c.want)
 		}
@@ -77,7 +81,11 @@ func TestDisplayMasksInAnyCaseOrPlace(t *testing.T) {
 		withBody(postParts("b0", textPart("card[number]", "4242")), func(s string) string { return s + "more" }),
 		postJSON("", "X_PIN", "4242"), postJSON("", "Cookie", "4242"), postJSON("", "X-Goog-Api-Key", "4242"), postJSON("", "Private-Token", "4242"),
 	} {
-		d := mustRead(t, req).Display(redact)
+		view := mustRead(t, req).View(redact)
+		if whole := downloads(t, view); strings.Contains(whole, "4242") || !strings.Contains(whole, "redacted") {
+			t.Errorf("not masked in the downloads:\n%s", whole)
+		}
+		d := view.Layout(ample, ample)
 		lines := slices.Concat(d.Query, d.Headers, d.Body)
 		if text := linesText(lines); strings.Contains(text, "4242") || !slices.ContainsFunc(lines, func(l display.Line) bool { return l.Masked }) {
 			t.Errorf("not masked:\n%s", text)
@@ -85,12 +93,50 @@ func TestDisplayMasksInAnyCaseOrPlace(t *testing.T) {
 	}
 }
 
-func TestDisplayPacksAHugeBodyWhole(t *testing.T) {
-	const values = 3 * maxLines
-	d := mustRead(t, postJSON(`{"a":[`+strings.Repeat("true,", values)+`"last"],"pin":4242}`)).Display(mustFields(t, "body.pin"))
-	text := linesText(d.Body)
-	if strings.Count(text, "true,") != values || !strings.Contains(text, `"last"`) || !strings.Contains(text, `"pin": [redacted]`) ||
-		len(d.Body) > maxLines+200 {
-		t.Errorf("%d lines, ending %s", len(d.Body), text[len(text)-100:])
+func downloads(t *testing.T, view *View) string {
+	var out strings.Builder
+	if err := errors.Join(view.WriteHead(&out), view.WriteBody(&out)); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestAMaskedDownloadKeepsItsFormat(t *testing.T) {
+	for want, req := range map[string]*Request{
+		`{"a":[1.50,{},[[]],"\u0001é"],"pin":"[redacted]","z":null}`:                       postJSON(`{"a": [1.50, {}, [[]], "\u0001\u00e9"], "pin": {"x": 1}, "z": null}`),
+		"a%5B%5D=x+y&pin=[redacted]&flag":                                                  postForm("a[]=x%20y&pin=1&flag"),
+		"Content-Disposition: form-data; name=\"f\"; filename=x.bin\r\n\r\n\x00\xff\r\n--": postParts("b0", "name=f; filename=x.bin\r\n\r\n\x00\xff"),
+	} {
+		if got := downloads(t, mustRead(t, req).View(mustFields(t, "body.pin"))); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestALongValueHidesNothingAfterIt(t *testing.T) {
+	d := mustRead(t, postJSON(`{"pad":"`+strings.Repeat("x", 2*ample)+`","amount":9999}`)).View(nil).Layout(ample, ample)
+	if !d.BodyCut || !strings.HasSuffix(d.Body[1].Value, display.CutMark) || d.Body[2].Text != `"amount": 9999` {
+		t.Errorf("cut is %t, with %.200q", d.BodyCut, linesText(d.Body[2:]))
+	}
+}
+
+func TestALayoutCostsLittleMoreThanItShows(t *testing.T) {
+	const size = 8 << 20
+	for name, req := range map[string]*Request{
+		"control bytes": post("/", "text/plain", strings.Repeat("\x01", size)),
+		"binary":        post("/", "text/plain", strings.Repeat("\xff", size)),
+		"tabs":          post("/", "text/plain", strings.Repeat("\t", size)),
+		"lines":         post("/", "text/plain", strings.Repeat("x\n", size/2)),
+		"form":          postForm("a=" + strings.Repeat("\x01", size)),
+		"deep list":     postJSON(strings.Repeat("[", 99) + strings.Repeat("1,", size/2) + "1" + strings.Repeat("]", 99)),
+	} {
+		view := mustRead(t, req).View(nil)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		d := view.Layout(ample, ample/2)
+		runtime.ReadMemStats(&after)
+		if spent := after.TotalAlloc - before.TotalAlloc; !d.BodyCut || spent > 2*size {
+			t.Errorf("%s: cut is %t, for %d bytes of memory", name, d.BodyCut, spent)
+		}
 	}
 }

@@ -19,22 +19,25 @@ func describeData(data string) string {
 	return "binary data"
 }
 
-// opaqueLines shows data that has no fields: text line by line, anything else in hex.
-func opaqueLines(data string, mask textMask) []display.Line {
-	data, masked := mask.apply(data)
+// maxTabs bounds the tabs that are shown as indentation. Any more are marked.
+const maxTabs = 100
+
+// addData shows data that has no fields: text line by line, anything else in hex.
+// Each line is like the given one.
+func (p *page) addData(like display.Line, data string, masked bool) {
 	if !isText(data) {
-		data = hex.Dump([]byte(data))
+		// Hex is over four times as long, so this much fills the page.
+		data = hex.Dump([]byte(data[:min(len(data), max(int(p.room)/4, 1))]))
 	}
-	var lines page
-	for line := range strings.Lines(data) {
-		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		indented := strings.TrimLeft(line, "\t")
-		lines.add(display.Line{
-			Text:   strings.Repeat("    ", len(line)-len(indented)) + display.Visible(indented),
-			Masked: masked && strings.Contains(line, display.Mask),
-		})
+	for text := range strings.Lines(data) {
+		text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
+		line, tabs := like, min(len(text)-len(strings.TrimLeft(text, "\t")), maxTabs)
+		line.Indent += 2 * tabs
+		line.Masked = masked && strings.Contains(text, display.Mask)
+		if !p.add(line, phrase{text: text[tabs:]}, phrase{}, "") {
+			return
+		}
 	}
-	return lines.finish()
 }
 
 // textMask does what can be done for text with no known structure: it masks the

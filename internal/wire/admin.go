@@ -78,11 +78,14 @@ func newVote(v *approvals.Vote) *Vote {
 	return &Vote{Reviewer: v.Reviewer.Name, Comment: v.Comment, At: v.At}
 }
 
+// methodRoom bounds a method, which an agent may make as long as its headers.
+const methodRoom display.Room = 200
+
 // NewAdminCall describes a call. The config says whose approvals still count.
 func NewAdminCall(rec *call.Call, cfg *config.Config) AdminCall {
 	out := AdminCall{
 		Call: NewCall(rec), Summary: rec.Summary, Agent: rec.Caller.Name(), Tenant: rec.Caller.Tenant,
-		Upstream: rec.Upstream, Method: rec.Method, Effect: rec.Effect, Cause: rec.Cause, Shadow: rec.Shadow,
+		Upstream: rec.Upstream, Method: display.Clip(rec.Method, methodRoom), Effect: rec.Effect, Cause: rec.Cause, Shadow: rec.Shadow,
 		CreatedAt: rec.CreatedAt, EndedAt: rec.EndedAt, Status: rec.Status, Dispute: rec.Dispute,
 	}
 	if rec.Send != nil {
@@ -154,11 +157,21 @@ type Message struct {
 	// Format describes the body, as in "JSON, 1.2 KiB".
 	Format string   `json:"format,omitempty"`
 	Body   []string `json:"body,omitempty"`
+	// Cut says that some of it is too long to be given here. WholeBody and WholeHead are then
+	// the paths that have all of the body, and of a request's line, query and headers.
+	Cut       bool   `json:"cut,omitzero"`
+	WholeBody string `json:"whole_body,omitempty"`
+	WholeHead string `json:"whole_head,omitempty"`
+	// NotKept says how much of the body was kept, where that is not all.
+	NotKept string `json:"not_kept,omitempty"`
 }
 
 // NewMessage describes a request or an answer.
 func NewMessage(line string, d display.Layout) *Message {
-	return &Message{Line: line, Query: lineTexts(d.Query), Headers: lineTexts(d.Headers), Format: d.Format, Body: lineTexts(d.Body)}
+	return &Message{
+		Line: line, Query: lineTexts(d.Query), Headers: lineTexts(d.Headers), Format: d.Format, Body: lineTexts(d.Body),
+		Cut: d.HeadCut || d.BodyCut,
+	}
 }
 
 func lineTexts(lines []display.Line) []string {
