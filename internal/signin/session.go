@@ -18,10 +18,15 @@ import (
 )
 
 // Sessions signs reviewers in and out. It is safe for concurrent use.
-type Sessions struct{ db *change.DB }
+type Sessions struct {
+	db       *change.DB
+	unstored unstoredTries
+}
 
 // New returns the Sessions in a DB.
-func New(db *change.DB) *Sessions { return &Sessions{db: db} }
+func New(db *change.DB) *Sessions {
+	return &Sessions{db: db, unstored: unstoredTries{byID: map[string]records.RecentTries{}}}
+}
 
 // Digest returns a keyed digest of parts that is the same on every replica.
 func (s *Sessions) Digest(purpose string, parts ...string) request.Digest {
@@ -71,6 +76,7 @@ func (s *Sessions) SignIn(ctx context.Context, proof Proof) (token string, err e
 			Identity: identity, Basis: tx.Digests.SessionBasis(proof.Basis),
 			CreatedAt: tx.Now, ExpiresAt: tx.Now.Add(tx.Setup.Config.Admin.Session),
 		})
+		tx.UseReserve() // or nobody could come and see that the store is full
 		tx.Record(ledger.Entry{Event: ledger.SignedIn, Reviewer: r.Name, Note: string(proof.Origin)})
 		return nil
 	})
