@@ -16,6 +16,7 @@ const (
 	CallHeld           Event = "call.held"
 	CallUnknown        Event = "call.unknown"
 	SagaNeedsAttention Event = "saga.needs_attention"
+	ReloadFailed       Event = "config.reload_failed"
 )
 
 // Format is the shape of a notification.
@@ -27,7 +28,9 @@ const (
 	Slack   Format = "slack"
 )
 
-func (Event) choices() []string  { return names(CallHeld, CallUnknown, SagaNeedsAttention) }
+func (Event) choices() []string {
+	return names(CallHeld, CallUnknown, SagaNeedsAttention, ReloadFailed)
+}
 func (Format) choices() []string { return names(Webhook, Slack) }
 
 // minSigningKey is the shortest key that Standard Webhooks allows.
@@ -44,7 +47,7 @@ type Destination struct {
 	Secret Secret `yaml:"secret"`
 	// Events limits what it is told of. Default: every event.
 	Events []Event `yaml:"events"`
-	// Tenants limits whose calls and sagas it is told of. Default: every tenant's.
+	// Tenants limits whose calls and sagas it is told of, and leaves out failed reloads. Default: every tenant's.
 	Tenants []string `yaml:"tenants"`
 	// Attempts is how often a notification is tried in all. Default 12.
 	Attempts int `yaml:"attempts" default:"12"`

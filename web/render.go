@@ -47,7 +47,8 @@ type page struct {
 	// Section is the path of the navigation's entry that it belongs to.
 	Section string
 	// Notices say what came of a form.
-	Notices []notice
+	Notices  []notice
+	Warnings []warning
 
 	// A page that keeps itself current is fetched again from Self when the
 	// events that Watch selects bring another Version.
@@ -85,6 +86,7 @@ func (c *Console) show(w http.ResponseWriter, r request, p page) {
 		tally, _ := c.inbox.Tally(r.Context(), r.reviewer) // the page is of use without its count
 		p.Waiting = &tally
 	}
+	p.Warnings = c.warnings(r)
 	c.render(w, cmp.Or(p.status, http.StatusOK), p)
 }
 

@@ -3,12 +3,12 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"toolgate/internal/server"
+	"toolgate/internal/store"
 )
 
 // watchEvery is how often the config file is compared. Reading it, unlike a
@@ -39,28 +39,33 @@ func (f *watchedFile) changed() bool {
 	return true
 }
 
-func reloadUntilDone(ctx context.Context, srv *server.Server, file *watchedFile, hangups <-chan os.Signal, load func() (server.Settings, error), log zerolog.Logger) {
+// retryEvery is the pause before settings that the store could not record are tried again.
+const retryEvery = 2 * time.Second
+
+func reloadUntilDone(ctx context.Context, srv *server.Server, file *watchedFile, hangups <-chan os.Signal, load func() (server.Settings, error)) {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
+	var retry <-chan time.Time
+	var settings server.Settings
 	for {
+		var err error
 		select {
 		case <-ctx.Done():
 			return
+		case <-retry: // with the same settings, since the file may be half written by now
 		case <-hangups:
 			*file = *watchFile(file.path)
+			settings, err = load()
 		case <-ticker.C:
 			if !file.changed() {
 				continue
 			}
+			settings, err = load()
 		}
-		settings, err := load()
-		if err == nil {
-			err = srv.Reload(ctx, settings)
+		if retry = nil; err != nil {
+			srv.ReportFailedReload(err)
+		} else if errors.Is(srv.Reload(ctx, settings), store.ErrUnavailable) {
+			retry = time.After(retryEvery)
 		}
-		if err != nil {
-			log.Error().Err(err).Msg("the config was not reloaded; the old policy stays in force")
-			continue
-		}
-		log.Info().Msg("reloaded the config")
 	}
 }

@@ -107,7 +107,7 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 		printf(cmd, "With no config, GET and HEAD pass, and every other request is held for approval.\n")
 		<-ctx.Done()
 	} else {
-		reloadUntilDone(ctx, srv, file, hangups, load, log)
+		reloadUntilDone(ctx, srv, file, hangups, load)
 	}
 	stop() // a second signal ends the process at once
 	log.Info().Msg("draining")

@@ -1,10 +1,12 @@
-// Package health says whether a gateway could take a write, and how much waits in its store.
+// Package health says whether a gateway could take a write, how much waits in its store,
+// and what its operator should be warned of.
 package health
 
 import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"toolgate/internal/change"
@@ -31,10 +33,16 @@ type Monitor struct {
 
 	mu     sync.Mutex
 	latest *writeTest
+
+	failedReload atomic.Pointer[FailedReload]
 }
 
-// New returns a Monitor of a DB.
-func New(db *change.DB, life *schedule.Lifetime) *Monitor { return &Monitor{db: db, life: life} }
+// New returns a Monitor of a DB, which watches the store until draining begins.
+func New(db *change.DB, life *schedule.Lifetime) *Monitor {
+	m := &Monitor{db: db, life: life}
+	life.Loop(func() { m.watchSpace(life.Serving()) })
+	return m
+}
 
 // writeTest is one test of the store, shared by everyone who asks while it is recent.
 type writeTest struct {

@@ -128,6 +128,7 @@ func (n *Notifier) deliver(ctx context.Context, id string) (pause time.Duration,
 		}
 		q.Attempts, q.DueAt = q.Attempts+1, tx.Now.Add(a.to.Timeout+senderGrace)
 		records.Notices.Put(tx, id, q)
+		tx.UseReserve() // it replaces a record, and a full store is when people most need to hear
 		return a, nil
 	})
 	if done != nil {
@@ -210,6 +211,7 @@ func (a *attempt) Record(result fate) error {
 		case result == retryLater:
 			current.DueAt = tx.Now.Add(max(retryPause(current.Attempts), a.pause))
 			records.Notices.Put(tx, id, current)
+			tx.UseReserve()
 		default:
 			records.Notices.Delete(tx, id)
 		}

@@ -39,11 +39,20 @@ func OfSaga(s *compensate.Saga) records.Notice {
 	}
 }
 
+// OfReload describes a reload that failed. Why must quote nothing from the config,
+// which a destination's readers may have no right to see.
+func OfReload(why string) records.Notice {
+	return records.Notice{Event: config.ReloadFailed, Summary: "The config was not reloaded, because " + why + ". The old policy is still in force."}
+}
+
 // linkTo is the notice's page, under the console's address.
 func linkTo(n records.Notice, console string) string {
 	console = strings.TrimRight(console, "/")
-	if n.Call != "" {
+	switch {
+	case n.Call != "":
 		return console + "/calls/" + string(n.Call)
+	case n.Saga != "":
+		return console + "/sagas/" + url.PathEscape(n.Saga)
 	}
-	return console + "/sagas/" + url.PathEscape(n.Saga)
+	return console + "/policy"
 }

@@ -19,6 +19,7 @@ var titles = map[config.Event]string{
 	config.CallHeld:           "A call is waiting for approval",
 	config.CallUnknown:        "A call's outcome is unknown",
 	config.SagaNeedsAttention: "A saga needs attention",
+	config.ReloadFailed:       "The config was not reloaded",
 }
 
 type slackMessage struct {

@@ -13,8 +13,8 @@ import (
 	"toolgate/internal/txn"
 )
 
-// Notice is what is said of a call or saga, as it stood when it began to wait
-// for a person. It is both stored and, as a webhook's data, published. It has
+// Notice is what is said of a call, a saga or a failed reload, as it stood when it began
+// to wait for a person. It is both stored and, as a webhook's data, published. It has
 // nothing from a request but the masked summary and the saga's id.
 type Notice struct {
 	Event config.Event `cbor:"1,keyasint" json:"-"`

@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -48,6 +49,7 @@ func Compile(cfg *config.Config, problems config.Problems) (Settings, error) {
 type Server struct {
 	log       zerolog.Logger
 	core      *Core
+	health    *health.Monitor
 	console   *web.Console
 	listeners listeners
 	tracer    *telemetry.Tracer
@@ -76,14 +78,14 @@ func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Lo
 	}
 	srv.core = core
 
-	monitor := health.New(core.DB, core.Life)
-	metrics.Watch(monitor, core.Notifier, core.DB.Ledger)
+	srv.health = health.New(core.DB, core.Life)
+	metrics.Watch(srv.health, core.Notifier, core.DB)
 	agents := proxy.New(core.Guard, log, func(r *http.Request, summary proxy.Summary) {
 		metrics.Observe(summary)
 		srv.tracer.Observe(r, summary)
 	})
 	srv.console = web.New(web.Options{
-		Queries: console.New(core.DB, core.Life), Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: monitor,
+		Queries: console.New(core.DB, core.Life), Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: srv.health,
 		Draining: core.Life.Draining(), URL: srv.AdminURL(), Log: log,
 	})
 	srv.listeners.serve(cfg, log, withMetrics(metrics.Handler(), srv.console), func(listen string) http.Handler {
@@ -129,12 +131,38 @@ func (s *Server) AdminURL() string { return s.listeners.admin.url }
 // where reviewers are configured.
 func (s *Server) SignInLink() string { return s.console.SignInLink() }
 
-// Reload puts new settings in force, or leaves the old ones if it cannot.
+// Reload puts new settings in force, or leaves the old ones and reports that, as
+// ReportFailedReload does. After a store.ErrUnavailable it is worth trying again.
 func (s *Server) Reload(ctx context.Context, settings Settings) error {
 	if key := needsRestart(s.Config(), settings.Config); key != "" {
-		return fmt.Errorf("a change to %s needs a restart", key)
+		err := fmt.Errorf("a change to %s %w", key, errNeedsRestart)
+		s.ReportFailedReload(err)
+		return err
 	}
-	return s.core.Reload(ctx, settings)
+	if err := s.core.Reload(ctx, settings); err != nil {
+		s.ReportFailedReload(err)
+		return err
+	}
+	s.health.NoteReload()
+	s.log.Info().Msg("reloaded the config")
+	return nil
+}
+
+var errNeedsRestart = errors.New("needs a restart")
+
+// ReportFailedReload tells people, in the log, the console, a metric and a notification.
+func (s *Server) ReportFailedReload(err error) {
+	obstacle, cause := health.BadConfig, err.Error()
+	switch {
+	case errors.Is(err, errNeedsRestart):
+		obstacle = health.NeedsRestart
+	case errors.Is(err, store.ErrUnavailable):
+		obstacle, cause = health.StoreFailed, "" // its words may differ from one try to the next
+	}
+	// Only the store's failures are tried again unasked, and would fill the log.
+	if isNew := s.health.NoteFailedReload(obstacle, cause); isNew || obstacle != health.StoreFailed {
+		s.log.Error().Err(err).Msg("the config was not reloaded; the old policy stays in force")
+	}
 }
 
 // Shutdown drains the gateway: waiting requests are answered, and sends finish

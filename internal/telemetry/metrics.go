@@ -11,10 +11,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"toolgate/internal/change"
 	"toolgate/internal/health"
 	"toolgate/internal/notify"
 	"toolgate/internal/store"
-	"toolgate/ledger"
 	"toolgate/proxy"
 )
 
@@ -56,8 +56,8 @@ func NewMetrics() *Metrics {
 }
 
 // Watch adds what is read from a gateway's parts at each scrape.
-func (m *Metrics) Watch(monitor *health.Monitor, notifier *notify.Notifier, book *ledger.Ledger) {
-	m.registry.MustRegister(stateCollector{health: monitor, notifier: notifier, ledger: book})
+func (m *Metrics) Watch(monitor *health.Monitor, notifier *notify.Notifier, db *change.DB) {
+	m.registry.MustRegister(stateCollector{health: monitor, notifier: notifier, db: db})
 }
 
 // Handler serves the metrics.
@@ -93,9 +93,9 @@ type timedStore struct {
 	metrics *Metrics
 }
 
-func (s timedStore) Commit(change *store.Change) error {
+func (s timedStore) Commit(c *store.Change) error {
 	began := time.Now()
-	err := s.Store.Commit(change)
+	err := s.Store.Commit(c)
 	s.metrics.commits.Observe(time.Since(began).Seconds())
 	// A conflict is ordinary: the transaction reads again.
 	if err != nil && !errors.Is(err, store.ErrConflict) {

@@ -2,13 +2,15 @@ package telemetry
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"toolgate/internal/change"
 	"toolgate/internal/health"
 	"toolgate/internal/notify"
-	"toolgate/ledger"
+	"toolgate/internal/store"
 )
 
 // scrapePatience is inside Prometheus's default timeout, so that a store that
@@ -28,6 +30,10 @@ var (
 	sealLag       = describe("ledger_seal_lag_seconds", "Time since every ledger entry was last known to be sealed.")
 	ledgerHalted  = describe("ledger_halted", "1 once the ledger's history has been seen to be shorter or different.")
 	notifications = describe("notifications_total", "Notifications delivered or dropped, and attempts that failed.", "result")
+	reloadFailed  = describe("config_reload_failed", "1 if the latest reload failed, so that an older policy is in force.")
+	storeUsed     = describe("store_used_bytes", "What the store's data takes up.")
+	storeFree     = describe("store_free_bytes", "How much more the store could take; +Inf if it knows of no limit.")
+	nearlyFull    = describe("store_nearly_full", "1 if under a fifth of the store is free, or less than limits.body.")
 	waitingCalls  = describe("calls", "Calls in the store that are held, approved or unknown.", "state")
 	oldestCall    = describe("oldest_call_age_seconds", "Time since the oldest call in a state arrived; 0 if there is none.", "state")
 	openSagas     = describe("sagas", "Unfinished sagas in the store.", "state")
@@ -40,7 +46,7 @@ var (
 type stateCollector struct {
 	health   *health.Monitor
 	notifier *notify.Notifier
-	ledger   *ledger.Ledger
+	db       *change.DB
 }
 
 func (stateCollector) Describe(descs chan<- *prometheus.Desc) {
@@ -56,13 +62,23 @@ func (c stateCollector) Collect(metrics chan<- prometheus.Metric) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	gauge(ready, oneIf(c.health.Ready(ctx) == nil))
-	gauge(sealLag, c.ledger.Lag().Seconds())
-	gauge(ledgerHalted, oneIf(c.ledger.Err() != nil))
+	gauge(sealLag, c.db.Ledger.Lag().Seconds())
+	gauge(ledgerHalted, oneIf(c.db.Ledger.Err() != nil))
+	gauge(reloadFailed, oneIf(c.health.FailedReload() != nil))
 	sent := c.notifier.Counts()
 	for result, count := range map[string]uint64{"delivered": sent.Delivered, "failed": sent.Failed, "dropped": sent.Dropped} {
 		metrics <- prometheus.MustNewConstMetric(notifications, prometheus.CounterValue, float64(count), result)
 	}
 
+	if space, err := c.health.Space(ctx); err == nil {
+		free := float64(space.Free)
+		if space.Free == store.Unbounded {
+			free = math.Inf(1)
+		}
+		gauge(storeUsed, float64(space.Used))
+		gauge(storeFree, free)
+		gauge(nearlyFull, oneIf(space.NearlyFull))
+	}
 	backlog, err := c.health.Backlog(ctx)
 	if err != nil {
 		return // absent, since zero would say that nothing waits
