@@ -33,6 +33,26 @@ groups:
         annotations:
           summary: New ledger entries are not under a signed checkpoint.
 
+      - alert: ToolgateLedgerHasAGap
+        expr: increase(toolgate_ledger_unrecorded_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} left entries out of the ledger, because its store did not take them. A `ledger.gap` entry counts them."
+
+      - alert: ToolgateReloadFailed
+        expr: toolgate_config_reload_failed == 1
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} did not reload its config, and the old policy is still in force. Its log says why."
+
+      - alert: ToolgateStoreNearlyFull
+        expr: max by (job) (toolgate_store_nearly_full) == 1
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: The store is nearly full, and a full one refuses every write. Give it more space, or lower `retention`.
+
       - alert: ToolgateCommitsFail
         expr: rate(toolgate_commit_failures_total[5m]) > 0
         for: 10m

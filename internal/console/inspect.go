@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
@@ -23,9 +25,9 @@ const (
 	lineRoom display.Room = 16 << 10
 	// headRoom is for a message's query, and again for its headers.
 	headRoom    display.Room = 32 << 10
-	requestRoom display.Room = 512 << 10
+	requestRoom display.Room = 640 << 10
 	// answerRoom is for the snapshot, and again for the answer.
-	answerRoom display.Room = 144 << 10
+	answerRoom display.Room = 112 << 10
 	// mcpRoom is for the roots, and again for the change in a tool.
 	mcpRoom display.Room = 64 << 10
 )
@@ -107,7 +109,7 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 	}
 	setup := q.db.Setup()
 	found := &Inspection{Call: rec, Tool: setup.Rules.Tool(rec.Upstream, rec.Tool), body: body}
-	matched, scope, err := setup.ReadStored(rec, body)
+	matched, scope, err := setup.ReadStored(rec, withoutStart(body))
 	switch {
 	case err != nil:
 		found.Withheld = refusal.From(err, q.life.Log).Detail
@@ -116,6 +118,9 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 	default:
 		redact := slices.Concat(found.Tool.Redact, matched.Redact)
 		found.Request = &Message{Part: Body, wholeLine: requestLine(&scope, redact), view: scope.Input.View(redact)}
+		if body.Cut > 0 {
+			found.Request.setStart(body)
+		}
 		limit := int64(max(setup.Config.Limits.Body, setup.Config.Limits.Answer))
 		// Quoted values are not masked in the snapshot. If they were, an agent could
 		// hide any of it from the reviewer by repeating it in a redacted field.
@@ -127,6 +132,25 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 		found.Answer = answerMessage(Result, answer, redact, quoted, limit)
 	}
 	return found, nil
+}
+
+// withoutStart drops a body that was cut, so that the rest of its request can be read.
+func withoutStart(body *records.Body) *records.Body {
+	if body == nil || body.Cut == 0 {
+		return body
+	}
+	head := *body
+	head.Request.Body, head.Cut = nil, 0
+	return &head
+}
+
+// setStart shows what was kept of a body that was cut, if it may be shown.
+func (m *Message) setStart(body *records.Body) {
+	start := body.Request.Body
+	m.NotKept = fmt.Sprintf("The call was denied, and only the first %s of %s bytes were kept.", humanize.Comma(int64(len(start))), humanize.Comma(body.Cut))
+	if !m.view.SetStart(start) {
+		m.NotKept += " They are not shown, since redacted fields cannot be found in part of a body."
+	}
 }
 
 // requestLine is the method and path, with redacted parameters masked.

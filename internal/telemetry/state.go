@@ -29,6 +29,7 @@ var (
 	ready         = describe("ready", "1 if this process could take a write.")
 	sealLag       = describe("ledger_seal_lag_seconds", "Time since every ledger entry was last known to be sealed.")
 	ledgerHalted  = describe("ledger_halted", "1 once the ledger's history has been seen to be shorter or different.")
+	unrecorded    = describe("ledger_unrecorded_total", "Ledger entries that were left out, because the store did not take them in time.")
 	notifications = describe("notifications_total", "Notifications delivered or dropped, and attempts that failed.", "result")
 	reloadFailed  = describe("config_reload_failed", "1 if the latest reload failed, so that an older policy is in force.")
 	storeUsed     = describe("store_used_bytes", "What the store's data takes up.")
@@ -65,6 +66,7 @@ func (c stateCollector) Collect(metrics chan<- prometheus.Metric) {
 	gauge(sealLag, c.db.Ledger.Lag().Seconds())
 	gauge(ledgerHalted, oneIf(c.db.Ledger.Err() != nil))
 	gauge(reloadFailed, oneIf(c.health.FailedReload() != nil))
+	metrics <- prometheus.MustNewConstMetric(unrecorded, prometheus.CounterValue, float64(c.db.Unrecorded()))
 	sent := c.notifier.Counts()
 	for result, count := range map[string]uint64{"delivered": sent.Delivered, "failed": sent.Failed, "dropped": sent.Dropped} {
 		metrics <- prometheus.MustNewConstMetric(notifications, prometheus.CounterValue, float64(count), result)
