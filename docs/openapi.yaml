@@ -74,6 +74,22 @@ paths:
       responses:
         "200": {description: The call, content: {application/json: {schema: {$ref: "#/components/schemas/CallDetail"}}}}
         default: *problem
+  /api/v1/calls/{id}/download/{part}:
+    parameters: *id
+    get:
+      operationId: downloadCall
+      summary: The whole of one part of a call, masked; 404 if it has no such part, or that is withheld
+      parameters:
+        - name: part
+          in: path
+          required: true
+          description: The request's line, query, headers and MCP roots; or the body of the request, the snapshot or the answer
+          schema: {type: string, enum: [head, body, before, result]}
+      responses:
+        "200":
+          description: An attachment. A body is decompressed, and is otherwise as it was sent unless `redact` could apply to it
+          content: {application/octet-stream: {}}
+        default: *problem
   /api/v1/calls/{id}/approve:
     parameters: *id
     post:
@@ -323,7 +339,16 @@ components:
     Message:
       type: object
       required: [line]
-      properties: {line: *text, query: *texts, headers: *texts, format: *text, body: *texts}
+      properties:
+        line: *text
+        query: *texts
+        headers: *texts
+        format: *text
+        body: *texts
+        cut: {type: boolean, description: "Some of it is too long to be given here. The text has ‹cut short› or ‹the rest is not shown› there"}
+        whole_body: {type: string, description: "The path of the body's download, if the body is cut"}
+        whole_head: {type: string, description: "The path of the download of a request's line, query and headers, if those are cut"}
+        not_kept: {type: string, description: "How much of a denied call's body was kept, in words, where that is not all"}
     CallDetail:
       allOf:
         - $ref: "#/components/schemas/AdminCall"

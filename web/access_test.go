@@ -61,6 +61,8 @@ var access = map[string]string{
 	"POST /policy":  "ssfyyyyy",
 	"POST /ledger":  "ssfyyyfy",
 
+	"GET /api/v1/calls/{id}/download/{part}": "ssnyyyyy",
+
 	"GET /api/v1/ledger/verify":     "ssfyyyfy",
 	"GET /api/v1/ledger/checkpoint": "ssfyyyfy",
 	"GET /api/v1/manifest":          "ssfyyyfy",
@@ -125,7 +127,7 @@ func try(t *testing.T, g *gatetest.Gateway, route, user string, n int) gatetest.
 	if strings.HasPrefix(route, "GET") {
 		body = ""
 	}
-	r := gatetest.NewRequest(t, strings.NewReplacer(" ", " "+g.AdminURL(), "{id}", id, "{file}", "base.css").Replace(route), body, headers...)
+	r := gatetest.NewRequest(t, strings.NewReplacer(" ", " "+g.AdminURL(), "{id}", id, "{file}", "base.css", "{part}", "body").Replace(route), body, headers...)
 	if route != "GET /events" {
 		return gatetest.Do(t, r)
 	}

@@ -10,7 +10,7 @@ import (
 // These bound the rows of a diff. The request and the snapshot are shown beside it.
 const (
 	maxDiff               = 200
-	diffRoom display.Room = 96 << 10
+	diffRoom display.Room = 64 << 10
 )
 
 // difference is a field whose value in a request is not the one in its snapshot.

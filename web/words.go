@@ -25,6 +25,7 @@ var functions = template.FuncMap{
 	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"evidence": briefEvidence,
 	"plain":    plainLines,
+	"long":     func(text string) bool { return len(text) > 400 },
 	"lines":    func(text string) []string { return strings.Split(text, "\n") },
 	"sections": func() []section { return sections },
 	"levels":   func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },

@@ -1,10 +1,12 @@
 package browser
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -65,6 +67,9 @@ func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
 	fingerprint := g.Admin("carol", "GET /calls/"+large, "").Get("fingerprint")
 	g.Admin("carol", "POST /calls/"+large+"/approve", fmt.Sprintf(`{"fingerprint":%q,"comment":"Matches the quote."}`, fingerprint)).Want(200)
 	amend := send(g, "PUT /shop/orders/1042", `{"status":"paid","address":{"city":"Lille","street":"4 Rue Neuve"},"note":"call first"}`).CallID()
+	padding := strings.Repeat("<b>Q&A</b> ", 20_000)
+	long := send(g, "PUT /shop/orders/7", `{"status":"sent","note":"`+padding+`","gift":false}`).CallID()
+	denied := send(g, "POST /shop/charges", `{"amount":60000,"note":"`+padding+`"}`).CallID()
 	g.AwaitState("alice", "/sagas/order-1042", "needs_attention")
 
 	b := newTab(t, g)
@@ -77,12 +82,14 @@ func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
 		"call":      {"/calls/" + large, "Reserve desk-7"},
 		"identical": {"/calls/" + again, "The same call already ran"},
 		"diff":      {"/calls/" + amend, "address.city\t\"Lyon\"\t\"Lille\""},
+		"long":      {"/calls/" + long, "You are not seeing all of this body"},
+		"denied":    {"/calls/" + denied, "only the first 4,096 of"},
 		"unknown":   {"/calls/" + unknown, "may have run"},
 		"ran":       {"/calls/" + ran, "It ran."},
 		"saga":      {"/sagas/order-1042", "A step did not succeed"},
 		"history":   {"/calls?q=charge+40", "Charge 640"},
 		"sagas":     {"/sagas", "order-1043"},
-		"overview":  {"/overview", "Denied\n1"},
+		"overview":  {"/overview", "Denied\n2"},
 		"missing":   {"/calls/none", "There is no such call."},
 	} {
 		b.open(c.path)
@@ -99,4 +106,9 @@ func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
 	b.press("#try")
 	b.await("It would be held", "LARGE_CHARGE matches")
 	b.look(axe, "policy")
+
+	g.ReportFailedReload(errors.New(`gateway.yaml:14: agent "billing-bot" is not defined; use one of: support-bot`))
+	b.open("/")
+	b.await("The old policy is still in force")
+	b.look(axe, "warning")
 }

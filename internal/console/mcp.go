@@ -71,10 +71,11 @@ func (q *Queries) toolChange(ctx context.Context, pin, newPin string) (*ToolChan
 	if !change.NewKept {
 		return change, nil
 	}
-	pinned, now := map[string]string{}, partsOf(kept[1].Text)
+	pinned, now := map[string]string{}, map[string]string{}
 	if change.Compared() {
-		pinned = partsOf(kept[0].Text)
+		flatten(pinned, "", mcp.JSON(kept[0].Text), 0)
 	}
+	flatten(now, "", mcp.JSON(kept[1].Text), 0)
 	all := maps.Clone(pinned)
 	maps.Copy(all, now)
 	shown := display.Table{Room: mcpRoom}
@@ -88,18 +89,6 @@ func (q *Queries) toolChange(ctx context.Context, pin, newPin string) (*ToolChan
 	}
 	change.Cut = shown.Cut
 	return change, nil
-}
-
-// maxFlattened bounds a definition that is taken apart, which costs many times its size.
-const maxFlattened = 256 << 10
-
-func partsOf(definition string) map[string]string {
-	if len(definition) > maxFlattened {
-		return map[string]string{"(all of it)": definition}
-	}
-	parts := map[string]string{}
-	flatten(parts, "", mcp.JSON(definition), 0)
-	return parts
 }
 
 // Below these, a value is shown whole as JSON, so that the rows' names stay short.

@@ -16,7 +16,8 @@ const (
 type Room int
 
 const (
-	// lastRoom is kept back, so that the last rows are not all cut to nothing.
+	keptBack = 80 << 10
+	// lastRoom is the least in which a row is begun, so that the last ones are not all cut to nothing.
 	lastRoom = 2 << 10
 	// These are the costs of a row's tags, a mark's tags, a mark's text and an escape.
 	rowCost, tagCost, markCost, escapeCost = 40, 25, 14, 6
@@ -28,10 +29,10 @@ func (r *Room) Row(indent int) bool {
 	return *r >= lastRoom
 }
 
-// Take is Clip, and pays for what it returns. It spends at most half of the room,
-// so that one long value cannot hide those after it.
+// Take is Clip, and pays for what it returns. It leaves keptBack, or half of a small
+// room, so that one long value cannot hide those after it.
 func (r *Room) Take(text string) (shown string, cut bool) {
-	shown, cost, cut := clip(text, *r/2)
+	shown, cost, cut := clip(text, max(*r/2, *r-keptBack))
 	*r -= cost
 	return shown, cut
 }

@@ -14,7 +14,7 @@ type Obstacle string
 
 // The obstacles.
 const (
-	BadConfig    Obstacle = "it has a mistake, or cannot be read"
+	BadConfig    Obstacle = "it has a mistake or cannot be read"
 	NeedsRestart Obstacle = "it changes a setting that needs a restart"
 	StoreFailed  Obstacle = "the store could not record it"
 )

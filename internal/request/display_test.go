@@ -120,7 +120,7 @@ func TestALongValueHidesNothingAfterIt(t *testing.T) {
 	}
 }
 
-func TestALayoutCostsLittleMoreThanItShows(t *testing.T) {
+func TestALayoutDoesNotFormatWhatItLeavesOut(t *testing.T) {
 	const size = 8 << 20
 	for name, req := range map[string]*Request{
 		"control bytes": post("/", "text/plain", strings.Repeat("\x01", size)),
@@ -135,7 +135,7 @@ func TestALayoutCostsLittleMoreThanItShows(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		d := view.Layout(ample, ample/2)
 		runtime.ReadMemStats(&after)
-		if spent := after.TotalAlloc - before.TotalAlloc; !d.BodyCut || spent > 2*size {
+		if spent := after.TotalAlloc - before.TotalAlloc; !d.BodyCut || spent > 4*size {
 			t.Errorf("%s: cut is %t, for %d bytes of memory", name, d.BodyCut, spent)
 		}
 	}

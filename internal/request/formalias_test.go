@@ -165,7 +165,7 @@ func TestPHPReadsWhatTheRulesRead(t *testing.T) {
 }
 
 func TestAnAliasOfARedactedFieldIsMasked(t *testing.T) {
-	lines := mustRead(t, postForm("card.number=4242&card.name=Ann")).Display(mustFields(t, "body.card_number")).Body
+	lines := mustRead(t, postForm("card.number=4242&card.name=Ann")).View(mustFields(t, "body.card_number")).Layout(ample, ample).Body
 	if !lines[0].Masked || lines[1].Masked {
 		t.Errorf("got %v", lines)
 	}

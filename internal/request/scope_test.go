@@ -271,7 +271,7 @@ func FuzzForm(f *testing.F) {
 			return
 		}
 		identify(t, in.Request)
-		in.Display(fields[2:])
+		in.View(fields[2:]).Layout(ample, ample)
 		for _, field := range fields {
 			values, _ := (&Scope{Input: in}).Lookup(field)
 			for _, v := range values {
