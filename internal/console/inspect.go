@@ -54,9 +54,9 @@ func (m *Message) layOut(bodyRoom display.Room) {
 		return
 	}
 	m.Layout = m.view.Layout(headRoom, bodyRoom)
-	room, lineCut := lineRoom, false
-	m.Line, lineCut = room.Take(m.wholeLine)
-	m.HeadCut = m.HeadCut || lineCut
+	room := lineRoom
+	line, cut := room.Take(m.wholeLine)
+	m.Line, m.HeadCut = line, m.HeadCut || cut
 	if m.unreadable {
 		m.Format = "a body that was not kept, or cannot be decoded"
 	}
