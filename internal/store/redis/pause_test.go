@@ -3,6 +3,7 @@
 package redis
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -20,6 +21,9 @@ func TestOnlyWhatAFrozenRedisWasSentIsInDoubt(t *testing.T) {
 	sent := storetest.Claim("sent", nil)
 	wantDoubt(t, s.Commit(sent))
 	storetest.WantCommit(t, s, storetest.Claim("refused", nil), store.ErrRefused)
+	if _, err := s.Get(t.Context(), "before"); !errors.Is(err, store.ErrRefused) {
+		t.Errorf("Get returned %v, and not a refusal without asking", err)
+	}
 	server.Thaw()
 	commitEventually(t, s, sent)
 	storetest.WantClaims(t, s, "before", "sent")

@@ -14,6 +14,10 @@ import (
 
 // ask runs a command that changes nothing, within the store's deadline.
 func (s *shared) ask(ctx context.Context, command func(context.Context) error) error {
+	// The queue may give up on a commit before that fails and begins a pause.
+	if err := s.queue.Stalled(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, store.Patience)
 	defer cancel()
 	return s.pause.unlessPaused(func() error { return command(ctx) })

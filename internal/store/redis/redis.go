@@ -47,7 +47,9 @@ func Open(ctx context.Context, cfg *config.Redis, log zerolog.Logger) (store.Sto
 		history:  history{log: log},
 		pause:    newPause(log),
 	}
+	s.queue = group.NewQueue(s.commitBatch)
 	if err := s.start(ctx, cfg, log); err != nil {
+		s.queue.Close()
 		s.client.Close()
 		return nil, fmt.Errorf("opening the store in Redis at %s: %s", options.Addrs[0], mask.Replace(err.Error()))
 	}
@@ -79,7 +81,6 @@ func (s *shared) start(ctx context.Context, cfg *config.Redis, log zerolog.Logge
 		}
 	})
 	s.pause.watch(func(ctx context.Context) error { return s.exchange(ctx, s.headCommand(ctx)) })
-	s.queue = group.NewQueue(s.commitBatch)
 	return nil
 }
 

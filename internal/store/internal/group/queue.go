@@ -162,6 +162,16 @@ func (q *Queue) Commit(change *store.Change) error {
 	return c.result
 }
 
+// Stalled returns the refusal that a commit would get for a stalled batch, or nil.
+func (q *Queue) Stalled() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stalled {
+		return errStalled
+	}
+	return nil
+}
+
 // Close waits for the commits under way, even stalled ones, and refuses later ones.
 func (q *Queue) Close() {
 	q.mu.Lock()
