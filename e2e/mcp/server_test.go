@@ -23,6 +23,10 @@ const recordVar = "TILL_RECORD"
 func TestMain(m *testing.M) {
 	if dir := os.Getenv(recordVar); dir != "" {
 		record := till{dir: dir, die: func() { os.Exit(1) }}
+		if os.Getenv(plainVar) != "" {
+			plainTill(record)
+			return
+		}
 		server := record.server()
 		if asks := os.Getenv(asksVar); asks != "" {
 			server = folders(record, asks)

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"sync"
@@ -50,7 +51,7 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 	req := *a.Scope.Input.Request
 	req.Header = a.out.Header
 	called, err := a.setup.Servers[req.Upstream].Call(ctx, mcp.Call{
-		Request: &req, Host: a.out.Host, StartBy: a.out.StartBy, Envelope: a.envelope, Reviewed: a.reviewed,
+		Caller: a.rec.Caller, Request: &req, Host: a.out.Host, StartBy: a.out.StartBy, Envelope: a.envelope, Reviewed: a.reviewed,
 		Active: a.watchdog.noteAnswering, Accepted: a.announceTask,
 	})
 	if err != nil {
@@ -123,7 +124,9 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 		entry.Method = method
 		g.recordRead(req.setup, entry, reply, err)
 	}
-	if err != nil {
+	if errors.Is(err, mcp.ErrBusy) {
+		return Reply{Refusal: mcp.ErrBusy}
+	} else if err != nil {
 		return req.unansweredRead(err)
 	}
 	return reply

@@ -12,10 +12,7 @@ const (
 	gatewayInfo JSON = `{"name":"toolgate","version":"1"}`
 	initialized JSON = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
 
-	// gatewayOwner owns the gateway's own stdio sessions. No caller has this id.
-	gatewayOwner = "gateway"
-	// maxOwnSessions bounds those sessions. There is one for each list of roots.
-	maxOwnSessions = 8
+	discoverMethod = "server/discover"
 	goodbyeLimit   = 2 * time.Second
 )
 
@@ -23,13 +20,12 @@ const (
 // the agent is gone, and in which the server is given the request's roots. Over HTTP
 // it lasts for one use, since it bears that call's credentials. A stdio server's is
 // kept, since a process is slow to start.
-func (s *Server) ownChannel(ctx context.Context, req *request.Request, host string) (c *channel, leave func(), err error) {
+func (s *Server) ownChannel(ctx context.Context, caller request.Caller, req *request.Request, host string) (c *channel, leave func(), err error) {
 	roots := JSON(req.Roots)
-	base := &channel{transport: s.transport(gatewayOwner, roots), header: req.Header, host: host}
 	if s.stdio != nil {
-		c, err = s.stdio.ownChannel(ctx, base, roots)
-		return c, func() {}, err
+		return s.stdio.ownChannel(ctx, caller.ID(), roots)
 	}
+	base := &channel{transport: s.client, header: req.Header, host: host}
 	base.roots = newRootsGiver(roots, s.habit)
 	if c, err = base.open(ctx, roots); err != nil || c.stateless() {
 		return c, func() {}, err
@@ -52,37 +48,6 @@ func (s *Server) ownChannel(ctx context.Context, req *request.Request, host stri
 	return c, leave, nil
 }
 
-// ownChannel returns the gateway's session for these roots, which it opens from base if there is none.
-func (s *stdio) ownChannel(ctx context.Context, base *channel, roots JSON) (*channel, error) {
-	select {
-	case s.ownTurn <- struct{}{}:
-		defer func() { <-s.ownTurn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if c := s.own[roots]; c != nil {
-		return c.with(nil), nil
-	}
-	for other, c := range s.own {
-		if len(s.own) >= maxOwnSessions && other.isArray() {
-			c.goodbye() // a write under way is left to finish
-			delete(s.own, other)
-		}
-	}
-	c, err := base.open(ctx, roots)
-	if err != nil {
-		return nil, err
-	}
-	if !c.stateless() {
-		if err := c.tell(ctx, initialized); err != nil {
-			c.goodbye()
-			return nil, err
-		}
-	}
-	s.own[roots] = c
-	return c.with(nil), nil
-}
-
 // open sends the initialize request, which every server answers, if only with an
 // error. If it is refused, open falls back to the version of the protocol that has no sessions.
 func (c *channel) open(ctx context.Context, roots JSON) (*channel, error) {
@@ -96,7 +61,7 @@ func (c *channel) open(ctx context.Context, roots JSON) (*channel, error) {
 	}
 	stateless := c.with(http.Header{versionHeader: {statelessVersion}})
 	stateless.meta = stateless.meta.With(Encode(statelessVersion), versionMeta).With(capabilities, capabilitiesMeta).With(gatewayInfo, clientMeta)
-	if _, err := stateless.result(ctx, "server/discover", "{}"); err != nil {
+	if _, err := stateless.result(ctx, discoverMethod, "{}"); err != nil {
 		return nil, &refusedError{method: "initialize", reply: r}
 	}
 	return stateless, nil

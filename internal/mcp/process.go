@@ -24,6 +24,9 @@ import (
 // exitGrace is how long a server gets to exit, after its input ends and again after SIGTERM.
 const exitGrace = time.Second
 
+// maxAnswering bounds the answers that wait for a server which asks and does not read.
+const maxAnswering = 256
+
 var errExited = errors.New("the server exited; `serve --log-level debug` shows what it prints")
 
 // process is one run of a stdio server.
@@ -36,6 +39,11 @@ type process struct {
 	// process has exited.
 	silent, reaped chan struct{}
 	stop           func()
+	// timeout is the upstream's, as of the start.
+	timeout time.Duration
+	// answering has a value for each of the server's requests that the gateway is answering.
+	answering chan struct{}
+	silence
 }
 
 // startProcess hands each of the server's messages to receive, in order.
@@ -59,7 +67,10 @@ func startProcess(up *config.Upstream, log zerolog.Logger, receive func(*process
 	if err != nil {
 		return nil, fmt.Errorf("starting the server: %w", err)
 	}
-	p := &process{cmd: cmd, stdin: stdin, turn: make(chan struct{}, 1), silent: make(chan struct{}), reaped: make(chan struct{})}
+	p := &process{
+		cmd: cmd, stdin: stdin, timeout: up.Timeout, turn: make(chan struct{}, 1), answering: make(chan struct{}, maxAnswering),
+		silent: make(chan struct{}), reaped: make(chan struct{}),
+	}
 	p.stop = sync.OnceFunc(p.shutDown)
 	go func() {
 		if err := cmd.Wait(); err != nil {
@@ -97,10 +108,29 @@ func (p *process) alive() bool {
 	return false
 }
 
+// answer runs respond beside the reading of the server's output, unless too many are running.
+func (p *process) answer(respond func()) {
+	select {
+	case p.answering <- struct{}{}:
+		go func() {
+			defer func() { <-p.answering }()
+			respond()
+		}()
+	default:
+	}
+}
+
 // write sends one message. The error wraps upstream.ErrNotSent if no byte of it left.
+// A process that does not take the whole message in time is stopped.
 func (p *process) write(ctx context.Context, message JSON, startBy time.Time) error {
+	patience := p.timeout
+	if !startBy.IsZero() {
+		patience = time.Until(startBy)
+	}
 	select {
 	case p.turn <- struct{}{}:
+	case <-time.After(patience):
+		return notSent(errors.New("the server is not reading its input"))
 	case <-ctx.Done():
 		return notSent(ctx.Err())
 	}
@@ -111,6 +141,7 @@ func (p *process) write(ctx context.Context, message JSON, startBy time.Time) er
 	written := make(chan error, 1)
 	go func() { // a pipe blocks while the server is not reading, and half a message cannot be taken back
 		defer func() { <-p.turn }()
+		defer time.AfterFunc(p.timeout+lateLimit, p.stop).Stop()
 		n, err := io.WriteString(p.stdin, string(message)+"\n")
 		if err != nil && n == 0 {
 			err = notSent(errExited)

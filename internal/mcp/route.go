@@ -17,15 +17,19 @@ type waiter struct {
 	token     string
 	sentToken JSON
 	isCall    bool
-	messages  chan JSON
-	left      chan struct{}
+	// hasDeadline says that the gateway will stop waiting by itself, as it does for a write.
+	hasDeadline bool
+	// due is when the answers are late.
+	due     time.Time
+	mailbox *mailbox
+	left    chan struct{}
 }
 
 // expect registers a waiter for the answers to a message, and returns the message as
 // it is to be sent: if renamed is set, under a new id. It fails if one of its ids is
 // already waiting for an answer.
-func (s *session) expect(p *process, message JSON, renamed bool) (_ *waiter, _ JSON, ok bool) {
-	w := &waiter{process: p, ids: map[string]JSON{}, isCall: message.method() == callMethod, messages: make(chan JSON, backlog), left: make(chan struct{})}
+func (s *session) expect(p *process, message JSON, renamed bool, startBy time.Time) (_ *waiter, _ JSON, ok bool) {
+	w := &waiter{process: p, ids: map[string]JSON{}, isCall: message.method() == callMethod, mailbox: newMailbox(), left: make(chan struct{})}
 	w.sentToken = message.Get("params", "_meta", "progressToken")
 	if renamed {
 		// Clients that share a process each number their requests from 1, so their
@@ -50,6 +54,15 @@ func (s *session) expect(p *process, message JSON, renamed bool) (_ *waiter, _ J
 			return nil, "", false
 		}
 	}
+	w.due = time.Now().Add(s.pool.config.Timeout)
+	if w.hasDeadline = !startBy.IsZero(); w.hasDeadline {
+		w.due = startBy.Add(s.pool.config.Timeout / 10)
+	}
+	if len(w.ids) > 0 {
+		s.noteAsked(p)
+	} else if message.isResponse() {
+		p.asking = false
+	}
 	s.waiting = append(s.waiting, w)
 	return w, message, true
 }
@@ -63,6 +76,8 @@ func (s *session) forget(w *waiter) bool {
 	return len(w.ids) > 0
 }
 
+func anyWaiter(*waiter) bool { return true }
+
 // find returns the newest waiter that fits.
 func (s *session) find(p *process, fits func(*waiter) bool) *waiter {
 	for _, w := range slices.Backward(s.waiting) {
@@ -73,33 +88,40 @@ func (s *session) find(p *process, fits func(*waiter) bool) *waiter {
 	return nil
 }
 
-// receive takes a message from the server to the stream that is owed it.
-func (s *session) receive(p *process, message JSON) {
-	respond := func(giver *rootsGiver) {
-		go giver.respond(message, func(response JSON) error { return p.write(context.Background(), response, time.Time{}) })
-	}
-	if message.method() == rootsMethod {
-		if giver := s.currentGiver(); giver != nil {
-			respond(giver)
-			return
-		}
-	}
-	w, message := s.route(p, message)
+// receive takes a message from the server to the stream that is owed it. While that
+// stream's mailbox is full, the server is not read.
+func (pl *place) receive(p *process, message JSON) {
+	s := pl.session
+	w, message, giver := pl.hear(p, message)
 	switch {
 	case w != nil:
-		select {
-		case w.messages <- message:
-		case <-w.left:
-		}
+		w.mailbox.put(message, w.left)
 	case message.isResponse():
-	case !s.shared() && s.key.owner != gatewayOwner:
-		select {
-		case s.unasked <- message:
-		default: // nobody is listening
-		}
+	case giver == nil && !s.shared():
+		s.unasked.offer(message) // if it is full, nobody is listening
 	case message.isRequest():
-		respond(nil)
+		p.answer(func() {
+			giver.respond(message, func(response JSON) error { return p.write(context.Background(), response, time.Time{}) })
+		})
 	}
+}
+
+// hear notes that a process has spoken, and returns who is to have the message: a waiter, the giver of roots, or neither.
+func (pl *place) hear(p *process, message JSON) (*waiter, JSON, *rootsGiver) {
+	s := pl.session
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	defer s.noteHeard(p)
+	if s.giver != nil && message.method() == rootsMethod {
+		return nil, message, s.giver
+	}
+	if id := message.Get("id").key(); pl.abandoned[id] && message.isResponse() {
+		delete(pl.abandoned, id)
+		pl.review()
+	}
+	p.asking = p.asking || message.isRequest() && !s.shared()
+	w, message := s.route(p, message)
+	return w, message, nil
 }
 
 func (s *session) route(p *process, message JSON) (*waiter, JSON) {
@@ -110,9 +132,6 @@ func (s *session) route(p *process, message JSON) (*waiter, JSON) {
 		holder = "result"
 	}
 	subscription := message.Get(holder, "_meta", subscriptionMeta).key()
-
-	s.pool.mu.Lock()
-	defer s.pool.mu.Unlock()
 	w := s.find(p, func(w *waiter) bool {
 		return answered && w.ids[id] != "" || w.ids[subscription] != "" || method == "notifications/progress" && token != "" && w.token == token
 	})
@@ -131,7 +150,7 @@ func (s *session) route(p *process, message JSON) (*waiter, JSON) {
 		// No waiter gets it. Either it answers a request that nobody waits for, or
 		// clients share the process and it could be for any of them.
 	case s.listeners == 0:
-		w = s.find(p, func(*waiter) bool { return true })
+		w = s.find(p, anyWaiter)
 	case id != "":
 		w = s.find(p, func(w *waiter) bool { return w.isCall })
 	}
@@ -140,11 +159,11 @@ func (s *session) route(p *process, message JSON) (*waiter, JSON) {
 
 func (w *waiter) next(ctx context.Context) (JSON, error) {
 	select {
-	case message := <-w.messages:
-		return message, nil
+	case message := <-w.mailbox.messages:
+		return w.mailbox.took(message), nil
 	case <-w.process.silent:
-		if len(w.messages) > 0 {
-			return <-w.messages, nil
+		if len(w.mailbox.messages) > 0 {
+			return w.mailbox.took(<-w.mailbox.messages), nil
 		}
 		return "", errExited
 	case <-ctx.Done():

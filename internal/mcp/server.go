@@ -80,16 +80,16 @@ func (e *Envelope) MayList() bool { return e.Request.lists || e.Transport.Get(re
 // channelOf returns a channel with the agent's own transport headers, and so in the
 // agent's session if it has one.
 func (s *Server) channelOf(e *Envelope, header http.Header, host string) *channel {
-	c := channel{transport: s.transport(e.Caller.ID(), ""), header: header, host: host, relay: e.Relay}
+	c := channel{transport: s.transport(e.Caller), header: header, host: host, relay: e.Relay}
 	for _, name := range []string{versionMeta, capabilitiesMeta, clientMeta} {
 		c.meta = c.meta.With(e.Request.Meta.Get(name), name)
 	}
 	return c.with(e.Transport)
 }
 
-func (s *Server) transport(owner string, roots JSON) transport {
+func (s *Server) transport(caller request.Caller) transport {
 	if s.stdio != nil {
-		return stdioAs{s.stdio, owner, roots}
+		return stdioAs{s.stdio, caller.ID()}
 	}
 	return s.client
 }
@@ -110,6 +110,8 @@ func (s *Server) Ping(ctx context.Context, req *request.Request, host string, e 
 
 // Call is one tools/call to make.
 type Call struct {
+	// Caller is whom a call with no Envelope is made for, out of its share of a stdio server.
+	Caller request.Caller
 	// Request has the tool's name, its arguments and the headers of the call.
 	Request *request.Request
 	Host    string
@@ -198,12 +200,9 @@ func (s *Server) prepare(ctx context.Context, toolCall Call) (c *channel, leave 
 	if toolCall.Request.Roots == request.RootsNotGiven && !toolCall.Read && s.habit.usesRoots.Load() {
 		return nil, nil, errRootsUnknown
 	}
-	if !toolCall.StartBy.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, toolCall.StartBy)
-		defer cancel()
-	}
-	if c, leave, err = s.ownChannel(ctx, toolCall.Request, toolCall.Host); err != nil || !c.stateless() {
+	ctx, cancel := untilStartBy(ctx, toolCall.StartBy)
+	defer cancel()
+	if c, leave, err = s.ownChannel(ctx, toolCall.Caller, toolCall.Request, toolCall.Host); err != nil || !c.stateless() {
 		return c, leave, err
 	}
 	tools, err := c.listTools(ctx)

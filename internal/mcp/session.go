@@ -2,16 +2,15 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
-)
 
-// backlog is how many of a server's messages are buffered for a client. Beyond that,
-// reading from the server waits, except that a message for the GET stream is
-// dropped.
-const backlog = 64
+	"toolgate/internal/upstream"
+)
 
 // session is one client of a stdio server. It outlives its process: the next
 // request starts another, and repeats the client's handshake and roots to it.
@@ -21,96 +20,67 @@ type session struct {
 	// starting is held while a process is made ready.
 	starting chan struct{}
 	// unasked holds what the server sends that belongs to no request.
-	unasked chan JSON
+	unasked *mailbox
 	ended   chan struct{}
+	// opened is set in a session of the gateway's own once its handshake is done.
+	// It belongs to whoever holds opening.
+	opened  *channel
+	opening chan struct{}
 
 	// The pool's lock guards the rest.
-	process   *process
+	place     *place
+	over      bool
 	handshake JSON
 	// roots are the client's latest. Giver is set while the gateway gives them to the
 	// process in the client's place: in its own sessions, and after a restart.
 	roots   JSON
 	giver   *rootsGiver
 	waiting []*waiter
-	// busy counts requests under way, and listeners GET streams.
-	busy, listeners int
-	used            time.Time
-	idle            *time.Timer
+	// listeners counts GET streams.
+	listeners int
+	used      time.Time
 }
 
 func newSession(pool *stdio, key sessionKey, roots JSON) *session {
-	s := &session{pool: pool, key: key, roots: roots, starting: make(chan struct{}, 1), unasked: make(chan JSON, backlog), ended: make(chan struct{})}
-	s.idle = time.AfterFunc(idleLimit, func() {
-		pool.mu.Lock()
-		defer pool.mu.Unlock()
-		if s.busy == 0 && s.listeners == 0 {
-			s.stopProcess()
-		}
-	})
-	return s
+	return &session{
+		pool: pool, key: key, roots: roots, used: time.Now(), unasked: newMailbox(),
+		starting: make(chan struct{}, 1), opening: make(chan struct{}, 1), ended: make(chan struct{}),
+	}
 }
 
 // shared reports whether several clients' requests may meet in the process.
 func (s *session) shared() bool { return s.key.id == "" }
 
-func (s *session) over() bool { return s.pool.sessions[s.key] != s }
+// own reports whether the session is the gateway's.
+func (s *session) own() bool { return s.key == sessionKey{} }
 
-// stopProcess stops the process but keeps the session. The caller must hold the
-// pool's lock, as for end.
-func (s *session) stopProcess() {
-	if p := s.process; p != nil {
-		s.process = nil
-		if s.pool.closed {
-			go p.stop()
-		} else {
-			s.pool.stopping.Go(p.stop)
-		}
-	}
-}
-
-// end forgets the session. A write under way is left to finish.
+// end forgets a client's session. A write under way is left to finish. The caller holds the pool's lock.
 func (s *session) end() {
-	if s.over() {
+	if s.over {
 		return
 	}
+	s.over = true
 	delete(s.pool.sessions, s.key)
 	close(s.ended)
-	if s.idle.Stop(); s.busy == 0 {
-		s.stopProcess()
+	if s.place != nil {
+		s.place.review()
 	}
-}
-
-// occupy counts a use of the session, until release is called.
-func (s *session) occupy(count *int) (release func()) {
-	s.pool.mu.Lock()
-	defer s.pool.mu.Unlock()
-	*count++
-	return sync.OnceFunc(func() {
-		s.pool.mu.Lock()
-		defer s.pool.mu.Unlock()
-		*count--
-		if s.used = time.Now(); !s.over() {
-			s.idle.Reset(idleLimit)
-		} else if s.busy == 0 {
-			s.stopProcess()
-		}
-	})
 }
 
 // ready returns a process that can take the message.
-func (s *session) ready(ctx context.Context, message JSON) (*process, error) {
+func (s *session) ready(ctx context.Context, pl *place, message JSON) (*process, error) {
 	select {
 	case s.starting <- struct{}{}:
 		defer func() { <-s.starting }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	p, greeting, err := s.start(message)
+	p, greeting, err := s.start(pl, message)
 	if err != nil {
 		return nil, err
 	}
 	if greeting != "" {
-		if err = s.await(ctx, p, greeting); err == nil && !s.shared() {
+		if err = s.await(ctx, p, greeting); err == nil && greeting.method() == "initialize" {
 			err = p.write(ctx, initialized, time.Time{})
 		}
 	}
@@ -120,14 +90,14 @@ func (s *session) ready(ctx context.Context, message JSON) (*process, error) {
 	if err != nil {
 		s.pool.mu.Lock()
 		defer s.pool.mu.Unlock()
-		s.stopProcess()
+		pl.stopProcess()
 	}
 	return p, err
 }
 
 // await sends a request of the session's own, and waits for its response.
 func (s *session) await(ctx context.Context, p *process, request JSON) error {
-	w, _, _ := s.expect(p, request, false)
+	w, _, _ := s.expect(p, request, false, time.Time{})
 	defer s.forget(w)
 	err := p.write(ctx, request, time.Time{})
 	for reply := JSON(""); err == nil && !reply.isResponse(); {
@@ -156,20 +126,21 @@ func (s *session) noteRoots(message JSON) {
 }
 
 // start returns the running process, or a new one and what to ask it first.
-func (s *session) start(message JSON) (p *process, greeting JSON, err error) {
+func (s *session) start(pl *place, message JSON) (p *process, greeting JSON, err error) {
 	pool := s.pool
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
+	running := pl.process != nil && pl.process.alive()
 	switch {
-	case s.process != nil && s.process.alive():
-		return s.process, "", nil
-	case s.over():
+	case pl.retired && (!running || message.method() == callMethod):
+		return nil, "", errRetired
+	case running:
+		return pl.process, "", nil
+	case s.over || pool.closed:
 		return nil, "", errStopped
-	case s.key.owner != gatewayOwner && !pool.makeRoom():
-		return nil, "", errFull
 	case s.handshake != "":
 		greeting = s.handshake.With(newID(), "id")
-	case !s.shared():
+	case message.method() == "initialize":
 		s.handshake = message
 	case message.method() == callMethod:
 		// Send a harmless request first. If the server dies as it starts, the call
@@ -177,26 +148,67 @@ func (s *session) start(message JSON) (p *process, greeting JSON, err error) {
 		greeting = newRequest(listMethod, JSON("{}").With(message.Get("params", "_meta"), "_meta"))
 	}
 	s.giver = newRootsGiver(s.roots, &pool.habit)
-	s.process, err = startProcess(pool.config, pool.log, s.receive)
-	return s.process, greeting, err
+	pl.stopProcess()
+	if p, err = startProcess(pool.config, pool.log, pl.receive); err != nil {
+		return nil, "", err
+	}
+	pl.process, p.watch = p, time.AfterFunc(idleLimit, func() { pl.endIfHung(p) })
+	return p, greeting, nil
 }
 
+var errRetired = errors.New("the server's process has stopped answering")
+
+// post sends a client's message, to a new process if the last one has hung.
 func (s *session) post(ctx context.Context, message JSON, startBy time.Time) (*http.Response, error) {
-	release := s.occupy(&s.busy)
-	p, err := s.ready(ctx, message)
+	starting, cancel := untilStartBy(ctx, startBy)
+	defer cancel()
+	asks := slices.ContainsFunc(message.messages(), JSON.isRequest)
+	for starting.Err() == nil {
+		pl, release, err := s.pool.use(starting, &s.pool.clientPlaces, s.key.owner, func() *session { return s })
+		if err != nil {
+			return nil, notSent(err)
+		}
+		if !asks || pl.fit(starting) {
+			return s.exchange(ctx, pl, message, startBy, release)
+		}
+		release()
+	}
+	return nil, notSent(starting.Err())
+}
+
+// untilStartBy bounds what comes before a request is sent.
+func untilStartBy(ctx context.Context, startBy time.Time) (context.Context, context.CancelFunc) {
+	if startBy.IsZero() {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, startBy)
+}
+
+// exchange sends a message to a place's process, and calls release once its answers are no longer awaited.
+func (s *session) exchange(ctx context.Context, pl *place, message JSON, startBy time.Time, release func()) (*http.Response, error) {
+	starting, cancel := untilStartBy(ctx, startBy)
+	defer cancel()
+	p, err := s.ready(starting, pl, message)
 	if err != nil {
 		release()
 		return nil, notSent(err)
 	}
 	s.noteRoots(message)
-	w, message, ok := s.expect(p, message, s.shared())
+	w, message, ok := s.expect(p, message, s.shared() && message.isRequest(), startBy)
 	if !ok {
 		release()
 		return NewResponse(http.StatusBadRequest, NewError("", InvalidRequest, "A request with this id is still under way.")), nil
 	}
 	unanswered := len(w.ids)
 	leave := sync.OnceFunc(func() {
-		if abandoned := s.forget(w); abandoned && s.shared() && !w.isCall {
+		switch abandoned := s.forget(w); {
+		case !abandoned:
+		case s.own() || w.hasDeadline:
+			// The gateway gives a request up only at its deadline. A client may do so at any time.
+			s.pool.mu.Lock()
+			pl.abandon(w)
+			s.pool.mu.Unlock()
+		case s.shared() && !w.isCall:
 			// Without a session, closing the stream is how a client cancels.
 			ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
 			defer cancel()
@@ -205,6 +217,11 @@ func (s *session) post(ctx context.Context, message JSON, startBy time.Time) (*h
 		release()
 	})
 	if err := p.write(ctx, message, startBy); err != nil || unanswered == 0 {
+		if errors.Is(err, upstream.ErrNotSent) {
+			s.pool.mu.Lock()
+			clear(w.ids) // no answer is owed
+			s.pool.mu.Unlock()
+		}
 		leave()
 		if err != nil {
 			return nil, err
@@ -228,13 +245,18 @@ func (s *session) post(ctx context.Context, message JSON, startBy time.Time) (*h
 
 // listen opens the stream of what the server sends unasked.
 func (s *session) listen(ctx context.Context) *http.Response {
-	release := s.occupy(&s.listeners)
+	count := func(n int) {
+		s.pool.mu.Lock()
+		defer s.pool.mu.Unlock()
+		s.listeners, s.used = s.listeners+n, time.Now()
+	}
+	count(1)
 	return newStream(&eventBody{
-		close: func() error { release(); return nil },
+		close: sync.OnceValue(func() error { count(-1); return nil }),
 		next: func() (event, error) {
 			select {
-			case message := <-s.unasked:
-				return event{message: message}, nil
+			case message := <-s.unasked.messages:
+				return event{message: s.unasked.took(message)}, nil
 			case <-s.ended:
 				return event{}, io.EOF
 			case <-ctx.Done():

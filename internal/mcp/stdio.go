@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -17,18 +18,16 @@ import (
 )
 
 const (
-	// maxProcesses bounds those of one upstream. At the bound, the one that has
-	// been idle longest makes room, and is started again if its client returns.
-	maxProcesses = 32
-	maxSessions  = 1024
-	// idleLimit is how long a process with no request and no stream is kept.
-	idleLimit = 15 * time.Minute
+	// maxProcesses bounds those that one upstream's clients have, and maxOwnProcesses
+	// those of the gateway's own sessions.
+	maxProcesses    = 32
+	maxOwnProcesses = 8
+	maxSessions     = 1024
+	// maxHandshake bounds an initialize request, which a session keeps for its next process.
+	maxHandshake = 64 << 10
 )
 
-var (
-	errStopped = errors.New("the server has been stopped")
-	errFull    = errors.New("all of the server's 32 processes are busy")
-)
+var errStopped = errors.New("the server has been stopped")
 
 // stdio presents a stdio server as a Streamable HTTP one. Such a server is
 // written for one client, so each session gets a process of its own, and so do
@@ -36,16 +35,16 @@ var (
 type stdio struct {
 	log   zerolog.Logger
 	habit rootsHabit
-	// own has the gateway's own sessions by their roots, and belongs to whoever holds ownTurn.
-	own     map[JSON]*channel
-	ownTurn chan struct{}
 
-	// mu also guards the sessions' own fields.
+	// mu also guards the sessions' own fields, and their places.
 	mu       sync.Mutex
 	config   *config.Upstream
 	sessions map[sessionKey]*session
-	closed   bool
-	stopping sync.WaitGroup
+	// own has the gateway's own sessions by their roots.
+	own                     map[JSON]*session
+	clientPlaces, ownPlaces places
+	closed                  bool
+	stopping                sync.WaitGroup
 }
 
 // sessionKey is a caller and its Mcp-Session-Id. An empty id stands for all of that
@@ -53,7 +52,11 @@ type stdio struct {
 type sessionKey struct{ owner, id string }
 
 func newStdio(up *config.Upstream, log zerolog.Logger) *stdio {
-	return &stdio{log: log, config: up, own: map[JSON]*channel{}, ownTurn: make(chan struct{}, 1), sessions: map[sessionKey]*session{}}
+	return &stdio{
+		log: log, config: up, sessions: map[sessionKey]*session{}, own: map[JSON]*session{},
+		clientPlaces: places{size: maxProcesses, patience: time.Second},
+		ownPlaces:    places{size: maxOwnProcesses, patience: 5 * time.Second},
+	}
 }
 
 // adopt takes a new config, if that would start the same server.
@@ -69,17 +72,17 @@ func (s *stdio) adopt(up *config.Upstream) bool {
 }
 
 func (s *stdio) close() {
-	var stopped sync.WaitGroup
 	s.mu.Lock()
+	for _, pl := range slices.Concat(s.clientPlaces.taken, s.ownPlaces.taken) {
+		if len(pl.users) == 0 {
+			pl.vacate()
+		}
+	}
 	s.closed = true
 	for _, session := range s.sessions {
-		if p := session.process; p != nil && session.busy == 0 {
-			stopped.Go(p.stop)
-		}
 		session.end()
 	}
 	s.mu.Unlock()
-	stopped.Wait()
 	s.stopping.Wait()
 }
 
@@ -87,8 +90,6 @@ func (s *stdio) close() {
 type stdioAs struct {
 	*stdio
 	owner string
-	// roots are those of the sessions that the gateway opens for itself.
-	roots JSON
 }
 
 // Send takes a request whose body has been through ReadRequest or oneLine.
@@ -96,6 +97,8 @@ func (s stdioAs) Send(ctx context.Context, req *upstream.Request) (*http.Respons
 	message, key := JSON(req.Body), sessionKey{s.owner, req.Header.Get(SessionHeader)}
 	fresh := message.method() == "initialize" && message.isRequest()
 	switch {
+	case fresh && len(message) > maxHandshake:
+		return NewResponse(http.StatusBadRequest, NewError(message.Get("id"), InvalidRequest, "The initialize request is larger than 64 KiB.")), nil
 	case fresh:
 		key.id = rand.Text()
 	case key.id == "" && req.Method != http.MethodPost:
@@ -126,6 +129,10 @@ func (s stdioAs) Send(ctx context.Context, req *upstream.Request) (*http.Respons
 	response, err := session.post(ctx, message, req.StartBy)
 	if fresh && err == nil {
 		response.Header.Set(SessionHeader, key.id)
+	} else if fresh {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		session.end()
 	}
 	return response, err
 }
@@ -140,43 +147,24 @@ func (s stdioAs) session(key sessionKey, create bool) (*session, error) {
 		return found, nil
 	}
 	if len(s.sessions) >= maxSessions {
-		oldest := s.idlest(func(*session) bool { return true })
-		if oldest == nil {
-			return nil, errFull
-		}
-		oldest.end()
+		s.leastNeededSession().end()
 	}
-	s.sessions[key] = newSession(s.stdio, key, s.roots)
+	s.sessions[key] = newSession(s.stdio, key, "")
 	return s.sessions[key], nil
 }
 
-// idlest returns the least recently used session that passes among and has no
-// request under way, or nil. It never returns the gateway's own, which an undo may
-// need at any time.
-func (s *stdio) idlest(among func(*session) bool) (found *session) {
+// leastNeededSession returns one of the caller's who has most, so that an agent's many
+// sessions end no other agent's. It is the least recently used with no request under
+// way, of which there are always some, since there are far more sessions than places.
+func (s *stdio) leastNeededSession() *session {
+	count := map[string]int{}
+	var idle []*session
 	for key, session := range s.sessions {
-		if key.owner != gatewayOwner && session.busy == 0 && among(session) && (found == nil || session.used.Before(found.used)) {
-			found = session
+		if count[key.owner]++; session.place == nil || len(session.place.users) == 0 {
+			idle = append(idle, session)
 		}
 	}
-	return found
-}
-
-// makeRoom reports whether one more process may start for an agent.
-func (s *stdio) makeRoom() bool {
-	running := func(session *session) bool { return session.process != nil && session.process.alive() }
-	count := 0
-	for _, session := range s.sessions {
-		if running(session) {
-			count++
-		}
-	}
-	if count < maxProcesses {
-		return true
-	}
-	idle := s.idlest(running)
-	if idle != nil {
-		idle.stopProcess()
-	}
-	return idle != nil
+	return slices.MinFunc(idle, func(a, b *session) int {
+		return cmp.Or(count[b.key.owner]-count[a.key.owner], a.used.Compare(b.used))
+	})
 }
