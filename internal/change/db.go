@@ -15,6 +15,7 @@ import (
 	"toolgate/internal/active"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
+	"toolgate/internal/share"
 	"toolgate/internal/txn"
 	"toolgate/ledger"
 )
@@ -26,15 +27,18 @@ type DB struct {
 	Records *txn.DB
 	Ledger  *ledger.Ledger
 	Digests *records.Digester
+	// Space is what each agent may still store.
+	Space *share.Space
 
 	log     zerolog.Logger
 	setup   atomic.Pointer[active.Setup]
 	pending pendingEntries
+	member  *membership
 }
 
 // NewDB returns a DB that has no setup yet. Call Adopt first.
 func NewDB(stored *txn.DB, book *ledger.Ledger, digests *records.Digester, log zerolog.Logger) *DB {
-	return &DB{Records: stored, Ledger: book, Digests: digests, log: log}
+	return &DB{Records: stored, Ledger: book, Digests: digests, Space: share.NewSpace(stored.Room), log: log, pending: pendingEntries{gaps: map[string]*ledger.Entry{}}}
 }
 
 // Setup returns the setup in force.
@@ -49,12 +53,11 @@ func (db *DB) Config() *config.Config { return db.Setup().Config }
 func (db *DB) Adopt(ctx context.Context, setup *active.Setup, events ...ledger.Event) error {
 	err := db.Ledger.SaveManifest(ctx, setup.ManifestSum, setup.Manifest.JSON())
 	if err == nil {
-		err = db.Records.Update(ctx, func(inner *txn.Tx) error {
+		_, err = db.commitAsMember(ctx, policyOf(setup), func(inner *txn.Tx) {
 			tx := Tx{Tx: inner, Setup: setup}
 			for _, event := range events {
 				tx.Record(ledger.Entry{Event: event})
 			}
-			return nil
 		})
 	}
 	if err != nil {
@@ -70,7 +73,7 @@ func (db *DB) Adopt(ctx context.Context, setup *active.Setup, events ...ledger.E
 
 // Close writes the entries that are still in memory, and closes the setup.
 func (db *DB) Close() {
-	db.Flush()
+	db.flushLast()
 	if setup := db.Setup(); setup != nil {
 		setup.Close()
 	}
@@ -82,6 +85,9 @@ type Tx struct {
 	*txn.Tx
 	Setup   *active.Setup
 	Digests *records.Digester
+
+	// shared says that other gateways may be using the store.
+	shared bool
 }
 
 // Update commits what fn changes. If fn returns an error, nothing is committed.
@@ -101,7 +107,7 @@ func (db *DB) underSetup(fn func(*Tx) error) func(*txn.Tx) error {
 		if err := db.Ledger.Err(); err != nil {
 			return err
 		}
-		return fn(&Tx{Tx: tx, Setup: db.Setup(), Digests: db.Digests})
+		return fn(&Tx{Tx: tx, Setup: db.Setup(), Digests: db.Digests, shared: db.member != nil})
 	}
 }
 

@@ -37,6 +37,9 @@ import (
 // runWrite takes a judged request to its answer.
 func (g *Guard) runWrite(req *liveRequest) Reply {
 	for {
+		if err := req.Lease.TakeTurn(req.ctx); err != nil {
+			return g.replyWithError(err)
+		}
 		g.identify(req)
 		next, err := g.commitAndSend(req.ctx, req, req.snapshot, (*writeTx).admit) // step 1, and 3 and 4 if it gets there
 		if err != nil {
@@ -69,6 +72,8 @@ type nextAction struct {
 	wait bool
 	// attempt is the send that the transaction has claimed.
 	attempt *attempt
+	// over is closed once that send has been made and recorded.
+	over <-chan struct{}
 	// startOver says that the request is to be judged anew: the policy has been
 	// reloaded, or the call that it was following will never run.
 	startOver bool
@@ -94,6 +99,8 @@ type writeTx struct {
 	snapshot snapshot
 	// twin is set by findEarlierCall where the request must be held because of an earlier call.
 	twin *call.Twin
+	// stored is about how much the transaction adds to the store for the request's agent.
+	stored int64
 }
 
 // commitAndSend runs a step as one transaction. If the step claims a call,
@@ -103,18 +110,38 @@ type writeTx struct {
 // A transaction must not wait on the network, so that is fetched here, and the step runs again.
 func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
 	for {
-		_, err = dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-			next = step(&writeTx{Tx: tx, guard: g, req: req, snapshot: snap})
-			if rec := next.reply.Call; rec != nil {
-				next.reply.Saga = tx.SagaState(rec)
-			}
-			return next.attempt, nil
+		err = req.inTurn(func() (err error) {
+			next, err = g.commitOnce(ctx, req, snap, step)
+			return err
 		})
 		if err != nil || next.needSnapshot == nil {
 			return next, err
 		}
-		snap = g.fetchSnapshot(next.needSnapshot)
+		if snap = g.fetchSnapshot(next.needSnapshot); req != nil {
+			req.countParsed(snap.before.Size())
+		}
 	}
+}
+
+func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
+	var stored int64
+	over, err := dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
+		write := &writeTx{Tx: tx, guard: g, req: req, snapshot: snap}
+		next = step(write)
+		stored = write.stored
+		if rec := next.reply.Call; rec != nil {
+			next.reply.Saga = tx.SagaState(rec)
+		}
+		return next.attempt, nil
+	})
+	if next.over = over; req == nil || err != nil {
+		return next, err
+	}
+	g.db.Space.Add(req.Caller.Name(), stored)
+	if next.attempt != nil {
+		req.countSend(next.attempt, over)
+	}
+	return next, nil
 }
 
 // decide asks the rules what to do with a call. Every transaction that can claim
@@ -201,7 +228,11 @@ func (tx *writeTx) startCall() nextAction {
 	if reply := tx.checkRoom(decision); reply.Refusal != nil {
 		return nextAction{reply: reply}
 	}
-	rec, body := tx.createCall(&matched.Scope, facts.Verdict.Effect, decision)
+	body := tx.bodyToStore(&matched.Scope, decision)
+	if !tx.takeSpace(callOverhead + body.Size()) {
+		return refuse(nil, errNoSpace)
+	}
+	rec := tx.createCall(&matched.Scope, body, facts.Verdict.Effect, decision)
 	switch decision.Action {
 	case rules.Pass:
 		tx.SetCharges(rec, decision.Charges)
@@ -222,6 +253,7 @@ func (tx *writeTx) startCall() nextAction {
 // is something other than waiting to do, or the request has waited long enough.
 func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
 	id := next.reply.Call.ID
+	req.shrinkToWait(id)
 	w := waiter{guard: g, req: req}
 	defer w.close()
 	for next.wait && w.waitForChange(next.reply.Call) {
@@ -335,6 +367,7 @@ func (a *attempt) Record(result *sendResult) error {
 		a.answerUnrecorded(result)
 		return err // dispatch calls Record again
 	}
+	a.guard.db.Space.Add(a.rec.Caller.Name(), min(result.Answer.Size(), int64(a.setup.Config.Limits.Answer)))
 	if result.unblockRetries != nil {
 		result.unblockRetries()
 	}
