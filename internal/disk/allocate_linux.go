@@ -1,17 +1,12 @@
 package disk
 
 import (
-	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// allocate adds n bytes to a file, whose offset is at its end.
-func allocate(file *os.File, end, n int64) error {
-	err := unix.Fallocate(int(file.Fd()), 0, end, n)
-	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINTR) {
-		return writeZeros(file, n)
-	}
-	return os.NewSyscallError("fallocate", err)
+// allocate adds n bytes at a file's end without writing them, and reports whether it could.
+func allocate(file *os.File, end, n int64) bool {
+	return unix.Fallocate(int(file.Fd()), 0, end, n) == nil
 }

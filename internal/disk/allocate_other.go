@@ -4,4 +4,4 @@ package disk
 
 import "os"
 
-func allocate(file *os.File, _, n int64) error { return writeZeros(file, n) }
+func allocate(*os.File, int64, int64) bool { return false }

@@ -20,17 +20,15 @@ type Space struct {
 }
 
 // Grow extends a file to size, and takes the space for it now. It creates a
-// missing file, and leaves the size as it was if it fails.
+// missing file. If the disk has too little, the file keeps what there was.
 func Grow(path string, size int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	end, err := file.Seek(0, io.SeekEnd)
-	if err == nil && end < size {
-		if err = allocate(file, end, size-end); err != nil {
-			_ = file.Truncate(end) // the first error is the one to tell
-		}
+	if err == nil && end < size && !allocate(file, end, size-end) {
+		err = writeZeros(file, size-end)
 	}
 	return errors.Join(err, file.Close())
 }

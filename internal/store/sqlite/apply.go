@@ -27,10 +27,9 @@ func (w *writer) applyBatch(batch []*group.Commit) (after size, err error) {
 			c.Err = store.ErrConflict
 			continue
 		}
-		// What plainly cannot fit is not tried, since trying would fill the disk for a moment.
 		p := priorityOf(c.Change)
 		if p == ordinary {
-			if c.Err = w.files.admit(p, w.size, w.size.used+valueBytes(c.Change)); c.Err != nil {
+			if c.Err = w.files.mayTry(w.size, valueBytes(c.Change)); c.Err != nil {
 				continue
 			}
 		}

@@ -229,6 +229,25 @@ func TestALongReaderDoesNotWedgeASmallDisk(t *testing.T) {
 	}
 }
 
+func TestAStoreThatAnOlderVersionWedgedSaysWhatItNeeds(t *testing.T) {
+	folder := storetest.SmallDisk(t, 8<<20)
+	n := newTenant(t, folder)
+	check(t, n.Close())
+	check(t, os.Remove(n.path+reserveSuffix))
+	old := outside(t, n.path, "INSERT INTO records VALUES (x'61', 1, zeroblob(3000000))")
+	filler := storetest.FillDisk(t, folder)
+	wantError(t, old.exec("PRAGMA wal_checkpoint"), "full")
+
+	n.Store = mustOpen(t, n.path)
+	remove := &store.Change{Deletes: []store.Key{"a"}}
+	wantError(t, n.commit(remove), "more to fold the WAL into the database")
+	check(t, os.Truncate(filler, 2<<20))
+	check(t, n.commit(remove))
+	if n.add(1, 100_000) == 0 {
+		t.Error("it is still full")
+	}
+}
+
 func TestAChangeThatDoesNotFitIsRefusedAlone(t *testing.T) {
 	// The smaller would fit in the database, but not in the WAL as well.
 	for _, size := range []int{5 << 20, 9 << 20} {

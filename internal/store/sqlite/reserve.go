@@ -21,12 +21,12 @@ func (f *files) hold(need, leave int64) error {
 	ahead := min(f.walBytes()/16, 256<<10) // so that few commits have to grow it
 	if to := min(need+ahead, f.reserve+f.Free-leave, f.FileLimit); to > f.reserve {
 		if err := disk.Grow(f.path+reserveSuffix, to); err != nil {
-			return f.full(err)
+			return err
 		}
 		f.Free, f.reserve = f.Free-(to-f.reserve), to
 	}
 	if f.reserve < need {
-		return f.full(errors.New("it cannot grow"))
+		return errors.New("it cannot grow")
 	}
 	return nil
 }
@@ -58,8 +58,12 @@ func (f *files) makeRoom(p priority, from, to size) error {
 	if err := f.admit(p, from, to.used); err != nil || to.total <= from.total {
 		return err
 	}
+	need := f.owed(to)
 	if p == ordinary {
-		return f.hold(f.owed(to)+f.reserveBytes(), 0)
+		need += f.reserveBytes()
 	}
-	return f.hold(f.owed(to), 0)
+	if err := f.hold(need, 0); err != nil {
+		return f.full(from, err)
+	}
+	return nil
 }

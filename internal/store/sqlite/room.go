@@ -47,8 +47,8 @@ func priorityOf(change *store.Change) priority {
 // maxWALBytes is the WAL's working space on a disk of 1 GiB or more.
 const maxWALBytes = 64 << 20
 
-// reserveBytes is the space that ordinary changes leave alone. Half of it is for
-// what UseReserve adds, and half for the WAL, without which nothing can be deleted.
+// reserveBytes is the space that ordinary changes leave alone. It is for what
+// UseReserve adds, and for the WAL, without which nothing can be deleted.
 func (f files) reserveBytes() int64 { return min(f.Size/8, f.FileLimit/8, 8<<20) }
 
 // walBytes is the WAL's working space. It is folded into the database at half of that.
@@ -72,7 +72,7 @@ func (f files) limit(p priority, s size) int64 {
 	case p == deleting:
 		return max(most, s.total)
 	case p == reserved:
-		return max(most-reserve/2, s.total)
+		return max(most-min(reserve/2, 512<<10), s.total) // the rest is for deleting
 	case s.total > f.FileLimit:
 		return 0 // its last pages cannot be written, and what is left of the WAL is for deleting
 	}
@@ -84,15 +84,30 @@ func (f files) limit(p priority, s size) int64 {
 func (f files) admit(p priority, s size, used int64) error {
 	// Refusing at the limit makes a full store refuse even a change that needs no new page.
 	if limit := f.limit(p, s); used > limit || used == limit && p == ordinary {
-		return f.full(fmt.Errorf("it holds %s", inBytes(s.used)))
+		return f.full(s, fmt.Errorf("it holds %s", inBytes(s.used)))
 	}
 	return nil
 }
 
+// mayTry refuses an ordinary change of n bytes that plainly cannot fit. Trying it would
+// fill the disk for a moment, and put the reserve where another program could take it.
+func (f files) mayTry(s size, n int64) error {
+	if n > f.wal+f.Free+max(f.reserve-f.owed(s)-f.reserveBytes()/2, 0) {
+		return f.full(s, errWALFull)
+	}
+	return f.admit(ordinary, s, s.used+n)
+}
+
+var errWALFull = errors.New("its WAL cannot take the change")
+
 // full returns store.ErrFull with its cause, and with the figures that an operator needs.
-func (f files) full(cause error) error {
-	if f.FileLimit < f.Free+f.database {
+func (f files) full(s size, cause error) error {
+	switch short := f.owed(s) - f.reserve - f.Free; {
+	case f.FileLimit < f.Free+s.total:
 		return fmt.Errorf("%w: %w, and the limit on a file's size is %s", store.ErrFull, cause, inBytes(f.FileLimit))
+	case short > 0: // as a version with no reserve file could leave it
+		return fmt.Errorf("%w: the disk needs %s more to fold the WAL into the database. "+
+			"Free that much, or run `gateway backup` to another disk and restore the copy", store.ErrFull, inBytes(short))
 	}
 	return fmt.Errorf("%w: %w, and the disk has %s free", store.ErrFull, cause, inBytes(f.Free))
 }

@@ -209,5 +209,5 @@ func (w *writer) explain(err error) error {
 	if failure.Code() != sqlite3.SQLITE_FULL && w.files.wal < w.files.FileLimit {
 		return err
 	}
-	return w.files.full(errors.New("its WAL cannot take the change"))
+	return w.files.full(w.size, errWALFull)
 }
