@@ -134,6 +134,7 @@ func TestEveryCommitPointIsBrokenBothWays(t *testing.T) {
 	// Replays and refusals share a batch, which either may lead.
 	delete(found, string(ledger.CallReplayed))
 	delete(found, string(ledger.CallRefused))
+	delete(found, "record R") // retention's walk keeps its own time
 	points := slices.Sorted(maps.Keys(found))
 	if len(points) < 16 {
 		t.Fatalf("the scenes reach only %q", points)

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -84,9 +86,9 @@ var fullStores = map[string]func(*testing.T) (_ gatetest.Backend, fill func()){
 		return gatetest.RedisAt(server), func() { redisDo(t, server, "CONFIG", "SET", "maxmemory", "4mb") }
 	},
 	"sqlite": func(t *testing.T) (gatetest.Backend, func()) {
-		folder := gatetest.SmallDisk(t, 24<<20)
+		folder := gatetest.SmallDisk(t, 32<<20)
 		return sqliteIn(folder), func() {
-			if os.WriteFile(filepath.Join(folder, "filler"), make([]byte, 24<<20), 0o600) == nil {
+			if os.WriteFile(filepath.Join(folder, "filler"), make([]byte, 32<<20), 0o600) == nil {
 				t.Fatal("the disk is not full")
 			}
 		}
@@ -114,6 +116,31 @@ func TestAFullStoreStartsAndEmptiesItself(t *testing.T) {
 
 			g.Edit("{keys: 1d, bodies: 1d}", "{keys: 1s, bodies: 1s}")
 			gatetest.Eventually(t, "a write to find room", func() bool { return payAs(g, "flood", padded(5, 200_000)).Status == 201 })
+		})
+	}
+}
+
+func TestAStoreThatFillsDuringASendStillRecordsIt(t *testing.T) {
+	t.Parallel()
+	for name, full := range fullStores {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			backend, fill := full(t)
+			gate, open := context.WithCancel(t.Context())
+			defer open()
+			up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.RawQuery == "slow" {
+					<-gate.Done()
+				}
+				gatetest.JSON(w, http.StatusCreated, padded(1, 100_000))
+			})
+			g := gatetest.StartOn(t, backend, up, shared)
+			payAs(g, "calm", padded(5, 6e6)).Want(201)
+			answer := g.Go(pay+"?slow", small, "Gateway-Token", "calm-token")
+			awaitHits(t, up, "POST /pay?slow", 1)
+			fill()
+			open()
+			answer().Want(201)
 		})
 	}
 }

@@ -57,7 +57,7 @@ func TestOldReplicasLeaveTheProbesAndUndosOfANewerPolicy(t *testing.T) {
 		}
 		gatetest.JSON(w, 200, fmt.Sprintf(`{"sent":%t}`, r.Method == http.MethodGet && probes.Add(1) > 20))
 	})
-	_, fresh := startDeploy(t, up, bank, withMail+"sagas: {undo_attempts: 1}\n")
+	_, fresh := startDeploy(t, up, bank, withMail)
 	var unknown []string
 	for i := range 10 {
 		body := fmt.Sprintf(`{"amount":%d}`, i)

@@ -52,7 +52,7 @@ func paceCollector(ctx context.Context, current func() *config.Config) {
 			debug.SetGCPercent(int(percent))
 		}
 		// A ceiling below what is really in use would have the collector run without a pause.
-		if next := runtimeOverhead + max(idle+int64(current().Limits.Memory)*3/2, all*5/4); next != ceiling {
+		if next := runtimeOverhead + max(idle+int64(current().Limits.Memory)*5/4, all*5/4); next != ceiling {
 			ceiling = next
 			debug.SetMemoryLimit(ceiling)
 		}

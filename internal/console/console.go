@@ -60,12 +60,3 @@ func (q *Queries) WatchCall(id call.ID) (woken <-chan struct{}, stop func()) {
 func (q *Queries) WatchSaga(id string) (woken <-chan struct{}, stop func()) {
 	return q.db.Records.Watch(records.Sagas.Topic(id))
 }
-
-// wholeSaga returns a saga with all its steps, or nil.
-func (q *Queries) wholeSaga(ctx context.Context, id string) (*compensate.Saga, error) {
-	s, err := records.ReadWholeSaga(ctx, q.db.Records, q.db.Digests, id)
-	if s == nil {
-		return nil, err
-	}
-	return s.Saga, nil
-}

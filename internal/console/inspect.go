@@ -88,7 +88,7 @@ func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID)
 	found.Before.layOut(answerRoom)
 	found.Answer.layOut(answerRoom)
 	if found.Call.Saga != "" {
-		found.Saga, err = q.wholeSaga(ctx, found.Call.Saga)
+		found.Saga, err = records.ReadSaga(ctx, q.db.Records, found.Call.Saga, found.Call.ID)
 	}
 	return found, err
 }

@@ -118,7 +118,7 @@ func (req *liveRequest) judge(setup *active.Setup) (err error) {
 		return err
 	}
 	req.countParsed(req.scope.Input.Size())
-	req.large = req.parsedSize > largeRequest
+	req.large = int64(len(req.Request.Body))+req.parsedSize > largeRequest
 	req.verdict, req.verdictErr = req.tool.JudgeAheadOfSnapshot(req.ctx, &req.scope)
 	return req.ctx.Err()
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"time"
 
 	"toolgate/config"
@@ -43,17 +44,22 @@ const callOverhead = 2 << 10
 var errNoSpace = refusal.New(refusal.StoreUnavailable, "The gateway's store is nearly full, and has no more room for this agent's calls, so it did not act on this request. "+
 	"An earlier attempt may have run: send the same request, under the same key, again later, and tell a person.")
 
-// takeSpace reports whether the request's agent may store this much more.
-func (tx *writeTx) takeSpace(size int64) bool {
-	space, agent := tx.guard.db.Space, tx.req.Caller.Name()
-	if !space.Allows(agent, size) {
-		// Room may just have been made.
-		if space.Measure(tx.req.ctx); !space.Allows(agent, size) {
-			return false
-		}
+// hasSpace reports whether a caller may store this much more.
+func (g *Guard) hasSpace(ctx context.Context, caller request.Caller, size int64) bool {
+	if g.db.Space.Allows(caller.Name(), size) {
+		return true
 	}
-	tx.stored += size
-	return true
+	g.db.Space.Measure(ctx) // room may just have been made
+	return g.db.Space.Allows(caller.Name(), size)
+}
+
+// takeSpace is hasSpace, and has the space counted if the transaction commits.
+func (tx *writeTx) takeSpace(size int64) bool {
+	allowed := tx.guard.hasSpace(tx.req.ctx, tx.req.Caller, size)
+	if allowed {
+		tx.stored += size
+	}
+	return allowed
 }
 
 // bodyToStore is what is kept of the request of a new call.

@@ -116,7 +116,11 @@ func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id stri
 	if err := call.CheckSagaID(id); err != nil {
 		return err
 	}
-	return g.db.Update(ctx, func(tx *change.Tx) error {
+	var isNew bool
+	err := g.db.Update(ctx, func(tx *change.Tx) error {
+		if isNew = tx.Saga(id) == nil; isNew && !g.hasSpace(ctx, caller, callOverhead) {
+			return errNoSpace
+		}
 		saga := tx.OpenSaga(id, caller)
 		if saga.Caller.ID() != caller.ID() {
 			return refusal.NoSuchSaga
@@ -128,4 +132,8 @@ func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id stri
 		tx.SaveSaga(saga, was, "")
 		return nil
 	})
+	if isNew && err == nil {
+		g.db.Space.Add(caller.Name(), callOverhead)
+	}
+	return err
 }

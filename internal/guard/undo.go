@@ -80,6 +80,9 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 		}
 		was := saga.State
 		if task, ok := saga.Advance(tx.Setup.Config.Sagas, tx.Now); ok {
+			if isLeftToOthers(tx, task) {
+				return nil, nil
+			}
 			if claimed, needed, err = j.checkAndClaim(tx, saga, task, given); needed != nil {
 				return nil, nil
 			}
@@ -91,6 +94,17 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 		<-done
 	}
 	return needed, err
+}
+
+// isLeftToOthers reports whether an undo is for the replicas that run its step's policy:
+// that is newer than this one's, or has a tool that this one lacks.
+func isLeftToOthers(tx *change.Tx, task compensate.Task) bool {
+	rec := tx.Call(task.Call)
+	if rec == nil {
+		return false
+	}
+	maker := tx.MakerOf(rec)
+	return maker == change.NewerReplica || maker == change.OlderReplica && tx.Setup.Rules.Tool(rec.Upstream, rec.Tool) == nil
 }
 
 // checkAndClaim claims an undo, unless it needs another turn or its check holds it back.
@@ -184,6 +198,7 @@ func (a *undoAttempt) Send(ctx context.Context) change.Report {
 func (a *undoAttempt) Record(result change.Report) error {
 	// No context ends this commit: the undo may have run.
 	return a.db.Update(context.Background(), func(tx *change.Tx) error {
+		tx.UseReserve()
 		if saga := tx.Saga(a.saga); saga != nil {
 			tx.ApplyUndoResult(saga, a.task, result)
 		}

@@ -352,6 +352,7 @@ func (a *attempt) Record(result *sendResult) error {
 	var reply Reply
 	// No context ends this commit: the write may have run, whoever has left.
 	err := a.guard.db.Optimistic(context.Background(), func(tx *change.Tx) error {
+		tx.UseReserve() // so that a store which has just filled up leaves no write unknown
 		reply = Reply{Call: a.rec}
 		a.expectCallAsClaimed(tx)
 		if rec := tx.Call(a.rec.ID); rec != nil {

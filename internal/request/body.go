@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"toolgate/internal/refusal"
 )
@@ -34,6 +35,8 @@ type document struct {
 	format format
 	// text is the whole body, decompressed unless compressed is set.
 	text string
+	// json is the bytes of text, for a JSON body.
+	json []byte
 	root node
 	// form holds the parts of a form or multipart body.
 	form form
@@ -54,6 +57,9 @@ func (d *document) walk(f Field) walk {
 	}
 	return walkField(f, d.root, false)
 }
+
+// asText spares a body of megabytes its copy. Nothing writes to a body once it has been read.
+func asText(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 func opaque(text string) document {
 	return document{format: opaqueBody, text: text, root: node{kind: Unreadable}}
@@ -93,7 +99,7 @@ func readBody(req *Request, limits Limits) (document, error) {
 				return document{}, err
 			}
 		case otherCoding:
-			doc := concealed(string(data))
+			doc := concealed(asText(data))
 			doc.compressed = true
 			return doc, nil
 		}
@@ -102,7 +108,7 @@ func readBody(req *Request, limits Limits) (document, error) {
 	case len(data) == 0:
 		return document{}, nil
 	case !labelled:
-		return concealed(string(data)), nil
+		return concealed(asText(data)), nil
 	}
 	return readAs(media, params, data, limits.Nesting)
 }
@@ -111,24 +117,24 @@ func readAs(media string, params map[string]string, data []byte, nesting int) (d
 	isJSON := media == jsonType || strings.HasSuffix(media, "+json")
 	mayBeJSON := media == "" || media == "text/plain"
 	if !isJSON && !mayBeJSON && media != formType && media != multipartType {
-		doc := opaque(string(data))
+		doc := opaque(asText(data))
 		// Some servers take parameters from any multipart body, or any type that mentions JSON.
 		doc.concealed = strings.HasPrefix(media, "multipart/") || strings.Contains(media, "json")
 		return doc, nil
 	}
 	if !readsAsUTF8(params["charset"], data, media == formType) || media == multipartType && hasFalseBoundary(params) {
-		return concealed(string(data)), nil
+		return concealed(asText(data)), nil
 	}
 
 	switch {
 	case media == formType:
 		return readForm(data, nesting)
 	case media == multipartType:
-		return readMultipart(string(data), params["boundary"], nesting)
+		return readMultipart(asText(data), params["boundary"], nesting)
 	case isJSON || wellFormed(data):
 		return readJSON(data, nesting)
 	}
-	doc := opaque(string(data))
+	doc := opaque(asText(data))
 	// Rack, for one, reads a body with no type as a form.
 	doc.concealed = media == "" || startsWith(doc.text, "{")
 	return doc, nil
@@ -151,7 +157,7 @@ func readsAsUTF8(charset string, data []byte, escaped bool) bool {
 	switch strings.ToLower(charset) {
 	case "us-ascii", "iso-8859-1", "windows-1252":
 		if escaped {
-			if text, err := url.QueryUnescape(string(data)); err == nil {
+			if text, err := url.QueryUnescape(asText(data)); err == nil {
 				data = []byte(text)
 			}
 		}

@@ -10,8 +10,9 @@ import (
 // appendCanonical appends valid JSON in the form of RFC 8785, except that
 // numbers keep their exact value: the RFC rounds them to 64-bit floats, which
 // would make 9007199254740993 and 9007199254740992 the same account.
-func appendCanonical(dst []byte, valid string) []byte {
+func appendCanonical[Text string | []byte](dst []byte, valid Text) []byte {
 	start := len(dst)
+	dst = slices.Grow(dst, 2*len(valid)) // for the text in order, and then with its numbers rewritten
 	// Duplicates were looked for when the text was read. On an error the text is
 	// appended as it is, which is still unique to its value.
 	dst, _ = jsontext.AppendFormat(dst, valid, jsontext.ReorderRawObjects(true), jsontext.AllowDuplicateNames(true))

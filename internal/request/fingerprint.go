@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"hash"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -179,7 +178,7 @@ func (f *framer) body(doc *document) *framer {
 	f.buf = append(f.buf, byte(doc.format))
 	switch doc.format {
 	case jsonBody:
-		f.buf = appendCanonical(f.buf, strings.TrimPrefix(doc.text, bom))
+		f.buf = appendCanonical(f.buf, doc.json)
 	case formBody, multipartBody:
 		f.form(&doc.form, doc.text)
 	default:

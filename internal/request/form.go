@@ -42,7 +42,7 @@ type form struct {
 }
 
 func readForm(data []byte, nesting int) (document, error) {
-	text := string(data)
+	text := asText(data)
 	if startsWith(text, "{") || startsWith(text, "[") && wellFormed(data) {
 		doc := opaque(text)
 		doc.mislabelled = true

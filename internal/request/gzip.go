@@ -3,6 +3,7 @@ package request
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -37,13 +38,13 @@ var errTooLarge = errors.New("it is too large once decompressed")
 
 // gunzip stops at the limit, however much more the data would give.
 func gunzip(r *bytes.Reader, limit int64, multistream bool) ([]byte, error) {
+	plain := bytes.NewBuffer(make([]byte, 0, min(statedSize(r), limit)+bytes.MinRead))
 	z, err := gzip.NewReader(r)
 	if err != nil {
 		return nil, err
 	}
 	z.Multistream(multistream)
-	plain, err := io.ReadAll(io.LimitReader(z, limit))
-	if err != nil {
+	if _, err := plain.ReadFrom(io.LimitReader(z, limit)); err != nil {
 		return nil, err
 	}
 	switch _, err := io.ReadFull(z, make([]byte, 1)); {
@@ -52,7 +53,15 @@ func gunzip(r *bytes.Reader, limit int64, multistream bool) ([]byte, error) {
 	case !errors.Is(err, io.EOF):
 		return nil, err
 	}
-	return plain, nil
+	return plain.Bytes(), nil
+}
+
+// statedSize is what a gzip stream's last four bytes say that it holds, if it could hold that much.
+func statedSize(r *bytes.Reader) int64 {
+	const bestRatio = 1032
+	var end [4]byte
+	_, _ = r.ReadAt(end[:], r.Size()-4) // a shorter stream is refused anyway
+	return min(int64(binary.LittleEndian.Uint32(end[:])), r.Size()*bestRatio)
 }
 
 func gunzipRequest(data []byte, limit int64) ([]byte, error) {

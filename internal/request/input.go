@@ -59,7 +59,16 @@ func Read(req *Request, limits Limits) (*Input, error) {
 // Size is about how much memory the input takes, besides its Request.
 func (in *Input) Size() int64 {
 	const perName, perSegment = 400, 16
-	return int64(len(in.body.text) + perName*(in.body.form.names+in.query.names) + perSegment*len(in.segments))
+	size := perName*(in.body.form.names+in.query.names) + perSegment*len(in.segments)
+	// The text is the request's own bytes, unless it has been inflated. What is parsed from it
+	// points into it, apart from strings with escapes, and those can be all of it.
+	if codingOf(in.Request.Header) == gzipCoding {
+		size += len(in.body.text)
+	}
+	if in.body.format != opaqueBody && (strings.Contains(in.body.text, `\`) || in.body.format != jsonBody) {
+		size += len(in.body.text)
+	}
+	return int64(size)
 }
 
 // Segments returns the path's segments, percent-decoded, without empty ones.

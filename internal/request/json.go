@@ -21,9 +21,9 @@ func readJSON(data []byte, nesting int) (document, error) {
 	if !jsontext.Value(value).IsValid() {
 		return document{}, refuseJSON(value)
 	}
-	text := string(data)
+	text := asText(data)
 	root := gjson.Parse(strings.TrimSpace(strings.TrimPrefix(text, bom)))
-	return document{format: jsonBody, text: text, root: jsonNode(&root).indexed()}, nil
+	return document{format: jsonBody, text: text, json: value, root: jsonNode(&root).indexed()}, nil
 }
 
 // wellFormed reports whether data is JSON, duplicate keys or not.

@@ -20,7 +20,7 @@ type Space struct {
 
 	mu         sync.Mutex
 	measuredAt time.Time
-	// free is what was last measured, less what has been added since.
+	// free is what was last measured, less an allowance for what has been added since.
 	free int64
 	// held is by agent. It has only what this process has stored.
 	held map[string]int64
@@ -43,7 +43,7 @@ func (s *Space) Add(agent string, size int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.held[agent] += size
-	s.free -= size
+	s.free -= 2 * size // to be on the safe side of what the store adds to it, until that is measured
 }
 
 // Measure asks the store for its own figures, unless it has only just been asked.

@@ -15,12 +15,14 @@ func TestAnAgentsShareOfTheStoreComesBackAsItEmpties(t *testing.T) {
 		room := store.Room{Free: size}
 		s := NewSpace(func(context.Context) (store.Room, error) { return room, nil })
 		fill := func(agent string) (stored int64) {
-			time.Sleep(time.Second)
-			for s.Measure(t.Context()); s.Allows(agent, 1); stored++ {
+			for ; ; stored++ {
+				time.Sleep(time.Second)
+				if s.Measure(t.Context()); !s.Allows(agent, 1) {
+					return stored
+				}
 				s.Add(agent, 1)
+				room = store.Room{Used: room.Used + 1, Free: room.Free - 1}
 			}
-			room = store.Room{Used: room.Used + stored, Free: room.Free - stored}
-			return stored
 		}
 		first, second, again := fill("a"), fill("b"), fill("a")
 		room = store.Room{Free: size}

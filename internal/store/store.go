@@ -79,9 +79,9 @@ type Change struct {
 	Log [][]byte
 	// Wake is announced to subscribers once the change is durable.
 	Wake []Topic
-	// UseReserve lets the change into a store that is full. It is for the small
-	// changes without which a gateway could neither start nor free space. A change
-	// that only deletes is let in without it.
+	// UseReserve lets the change into a store that is full. It is for the changes
+	// without which a gateway could not start, free space, or record what it has sent.
+	// A change that only deletes is let in without it.
 	UseReserve bool
 }
 
