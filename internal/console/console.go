@@ -33,9 +33,18 @@ func (q *Queries) Call(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 	return records.CallSeenBy(ctx, q.db.Records, r, id)
 }
 
-// Saga returns a saga that a reviewer may see.
+// Saga returns a saga that a reviewer may see, without its steps.
 func (q *Queries) Saga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
 	s, err := records.Sagas.ReadOne(ctx, q.db.Records, id)
+	if err == nil && (s == nil || !r.Sees(s.Caller.Tenant)) {
+		return nil, refusal.NoSuchSaga
+	}
+	return s, err
+}
+
+// WholeSaga is Saga with all the steps.
+func (q *Queries) WholeSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
+	s, err := records.ReadWholeSaga(ctx, q.db.Records, q.db.Digests, id)
 	if err == nil && (s == nil || !r.Sees(s.Caller.Tenant)) {
 		return nil, refusal.NoSuchSaga
 	}
@@ -50,9 +59,4 @@ func (q *Queries) WatchCall(id call.ID) (woken <-chan struct{}, stop func()) {
 // WatchSaga returns a channel that receives when a saga may have changed.
 func (q *Queries) WatchSaga(id string) (woken <-chan struct{}, stop func()) {
 	return q.db.Records.Watch(records.Sagas.Topic(id))
-}
-
-// wholeSaga returns a saga with all its steps, or nil.
-func (q *Queries) wholeSaga(ctx context.Context, id string) (*compensate.Saga, error) {
-	return records.Sagas.ReadOne(ctx, q.db.Records, id)
 }
