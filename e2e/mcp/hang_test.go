@@ -234,7 +234,7 @@ func TestOneAgentsHungCallsLeaveProcessesForAnother(t *testing.T) {
 		}
 	}
 	for _, answer := range answers[16:] {
-		if text := answer().Get("result.content.0.text"); !strings.HasPrefix(text, "NOT EXECUTED") {
+		if text := answer().Get("result.content.0.text"); !strings.HasPrefix(text, "NOT EXECUTED. "+mcp.ErrBusy.Detail) {
 			t.Fatal(text)
 		}
 	}
@@ -272,6 +272,21 @@ func TestOneAgentsHungApprovalsLeaveProcessesForAnothersUndo(t *testing.T) {
 		r.AwaitState("alice", path, "succeeded")
 	}
 	r.await("pay:freeze-pay", 10)
+	r.await("refund:b", 1)
+}
+
+func TestOneAgentsHungUndosLeaveProcessesForAnothers(t *testing.T) {
+	r := startPlain(t, "1m")
+	r.connect("bob").in(99).pay("b", "s")
+	for root := range 5 {
+		r.connect("ann").in(root).pay("freeze refund", fmt.Sprint("hung", root))
+		r.abort(fmt.Sprint("hung", root))
+	}
+	r.await("frozen", 4)
+	r.abort("s")
+	r.AwaitState("alice", "/sagas/s", "compensated")
+	r.thaw()
+	r.await("refund:freeze-refund", 5)
 	r.await("refund:b", 1)
 }
 

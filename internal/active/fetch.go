@@ -33,22 +33,23 @@ func StartBy(deadline time.Time) time.Time { return deadline.Add(-time.Until(dea
 
 // FetchRead makes a read of the gateway's own, such as a snapshot or a probe,
 // and returns its whole answer. It may be sent twice if a connection fails.
-func (s *Setup) FetchRead(ctx context.Context, req *request.Request, host string) (*request.Answer, error) {
+// The caller is the one whose call it is about.
+func (s *Setup) FetchRead(ctx context.Context, caller request.Caller, req *request.Request, host string) (*request.Answer, error) {
 	out := Outgoing(req, host)
 	out.Safe = true
-	return s.fetch(ctx, req, out, s.Deadline(req.Upstream, time.Now()))
+	return s.fetch(ctx, caller, req, out, s.Deadline(req.Upstream, time.Now()))
 }
 
 // FetchWrite is FetchRead for a write, such as an undo, which is sent at most
 // once. The error wraps upstream.ErrNotSent only if it cannot have arrived.
 // KeepRedirect is as in upstream.Request.
-func (s *Setup) FetchWrite(ctx context.Context, req *request.Request, host string, deadline time.Time, keepRedirect func(*request.Answer) bool) (*request.Answer, error) {
+func (s *Setup) FetchWrite(ctx context.Context, caller request.Caller, req *request.Request, host string, deadline time.Time, keepRedirect func(*request.Answer) bool) (*request.Answer, error) {
 	out := Outgoing(req, host)
 	out.KeepRedirect = keepRedirect
-	return s.fetch(ctx, req, out, deadline)
+	return s.fetch(ctx, caller, req, out, deadline)
 }
 
-func (s *Setup) fetch(ctx context.Context, req *request.Request, out *upstream.Request, deadline time.Time) (answer *request.Answer, err error) {
+func (s *Setup) fetch(ctx context.Context, caller request.Caller, req *request.Request, out *upstream.Request, deadline time.Time) (answer *request.Answer, err error) {
 	if !s.serves(req) {
 		return nil, fmt.Errorf("%w: the upstream is no longer configured", upstream.ErrNotSent)
 	}
@@ -56,7 +57,7 @@ func (s *Setup) fetch(ctx context.Context, req *request.Request, out *upstream.R
 	defer cancel()
 	out.StartBy = StartBy(deadline)
 	if req.MCP != "" {
-		answer, err = fetchMCP(ctx, s.Servers[req.Upstream], req, out)
+		answer, err = fetchMCP(ctx, s.Servers[req.Upstream], caller, req, out)
 	} else {
 		answer, err = fetchHTTP(ctx, s.Clients[req.Upstream], out, int64(s.Config.Limits.Body))
 	}
@@ -82,8 +83,8 @@ func fetchHTTP(ctx context.Context, client *upstream.Client, out *upstream.Reque
 	return answer, nil
 }
 
-func fetchMCP(ctx context.Context, server *mcp.Server, req *request.Request, out *upstream.Request) (*request.Answer, error) {
-	result, err := server.Call(ctx, mcp.Call{Request: req, Host: out.Host, StartBy: out.StartBy, Read: out.Safe})
+func fetchMCP(ctx context.Context, server *mcp.Server, caller request.Caller, req *request.Request, out *upstream.Request) (*request.Answer, error) {
+	result, err := server.Call(ctx, mcp.Call{Caller: caller, Request: req, Host: out.Host, StartBy: out.StartBy, Read: out.Safe})
 	if result.Untouched != "" {
 		return nil, fmt.Errorf("%w: %s", upstream.ErrNotSent, result.Untouched)
 	}

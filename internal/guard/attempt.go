@@ -80,6 +80,8 @@ type sendResult struct {
 	// With neither of these, the upstream did not answer.
 	httpAnswer *arrival
 	mcpAnswer  *request.Answer
+	// busy says that it was not sent because its caller had used up its share of a stdio server.
+	busy bool
 
 	// These are set by answerUnrecorded.
 	agentWasToldUnknown bool

@@ -55,7 +55,9 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 		Active: a.watchdog.noteAnswering, Accepted: a.announceTask,
 	})
 	if err != nil {
-		return a.unanswered(err)
+		result := a.unanswered(err)
+		result.busy = errors.Is(err, mcp.ErrBusy)
+		return result
 	}
 	var result *sendResult
 	if called.Untouched != "" {
@@ -124,9 +126,7 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 		entry.Method = method
 		g.recordRead(req.setup, entry, reply, err)
 	}
-	if errors.Is(err, mcp.ErrBusy) {
-		return Reply{Refusal: mcp.ErrBusy}
-	} else if err != nil {
+	if err != nil {
 		return req.unansweredRead(err)
 	}
 	return reply

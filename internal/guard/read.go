@@ -8,6 +8,7 @@ import (
 
 	"toolgate/internal/active"
 	"toolgate/internal/call"
+	"toolgate/internal/mcp"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/upstream"
@@ -62,6 +63,9 @@ func (g *Guard) recordRead(setup *active.Setup, e ledger.Entry, reply Reply, err
 }
 
 func (req *liveRequest) unansweredRead(err error) Reply {
+	if errors.Is(err, mcp.ErrBusy) {
+		return Reply{Refusal: mcp.ErrBusy}
+	}
 	req.setup.LogNoAnswer(req.Request.Upstream, err)
 	return Reply{Refusal: refusal.New(refusal.UpstreamUnreachable, "The upstream %s did not answer this read. Send it again later.", req.Request.Upstream)}
 }

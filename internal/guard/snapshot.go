@@ -95,7 +95,7 @@ func (g *Guard) checkPin(target *snapshotTarget, snap *snapshot) {
 	setup, tool, req := target.setup, target.Tool, target.Scope.Input.Request
 	ctx, cancel := context.WithTimeout(g.life.Alive(), tool.Upstream.Timeout)
 	defer cancel()
-	switch now, err := setup.Servers[req.Upstream].Current(ctx, req, target.host, target.envelope, tool.Config.Pin); {
+	switch now, err := setup.Servers[req.Upstream].Current(ctx, target.Scope.Caller, req, target.host, target.envelope, tool.Config.Pin); {
 	case err != nil:
 		setup.LogNoAnswer(req.Upstream, err)
 		snap.toolListFailed = tool.Handling.Mode != config.Shadow
@@ -113,7 +113,7 @@ func (g *Guard) readBefore(target *snapshotTarget, snap *snapshot) {
 	if req == nil || err != nil {
 		return
 	}
-	answer, err := target.setup.FetchRead(g.life.Alive(), req, target.host)
+	answer, err := target.setup.FetchRead(g.life.Alive(), target.Scope.Caller, req, target.host)
 	if err != nil {
 		answer, _ = mcp.Refusal(err, target.envelope)
 	}

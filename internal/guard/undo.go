@@ -35,6 +35,7 @@ type turn struct {
 
 // targetRead is the read with which one try of an undo is checked.
 type targetRead struct {
+	caller  request.Caller
 	request *request.Request
 	host    string
 	// task and sagaUpdatedAt name the try. If the saga has moved on, the read is too old.
@@ -56,7 +57,7 @@ func (j sagaTimer) runAt(ctx context.Context, id, peer string) error {
 	needed, err := j.advance(ctx, id, turn{peer: peer})
 	if err == nil && needed != nil && needed.peer == peer {
 		// An error leaves no answer, which the check takes for a failed read.
-		needed.read.answer, _ = j.db.Setup().FetchRead(ctx, needed.read.request, needed.read.host)
+		needed.read.answer, _ = j.db.Setup().FetchRead(ctx, needed.read.caller, needed.read.request, needed.read.host)
 		needed, err = j.advance(ctx, id, *needed)
 	}
 	if err == nil && needed != nil {
@@ -116,7 +117,7 @@ func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task comp
 	undo, check := (*undos)[task.Action], tx.PrepareCheck(saga, task, *undos)
 	peer := peerFor(&undo, check)
 	if read := given.read; check != nil && (read == nil || read.task != task || !read.sagaUpdatedAt.Equal(saga.UpdatedAt)) {
-		read = &targetRead{request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
+		read = &targetRead{caller: saga.Caller, request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
 		return nil, &turn{peer: peer, read: read}, nil
 	}
 	if given.peer != peer {
@@ -184,7 +185,7 @@ func (a *undoAttempt) result(outcome call.State, cause call.Cause) change.Report
 func (a *undoAttempt) Unsent() change.Report { return a.result(call.NotSent, call.OwnerLost) }
 
 func (a *undoAttempt) Send(ctx context.Context) change.Report {
-	answer, err := a.setup.FetchWrite(ctx, &a.undo.Request, a.host, a.deadline, func(head *request.Answer) bool {
+	answer, err := a.setup.FetchWrite(ctx, a.caller, &a.undo.Request, a.host, a.deadline, func(head *request.Answer) bool {
 		return a.undo.RedirectMayFollowWork(a.setup.Rules, a.caller, head)
 	})
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/dispatch"
+	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/ledger"
@@ -392,6 +393,8 @@ func (a *attempt) answer(result *sendResult, reply Reply) {
 		// This attempt got no answer. It may have run, or another attempt at the
 		// same call may be running or have succeeded; the agent's retry will find out.
 		reply.Refusal = call.ErrOutcomeUnknown
+	case result.busy:
+		reply.Refusal = mcp.ErrBusy
 	default:
 		reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s could not be reached. Send the same request again later.", a.rec.Upstream)
 	}

@@ -50,11 +50,11 @@ func Define(tool JSON) Definition {
 
 // Tools lists the server's tools, in a session of the gateway's own.
 func (s *Server) Tools(ctx context.Context, header http.Header, host string) ([]JSON, error) {
-	return s.toolsFor(ctx, &request.Request{Header: header}, host)
+	return s.toolsFor(ctx, request.Caller{}, &request.Request{Header: header}, host)
 }
 
-func (s *Server) toolsFor(ctx context.Context, req *request.Request, host string) ([]JSON, error) {
-	c, leave, err := s.ownChannel(ctx, request.Caller{}, req, host)
+func (s *Server) toolsFor(ctx context.Context, caller request.Caller, req *request.Request, host string) ([]JSON, error) {
+	c, leave, err := s.ownChannel(ctx, caller, req, host)
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +108,11 @@ func (l *listing) fresh() bool { return l != nil && time.Since(l.at) <= listFres
 // Current returns the definition that a request's tool now has. Of several, it prefers
 // one that differs from pin. It asks in the session in which the call would run:
 // the envelope's, if there is one.
-func (s *Server) Current(ctx context.Context, req *request.Request, host string, e *Envelope, pin string) (Definition, error) {
+func (s *Server) Current(ctx context.Context, caller request.Caller, req *request.Request, host string, e *Envelope, pin string) (Definition, error) {
 	var list *listing
 	var key listKey
 	if e != nil {
-		key = listKey{caller: e.Caller.ID(), session: e.Session()}
+		key = listKey{caller: caller.ID(), session: e.Session()}
 		s.mu.Lock()
 		shown, changed := s.shown[[2]string{key.caller, req.MCP}]
 		list = s.lists[key]
@@ -123,7 +123,7 @@ func (s *Server) Current(ctx context.Context, req *request.Request, host string,
 	}
 	if !list.fresh() {
 		var err error
-		if list, err = s.list(ctx, req, host, e); err != nil {
+		if list, err = s.list(ctx, caller, req, host, e); err != nil {
 			return Definition{}, err
 		}
 		s.mu.Lock()
@@ -140,11 +140,11 @@ func (s *Server) Current(ctx context.Context, req *request.Request, host string,
 	return listed[max(0, slices.IndexFunc(listed, func(d Definition) bool { return d.Pin != pin }))], nil
 }
 
-func (s *Server) list(ctx context.Context, req *request.Request, host string, e *Envelope) (_ *listing, err error) {
+func (s *Server) list(ctx context.Context, caller request.Caller, req *request.Request, host string, e *Envelope) (_ *listing, err error) {
 	list := &listing{at: time.Now(), tools: map[string][]Definition{}}
 	var tools []JSON
 	if e == nil {
-		tools, err = s.toolsFor(ctx, req, host)
+		tools, err = s.toolsFor(ctx, caller, req, host)
 	} else {
 		tools, err = s.channelOf(e, req.Header, host).listTools(ctx)
 	}

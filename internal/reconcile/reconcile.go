@@ -114,7 +114,7 @@ func (p *Prober) ask(ctx context.Context, rec *call.Call) (proof, error) {
 		return nothing, refusal.New(refusal.Conflict, "This call's tool has no `reconcile`, so a person must resolve it.")
 	}
 	askedAt := time.Now()
-	if scope.Answer, err = setup.FetchRead(p.life.Alive(), req, body.Host); err != nil {
+	if scope.Answer, err = setup.FetchRead(p.life.Alive(), rec.Caller, req, body.Host); err != nil {
 		return nothing, refusal.New(refusal.UpstreamUnreachable, "The probe got no answer, which proves nothing.")
 	}
 	outcome, answer := tool.Reconcile(&scope)
