@@ -15,6 +15,8 @@ import (
 const (
 	// firstBuffer is the most memory that a request gets for a body it has only announced.
 	firstBuffer = 4 << 10
+	// largeBody is the size above which a body is not begun until there is room for all of it.
+	largeBody = 256 << 10
 	// lingerForBody is how long the body of a request that there is no room for may go on arriving.
 	lingerForBody = 100 * time.Millisecond
 )
@@ -36,6 +38,13 @@ func (x *exchange) readBody() ([]byte, error) {
 		return nil, tooLarge()
 	} else if r.ContentLength > 0 {
 		want = r.ContentLength + 1
+	}
+	if r.ContentLength > largeBody {
+		arrived, err := x.in.Lease.AwaitRoomToRead(r.Context(), want)
+		if err != nil {
+			return nil, err
+		}
+		defer arrived()
 	}
 	var body []byte
 	for {

@@ -49,7 +49,7 @@ func (j callTimer) run(ctx context.Context, id string) error {
 	case rec == nil:
 		return err
 	case rec.State == call.Unknown:
-		j.probes.Offer(rec.Upstream, id, j.prober.ProbeIfDue)
+		j.probes.Offer(rec.Upstream, rec.Caller.Name(), id, j.prober.ProbeIfDue)
 	case rec.HoldExpired(time.Now()):
 		return db.Update(ctx, func(tx *change.Tx) error {
 			if rec := tx.Call(rec.ID); rec != nil {
@@ -58,7 +58,7 @@ func (j callTimer) run(ctx context.Context, id string) error {
 			return nil
 		})
 	case rec.State == call.Approved:
-		j.sends.Offer(rec.Upstream, id, j.guard.runApproved)
+		j.sends.Offer(rec.Upstream, rec.Caller.Name(), id, j.guard.runApproved)
 	}
 	return nil
 }

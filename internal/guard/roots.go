@@ -46,7 +46,7 @@ func (g *Guard) findRoots(req *liveRequest) (instead *Reply) {
 		return nil
 	}
 	id := g.sessionID(req.Incoming)
-	session, err := g.readSession(req.ctx, id)
+	session, err := g.readSession(req.ctx, req.Caller, id)
 	if session != nil && !session.Current {
 		// Asking may begin the answer, which could then no longer be a 401 or a 404.
 		if refused := g.checkSession(req); refused != nil {
@@ -62,7 +62,7 @@ func (g *Guard) findRoots(req *liveRequest) (instead *Reply) {
 		}
 		if unanswered := !session.Current; unanswered || time.Until(session.SweepAt) < sessionKept {
 			// A client that does not answer is not asked again: its server knows no more either.
-			err = g.saveSession(req.ctx, id, func(s *records.MCPSession) { s.Current = s.Current || unanswered })
+			err = g.saveSession(req.ctx, req.Caller, id, func(s *records.MCPSession) { s.Current = s.Current || unanswered })
 		}
 	}
 	if err != nil {
@@ -161,16 +161,16 @@ func (g *Guard) noteRoots(req *liveRequest) error {
 	case len(roots) > maxRoots:
 		return refusal.New(refusal.BodyTooLarge, "The list of roots is larger than 64 KiB.")
 	case given:
-		return g.changeSession(req.ctx, g.sessionID(req.Incoming), func(s *records.MCPSession) {
+		return g.changeSession(req.ctx, req.Caller, g.sessionID(req.Incoming), func(s *records.MCPSession) {
 			s.Roots, s.Current, s.GivenAt = string(roots), true, txn.Now()
 			if roots != "" && !message.AnswersGateway() {
 				s.Heard = s.Roots
 			}
 		})
 	case message.AnswersGateway(): // with an error
-		return g.changeSession(req.ctx, g.sessionID(req.Incoming), func(s *records.MCPSession) { s.Roots, s.Current = s.Heard, true })
+		return g.changeSession(req.ctx, req.Caller, g.sessionID(req.Incoming), func(s *records.MCPSession) { s.Roots, s.Current = s.Heard, true })
 	case message.ChangesRoots():
-		return g.changeSession(req.ctx, g.sessionID(req.Incoming), func(s *records.MCPSession) { s.Current = false })
+		return g.changeSession(req.ctx, req.Caller, g.sessionID(req.Incoming), func(s *records.MCPSession) { s.Current = false })
 	}
 	return nil
 }
@@ -180,7 +180,7 @@ func (g *Guard) noteSession(req *liveRequest, response *http.Response) error {
 	switch begun := response.Header.Get(mcp.SessionHeader); {
 	case response.StatusCode/100 != 2:
 	case begun != "" && req.MCP.Request.OffersRoots():
-		return g.changeSession(req.ctx, g.db.Digests.MCPID(req.Caller, req.Request.Upstream, begun), func(s *records.MCPSession) {
+		return g.changeSession(req.ctx, req.Caller, g.db.Digests.MCPID(req.Caller, req.Request.Upstream, begun), func(s *records.MCPSession) {
 			s.Roots, s.Current = request.RootsNotGiven, false
 		})
 	case req.Request.Method == http.MethodDelete:
@@ -200,10 +200,10 @@ func (g *Guard) noteSession(req *liveRequest, response *http.Response) error {
 // changeSession is saveSession for a message that is passing through. Clients must be
 // able to connect and read while the store is failing, so the change is then kept in
 // memory, and is saved before the session's next call.
-func (g *Guard) changeSession(ctx context.Context, id string, edit func(*records.MCPSession)) error {
+func (g *Guard) changeSession(ctx context.Context, caller request.Caller, id string, edit func(*records.MCPSession)) error {
 	ctx, cancel := context.WithTimeout(ctx, savePatience)
 	defer cancel()
-	err := g.saveSession(ctx, id, edit)
+	err := g.saveSession(ctx, caller, id, edit)
 	if err == nil {
 		return nil
 	}
@@ -219,24 +219,32 @@ func (g *Guard) changeSession(ctx context.Context, id string, edit func(*records
 	return nil
 }
 
-func (g *Guard) saveSession(ctx context.Context, id string, edit func(*records.MCPSession)) error {
+func (g *Guard) saveSession(ctx context.Context, caller request.Caller, id string, edit func(*records.MCPSession)) error {
 	unsaved, waiting := g.unsavedSession(id)
+	var growth int64
 	err := g.db.Update(ctx, func(tx *change.Tx) error {
-		session := unsaved
-		if stored := records.MCPSessions.Get(tx.Tx, id); stored != nil && !waiting {
+		session, stored := unsaved, records.MCPSessions.Get(tx.Tx, id)
+		if stored != nil && !waiting {
 			session = *stored
 		}
 		edit(&session)
+		if growth = max(session.Size()-stored.Size(), 0); growth > 0 && !g.hasSpace(ctx, caller, growth) {
+			return errNoSpace
+		}
 		session.SweepAt = tx.Now.Add(2 * sessionKept)
 		records.MCPSessions.Put(tx.Tx, id, &session)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	g.db.Space.Add(caller.Name(), growth)
 	g.mcp.mu.Lock()
 	defer g.mcp.mu.Unlock()
-	if err == nil && g.mcp.unsaved[id] == unsaved {
+	if g.mcp.unsaved[id] == unsaved {
 		delete(g.mcp.unsaved, id)
 	}
-	return err
+	return nil
 }
 
 func (g *Guard) unsavedSession(id string) (_ records.MCPSession, found bool) {
@@ -247,9 +255,9 @@ func (g *Guard) unsavedSession(id string) (_ records.MCPSession, found bool) {
 }
 
 // readSession returns nil for a session whose client has no roots.
-func (g *Guard) readSession(ctx context.Context, id string) (*records.MCPSession, error) {
+func (g *Guard) readSession(ctx context.Context, caller request.Caller, id string) (*records.MCPSession, error) {
 	if _, waiting := g.unsavedSession(id); waiting {
-		if err := g.saveSession(ctx, id, func(*records.MCPSession) {}); err != nil {
+		if err := g.saveSession(ctx, caller, id, func(*records.MCPSession) {}); err != nil {
 			return nil, err
 		}
 	}

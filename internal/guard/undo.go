@@ -29,6 +29,8 @@ type sagaTimer struct {
 type turn struct {
 	// peer names the pool's workers, one of which must make the try.
 	peer string
+	// owner is the saga's agent.
+	owner string
 	// read is nil if the undo is not checked.
 	read *targetRead
 }
@@ -61,7 +63,7 @@ func (j sagaTimer) runAt(ctx context.Context, id, peer string) error {
 		needed, err = j.advance(ctx, id, *needed)
 	}
 	if err == nil && needed != nil {
-		j.undos.Offer(needed.peer, id, func(ctx context.Context, id string) error { return j.runAt(ctx, id, needed.peer) })
+		j.undos.Offer(needed.peer, needed.owner, id, func(ctx context.Context, id string) error { return j.runAt(ctx, id, needed.peer) })
 	}
 	return err
 }
@@ -118,10 +120,10 @@ func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task comp
 	peer := peerFor(&undo, check)
 	if read := given.read; check != nil && (read == nil || read.task != task || !read.sagaUpdatedAt.Equal(saga.UpdatedAt)) {
 		read = &targetRead{caller: saga.Caller, request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
-		return nil, &turn{peer: peer, read: read}, nil
+		return nil, &turn{peer: peer, owner: saga.Caller.Name(), read: read}, nil
 	}
 	if given.peer != peer {
-		return nil, &turn{peer: peer}, nil
+		return nil, &turn{peer: peer, owner: saga.Caller.Name()}, nil
 	}
 	if check != nil && !tx.ApplyCheck(saga, check, given.read.answer) {
 		return nil, nil, nil

@@ -51,7 +51,7 @@ func New(db *txn.DB, life *schedule.Lifetime, current func() *config.Config, con
 func (n *Notifier) Register(s *schedule.Scheduler) {
 	s.AddLane(lane, schedule.Source{Scan: n.scanQueues, Topic: records.NoticeTopic})
 	s.Add(schedule.Job{Name: "deliver notifications", Lane: lane, Table: records.Notices.Prefix, Run: func(_ context.Context, queue string) error {
-		n.workers.Offer(queue, queue, n.workQueue)
+		n.workers.Offer(queue, "", queue, n.workQueue)
 		return nil
 	}})
 }

@@ -18,6 +18,15 @@ type MCPSession struct {
 	Heard string `cbor:"5,keyasint,omitempty"`
 }
 
+// Size is about how many bytes the session takes in the store. It accepts nil.
+func (s *MCPSession) Size() int64 {
+	const overhead = 256
+	if s == nil {
+		return 0
+	}
+	return int64(overhead + len(s.Roots) + len(s.Heard))
+}
+
 // ToolDefinition is the JSON behind a pin, kept so that a reviewer can see what has changed.
 type ToolDefinition struct {
 	Text    string    `cbor:"1,keyasint"`

@@ -13,7 +13,8 @@ const startSpacing = 5 * time.Millisecond
 
 // Pool runs the part of a job that waits on the network, so that its lane need
 // not. Each peer, such as an upstream, has its own queue and its own workers, so
-// one that hangs delays no other.
+// one that hangs delays no other. A free worker goes to the owner, such as an agent,
+// that has fewest, so that one owner's backlog does not come before another's work.
 //
 // A queue is only a short cut. Its records stay due in the store, so they are
 // offered again after a restart, and another replica may get to them first.
@@ -30,12 +31,13 @@ type Pool struct {
 type peer struct {
 	queue     []work
 	running   int
+	byOwner   map[string]int
 	nextStart time.Time
 }
 
 type work struct {
-	id  string
-	run func(ctx context.Context, id string) error
+	owner, id string
+	run       func(ctx context.Context, id string) error
 }
 
 // NewPool returns a Pool that runs at most perPeer things at once for each peer.
@@ -52,7 +54,7 @@ func (p *Pool) Queued(id string) bool {
 
 // Offer queues run for a record, unless that is queued already. It never runs twice
 // at once for one record. By its turn the record may have changed, so run must read it afresh.
-func (p *Pool) Offer(peerName, id string, run func(ctx context.Context, id string) error) {
+func (p *Pool) Offer(peerName, owner, id string, run func(ctx context.Context, id string) error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.queued[id] {
@@ -60,17 +62,17 @@ func (p *Pool) Offer(peerName, id string, run func(ctx context.Context, id strin
 	}
 	to := p.peers[peerName]
 	if to == nil {
-		to = &peer{}
+		to = &peer{byOwner: map[string]int{}}
 		p.peers[peerName] = to
 	}
-	p.queued[id], to.queue = true, append(to.queue, work{id, run})
+	p.queued[id], to.queue = true, append(to.queue, work{owner, id, run})
 	p.startWaiting(to)
 }
 
-// startWaiting gives a peer's free workers the oldest of its queue. The caller holds p.mu.
+// startWaiting gives a peer's free workers the next of its queue. The caller holds p.mu.
 func (p *Pool) startWaiting(to *peer) {
 	for to.running < p.perPeer {
-		i := slices.IndexFunc(to.queue, func(w work) bool { return !p.running[w.id] })
+		i := p.nextOf(to)
 		if i < 0 {
 			return
 		}
@@ -78,11 +80,23 @@ func (p *Pool) startWaiting(to *peer) {
 		if !p.life.Start(func() { p.runAfter(pause, to, next) }) {
 			return
 		}
-		to.queue[i], to.queue = to.queue[0], to.queue[1:]
+		to.queue = slices.Delete(to.queue, i, i+1)
+		to.byOwner[next.owner]++
 		to.running, to.nextStart = to.running+1, time.Now().Add(pause+startSpacing)
 		delete(p.queued, next.id)
 		p.running[next.id] = true
 	}
+}
+
+// nextOf finds the oldest work of the owners that have fewest workers, or returns -1.
+func (p *Pool) nextOf(to *peer) int {
+	next, fewest := -1, to.running+1
+	for i := 0; i < len(to.queue) && fewest > 0; i++ {
+		if w := to.queue[i]; to.byOwner[w.owner] < fewest && !p.running[w.id] {
+			next, fewest = i, to.byOwner[w.owner]
+		}
+	}
+	return next
 }
 
 func (p *Pool) runAfter(pause time.Duration, from *peer, w work) {
@@ -94,6 +108,9 @@ func (p *Pool) runAfter(pause time.Duration, from *peer, w work) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	from.running--
+	if from.byOwner[w.owner]--; from.byOwner[w.owner] == 0 {
+		delete(from.byOwner, w.owner)
+	}
 	delete(p.running, w.id)
 	for _, to := range p.peers { // the record may be queued for another peer by now
 		p.startWaiting(to)

@@ -164,7 +164,7 @@ func TestAPoolRunsEachRecordOnceAtATimeAndBoundsEachPeerApart(t *testing.T) {
 		r.set(txn.Timers, 2*time.Second, "a3", "b1")
 		pool := schedule.NewPool(r.life, 2)
 		r.Add(job(txn.Timers, func(_ context.Context, id string) error {
-			pool.Offer(id[:1], id, func(ctx context.Context, id string) error {
+			pool.Offer(id[:1], "", id, func(ctx context.Context, id string) error {
 				if alarm, err := alarms.ReadOne(ctx, r.db, id); alarm == nil {
 					return err // it was offered again while it ran
 				}
@@ -176,6 +176,19 @@ func TestAPoolRunsEachRecordOnceAtATimeAndBoundsEachPeerApart(t *testing.T) {
 		r.Start()
 		// The third for the peer "a" starts once the first has ended, and its spacing has passed.
 		r.wantRang(time.Minute, "map[a1:9.5s a2:10.5s a3:19.005s b1:11.5s]")
+	})
+}
+
+func TestOneOwnersBacklogDoesNotComeBeforeAnothersWork(t *testing.T) {
+	onControlledTime(t, func(_ *testing.T, r *rig) {
+		pool := schedule.NewPool(r.life, 2)
+		for _, id := range []string{"a1", "a2", "a3", "a4", "b1"} {
+			pool.Offer("peer", id[:1], id, func(ctx context.Context, id string) error {
+				time.Sleep(10 * time.Second)
+				return r.ring(ctx, id)
+			})
+		}
+		r.wantRang(time.Minute, "map[a1:10s a2:10.005s a3:20.005s a4:30s b1:20s]")
 	})
 }
 

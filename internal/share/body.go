@@ -1,6 +1,10 @@
 package share
 
-import "bytes"
+import (
+	"bytes"
+	"context"
+	"time"
+)
 
 // sharedBody is one copy of a body that several of a caller's requests have sent.
 // It is counted once, for as long as any of them is open.
@@ -44,4 +48,27 @@ func (l *Lease) leaveBody() {
 		delete(l.caller.bodies, l.shared.name)
 		l.addToCaller(-int64(cap(l.shared.bytes)))
 	}
+}
+
+// AwaitRoomToRead waits until a large body of an announced size would fit into its caller's
+// share, beside the others that are arriving. Meanwhile it stays in the network's buffers,
+// which costs less than reading most of it and then refusing it. An announcement takes
+// nothing from other callers. Unless there is an error, call arrived once reading has ended.
+func (l *Lease) AwaitRoomToRead(ctx context.Context, size int64) (arrived func(), err error) {
+	m, c := l.memory, l.caller
+	err = awaitRoom(ctx, time.Now().Add(turnPatience), func() bool {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		// The part of those that has come is counted twice, which leaves room to parse them.
+		fits := l.fitsShare(c.announced+size) || c.announced == 0 && l.isAlone()
+		if fits {
+			c.announced += size
+		}
+		return fits
+	})
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		c.announced -= size
+	}, err
 }

@@ -39,8 +39,10 @@ type caller struct {
 	held   int64
 	// counted is held, up to half of the limit. What one large request takes beyond that shuts nobody else out.
 	counted int64
-	turns   chan struct{}
-	bodies  map[string]*sharedBody
+	// announced is what its large bodies, on their way in, have said that they will take.
+	announced int64
+	turns     chan struct{}
+	bodies    map[string]*sharedBody
 }
 
 // Lease is what one request holds. Its methods are for one goroutine at a time.
@@ -103,12 +105,20 @@ func (l *Lease) Count(size int64) {
 	l.add(size)
 }
 
-func (l *Lease) fits(size int64) bool {
-	held, others := l.caller.held+size, l.memory.total-l.caller.counted
-	// The largest request must be able to run, whatever the limit.
-	alone := l.caller.held-l.held <= l.limit/16 && others < l.limit/2
-	return held <= l.limit-others-held || alone
+func (l *Lease) fits(size int64) bool { return l.fitsShare(size) || l.isAlone() }
+
+func (l *Lease) fitsShare(size int64) bool {
+	held := l.caller.held + size
+	return held <= l.limit-l.heldByOthers()-held
 }
+
+// isAlone reports whether the request may go beyond its share, as the largest must be
+// able to under any limit: its caller holds little else, and the others less than half.
+func (l *Lease) isAlone() bool {
+	return l.caller.held-l.held <= l.limit/16 && l.heldByOthers() < l.limit/2
+}
+
+func (l *Lease) heldByOthers() int64 { return l.memory.total - l.caller.counted }
 
 func (l *Lease) add(size int64) {
 	l.held += size

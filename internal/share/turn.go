@@ -16,7 +16,7 @@ import (
 const (
 	// turnPatience is how long a request waits for its turn.
 	turnPatience = 5 * time.Second
-	// memoryPoll is how often a request whose turn it is looks whether memory has come free.
+	// memoryPoll is how often a request that waits for memory looks whether some has come free.
 	memoryPoll = 10 * time.Millisecond
 )
 
@@ -49,16 +49,25 @@ func (l *Lease) TakeTurn(ctx context.Context) error {
 func (l *Lease) TakeTurnToParse(ctx context.Context) error {
 	giveUp := time.Now().Add(turnPatience)
 	err := l.TakeTurn(ctx)
-	for err == nil && !l.isWithinShare() {
-		time.Sleep(memoryPoll)
-		if err = ctx.Err(); err == nil && time.Now().After(giveUp) {
-			err = errNoMemory
-		}
+	if err == nil {
+		err = awaitRoom(ctx, giveUp, l.isWithinShare)
 	}
 	if err != nil {
 		l.EndTurn()
 	}
 	return err
+}
+
+func awaitRoom(ctx context.Context, giveUp time.Time, hasRoom func() bool) error {
+	for !hasRoom() {
+		if time.Sleep(memoryPoll); ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if time.Now().After(giveUp) {
+			return errNoMemory
+		}
+	}
+	return nil
 }
 
 func (l *Lease) isWithinShare() bool {
