@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"sync"
@@ -50,11 +51,13 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 	req := *a.Scope.Input.Request
 	req.Header = a.out.Header
 	called, err := a.setup.Servers[req.Upstream].Call(ctx, mcp.Call{
-		Request: &req, Host: a.out.Host, StartBy: a.out.StartBy, Envelope: a.envelope, Reviewed: a.reviewed,
+		Caller: a.rec.Caller, Request: &req, Host: a.out.Host, StartBy: a.out.StartBy, Envelope: a.envelope, Reviewed: a.reviewed,
 		Active: a.watchdog.noteAnswering, Accepted: a.announceTask,
 	})
 	if err != nil {
-		return a.unanswered(err)
+		result := a.unanswered(err)
+		result.busy = errors.Is(err, mcp.ErrBusy)
+		return result
 	}
 	var result *sendResult
 	if called.Untouched != "" {

@@ -29,12 +29,15 @@ type sagaTimer struct {
 type turn struct {
 	// peer names the pool's workers, one of which must make the try.
 	peer string
+	// owner is the saga's agent.
+	owner string
 	// read is nil if the undo is not checked.
 	read *targetRead
 }
 
 // targetRead is the read with which one try of an undo is checked.
 type targetRead struct {
+	caller  request.Caller
 	request *request.Request
 	host    string
 	// task and sagaUpdatedAt name the try. If the saga has moved on, the read is too old.
@@ -56,11 +59,11 @@ func (j sagaTimer) runAt(ctx context.Context, id, peer string) error {
 	needed, err := j.advance(ctx, id, turn{peer: peer})
 	if err == nil && needed != nil && needed.peer == peer {
 		// An error leaves no answer, which the check takes for a failed read.
-		needed.read.answer, _ = j.db.Setup().FetchRead(ctx, needed.read.request, needed.read.host)
+		needed.read.answer, _ = j.db.Setup().FetchRead(ctx, needed.read.caller, needed.read.request, needed.read.host)
 		needed, err = j.advance(ctx, id, *needed)
 	}
 	if err == nil && needed != nil {
-		j.undos.Offer(needed.peer, id, func(ctx context.Context, id string) error { return j.runAt(ctx, id, needed.peer) })
+		j.undos.Offer(needed.peer, needed.owner, id, func(ctx context.Context, id string) error { return j.runAt(ctx, id, needed.peer) })
 	}
 	return err
 }
@@ -80,6 +83,9 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 		}
 		was := saga.State
 		if task, ok := saga.Advance(tx.Setup.Config.Sagas, tx.Now); ok {
+			if isLeftToOthers(tx, task) {
+				return nil, nil
+			}
 			if claimed, needed, err = j.checkAndClaim(tx, saga, task, given); needed != nil {
 				return nil, nil
 			}
@@ -93,6 +99,17 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 	return needed, err
 }
 
+// isLeftToOthers reports whether an undo is for the replicas that run its step's policy:
+// that is newer than this one's, or has a tool that this one lacks.
+func isLeftToOthers(tx *change.Tx, task compensate.Task) bool {
+	rec := tx.Call(task.Call)
+	if rec == nil {
+		return false
+	}
+	maker := tx.MakerOf(rec)
+	return maker == change.NewerReplica || maker == change.OlderReplica && tx.Setup.Rules.Tool(rec.Upstream, rec.Tool) == nil
+}
+
 // checkAndClaim claims an undo, unless it needs another turn or its check holds it back.
 func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task compensate.Task, given turn) (claimed *undoAttempt, needed *turn, err error) {
 	undos := records.Undos.Get(tx.Tx, string(task.Call))
@@ -102,11 +119,11 @@ func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task comp
 	undo, check := (*undos)[task.Action], tx.PrepareCheck(saga, task, *undos)
 	peer := peerFor(&undo, check)
 	if read := given.read; check != nil && (read == nil || read.task != task || !read.sagaUpdatedAt.Equal(saga.UpdatedAt)) {
-		read = &targetRead{request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
-		return nil, &turn{peer: peer, read: read}, nil
+		read = &targetRead{caller: saga.Caller, request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
+		return nil, &turn{peer: peer, owner: saga.Caller.Name(), read: read}, nil
 	}
 	if given.peer != peer {
-		return nil, &turn{peer: peer}, nil
+		return nil, &turn{peer: peer, owner: saga.Caller.Name()}, nil
 	}
 	if check != nil && !tx.ApplyCheck(saga, check, given.read.answer) {
 		return nil, nil, nil
@@ -170,7 +187,7 @@ func (a *undoAttempt) result(outcome call.State, cause call.Cause) change.Report
 func (a *undoAttempt) Unsent() change.Report { return a.result(call.NotSent, call.OwnerLost) }
 
 func (a *undoAttempt) Send(ctx context.Context) change.Report {
-	answer, err := a.setup.FetchWrite(ctx, &a.undo.Request, a.host, a.deadline, func(head *request.Answer) bool {
+	answer, err := a.setup.FetchWrite(ctx, a.caller, &a.undo.Request, a.host, a.deadline, func(head *request.Answer) bool {
 		return a.undo.RedirectMayFollowWork(a.setup.Rules, a.caller, head)
 	})
 	if err != nil {
@@ -184,6 +201,7 @@ func (a *undoAttempt) Send(ctx context.Context) change.Report {
 func (a *undoAttempt) Record(result change.Report) error {
 	// No context ends this commit: the undo may have run.
 	return a.db.Update(context.Background(), func(tx *change.Tx) error {
+		tx.UseReserve()
 		if saga := tx.Saga(a.saga); saga != nil {
 			tx.ApplyUndoResult(saga, a.task, result)
 		}
