@@ -32,8 +32,9 @@ func startSettings(cfg *config.Config) []startSetting {
 	redis := ""
 	if cfg.Redis != nil {
 		settings := *cfg.Redis
-		settings.Pos = config.Position{}
-		redis = fmt.Sprint(settings, settings.URL.Value())
+		// Within a struct, a pointer would print as its address, which differs on every load.
+		settings.Pos, settings.TLS, settings.Sentinel = config.Position{}, nil, nil
+		redis = fmt.Sprint(settings, settings.URL.Value(), cfg.Redis.TLS, cfg.Redis.Sentinel)
 	}
 	var tracing []string
 	if t := cfg.Tracing; t != nil {
