@@ -14,8 +14,8 @@ import (
 	"toolgate/ledger"
 )
 
-// records reports whether a commit puts an event in the ledger.
-func records(change *store.Change, event ledger.Event) bool {
+// hasEntry reports whether a commit puts an event in the ledger.
+func hasEntry(change *store.Change, event ledger.Event) bool {
 	return slices.ContainsFunc(change.Log, func(stored []byte) bool {
 		entry, err := ledger.Decode(0, stored)
 		return err == nil && entry.Event == event
@@ -32,7 +32,7 @@ func crashAfter(t *testing.T, g *gatetest.Gateway, event ledger.Event, act func(
 			return storetest.Refused
 		}
 		// Offering it a second time is harmless, and this way a conflict does not count.
-		if records(change, event) && g.Store.Store.Commit(change) == nil {
+		if hasEntry(change, event) && g.Store.Store.Commit(change) == nil {
 			dead.Store(true)
 		}
 		return storetest.None

@@ -26,7 +26,7 @@ func leaveInDoubt(g *gatetest.Gateway, fault storetest.Fault, matches func(*stor
 }
 
 func recording(event ledger.Event) func(*store.Change) bool {
-	return func(change *store.Change) bool { return records(change, event) }
+	return func(change *store.Change) bool { return hasEntry(change, event) }
 }
 
 // eachWay runs a test on each store with commits that are lost, and that are saved but reported as failed.

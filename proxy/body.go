@@ -55,8 +55,10 @@ func (x *exchange) readBody() ([]byte, error) {
 			}
 			body = append(make([]byte, 0, size), body...)
 		}
-		n, err := r.Body.Read(body[len(body):cap(body)])
-		body = body[:len(body)+n]
+		n, err := r.Body.Read(body[len(body):min(cap(body), len(body)+largeBody)])
+		if body = body[:len(body)+n]; len(body) > largeBody {
+			x.in.Lease.PaceReading(n)
+		}
 		switch {
 		case int64(len(body)) > limit:
 			return nil, tooLarge()

@@ -64,7 +64,7 @@ if no other is given. Nothing is sent or stored.`,
 			if err != nil {
 				return err
 			}
-			switch body, err := records.Bodies.ReadOne(cmd.Context(), db, string(rec.ID)); {
+			switch body, err := records.ReadBody(cmd.Context(), db, rec.ID); {
 			case err != nil:
 				return err
 			case body == nil:

@@ -106,6 +106,8 @@ type Call struct {
 	KeyID string `cbor:"36,keyasint,omitempty"`
 	// Policy is the one under which the call was made. It is empty on a store that only one gateway uses.
 	Policy PolicyID `cbor:"37,keyasint,omitempty"`
+	// BodyPieces is how many pieces a large body is stored in.
+	BodyPieces int `cbor:"38,keyasint,omitempty"`
 }
 
 // PolicyID is the start of the hash of a policy's manifest.

@@ -12,7 +12,10 @@ import (
 func (tx *Tx) Call(id call.ID) *call.Call { return records.Calls.Get(tx.Tx, string(id)) }
 
 // Body returns what a call asked for, or nil if that is no longer kept.
-func (tx *Tx) Body(id call.ID) *records.Body { return records.Bodies.Get(tx.Tx, string(id)) }
+func (tx *Tx) Body(id call.ID) *records.Body { return records.GetBody(tx.Tx, id) }
+
+// Head is Body for all but the bytes of the request's body, which may then be missing.
+func (tx *Tx) Head(id call.ID) *records.Body { return records.Bodies.Get(tx.Tx, string(id)) }
 
 // Answer returns a call's stored answer, or nil.
 func (tx *Tx) Answer(id call.ID) *request.Answer { return records.Answers.Get(tx.Tx, string(id)) }
@@ -23,14 +26,20 @@ func (tx *Tx) Create(rec *call.Call, body *records.Body) {
 		rec.Policy = policyOf(tx.Setup)
 	}
 	records.Calls.Overwrite(tx.Tx, string(rec.ID), rec)
-	records.Bodies.Overwrite(tx.Tx, string(rec.ID), body)
+	records.Bodies.Overwrite(tx.Tx, string(rec.ID), body.WithoutPieces())
+	if rec.BodyPieces = body.Pieces; body.Pieces > 0 {
+		tx.requireLoose(rec.ID)
+		records.Loose.Delete(tx.Tx, string(rec.ID))
+	}
 }
 
 // Save stores a change to a call that leaves its state as it is.
 func (tx *Tx) Save(rec *call.Call) { records.Calls.Put(tx.Tx, string(rec.ID), rec) }
 
 // SaveBody stores a change to a call's request or snapshot.
-func (tx *Tx) SaveBody(id call.ID, body *records.Body) { records.Bodies.Put(tx.Tx, string(id), body) }
+func (tx *Tx) SaveBody(id call.ID, body *records.Body) {
+	records.Bodies.Put(tx.Tx, string(id), body.WithoutPieces())
+}
 
 // Move changes a call's state, and then its saga's if that follows. Details
 // gives the ledger entry its reviewer, status and answer, where there are any.

@@ -81,7 +81,7 @@ func (tx *Tx) readings(id call.ID) *compensate.Readings {
 }
 
 func (tx *Tx) history(id call.ID) compensate.History {
-	return compensate.History{Before: cmp.Or(tx.Body(id), &records.Body{}).Before, Readings: cmp.Or(tx.readings(id), &compensate.Readings{})}
+	return compensate.History{Before: cmp.Or(tx.Head(id), &records.Body{}).Before, Readings: cmp.Or(tx.readings(id), &compensate.Readings{})}
 }
 
 // asReading keeps an answer as a snapshot is kept. It accepts nil.

@@ -13,7 +13,7 @@ import (
 // RenewCredentials replaces the credentials in all that is stored to be sent for a
 // call, with those in the headers of its retry. It reports whether they were new.
 func (tx *Tx) RenewCredentials(rec *call.Call, live http.Header) bool {
-	body := tx.Body(rec.ID)
+	body := tx.Head(rec.ID)
 	if body == nil {
 		return false
 	}
@@ -39,7 +39,7 @@ func (tx *Tx) catchUpCredentials(rec *call.Call, undos []compensate.Undo, sent h
 	if !request.HasCredentials(sent) {
 		return
 	}
-	if body := tx.Body(rec.ID); body != nil {
+	if body := tx.Head(rec.ID); body != nil {
 		renewal, _ := request.NewRenewal(sent, body.Request.Header)
 		renewUndos(undos, renewal)
 	}

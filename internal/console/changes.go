@@ -57,7 +57,7 @@ func (q *Queries) masksOf(ctx context.Context, id call.ID) (valueMasks, error) {
 	if rec == nil {
 		return valueMasks{}, err
 	}
-	body, err := records.Bodies.ReadOne(ctx, q.db.Records, string(id))
+	body, err := records.ReadBody(ctx, q.db.Records, id)
 	setup := q.db.Setup()
 	tool := setup.Rules.Tool(rec.Upstream, rec.Tool)
 	matched, scope, unreadable := setup.ReadStored(rec, body)

@@ -99,7 +99,7 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 	if err != nil {
 		return nil, err
 	}
-	body, err := records.Bodies.ReadOne(ctx, q.db.Records, string(id))
+	body, err := records.ReadBody(ctx, q.db.Records, id)
 	if err != nil {
 		return nil, err
 	}

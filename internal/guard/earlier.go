@@ -60,7 +60,7 @@ func (tx *writeTx) identicalCall() *call.Call {
 		return rec
 	}
 	if rec := tx.CallWithFingerprint(identity.WithoutRoots); rec != nil {
-		if body := tx.Body(rec.ID); body != nil && !body.RootsNoted {
+		if body := tx.Head(rec.ID); body != nil && !body.RootsNoted {
 			return rec // it was stored before roots counted
 		}
 	}

@@ -189,3 +189,20 @@ func TestRetentionTakesTheKeyTheBodyAndTheCallInTurn(t *testing.T) {
 		equal(t, "the call", r.stored(id), nil)
 	})
 }
+
+func TestThePiecesOfAGatewayThatDiedAreDeleted(t *testing.T) {
+	onControlledTime(t, bank, nil, func(t *testing.T, r *rig) {
+		id := call.NewID()
+		count, err := r.DB.StorePieces(t.Context(), id, make([]byte, 2*records.PieceSize))
+		r.must(err)
+		kept := func() bool {
+			pieces, err := records.Pieces.Read(t.Context(), r.DB.Records, records.PieceIDs(id, count)...)
+			r.must(err)
+			return pieces[0] != nil || pieces[1] != nil
+		}
+		r.pass(50 * time.Second)
+		equal(t, "whether they are kept at first", kept(), true)
+		r.pass(20 * time.Second)
+		equal(t, "whether they are kept later", kept(), false)
+	})
+}

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"toolgate/internal/call"
+	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/rules"
@@ -12,7 +13,7 @@ import (
 // through its transactions too. Small ones commit together, which is what makes them fast.
 
 // largeRequest is the size in memory above which a request is large.
-const largeRequest = 64 << 10
+const largeRequest = records.PieceSize
 
 func (req *liveRequest) countParsed(size int64) {
 	req.parsedSize += size

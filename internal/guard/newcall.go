@@ -62,21 +62,45 @@ func (tx *writeTx) takeSpace(size int64) bool {
 	return allowed
 }
 
+// storedAhead is a large body that has been stored in pieces, for a call with this ID.
+type storedAhead struct {
+	id     call.ID
+	pieces int
+}
+
+// commitWithPieces stores a request's large body, and runs its step again. That
+// need not create a call after all: an identical request may have come first.
+func (g *Guard) commitWithPieces(req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (nextAction, error) {
+	id := call.NewID()
+	// Nothing waits for this, as the store may be what has failed.
+	defer g.life.Continue(func() { g.life.LogFailure(g.db.DropLoosePieces(g.life.Alive(), id)) })
+	pieces, err := g.db.StorePieces(req.ctx, id, req.Request.Body)
+	if err != nil {
+		return nextAction{}, err
+	}
+	return g.commitOnce(req.ctx, req, snap, storedAhead{id, pieces}, step)
+}
+
 // bodyToStore is what is kept of the request of a new call.
 func (tx *writeTx) bodyToStore(scope *request.Scope, decision rules.Decision) *records.Body {
 	req := tx.req
 	body := &records.Body{Request: req.Request, Before: scope.Before, Host: req.Host, ToolDrift: tx.snapshot.toolDrift, RootsNoted: req.Request.MCP != ""}
 	if decision.Action == rules.Deny {
 		body.TrimDenied()
+	} else {
+		body.Pieces = tx.ahead.pieces
 	}
 	return body
 }
 
 // createCall stores the request as a call that has no state yet.
 func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, effect config.Effect, decision rules.Decision) *call.Call {
-	req := tx.req
+	req, id := tx.req, tx.ahead.id
+	if body.Pieces == 0 {
+		id = call.NewID()
+	}
 	rec := &call.Call{
-		ID: call.NewID(), Caller: req.Caller, Saga: req.Saga, CreatedAt: tx.Now,
+		ID: id, Caller: req.Caller, Saga: req.Saga, CreatedAt: tx.Now,
 		Upstream: req.Request.Upstream, Tool: req.tool.Name, Method: req.Request.Method, Effect: effect,
 		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
 		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,

@@ -156,7 +156,7 @@ func (g *Guard) advanceTask(ctx context.Context, in *Incoming, id call.ID, metho
 // sendForTask joins write.go at step 3. It sends the stored request in the session
 // of the poll, unless that has other roots.
 func (g *Guard) sendForTask(ctx context.Context, poll *Incoming, rec *call.Call) Reply {
-	body, err := records.Bodies.ReadOne(ctx, g.db.Records, string(rec.ID))
+	body, err := records.ReadBody(ctx, g.db.Records, rec.ID)
 	if body == nil {
 		return g.replyWithError(cmp.Or(err, error(refusal.NoSuchCall)))
 	}

@@ -158,7 +158,7 @@ func (j sagaTimer) claimUndo(tx *change.Tx, saga *compensate.Saga, task compensa
 // hostFor is the host that a call's agent addressed, if the request's upstream wants it.
 func hostFor(tx *change.Tx, id call.ID, req *request.Request) string {
 	if up := tx.Setup.Config.Upstreams[req.Upstream]; up != nil && up.PreserveHost {
-		if body := tx.Body(id); body != nil {
+		if body := tx.Head(id); body != nil {
 			return body.Host
 		}
 	}

@@ -80,6 +80,8 @@ type nextAction struct {
 	startOver bool
 	// needSnapshot says that nothing can be decided until the upstream has been read.
 	needSnapshot *snapshotTarget
+	// needPieces says that the request is to become a call, once its large body has been stored.
+	needPieces bool
 }
 
 // refuse answers with a refusal, and with the call that it concerns if there is one.
@@ -98,6 +100,7 @@ type writeTx struct {
 	// req is nil where the gateway sends an approved call by itself.
 	req      *liveRequest
 	snapshot snapshot
+	ahead    storedAhead
 	// twin is set by findEarlierCall where the request must be held because of an earlier call.
 	twin *call.Twin
 	// stored is about how much the transaction adds to the store for the request's agent.
@@ -112,7 +115,9 @@ type writeTx struct {
 func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
 	for {
 		err = req.inTurn(func() (err error) {
-			next, err = g.commitOnce(ctx, req, snap, step)
+			if next, err = g.commitOnce(ctx, req, snap, storedAhead{}, step); err == nil && next.needPieces {
+				next, err = g.commitWithPieces(req, snap, step)
+			}
 			return err
 		})
 		if err != nil || next.needSnapshot == nil {
@@ -124,10 +129,10 @@ func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapsh
 	}
 }
 
-func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
+func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot, ahead storedAhead, step func(*writeTx) nextAction) (next nextAction, err error) {
 	var stored int64
 	over, err := dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-		write := &writeTx{Tx: tx, guard: g, req: req, snapshot: snap}
+		write := &writeTx{Tx: tx, guard: g, req: req, snapshot: snap, ahead: ahead}
 		next = step(write)
 		stored = write.stored
 		if rec := next.reply.Call; rec != nil {
@@ -230,8 +235,12 @@ func (tx *writeTx) startCall() nextAction {
 		return nextAction{reply: reply}
 	}
 	body := tx.bodyToStore(&matched.Scope, decision)
-	if !tx.takeSpace(callOverhead + body.Size()) {
+	// Pieces that have been stored have taken their space.
+	if body.Pieces == 0 && !tx.takeSpace(callOverhead+body.Size()) {
 		return refuse(nil, errNoSpace)
+	}
+	if body.Pieces == 0 && len(body.Request.Body) > records.PieceSize {
+		return nextAction{needPieces: true}
 	}
 	rec := tx.createCall(&matched.Scope, body, facts.Verdict.Effect, decision)
 	switch decision.Action {

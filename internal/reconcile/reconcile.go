@@ -98,7 +98,7 @@ type proof struct {
 
 func (p *Prober) ask(ctx context.Context, rec *call.Call) (proof, error) {
 	nothing, setup := proof{outcome: call.Unknown}, p.db.Setup()
-	body, err := records.Bodies.ReadOne(ctx, p.db.Records, string(rec.ID))
+	body, err := records.ReadBody(ctx, p.db.Records, rec.ID)
 	if err != nil {
 		return nothing, err
 	}

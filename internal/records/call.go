@@ -22,6 +22,8 @@ type Body struct {
 	RootsNoted bool `cbor:"5,keyasint,omitempty"`
 	// Cut is the size that the request's body had, if only its start is kept.
 	Cut int64 `cbor:"6,keyasint,omitempty"`
+	// Pieces is how many pieces the request's body is stored in; 0 if it is in this record.
+	Pieces int `cbor:"7,keyasint,omitempty"`
 }
 
 // A denied call is never sent, so its body is kept only for people to read and for

@@ -25,6 +25,9 @@ var (
 	Bodies  = txn.Table[Body]{Prefix: 'q'}
 	Answers = txn.Table[request.Answer]{Prefix: 'a'}
 	Undos   = txn.Table[[]compensate.Undo]{Prefix: 'd'}
+	// Pieces has the large bodies, by PieceIDs, and Loose those of them that have no call yet, by its ID.
+	Pieces = txn.Table[[]byte]{Prefix: 'p'}
+	Loose  = txn.Table[LoosePieces]{Prefix: 'l', Due: deleteAt(func(l *LoosePieces) time.Time { return l.SweepAt })}
 	// Readings has what a call's target has looked like since the call ran, by call ID.
 	Readings = txn.Table[compensate.Readings]{Prefix: 'v'}
 

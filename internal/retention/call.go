@@ -83,6 +83,7 @@ func deleteBodies(tx *change.Tx, rec *call.Call) {
 	}
 	id := string(rec.ID)
 	records.Bodies.Overwrite(tx.Tx, id, nil)
+	records.DeletePieces(tx.Tx, rec.ID, rec.BodyPieces)
 	records.Answers.Overwrite(tx.Tx, id, nil)
 	records.Undos.Overwrite(tx.Tx, id, nil)
 	records.Readings.Overwrite(tx.Tx, id, nil)

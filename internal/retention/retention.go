@@ -32,6 +32,7 @@ func Register(s *schedule.Scheduler, db *change.DB, log zerolog.Logger) {
 		}})
 	}
 	add("delete a call", records.Calls.Prefix, func(tx *change.Tx, id string) { sweepCall(tx, call.ID(id), notWalked) })
+	add("delete a body that has no call", records.Loose.Prefix, sweepLoosePieces)
 	add("delete a saga", records.Sagas.Prefix, sweepSaga)
 	add("delete a key", records.Keys.Prefix, sweepKey)
 	add("delete a fingerprint", records.Fingerprints.Prefix, sweepFingerprint)
@@ -69,6 +70,12 @@ func deleteWhenDue[T any](table *txn.Table[T]) func(*change.Tx, string) {
 				table.Delete(tx.Tx, id)
 			}
 		}
+	}
+}
+
+func sweepLoosePieces(tx *change.Tx, id string) {
+	if loose := records.Loose.Get(tx.Tx, id); loose != nil && !tx.Now.Before(loose.SweepAt) {
+		records.DeleteLoosePieces(tx.Tx, call.ID(id))
 	}
 }
 

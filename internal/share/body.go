@@ -56,9 +56,7 @@ func (l *Lease) leaveBody() {
 // nothing from other callers. Unless there is an error, call arrived once reading has ended.
 func (l *Lease) AwaitRoomToRead(ctx context.Context, size int64) (arrived func(), err error) {
 	m, c := l.memory, l.caller
-	err = awaitRoom(ctx, time.Now().Add(turnPatience), func() bool {
-		m.mu.Lock()
-		defer m.mu.Unlock()
+	err = l.awaitRoom(ctx, time.Now(), func() bool {
 		// The part of those that has come is counted twice, which leaves room to parse them.
 		fits := l.fitsShare(c.announced+size) || c.announced == 0 && l.isAlone()
 		if fits {

@@ -3,7 +3,9 @@
 package share
 
 import (
+	"context"
 	"sync"
+	"time"
 
 	"toolgate/internal/refusal"
 )
@@ -30,19 +32,26 @@ type Memory struct {
 	// total is the sum of the callers' counted.
 	total int64
 	open  int
+	// latest are the last two callers to have sent a request.
+	latest [2]arrival
 }
 
 // caller is one that has requests open.
 type caller struct {
-	id     string
-	leases int
-	held   int64
+	id string
+	// users counts its leases, and its turns that are resting.
+	users int
+	held  int64
 	// counted is held, up to half of the limit. What one large request takes beyond that shuts nobody else out.
 	counted int64
+	// freedAt is when it last gave back more than a small request holds.
+	freedAt time.Time
 	// announced is what its large bodies, on their way in, have said that they will take.
 	announced int64
 	turns     chan struct{}
-	bodies    map[string]*sharedBody
+	// readBy is when what it has sent of large bodies would have arrived at readRate.
+	readBy time.Time
+	bodies map[string]*sharedBody
 }
 
 // Lease is what one request holds. Its methods are for one goroutine at a time.
@@ -52,8 +61,9 @@ type Lease struct {
 	limit  int64
 	held   int64
 
-	hasTurn bool
-	shared  *sharedBody
+	// turnBegan is zero unless it is the request's turn.
+	turnBegan time.Time
+	shared    *sharedBody
 	// outlivedBy is closed when work that the request began is over.
 	outlivedBy <-chan struct{}
 }
@@ -71,7 +81,8 @@ func (m *Memory) Open(callerID string, headSize, limit int64) (*Lease, error) {
 		}
 		m.callers[callerID] = c
 	}
-	c.leases++
+	c.users++
+	m.noteArrival(callerID)
 	cost := max(headSize-ordinaryHead, 0)
 	if m.open++; m.open > freeRequests {
 		cost += max(requestCost, limit/maxConnections())
@@ -105,6 +116,24 @@ func (l *Lease) Count(size int64) {
 	l.add(size)
 }
 
+// awaitRoom waits until hasRoom, which is called with the lock held, returns true. It gives up
+// soon, unless the caller's other large requests keep ending. Began is when the request began to wait.
+func (l *Lease) awaitRoom(ctx context.Context, began time.Time, hasRoom func() bool) error {
+	const pollEvery, patience = 10 * time.Millisecond, time.Second
+	for ; ctx.Err() == nil; time.Sleep(pollEvery) {
+		l.memory.mu.Lock()
+		found, freedAt := hasRoom(), l.caller.freedAt
+		l.memory.mu.Unlock()
+		if found {
+			return nil
+		}
+		if waited := time.Since(began); waited > longestWait || min(waited, time.Since(freedAt)) > patience {
+			return errNoMemory
+		}
+	}
+	return ctx.Err()
+}
+
 func (l *Lease) fits(size int64) bool { return l.fitsShare(size) || l.isAlone() }
 
 func (l *Lease) fitsShare(size int64) bool {
@@ -127,7 +156,9 @@ func (l *Lease) add(size int64) {
 
 func (l *Lease) addToCaller(size int64) {
 	c := l.caller
-	c.held += size
+	if c.held += size; size < -2*requestCost {
+		c.freedAt = time.Now()
+	}
 	counted := min(c.held, l.limit/2)
 	l.memory.total, c.counted = l.memory.total+counted-c.counted, counted
 }
@@ -160,7 +191,11 @@ func (l *Lease) release() {
 	l.leaveBody()
 	l.add(-l.held)
 	m.open--
-	if l.caller.leases--; l.caller.leases == 0 {
-		delete(m.callers, l.caller.id)
+	m.leave(l.caller)
+}
+
+func (m *Memory) leave(c *caller) {
+	if c.users--; c.users == 0 {
+		delete(m.callers, c.id)
 	}
 }

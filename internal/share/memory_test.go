@@ -122,13 +122,48 @@ func TestACallerWaitsOnlyForItsOwnTurnsAndMemory(t *testing.T) {
 			try(busy, nil, 0)
 		}
 		next := open(t, &m, "a")
-		try(next, errNoTurn, turnPatience)
+		try(next, errNoTurn, longestWait)
 		try(open(t, &m, "b"), nil, 0)
 
+		time.Sleep(activeFor) // so that no rest follows its turn
 		busy.Count(40 * megabyte)
 		busy.EndTurn()
-		try(next, errNoMemory, turnPatience)
-		time.AfterFunc(time.Second, busy.Close)
-		try(next, nil, time.Second)
+		try(next, errNoMemory, time.Second)
+		go func() {
+			for range 4 {
+				time.Sleep(800 * time.Millisecond)
+				busy.Count(-2 * megabyte)
+			}
+		}()
+		try(next, nil, 3*time.Second)
+	})
+}
+
+func TestHeavyWorkIsSpreadOutOnlyWhileOthersAreActive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m Memory
+		work := func() time.Duration {
+			l, began := open(t, &m, "heavy"), time.Now()
+			defer l.Close()
+			l.PaceReading(readRate / 10)
+			l.caller.turns = make(chan struct{}, 1) // on any number of cores
+			for _, length := range []time.Duration{100 * time.Millisecond, 0} {
+				if err := l.TakeTurn(t.Context()); err != nil {
+					t.Fatal(err)
+				}
+				time.Sleep(length)
+				l.EndTurn()
+			}
+			return time.Since(began)
+		}
+		alone := work()
+		open(t, &m, "light").Close()
+		if beside := work(); alone != 100*time.Millisecond || beside != 600*time.Millisecond {
+			t.Errorf("it took %s alone, and %s beside another", alone, beside)
+		}
+		time.Sleep(longestRest)
+		if len(m.callers) != 0 {
+			t.Error("a caller is still kept after its rest")
+		}
 	})
 }

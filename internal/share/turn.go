@@ -13,12 +13,8 @@ import (
 // times its size in memory. So a caller's requests take turns at that, and however many it
 // sends, they leave the other processors free.
 
-const (
-	// turnPatience is how long a request waits for its turn.
-	turnPatience = 5 * time.Second
-	// memoryPoll is how often a request that waits for memory looks whether some has come free.
-	memoryPoll = 10 * time.Millisecond
-)
+// longestWait is how long a request waits for its turn, or for memory that keeps coming free.
+const longestWait = 20 * time.Second
 
 var errNoTurn = refusal.New(refusal.Overloaded, "This caller has more requests waiting to be judged than its share of the gateway's time allows."+retryAdvice)
 
@@ -26,7 +22,7 @@ var turnsPerCaller = sync.OnceValue(func() int { return min(max(runtime.GOMAXPRO
 
 // TakeTurn waits for the request's turn, unless it has that already. The error is a refusal, or that of ctx.
 func (l *Lease) TakeTurn(ctx context.Context) error {
-	if l.hasTurn {
+	if !l.turnBegan.IsZero() {
 		return nil
 	}
 	select {
@@ -34,23 +30,24 @@ func (l *Lease) TakeTurn(ctx context.Context) error {
 	default:
 		select {
 		case l.caller.turns <- struct{}{}:
-		case <-time.After(turnPatience):
+		case <-time.After(longestWait):
 			return errNoTurn
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	l.hasTurn = true
+	l.turnBegan = time.Now()
 	return nil
 }
 
 // TakeTurnToParse is TakeTurn for work that will take memory, of which nobody knows
 // how much until it is done. It also waits for the caller to be within its share.
 func (l *Lease) TakeTurnToParse(ctx context.Context) error {
-	giveUp := time.Now().Add(turnPatience)
+	began := time.Now()
 	err := l.TakeTurn(ctx)
 	if err == nil {
-		err = awaitRoom(ctx, giveUp, l.isWithinShare)
+		err = l.awaitRoom(ctx, began, func() bool { return l.fits(0) })
+		l.turnBegan = time.Now() // waiting is not work
 	}
 	if err != nil {
 		l.EndTurn()
@@ -58,29 +55,22 @@ func (l *Lease) TakeTurnToParse(ctx context.Context) error {
 	return err
 }
 
-func awaitRoom(ctx context.Context, giveUp time.Time, hasRoom func() bool) error {
-	for !hasRoom() {
-		if time.Sleep(memoryPoll); ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if time.Now().After(giveUp) {
-			return errNoMemory
-		}
-	}
-	return nil
-}
-
-func (l *Lease) isWithinShare() bool {
-	l.memory.mu.Lock()
-	defer l.memory.mu.Unlock()
-	return l.fits(0)
-}
-
 // EndTurn lets the caller's next request have its turn. It must come before any
 // wait on the network or on a person. It does nothing for a request that has no turn.
 func (l *Lease) EndTurn() {
-	if l.hasTurn {
-		l.hasTurn = false
-		<-l.caller.turns
+	if l.turnBegan.IsZero() {
+		return
 	}
+	took, m, c := time.Since(l.turnBegan), l.memory, l.caller
+	l.turnBegan = time.Time{}
+	if took < longTurn || !m.keepIfOthersAreActive(c) {
+		<-c.turns
+		return
+	}
+	time.AfterFunc(min(took*restRatio, longestRest), func() {
+		<-c.turns
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.leave(c)
+	})
 }

@@ -155,6 +155,15 @@ func (t *Table[T]) Read(ctx context.Context, db *DB, ids ...string) ([]*T, error
 	return records, nil
 }
 
+// Peek is Read for records that never change, so that the commit need not check
+// them. A failed read returns nil, and fails the transaction.
+func (t *Table[T]) Peek(tx *Tx, ids ...string) (records []*T) {
+	if tx.err == nil {
+		records, tx.err = t.Read(tx.ctx, tx.db, ids...)
+	}
+	return records
+}
+
 // ReadOne is Read for one record.
 func (t *Table[T]) ReadOne(ctx context.Context, db *DB, id string) (*T, error) {
 	records, err := t.Read(ctx, db, id)

@@ -45,7 +45,7 @@ func floods() []flood {
 		{name: "Denied calls of 9 MB", connections: 16, head: "POST /charges HTTP/1.1" + asJSON, body: padded(200_000, 9e6)},
 		{name: "Waiters on one call, each inflating to 10 MB", connections: 150, head: "POST /charges HTTP/1.1" + asGzip, body: gzipped(padded(5000, 10e6))},
 		{name: "Waiters on one call, each sending 9 MB", connections: 150, head: "POST /charges HTTP/1.1" + asJSON, body: padded(5000, 9e6), pause: time.Second},
-		{name: "64 KB announced, and nothing sent", connections: 4096, head: "POST /charges HTTP/1.1" + asJSON, announced: 64 << 10, pause: 2 * time.Second},
+		{name: "64 KB announced, and nothing sent", connections: 4096, head: "POST /charges HTTP/1.1" + asJSON, announced: 64 << 10, pause: 5 * time.Second},
 		{name: "215 large SQL statements, and the client leaves", connections: 16, head: "POST /query HTTP/1.1" + asGzip, body: statements(215, 11_000), leaveAfter: 200 * time.Millisecond},
 		{name: "As much SQL as is judged", connections: 16, head: "POST /query HTTP/1.1" + asGzip, body: statements(5, 11_000)},
 		{name: "Held calls of 9 MB of control bytes", connections: 16, head: "POST /uploads?n=" + fresh + " HTTP/1.1\r\nContent-Type: application/octet-stream", body: bytes.Repeat([]byte{1}, 9e6)},
@@ -63,14 +63,26 @@ func gzipped(plain []byte) []byte {
 	return out.Bytes()
 }
 
+// connectEvery spaces out a flood's first connections. The two agents and the gateway share
+// the processors, so in a burst it would be the flooding program that slowed the others.
+const connectEvery = 500 * time.Microsecond
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
 // run sends the flood until ctx ends, and returns how often each answer came.
 func (f flood) run(ctx context.Context, to *server) map[string]int {
 	var mu sync.Mutex
 	answers := map[string]int{}
 	var senders sync.WaitGroup
-	for range f.connections {
+	for i := range f.connections {
 		senders.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(f.pause) {
+			pause(ctx, time.Duration(i)*connectEvery)
+			for ; ctx.Err() == nil; pause(ctx, f.pause) {
 				answer := f.send(ctx, to)
 				mu.Lock()
 				answers[answer]++
@@ -89,6 +101,8 @@ func (f flood) send(ctx context.Context, to *server) string {
 		return "none"
 	}
 	defer conn.Close()
+	// Filling loopback's huge buffers would be the sender's own work, on processors that it shares.
+	_ = conn.(*net.TCPConn).SetWriteBuffer(64 << 10)
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	head := fmt.Sprintf("%s\r\nHost: %s\r\nGateway-Token: a-token-for-the-flood\r\nContent-Length: %d\r\n\r\n",
 		strings.ReplaceAll(f.head, fresh, rand.Text()), to.address, len(f.body)+f.announced)

@@ -32,7 +32,7 @@ func (r *rig) floods() error {
 	for _, store := range []string{"SQLite", "Redis"} {
 		fmt.Printf("\n| %s | Connections | Its answers | Quiet p99, ms | In the flood | Idle, MB | Peak, MB |\n|---|--:|---|--:|--:|--:|--:|\n", store)
 		for _, f := range floods() {
-			if !strings.Contains(store+" "+f.name, r.only) {
+			if !r.only.MatchString(store + " " + f.name) {
 				continue
 			}
 			if err := r.flood(f, store == "Redis"); err != nil {

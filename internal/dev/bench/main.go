@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,7 +25,7 @@ import (
 type options struct {
 	growth      bool
 	flooding    bool
-	only        string
+	only        *regexp.Regexp
 	memory      int
 	binary      string
 	baseline    string
@@ -36,10 +37,10 @@ type options struct {
 }
 
 func main() {
-	opts := options{connections: []int{1, 64, 256}}
+	opts := options{connections: []int{1, 64, 256}, only: new(regexp.Regexp)}
 	flag.BoolVar(&opts.growth, "growth", false, "measure growth, not speed")
 	flag.BoolVar(&opts.flooding, "floods", false, "measure what one agent's floods do to another")
-	flag.StringVar(&opts.only, "only", "", "with -floods, only those whose store and name contain this `text`")
+	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "with -floods, only those whose store and name match this `pattern`")
 	flag.IntVar(&opts.memory, "memory", 256, "with -floods, limits.memory in `MiB`")
 	flag.StringVar(&opts.binary, "gateway", "", "measure this `binary`, rather than building one")
 	flag.StringVar(&opts.baseline, "baseline", "", "measure this other gateway `binary` in the same rounds, to compare two versions")

@@ -2,6 +2,8 @@ package sqlite
 
 import (
 	"time"
+
+	"toolgate/internal/store"
 )
 
 // foldMode is a kind of SQLite checkpoint.
@@ -19,13 +21,26 @@ const (
 // readerPause spaces out waits for readers, which a long one, such as a backup, defeats.
 const readerPause = 2 * time.Second
 
+// Small changes rewrite the same few pages, so a long WAL of them folds quickly. Large
+// values are all new pages. They are folded every bulkBytes, as commits wait for a fold.
+const largeValue, bulkBytes = 64 << 10, 2 << 20
+
+func bulkOf(change *store.Change) (bytes int64) {
+	for _, put := range change.Puts {
+		if len(put.Value) >= largeValue {
+			bytes += int64(len(put.Value))
+		}
+	}
+	return bytes
+}
+
 // fold copies the WAL into the database's file, at the reserve file's expense if the
 // disk is short. A fold that fails loses nothing, and is tried again after the next batch.
 func (w *writer) fold(mode foldMode) {
 	if w.lost != nil {
 		return
 	}
-	if w.files.wal > w.files.walBytes() {
+	if w.bulk = 0; w.files.wal > w.files.walBytes() {
 		mode = truncate
 	}
 	if owed := w.files.owed(w.size); w.files.Free < owed+w.files.leaveFree() {
@@ -41,12 +56,12 @@ func (w *writer) fold(mode foldMode) {
 	_ = w.look() // the next transaction looks again, and reports it
 }
 
-// foldIsDue reports whether the WAL has outgrown its working space, or filled half of it.
+// foldIsDue reports whether the WAL has outgrown its working space, has filled half of it, or has bulkBytes of large values.
 func (w *writer) foldIsDue() bool {
 	var frames int64
 	_ = w.conn.each("PRAGMA wal_checkpoint(NOOP)", func(r row) bool {
 		frames = r.int(1)
 		return false
 	})
-	return w.files.wal > w.files.walBytes() || frames*pageBytes >= w.files.walBytes()/2
+	return w.bulk >= bulkBytes || w.files.wal > w.files.walBytes() || frames*pageBytes >= w.files.walBytes()/2
 }

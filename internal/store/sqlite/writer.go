@@ -36,6 +36,8 @@ type writer struct {
 	files, opened files
 	// size is the database's, as of the last commit.
 	size size
+	// bulk counts the bytes of large values since the last fold.
+	bulk int64
 	// lost is set for good once a file is no longer the one that was opened.
 	lost error
 	// nextWait is when a fold may next wait for readers.
@@ -183,6 +185,7 @@ func (w *writer) transact(batch []*group.Commit) error {
 	}
 	for id, change := range w.pending {
 		w.applied.add(id)
+		w.bulk += bulkOf(change)
 		w.Announce(change.Wake...)
 	}
 	return nil

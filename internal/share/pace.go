@@ -1,0 +1,63 @@
+package share
+
+import (
+	"slices"
+	"time"
+)
+
+// A large request also keeps the store, the garbage collector and the kernel busy, and
+// everyone waits for those. So while other callers are active, such work is spread out.
+
+const (
+	// activeFor is how long after its last request a caller counts as active.
+	activeFor = time.Second
+	// A turn of longTurn or more is followed by a rest of restRatio times its length.
+	longTurn, longestRest = 5 * time.Millisecond, 5 * time.Second
+	restRatio             = 4
+	// readRate is how many bytes of large bodies a caller may send in a second.
+	readRate = 100 << 20
+)
+
+// keepIfOthersAreActive reports whether another caller has lately sent a request. If so, m.leave must follow.
+func (m *Memory) keepIfOthersAreActive(c *caller) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.othersAreActive(c) {
+		return false
+	}
+	c.users++
+	return true
+}
+
+func (m *Memory) othersAreActive(c *caller) bool {
+	return slices.ContainsFunc(m.latest[:], func(a arrival) bool { return a.caller != c.id && time.Since(a.at) < activeFor })
+}
+
+// arrival is a caller's latest request.
+type arrival struct {
+	caller string
+	at     time.Time
+}
+
+func (m *Memory) noteArrival(callerID string) {
+	if m.latest[0].caller != callerID {
+		m.latest[1] = m.latest[0]
+	}
+	m.latest[0] = arrival{callerID, time.Now()}
+}
+
+// PaceReading is called with each part of a large body. While other callers are
+// active, it keeps all such bodies of one caller to readRate together.
+func (l *Lease) PaceReading(size int) {
+	m, c := l.memory, l.caller
+	m.mu.Lock()
+	var pause time.Duration
+	if m.othersAreActive(c) {
+		pause = max(time.Until(c.readBy), 0) + time.Duration(size)*time.Second/readRate
+		c.readBy = time.Now().Add(pause)
+	}
+	m.mu.Unlock()
+	if pause > time.Millisecond {
+		time.Sleep(pause)
+	}
+}
