@@ -72,8 +72,8 @@ func (db *DB) commitAsMember(ctx context.Context, policy call.PolicyID, fn func(
 
 // RenewMembership keeps this replica on the list, and returns the list.
 func (db *DB) RenewMembership(ctx context.Context) (records.Replicas, error) {
-	if halted := db.Ledger.Err() != nil; halted {
-		return nil, nil // it does no work, so it lets its place run out
+	if err := db.Ledger.Err(); err != nil {
+		return nil, err // a halted replica does no work, so it lets its place run out
 	}
 	return db.commitAsMember(ctx, "", func(*txn.Tx) {})
 }

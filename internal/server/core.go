@@ -126,7 +126,7 @@ func (c *Core) followReplicas() {
 	var before records.Replicas
 	schedule.Every(c.Life.Serving(), change.RenewEvery, func() {
 		now, err := c.DB.RenewMembership(c.Life.Serving())
-		if c.Life.LogFailure(err); now == nil || err != nil {
+		if c.Life.LogFailure(err); err != nil {
 			return
 		}
 		if slices.ContainsFunc(before, func(r records.Replica) bool { return now.Since(r.Policy).IsZero() }) {
