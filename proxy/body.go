@@ -39,7 +39,8 @@ func (x *exchange) readBody() ([]byte, error) {
 	} else if r.ContentLength > 0 {
 		want = r.ContentLength + 1
 	}
-	if r.ContentLength > largeBody {
+	// Over HTTP/2, a body that is left unread would hold up all others on its connection.
+	if r.ContentLength > largeBody && r.ProtoMajor == 1 {
 		arrived, err := x.in.Lease.AwaitRoomToRead(r.Context(), want)
 		if err != nil {
 			return nil, err

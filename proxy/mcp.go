@@ -21,7 +21,7 @@ func (x *exchange) exchangeMCP() *http.Response {
 	envelope := &mcp.Envelope{Caller: x.in.Caller}
 	var fault *mcp.Fault
 	if req.Method == http.MethodPost {
-		if err := x.in.Lease.TakeTurnToParse(x.r.Context()); err != nil {
+		if err := x.in.Lease.TakeTurnToParse(x.r.Context(), false); err != nil {
 			x.reply.Refusal = refusal.From(err, x.proxy.log)
 			return nil
 		}

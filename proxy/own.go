@@ -62,9 +62,6 @@ func asJSON[T any](handle func(ownRequest) (T, error)) func(ownRequest) (*http.R
 
 func (x *exchange) serveOwn(escapedPath string) *http.Response {
 	response, err := x.routeOwn(escapedPath)
-	if err == nil && x.r.Method == http.MethodGet { // a result can be large, and stays in memory until it has been read
-		err = x.in.Lease.Take(response.ContentLength)
-	}
 	if err != nil {
 		return problemResponse(wire.NewProblem(refusal.From(err, x.proxy.log), nil))
 	}
@@ -99,7 +96,7 @@ func (x *exchange) routeOwn(escapedPath string) (*http.Response, error) {
 }
 
 func (x *exchange) ownRequest(id string, wait time.Duration) ownRequest {
-	return ownRequest{guard: x.proxy.guard, ctx: x.r.Context(), caller: x.in.Caller, id: id, wait: wait}
+	return ownRequest{guard: x.proxy.guard, ctx: x.in.Lease.Metering(x.r.Context(), time.Time{}), caller: x.in.Caller, id: id, wait: wait}
 }
 
 func (r ownRequest) pollCall() (wire.PolledCall, error) {

@@ -9,6 +9,7 @@ import (
 
 	"toolgate/internal/mcp"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/internal/upstream"
 )
 
@@ -73,6 +74,7 @@ func fetchHTTP(ctx context.Context, client *upstream.Client, out *upstream.Reque
 		return nil, err
 	}
 	defer response.Body.Close()
+	share.Meter(ctx, response, limit)
 	answer := &request.Answer{Status: response.StatusCode, Header: response.Header}
 	if answer.Body, err = io.ReadAll(io.LimitReader(response.Body, limit+1)); err != nil {
 		return nil, err

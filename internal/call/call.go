@@ -108,6 +108,8 @@ type Call struct {
 	Policy PolicyID `cbor:"37,keyasint,omitempty"`
 	// BodyPieces is how many pieces a large body is stored in.
 	BodyPieces int `cbor:"38,keyasint,omitempty"`
+	// AnswerSize is about how large its stored answer is, so that room can be found before that is loaded.
+	AnswerSize int64 `cbor:"39,keyasint,omitempty"`
 }
 
 // PolicyID is the start of the hash of a policy's manifest.

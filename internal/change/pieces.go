@@ -17,10 +17,12 @@ const looseFor = time.Minute
 var errPiecesGone = fmt.Errorf("%w: it took so long over a body that its first pieces were deleted", store.ErrUnavailable)
 
 // StorePieces stores a large body for a call that is about to be created under this
-// ID, and returns the Pieces of its records.Body. Follow it with DropLoosePieces.
-func (db *DB) StorePieces(ctx context.Context, id call.ID, body []byte) (count int, err error) {
+// ID, and returns the Pieces of its records.Body. Pace is called before each piece.
+// Follow it with DropLoosePieces.
+func (db *DB) StorePieces(ctx context.Context, id call.ID, body []byte, pace func(size int)) (count int, err error) {
 	pieces := slices.Collect(slices.Chunk(body, records.PieceSize))
 	for n, name := range records.PieceIDs(id, len(pieces)) {
+		pace(len(pieces[n]))
 		err := db.Update(ctx, func(tx *Tx) error {
 			if n > 0 {
 				tx.requireLoose(id)

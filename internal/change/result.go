@@ -118,7 +118,9 @@ func (tx *Tx) dispute(rec *call.Call, next call.Next, report Report) {
 
 // storeAnswer deletes the call's answer if it is given nil.
 func (tx *Tx) storeAnswer(rec *call.Call, answer *request.Answer) {
-	records.Answers.Overwrite(tx.Tx, string(rec.ID), records.Storable(answer, int64(tx.Setup.Config.Limits.Answer)))
+	kept := records.Storable(answer, int64(tx.Setup.Config.Limits.Answer))
+	rec.AnswerSize = kept.Size()
+	records.Answers.Overwrite(tx.Tx, string(rec.ID), kept)
 }
 
 // The pause before an unknown call's first probe doubles up to maxProbePause.

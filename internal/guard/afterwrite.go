@@ -59,7 +59,7 @@ func (a *attempt) readTarget(ctx context.Context, result change.Report) *compens
 	if err != nil {
 		return nil
 	}
-	answer, _ := a.setup.FetchRead(ctx, a.rec.Caller, read, a.out.Host) // it logs its errors
+	answer, _ := a.setup.FetchRead(a.lease.Metering(ctx, time.Time{}), a.rec.Caller, read, a.out.Host) // it logs its errors
 	if answer = records.Storable(answer, int64(a.setup.Config.Limits.Body)); !compensate.ShowsTarget(read, answer) {
 		return nil
 	}

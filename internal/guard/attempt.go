@@ -11,6 +11,7 @@ import (
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/internal/store"
 	"toolgate/internal/upstream"
 )
@@ -27,6 +28,8 @@ type attempt struct {
 	version store.Version
 
 	recipient *recipient
+	// lease is that of the request which began it, if one did.
+	lease *share.Lease
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
 	// reviewed marks an approved call at which an MCP server has asked nothing yet.
@@ -46,6 +49,7 @@ func (tx *writeTx) newAttempt(rec *call.Call, matched change.Matched, body *reco
 	}
 	rec.Describe(&a.Scope)
 	if req := tx.req; req != nil {
+		a.lease = req.Lease
 		a.recipient, a.envelope = newRecipient(req.ctx, Reply{Call: rec, Saga: tx.SagaState(rec)}), req.sessionToSendIn()
 		if storedEarlier := rec.Hold != nil || rec.Send.Repeat; storedEarlier {
 			a.out.Header = matched.Tool.Headers.ForResending(body.Request.Header, req.Request.Header)

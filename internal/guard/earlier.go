@@ -7,6 +7,7 @@ import (
 	"toolgate/internal/change"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/ledger"
 	"toolgate/rules"
 )
@@ -156,6 +157,9 @@ func (tx *writeTx) replay(rec *call.Call) nextAction {
 	if refused := tx.SagaOf(rec).ReplayRefusal(rec.ID); refused != nil {
 		return refuse(rec, refused)
 	}
+	if err := share.TakeToLoad(tx.req.ctx, rec.AnswerSize); err != nil {
+		return refuse(rec, refusal.From(err, tx.guard.life.Log))
+	}
 	first := rec.Uncollected
 	tx.Collect(rec)
 	answer := tx.Answer(rec.ID)
@@ -164,6 +168,7 @@ func (tx *writeTx) replay(rec *call.Call) nextAction {
 	}
 	if !request.AcceptsGzip(tx.req.Request.Header) {
 		answer = answer.DecodedIfPossible(int64(tx.Setup.Config.Limits.Body))
+		tx.req.Lease.Count(max(answer.Size()-rec.AnswerSize, 0))
 	}
 	return nextAction{reply: Reply{Call: rec, Answer: answer, Replayed: rec.ID != tx.req.ownCall, First: first}}
 }

@@ -44,8 +44,8 @@ type liveRequest struct {
 	setup *active.Setup
 	tool  *rules.Tool
 	scope request.Scope
-	// parsedSize is what the lease counts for the scope and the snapshot.
-	parsedSize int64
+	// unparsedSize is what the lease holds with nothing parsed or fetched.
+	unparsedSize int64
 	// large says that the request keeps its turn while it is stored or read from the store.
 	large bool
 	// verdict leaves out what a `before` read could decide.
@@ -72,8 +72,8 @@ var errWebSocket = refusal.New(refusal.Denied,
 // Handle judges a request for a tool, and answers it. A send that it starts
 // goes on after ctx ends.
 func (g *Guard) Handle(ctx context.Context, in *Incoming) Reply {
-	req := &liveRequest{Incoming: in, ctx: ctx, arrived: time.Now()}
-	reply := g.finishReply(req, g.countAnswer(req, g.serve(req)))
+	req := &liveRequest{Incoming: in, ctx: in.Lease.Metering(ctx, time.Time{}), arrived: time.Now(), unparsedSize: in.Lease.Held()}
+	reply := g.finishReply(req, g.serve(req))
 	g.recordReply(req, reply)
 	return reply
 }
@@ -111,14 +111,15 @@ func (req *liveRequest) judge(setup *active.Setup) (err error) {
 	if !approvals.KnownCaller(setup.Config, req.Caller) {
 		return refusal.New(refusal.Unauthenticated, "This agent is no longer configured as it was.")
 	}
-	if err := req.Lease.TakeTurnToParse(req.ctx); err != nil {
+	if err := req.Lease.TakeTurnToParse(req.ctx, req.Request.Header["Content-Encoding"] != nil); err != nil {
 		return err
 	}
 	if req.tool, req.scope, err = setup.Read(&req.Request, req.Caller); err != nil {
 		return err
 	}
-	req.countParsed(req.scope.Input.Size())
-	req.large = int64(len(req.Request.Body))+req.parsedSize > largeRequest
+	parsed := req.scope.Input.Size()
+	req.Lease.Count(parsed)
+	req.large = int64(len(req.Request.Body))+parsed > largeRequest
 	req.verdict, req.verdictErr = req.tool.JudgeAheadOfSnapshot(req.ctx, &req.scope)
 	return req.ctx.Err()
 }

@@ -193,7 +193,7 @@ func TestRetentionTakesTheKeyTheBodyAndTheCallInTurn(t *testing.T) {
 func TestThePiecesOfAGatewayThatDiedAreDeleted(t *testing.T) {
 	onControlledTime(t, bank, nil, func(t *testing.T, r *rig) {
 		id := call.NewID()
-		count, err := r.DB.StorePieces(t.Context(), id, make([]byte, 2*records.PieceSize))
+		count, err := r.DB.StorePieces(t.Context(), id, make([]byte, 2*records.PieceSize), func(int) {})
 		r.must(err)
 		kept := func() bool {
 			pieces, err := records.Pieces.Read(t.Context(), r.DB.Records, records.PieceIDs(id, count)...)

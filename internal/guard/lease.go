@@ -3,7 +3,6 @@ package guard
 import (
 	"toolgate/internal/call"
 	"toolgate/internal/records"
-	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/rules"
 )
@@ -15,15 +14,10 @@ import (
 // largeRequest is the size in memory above which a request is large.
 const largeRequest = records.PieceSize
 
-func (req *liveRequest) countParsed(size int64) {
-	req.parsedSize += size
-	req.Lease.Count(size)
-}
-
 // forgetParsed drops all that has been worked out from the request's body, and fetched for it.
 func (req *liveRequest) forgetParsed() {
 	req.scope, req.snapshot, req.verdict = request.Scope{}, snapshot{}, rules.Verdict{Risk: req.verdict.Risk, Effect: req.verdict.Effect}
-	req.countParsed(-req.parsedSize)
+	req.Lease.Count(req.unparsedSize - req.Lease.Held())
 }
 
 // shrinkToWait leaves a request that is to wait for a call with only the bytes that it
@@ -32,23 +26,17 @@ func (req *liveRequest) shrinkToWait(id call.ID) {
 	req.forgetParsed()
 	if len(req.Request.Body) > largeRequest {
 		req.Request.Body = req.Lease.ShareBody(string(id), req.Request.Body)
+		req.unparsedSize = req.Lease.Held()
 	}
 }
 
-// inTurn runs a transaction for a request, which is nil where the gateway acts by itself.
-// It leaves the request without its turn.
-func (req *liveRequest) inTurn(transact func() error) error {
-	switch {
-	case req == nil:
-	case req.large:
-		if err := req.Lease.TakeTurn(req.ctx); err != nil {
-			return err
-		}
-		defer req.Lease.EndTurn()
-	default:
-		req.Lease.EndTurn()
+// keepTurnIfLarge comes before a transaction, in which a large request may parse its call's stored one.
+func (req *liveRequest) keepTurnIfLarge() error {
+	if req.large {
+		return req.Lease.TakeTurn(req.ctx)
 	}
-	return transact()
+	req.Lease.EndTurn()
+	return nil
 }
 
 // countSend keeps what a send holds counted until it is over, even if the agent leaves.
@@ -57,15 +45,4 @@ func (req *liveRequest) countSend(a *attempt, over <-chan struct{}) {
 		req.Lease.Count(input.Size() + input.Request.Size())
 	}
 	req.Lease.HoldUntil(over)
-}
-
-// countAnswer counts a whole answer, which stays in memory until its agent has read it.
-// A replay that there is no room for is refused, since it can be asked for again.
-func (g *Guard) countAnswer(req *liveRequest, reply Reply) Reply {
-	if !reply.Replayed || reply.First {
-		req.Lease.Count(reply.Answer.Size())
-	} else if err := req.Lease.Take(reply.Answer.Size()); err != nil {
-		return Reply{Call: reply.Call, Saga: reply.Saga, Refusal: refusal.From(err, g.life.Log)}
-	}
-	return reply
 }

@@ -74,7 +74,7 @@ func (g *Guard) commitWithPieces(req *liveRequest, snap snapshot, step func(*wri
 	id := call.NewID()
 	// Nothing waits for this, as the store may be what has failed.
 	defer g.life.Continue(func() { g.life.LogFailure(g.db.DropLoosePieces(g.life.Alive(), id)) })
-	pieces, err := g.db.StorePieces(req.ctx, id, req.Request.Body)
+	pieces, err := g.db.StorePieces(req.ctx, id, req.Request.Body, req.Lease.PaceStoring)
 	if err != nil {
 		return nextAction{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/ledger"
 )
 
@@ -32,6 +33,9 @@ func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, 
 	}
 	reply := Reply{Call: rec}
 	if rec.State == call.Succeeded || rec.State == call.Failed {
+		if err := share.TakeToLoad(ctx, rec.AnswerSize); err != nil {
+			return Reply{}, err
+		}
 		err = g.db.Update(ctx, func(tx *change.Tx) error {
 			if reply.Call = tx.Call(id); reply.Call == nil {
 				return refusal.NoSuchCall

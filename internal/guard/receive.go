@@ -13,6 +13,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 )
 
 // This file is the HTTP side of step 5. Most answers are read whole, recorded,
@@ -35,7 +36,7 @@ func (a *attempt) sendHTTP(ctx context.Context) *sendResult {
 	defer response.Body.Close()
 	in := &arrival{attempt: a, response: response, announced: response.Trailer.Clone()}
 	digest := a.guard.db.Digests.BeginAnswer()
-	in.read(digest)
+	in.read(ctx, digest)
 
 	var result *sendResult
 	if sum := a.guard.db.Digests.EndAnswer(digest); in.whole() {
@@ -71,7 +72,7 @@ type arrival struct {
 func (in *arrival) whole() bool { return in.endErr == io.EOF } //nolint:errorlint // a wrapped EOF is an answer that broke off
 
 // read reads the body to its end, and keeps it unless it is over the limit.
-func (in *arrival) read(digest io.Writer) {
+func (in *arrival) read(ctx context.Context, digest io.Writer) {
 	response, limits := in.response, in.attempt.setup.Config.Limits
 	limit := int64(limits.Answer)
 	if in.attempt.readsAnswer() {
@@ -83,6 +84,9 @@ func (in *arrival) read(digest io.Writer) {
 		in.beginStream()
 	case length < 0:
 		defer time.AfterFunc(gatherFor, in.beginStream).Stop()
+	}
+	if length <= limit {
+		share.Meter(ctx, response, limit)
 	}
 	if length >= 0 {
 		size = min(size, length+1)

@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"toolgate/config"
 	"toolgate/internal/active"
@@ -12,6 +13,7 @@ import (
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/rules"
 )
 
@@ -47,6 +49,8 @@ type snapshotTarget struct {
 	setup *active.Setup
 	change.Matched
 	host string
+	// lease is nil unless a request is waiting.
+	lease *share.Lease
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
 }
@@ -65,7 +69,7 @@ func (tx *writeTx) requireSnapshot(rec *call.Call, matched change.Matched, host 
 	case !tx.snapshot.fetched:
 		target := &snapshotTarget{setup: tx.Setup, Matched: matched, host: host}
 		if tx.req != nil {
-			target.envelope = tx.req.MCP
+			target.envelope, target.lease = tx.req.MCP, tx.req.Lease
 		}
 		return nextAction{needSnapshot: target}, false
 	case tx.snapshot.turnedAway != nil && tx.req != nil && matched.Tool.Handling.Mode != config.Shadow:
@@ -113,7 +117,7 @@ func (g *Guard) readBefore(target *snapshotTarget, snap *snapshot) {
 	if req == nil || err != nil {
 		return
 	}
-	answer, err := target.setup.FetchRead(g.life.Alive(), target.Scope.Caller, req, target.host)
+	answer, err := target.setup.FetchRead(target.lease.Metering(g.life.Alive(), time.Time{}), target.Scope.Caller, req, target.host)
 	if err != nil {
 		answer, _ = mcp.Refusal(err, target.envelope)
 	}

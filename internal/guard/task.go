@@ -85,7 +85,7 @@ func isUnderWay(rec *call.Call) bool {
 
 // CollectMCP is OwnCall with no wait. It also has the answer, if any, that left a call unknown.
 func (g *Guard) CollectMCP(ctx context.Context, in *Incoming, id call.ID) (Reply, error) {
-	reply, err := g.OwnCall(ctx, in.Caller, id, 0)
+	reply, err := g.OwnCall(in.Lease.Metering(ctx, time.Time{}), in.Caller, id, 0)
 	if err != nil || reply.Call.State != call.Unknown {
 		return reply, err
 	}
@@ -160,7 +160,7 @@ func (g *Guard) sendForTask(ctx context.Context, poll *Incoming, rec *call.Call)
 	if body == nil {
 		return g.replyWithError(cmp.Or(err, error(refusal.NoSuchCall)))
 	}
-	req := &liveRequest{Incoming: new(*poll), ctx: ctx, arrived: time.Now(), setup: g.db.Setup(), ownCall: rec.ID}
+	req := &liveRequest{Incoming: new(*poll), ctx: ctx, arrived: time.Now(), setup: g.db.Setup(), ownCall: rec.ID, unparsedSize: poll.Lease.Held()}
 	if instead := g.findRoots(req); instead != nil {
 		return *instead
 	}

@@ -114,27 +114,32 @@ type writeTx struct {
 // A transaction must not wait on the network, so that is fetched here, and the step runs again.
 func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
 	for {
-		err = req.inTurn(func() (err error) {
-			if next, err = g.commitOnce(ctx, req, snap, storedAhead{}, step); err == nil && next.needPieces {
-				next, err = g.commitWithPieces(req, snap, step)
-			}
-			return err
-		})
+		if next, err = g.commitOnce(ctx, req, snap, storedAhead{}, step); err == nil && next.needPieces {
+			next, err = g.commitWithPieces(req, snap, step)
+		}
 		if err != nil || next.needSnapshot == nil {
 			return next, err
 		}
 		if snap = g.fetchSnapshot(next.needSnapshot); req != nil {
-			req.countParsed(snap.before.Size())
+			req.large = req.large || snap.before.Size() > largeRequest
 		}
 	}
 }
 
 func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot, ahead storedAhead, step func(*writeTx) nextAction) (next nextAction, err error) {
+	if req != nil {
+		defer req.Lease.EndTurn()
+		if err := req.keepTurnIfLarge(); err != nil {
+			return nextAction{}, err
+		}
+	}
 	var stored int64
 	over, err := dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
 		write := &writeTx{Tx: tx, guard: g, req: req, snapshot: snap, ahead: ahead}
 		next = step(write)
-		stored = write.stored
+		if stored = write.stored; req != nil && req.large {
+			req.Lease.EndWork()
+		}
 		if rec := next.reply.Call; rec != nil {
 			next.reply.Saga = tx.SagaState(rec)
 		}
@@ -342,7 +347,7 @@ func (tx *writeTx) claim(rec *call.Call, matched change.Matched, body *records.B
 // passes first, the watchdog records the call as unknown and answers the agent,
 // while Send listens a little longer for a late answer.
 func (a *attempt) Send(ctx context.Context) *sendResult {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(a.lease.Metering(ctx, a.rec.Send.Deadline))
 	defer cancel()
 	a.watchdog = startWatchdog(ctx, cancel, a)
 	defer a.watchdog.stop()

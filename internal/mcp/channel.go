@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"toolgate/internal/share"
 	"toolgate/internal/upstream"
 )
 
@@ -106,6 +107,7 @@ func (c *channel) ask(ctx context.Context, request JSON) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	share.Meter(ctx, response, maxMessage)
 	r, id := &reply{status: response.StatusCode, header: response.Header}, request.Get("id")
 	if isStream(response) {
 		later := c.with(nil)

@@ -37,22 +37,25 @@ type listeners struct {
 	all []*listener
 }
 
-func listen(cfg *config.Config, log zerolog.Logger) (ls listeners, err error) {
-	open := func(address string, files *config.ListenerTLS) *listener {
+// listen opens the listeners, none of which accepts yet. Current is asked only once they do.
+func listen(cfg *config.Config, current func() *config.Config, log zerolog.Logger) (ls listeners, err error) {
+	agents := share.NewIdle(func() int64 { return int64(current().Limits.Memory) }).Watch
+	open := func(address string, files *config.ListenerTLS, watch func(*net.TCPListener) net.Listener) *listener {
 		if err != nil {
 			return nil
 		}
 		var l *listener
-		if l, err = newListener(address, files, log); err == nil {
+		if l, err = newListener(address, files, watch, log); err == nil {
 			ls.all = append(ls.all, l)
 		}
 		return l
 	}
-	ls.main, ls.admin = open(cfg.Listen, cfg.TLS), open(cfg.Admin.Listen, cfg.Admin.TLS)
+	ls.main = open(cfg.Listen, cfg.TLS, agents)
+	ls.admin = open(cfg.Admin.Listen, cfg.Admin.TLS, func(l *net.TCPListener) net.Listener { return l })
 	ls.own = map[string]*listener{}
 	for _, up := range cfg.Upstreams {
 		if up.Listen != "" && ls.own[up.Listen] == nil {
-			ls.own[up.Listen] = open(up.Listen, cfg.TLS)
+			ls.own[up.Listen] = open(up.Listen, cfg.TLS, agents)
 		}
 	}
 	if err != nil {
@@ -61,7 +64,7 @@ func listen(cfg *config.Config, log zerolog.Logger) (ls listeners, err error) {
 	return ls, err
 }
 
-func newListener(address string, files *config.ListenerTLS, log zerolog.Logger) (*listener, error) {
+func newListener(address string, files *config.ListenerTLS, watch func(*net.TCPListener) net.Listener, log zerolog.Logger) (*listener, error) {
 	var secure *tls.Config
 	if files != nil {
 		certificate, err := newCertificate(*files, log)
@@ -74,6 +77,7 @@ func newListener(address string, files *config.ListenerTLS, log zerolog.Logger) 
 	if err != nil {
 		return nil, err
 	}
+	socket = watch(socket.(*net.TCPListener))
 	reachable := *socket.Addr().(*net.TCPAddr)
 	if reachable.IP.IsUnspecified() {
 		reachable.IP = net.IPv4(127, 0, 0, 1)
@@ -84,16 +88,12 @@ func newListener(address string, files *config.ListenerTLS, log zerolog.Logger) 
 	return &listener{Listener: socket, url: "http://" + reachable.String()}, nil
 }
 
-func (ls listeners) serve(current func() *config.Config, log zerolog.Logger, admin http.Handler, agents func(listen string) http.Handler) {
-	cfg, idle := current(), share.NewIdle(func() int64 { return int64(current().Limits.Memory) })
+func (ls listeners) serve(cfg *config.Config, log zerolog.Logger, admin http.Handler, agents func(listen string) http.Handler) {
 	start := func(l *listener, handler http.Handler) {
 		// No server-wide deadline on writing: it would cut streams and holds short.
 		l.server = &http.Server{
 			Handler: handler, ReadHeaderTimeout: cfg.Limits.HeaderTimeout, IdleTimeout: idleTimeout,
-			MaxHeaderBytes: maxHeaders, DisableGeneralOptionsHandler: true, ErrorLog: stdlog.New(warnings{log}, "", 0),
-		}
-		if l != ls.admin {
-			idle.Watch(l.server)
+			ConnContext: share.WithConnection, MaxHeaderBytes: maxHeaders, DisableGeneralOptionsHandler: true, ErrorLog: stdlog.New(warnings{log}, "", 0),
 		}
 		go func() {
 			if err := l.server.Serve(l); !errors.Is(err, http.ErrServerClosed) {

@@ -59,7 +59,7 @@ type Server struct {
 func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Logger) (_ *Server, err error) {
 	cfg := settings.Config
 	srv := &Server{log: log}
-	if srv.listeners, err = listen(cfg, log); err != nil {
+	if srv.listeners, err = listen(cfg, srv.Config, log); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -88,7 +88,7 @@ func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Lo
 		Queries: console.New(core.DB, core.Life), Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: srv.health,
 		Draining: core.Life.Draining(), URL: srv.AdminURL(), Log: log,
 	})
-	srv.listeners.serve(srv.Config, log, withMetrics(metrics.Handler(), srv.console), func(listen string) http.Handler {
+	srv.listeners.serve(cfg, log, withMetrics(metrics.Handler(), srv.console), func(listen string) http.Handler {
 		return srv.tracer.Wrap(agents.Handler(listen))
 	})
 	return srv, nil

@@ -58,7 +58,7 @@ func (l *Lease) AwaitRoomToRead(ctx context.Context, size int64) (arrived func()
 	m, c := l.memory, l.caller
 	err = l.awaitRoom(ctx, time.Now(), func() bool {
 		// The part of those that has come is counted twice, which leaves room to parse them.
-		fits := l.fitsShare(c.announced+size) || c.announced == 0 && l.isAlone()
+		fits := l.fitsShare(c.announced+size) || c.announced == 0 && l.mayGoBeyond()
 		if fits {
 			c.announced += size
 		}

@@ -3,6 +3,7 @@
 package share
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -14,6 +15,12 @@ const (
 	// requestCost is about what an open request takes before it has a body: its
 	// connection's buffers, and the stacks of its goroutines.
 	requestCost = 32 << 10
+	// ordinaryHead is how much of a request's line and headers is part of that.
+	ordinaryHead = 4 << 10
+	// smallRequest is what a request may hold and still use the last part of its caller's share.
+	smallRequest = 256 << 10
+	// maxBeyond is how many requests, each of another caller, may be beyond their shares at once.
+	maxBeyond = 2
 	// freeRequests are not charged that, so that a small limit still lets many run at once.
 	freeRequests = 256
 )
@@ -25,13 +32,16 @@ var errNoMemory = refusal.New(refusal.Overloaded, "This caller's open requests h
 
 // Memory shares out the memory that requests hold. A caller may take more only while
 // as much as it then holds stays free. So one alone gets half, a second a quarter, and
-// there is always some left for the next. The zero Memory is ready for concurrent use.
+// there is always some left for the next. One request at a time may go beyond its caller's
+// share, so that the largest can run under any limit, and requests that have each taken
+// part of what they need cannot all wait for each other. The zero Memory is ready for concurrent use.
 type Memory struct {
 	mu      sync.Mutex
 	callers map[string]*caller
 	// total is the sum of the callers' counted.
 	total int64
-	open  int
+	// open counts the leases, and beyond those that are beyond their shares.
+	open, beyond int
 	// latest are the last two callers to have sent a request.
 	latest [2]arrival
 }
@@ -42,28 +52,31 @@ type caller struct {
 	// users counts its leases, and its turns that are resting.
 	users int
 	held  int64
-	// counted is held, up to half of the limit. What one large request takes beyond that shuts nobody else out.
+	// beyond is its one request, if any, that has gone beyond its share.
+	beyond *Lease
+	// counted is what the other callers must leave room for: held, without that request.
 	counted int64
 	// freedAt is when it last gave back more than a small request holds.
 	freedAt time.Time
 	// announced is what its large bodies, on their way in, have said that they will take.
 	announced int64
 	turns     chan struct{}
-	// readBy is when what it has sent of large bodies would have arrived at readRate.
-	readBy time.Time
-	bodies map[string]*sharedBody
+	// pacedUntil is when the large bodies that it has been let to move would be through.
+	pacedUntil time.Time
+	bodies     map[string]*sharedBody
 }
 
-// Lease is what one request holds. Its methods are for one goroutine at a time.
+// Lease is what one request holds. Only one goroutine may take and end its turns.
 type Lease struct {
-	memory *Memory
-	caller *caller
-	limit  int64
-	held   int64
+	memory   *Memory
+	caller   *caller
+	limit    int64
+	held     int64
+	released bool
 
-	// turnBegan is zero unless it is the request's turn.
-	turnBegan time.Time
-	shared    *sharedBody
+	// turnBegan is zero unless it is the request's turn. WorkEnded is set once it only waits.
+	turnBegan, workEnded time.Time
+	shared               *sharedBody
 	// outlivedBy is closed when work that the request began is over.
 	outlivedBy <-chan struct{}
 }
@@ -71,7 +84,6 @@ type Lease struct {
 // Open begins a request whose line and headers have this size. Limit is for all
 // callers together. The error is a refusal. Close must follow unless there is one.
 func (m *Memory) Open(callerID string, headSize, limit int64) (*Lease, error) {
-	const ordinaryHead = 4 << 10
 	m.mu.Lock()
 	c := m.callers[callerID]
 	if c == nil {
@@ -87,12 +99,15 @@ func (m *Memory) Open(callerID string, headSize, limit int64) (*Lease, error) {
 	if m.open++; m.open > freeRequests {
 		cost += max(requestCost, limit/maxConnections())
 	}
-	m.mu.Unlock()
-
 	l := &Lease{memory: m, caller: c, limit: limit}
-	if err := l.Take(cost); err != nil {
+	admitted := cost == 0 || l.fitsShare(cost)
+	if admitted {
+		l.add(cost)
+	}
+	m.mu.Unlock()
+	if !admitted {
 		l.Close()
-		return nil, err
+		return nil, errNoMemory
 	}
 	return l, nil
 }
@@ -101,11 +116,17 @@ func (m *Memory) Open(callerID string, headSize, limit int64) (*Lease, error) {
 func (l *Lease) Take(size int64) error {
 	l.memory.mu.Lock()
 	defer l.memory.mu.Unlock()
-	if size > 0 && !l.fits(size) {
+	if !l.tryAdd(size) {
 		return errNoMemory
 	}
-	l.add(size)
 	return nil
+}
+
+// Held is what the request holds now.
+func (l *Lease) Held() int64 {
+	l.memory.mu.Lock()
+	defer l.memory.mu.Unlock()
+	return l.held
 }
 
 // Count is Take for memory that is in use already, or with a negative size, no longer is.
@@ -116,50 +137,86 @@ func (l *Lease) Count(size int64) {
 	l.add(size)
 }
 
-// awaitRoom waits until hasRoom, which is called with the lock held, returns true. It gives up
-// soon, unless the caller's other large requests keep ending. Began is when the request began to wait.
-func (l *Lease) awaitRoom(ctx context.Context, began time.Time, hasRoom func() bool) error {
-	const pollEvery, patience = 10 * time.Millisecond, time.Second
-	for ; ctx.Err() == nil; time.Sleep(pollEvery) {
+// await polls until ready, which is called with the lock held, returns true. It returns
+// false once ctx has ended, or giveUp returns true for when the caller last freed memory.
+func (l *Lease) await(ctx context.Context, ready func() bool, giveUp func(freedAt time.Time) bool) bool {
+	const pollEvery = 10 * time.Millisecond
+	for ; ; time.Sleep(pollEvery) {
 		l.memory.mu.Lock()
-		found, freedAt := hasRoom(), l.caller.freedAt
+		found, freedAt := ready(), l.caller.freedAt
 		l.memory.mu.Unlock()
-		if found {
-			return nil
-		}
-		if waited := time.Since(began); waited > longestWait || min(waited, time.Since(freedAt)) > patience {
-			return errNoMemory
+		if found || ctx.Err() != nil || giveUp(freedAt) {
+			return found
 		}
 	}
-	return ctx.Err()
 }
 
-func (l *Lease) fits(size int64) bool { return l.fitsShare(size) || l.isAlone() }
+// awaitRoom is await for a request that can still be refused, and has waited since began.
+// It gives up soon, unless the caller's other large requests keep ending.
+func (l *Lease) awaitRoom(ctx context.Context, began time.Time, hasRoom func() bool) error {
+	const patience = time.Second
+	if l.await(ctx, hasRoom, func(freedAt time.Time) bool {
+		return time.Since(began) > longestWait || min(time.Since(began), time.Since(freedAt)) > patience
+	}) {
+		return nil
+	}
+	return cmp.Or(ctx.Err(), error(errNoMemory))
+}
 
+// tryAdd, and the functions after it up to recount, need the lock.
+func (l *Lease) tryAdd(size int64) bool {
+	fits := size <= 0 || l.fitsShare(size) || l.mayGoBeyond()
+	if fits {
+		l.add(size)
+	}
+	return fits
+}
+
+// fitsShare reports whether the request may hold size more. Large requests leave
+// the last of a share to small ones, so that an agent's uploads do not stop its other calls.
 func (l *Lease) fitsShare(size int64) bool {
-	held := l.caller.held + size
-	return held <= l.limit-l.heldByOthers()-held
+	held, others := l.caller.counted+size, l.memory.total-l.caller.counted
+	if l.held+size > smallRequest {
+		held += l.limit / 32
+	}
+	return held <= l.limit-others-held
 }
 
-// isAlone reports whether the request may go beyond its share, as the largest must be
-// able to under any limit: its caller holds little else, and the others less than half.
-func (l *Lease) isAlone() bool {
-	return l.caller.held-l.held <= l.limit/16 && l.heldByOthers() < l.limit/2
+func (l *Lease) mayGoBeyond() bool {
+	return l.caller.beyond == l || l.caller.beyond == nil && l.memory.beyond < maxBeyond
 }
-
-func (l *Lease) heldByOthers() int64 { return l.memory.total - l.caller.counted }
 
 func (l *Lease) add(size int64) {
+	if l.released {
+		return // by work that has outlasted the request
+	}
 	l.held += size
 	l.addToCaller(size)
 }
 
+// addToCaller also works out whether the request is now beyond its share.
 func (l *Lease) addToCaller(size int64) {
-	c := l.caller
+	m, c := l.memory, l.caller
 	if c.held += size; size < -2*requestCost {
 		c.freedAt = time.Now()
 	}
-	counted := min(c.held, l.limit/2)
+	wasBeyond := c.beyond == l
+	if wasBeyond {
+		c.beyond, m.beyond = nil, m.beyond-1
+	}
+	l.recount()
+	if (size > 0 || wasBeyond && l.held > smallRequest) && !l.fitsShare(0) && l.mayGoBeyond() {
+		c.beyond, m.beyond = l, m.beyond+1
+		l.recount()
+	}
+}
+
+func (l *Lease) recount() {
+	c := l.caller
+	counted := c.held
+	if c.beyond != nil {
+		counted -= c.beyond.held
+	}
 	l.memory.total, c.counted = l.memory.total+counted-c.counted, counted
 }
 
@@ -190,6 +247,7 @@ func (l *Lease) release() {
 	defer m.mu.Unlock()
 	l.leaveBody()
 	l.add(-l.held)
+	l.released = true
 	m.open--
 	m.leave(l.caller)
 }

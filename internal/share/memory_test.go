@@ -112,7 +112,7 @@ func TestACallerWaitsOnlyForItsOwnTurnsAndMemory(t *testing.T) {
 		try := func(l *Lease, want error, wantWait time.Duration) {
 			t.Helper()
 			began := time.Now()
-			if err := l.TakeTurnToParse(t.Context()); !errors.Is(err, want) || time.Since(began).Truncate(time.Second) != wantWait {
+			if err := l.TakeTurnToParse(t.Context(), false); !errors.Is(err, want) || time.Since(began).Truncate(time.Second) != wantWait {
 				t.Fatalf("got %v after %s, want %v after %s", err, time.Since(began), want, wantWait)
 			}
 		}

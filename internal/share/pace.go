@@ -14,8 +14,8 @@ const (
 	// A turn of longTurn or more is followed by a rest of restRatio times its length.
 	longTurn, longestRest = 5 * time.Millisecond, 5 * time.Second
 	restRatio             = 4
-	// readRate is how many bytes of large bodies a caller may send in a second.
-	readRate = 100 << 20
+	// How many bytes of large bodies a caller may send, and have stored, in a second.
+	readRate, storeRate = 200 << 20, 50 << 20
 )
 
 // keepIfOthersAreActive reports whether another caller has lately sent a request. If so, m.leave must follow.
@@ -46,15 +46,20 @@ func (m *Memory) noteArrival(callerID string) {
 	m.latest[0] = arrival{callerID, time.Now()}
 }
 
-// PaceReading is called with each part of a large body. While other callers are
-// active, it keeps all such bodies of one caller to readRate together.
-func (l *Lease) PaceReading(size int) {
+// PaceReading is called with each part of a large body that has arrived.
+func (l *Lease) PaceReading(size int) { l.pace(time.Duration(size) * time.Second / readRate) }
+
+// PaceStoring is called with each piece of a large body that is to be stored.
+func (l *Lease) PaceStoring(size int) { l.pace(time.Duration(size) * time.Second / storeRate) }
+
+// pace lets all of a caller's requests together do no more than one slot's work in each slot.
+func (l *Lease) pace(slot time.Duration) {
 	m, c := l.memory, l.caller
 	m.mu.Lock()
 	var pause time.Duration
 	if m.othersAreActive(c) {
-		pause = max(time.Until(c.readBy), 0) + time.Duration(size)*time.Second/readRate
-		c.readBy = time.Now().Add(pause)
+		pause = max(time.Until(c.pacedUntil), 0) + slot
+		c.pacedUntil = time.Now().Add(pause)
 	}
 	m.mu.Unlock()
 	if pause > time.Millisecond {

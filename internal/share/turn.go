@@ -40,20 +40,31 @@ func (l *Lease) TakeTurn(ctx context.Context) error {
 	return nil
 }
 
-// TakeTurnToParse is TakeTurn for work that will take memory, of which nobody knows
-// how much until it is done. It also waits for the caller to be within its share.
-func (l *Lease) TakeTurnToParse(ctx context.Context) error {
-	began := time.Now()
-	err := l.TakeTurn(ctx)
-	if err == nil {
-		err = l.awaitRoom(ctx, began, func() bool { return l.fits(0) })
-		l.turnBegan = time.Now() // waiting is not work
+// TakeTurnToParse is TakeTurn for work that will take memory, of which nobody knows how much
+// until it is done. It also waits for the caller to be within its share, and to have room
+// for a large request if this one may inflate. It does not keep the turn meanwhile.
+func (l *Lease) TakeTurnToParse(ctx context.Context, compressed bool) error {
+	var growth int64
+	if compressed {
+		growth = smallRequest + 1
 	}
-	if err != nil {
+	hasRoom := func() bool { return l.fitsShare(growth) || l.mayGoBeyond() }
+	for began := time.Now(); ; {
+		if err := l.TakeTurn(ctx); err != nil {
+			return err
+		}
+		if l.await(ctx, hasRoom, func(time.Time) bool { return true }) {
+			return nil
+		}
 		l.EndTurn()
+		if err := l.awaitRoom(ctx, began, hasRoom); err != nil {
+			return err
+		}
 	}
-	return err
 }
+
+// EndWork says that the rest of a turn is only waiting for the store, which earns no rest.
+func (l *Lease) EndWork() { l.workEnded = time.Now() }
 
 // EndTurn lets the caller's next request have its turn. It must come before any
 // wait on the network or on a person. It does nothing for a request that has no turn.
@@ -62,6 +73,9 @@ func (l *Lease) EndTurn() {
 		return
 	}
 	took, m, c := time.Since(l.turnBegan), l.memory, l.caller
+	if l.workEnded.After(l.turnBegan) {
+		took = l.workEnded.Sub(l.turnBegan)
+	}
 	l.turnBegan = time.Time{}
 	if took < longTurn || !m.keepIfOthersAreActive(c) {
 		<-c.turns
