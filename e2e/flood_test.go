@@ -8,12 +8,15 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 	"toolgate/ledger"
@@ -127,7 +130,7 @@ func TestInflatedBodiesInFlightAreCounted(t *testing.T) {
 		return g.Go(pay, bomb, "Gateway-Token", "flood-token", "Content-Encoding", "gzip")
 	}
 	var sending []func() gatetest.Answer
-	for i := range 4 { // the fourth takes it past half of the memory
+	for i := range 5 { // the fourth goes beyond the share, and the fifth fills it
 		sending = append(sending, send())
 		awaitHits(t, up, "POST", i+1)
 	}
@@ -137,7 +140,7 @@ func TestInflatedBodiesInFlightAreCounted(t *testing.T) {
 	for _, answer := range sending {
 		answer().Want(201)
 	}
-	up.WantHits(t, "", 5)
+	up.WantHits(t, "", 6)
 }
 
 // dial opens connections that each send some text, and counts those that the gateway answers or closes.
@@ -175,4 +178,53 @@ func TestConnectionsThatSendNothingTakeOnlyAShare(t *testing.T) {
 			payAs(g, "calm", padded(5, 1<<20)).Want(201)
 		})
 	}
+}
+
+// This one measures the process's heap, so it does not run in parallel.
+func TestLargeAnswersWaitForRoom(t *testing.T) {
+	const size, calls = 1 << 20, 40
+	answer := padded(1, size-100)
+	for name, line := range map[string]string{"of writes": pay, "of snapshots": "PUT /bank/item"} {
+		t.Run(name, func(t *testing.T) {
+			gate, open := context.WithCancel(t.Context())
+			defer open()
+			up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+				<-gate.Done()
+				if r.Method != http.MethodPut {
+					w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+					gatetest.JSON(w, 200, answer)
+				}
+			})
+			g := gatetest.Start(t, up, edited(shared, "tools:\n", "tools:\n  put: {match: PUT /item, before: GET /item}\n")+"limits: {memory: 16MiB}\n")
+			var answers []func() gatetest.Answer
+			for i := range calls {
+				answers = append(answers, g.Go(line, fmt.Sprintf(`{"amount":%d}`, i), "Gateway-Token", "flood-token"))
+			}
+			awaitHits(t, up, "", calls)
+
+			// While the store takes its time, all that has been read stays in memory.
+			before, slow := liveHeap(), time.Now().Add(2*time.Second)
+			g.Store.Break(func(*store.Change) storetest.Fault {
+				time.Sleep(time.Until(slow))
+				return storetest.None
+			})
+			open()
+			time.Sleep(time.Second)
+			if grown := liveHeap() - before; grown > 16<<20 {
+				t.Errorf("the heap grew by %d MiB", grown>>20)
+			}
+			for _, answer := range answers {
+				answer().Want(200)
+			}
+		})
+	}
+}
+
+func TestLargeUnfinishedHeadersAreCutOffAtOnce(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), shared+"limits: {memory: 64MiB, header_timeout: 5m}\n")
+	const opened, mostKept = 50, 10
+	ended := dial(t, g, opened, "POST /bank/pay HTTP/1.1\r\n"+strings.Repeat("a: b\r\n", 20_000))
+	gatetest.Eventually(t, "the surplus to be closed", func() bool { return ended.Load() >= opened-mostKept })
+	payAs(g, "calm", small, "X-Long", strings.Repeat("x", 50_000)).Want(201)
 }

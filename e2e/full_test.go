@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -141,6 +142,36 @@ func TestAStoreThatFillsDuringASendStillRecordsIt(t *testing.T) {
 			fill()
 			open()
 			answer().Want(201)
+		})
+	}
+}
+
+func TestAnswersThatThereIsNoRoomForAreDeliveredButNotKept(t *testing.T) {
+	t.Parallel()
+	for name, backend := range smallStores {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const calls = 30
+			gate, open := context.WithCancel(t.Context())
+			defer open()
+			up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.RawQuery == "large" {
+					<-gate.Done()
+					gatetest.JSON(w, 200, padded(1, 800_000))
+				}
+			})
+			g := gatetest.StartOn(t, backend(t), up, shared)
+			var answers []func() gatetest.Answer
+			for i := range calls {
+				answers = append(answers, g.Go(pay+"?large", small, "Gateway-Token", "flood-token", key, fmt.Sprint(i)))
+			}
+			awaitHits(t, up, "", calls)
+			open()
+			for _, answer := range answers {
+				equal(t, "the answer's size", len(answer().Want(200).Body), len(padded(1, 800_000)))
+			}
+			payAs(g, "calm", small).Want(200)
+			equal(t, "calls that succeeded", countEvents(g, ledger.CallSucceeded), calls+1)
 		})
 	}
 }

@@ -19,6 +19,8 @@ type Report struct {
 	// Answer is nil where there was no whole one, and AnswerDigest is then empty.
 	Answer       *request.Answer
 	AnswerDigest string
+	// NoRoomForBody says that the answer is kept without its body, as one that is too large is.
+	NoRoomForBody bool
 	// Delivered says that an agent is there to receive the result.
 	Delivered bool
 	// SentAs is nil where the process that made the attempt is gone.
@@ -51,7 +53,7 @@ func (tx *Tx) Resolve(rec *call.Call, resolution call.Resolution, cause call.Cau
 	rec.Resolution, rec.Dispute, rec.Probes = &resolution, "", 0
 	report := Report{Result: call.Result{Cause: cause}, Answer: answer}
 	if answer == nil {
-		tx.storeAnswer(rec, nil) // a 5xx that was stored earlier is not its result
+		tx.storeAnswer(rec, report) // a 5xx that was stored earlier is not its result
 	} else {
 		report.Status, report.AnswerDigest = answer.Status, tx.Digests.Answer(answer)
 	}
@@ -61,7 +63,7 @@ func (tx *Tx) Resolve(rec *call.Call, resolution call.Resolution, cause call.Cau
 func (tx *Tx) accept(rec *call.Call, next call.Next, report Report, reviewer string) {
 	rec.Status, rec.Uncollected = report.Status, !report.Delivered
 	if report.Answer != nil && next.Outcome != call.NotSent && rec.Dispute == "" {
-		tx.storeAnswer(rec, report.Answer)
+		tx.storeAnswer(rec, report)
 	}
 	details := ledger.Entry{Reviewer: reviewer, Status: report.Status, Answer: report.AnswerDigest}
 	if returnsToHold := next.State != next.Outcome; returnsToHold {
@@ -107,7 +109,7 @@ func (tx *Tx) scheduleRerun(rec *call.Call, report Report) {
 // dispute puts a call back before a person, with the late answer as evidence.
 func (tx *Tx) dispute(rec *call.Call, next call.Next, report Report) {
 	rec.Dispute, rec.Status = next.Outcome, report.Status
-	tx.storeAnswer(rec, report.Answer)
+	tx.storeAnswer(rec, report)
 	tx.Record(CallEntry(rec, ledger.Entry{Event: ledger.CallDisputed, Status: report.Status, Answer: report.AnswerDigest, Note: string(next.Outcome)}))
 	if next.State == call.Sending {
 		tx.Save(rec)
@@ -116,9 +118,13 @@ func (tx *Tx) dispute(rec *call.Call, next call.Next, report Report) {
 	tx.Move(rec, next.State, next.Cause, ledger.Entry{})
 }
 
-// storeAnswer deletes the call's answer if it is given nil.
-func (tx *Tx) storeAnswer(rec *call.Call, answer *request.Answer) {
-	kept := records.Storable(answer, int64(tx.Setup.Config.Limits.Answer))
+// storeAnswer deletes the call's answer if the report has none.
+func (tx *Tx) storeAnswer(rec *call.Call, report Report) {
+	limit := int64(tx.Setup.Config.Limits.Answer)
+	if report.NoRoomForBody {
+		limit = 0
+	}
+	kept := records.Storable(report.Answer, limit)
 	rec.AnswerSize = kept.Size()
 	records.Answers.Overwrite(tx.Tx, string(rec.ID), kept)
 }

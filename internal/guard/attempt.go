@@ -131,6 +131,28 @@ func (a *attempt) Unsent() *sendResult {
 	return a.result(call.NotSent, call.OwnerLost)
 }
 
+// findSpaceFor counts an answer against its agent's share of the store, or marks it as having
+// no room there. A small one is always kept. Call stored once the result has been committed.
+func (a *attempt) findSpaceFor(result *sendResult) (stored func()) {
+	const alwaysKept = 16 << 10
+	space, agent := a.guard.db.Space, a.rec.Caller.Name()
+	size := records.Storable(result.Answer, int64(a.setup.Config.Limits.Answer)).Size()
+	switch {
+	case result.NoRoomForBody:
+	case size <= alwaysKept:
+		space.Add(agent, size)
+	default:
+		if stored = space.Promise(a.guard.life.Alive(), agent, size); stored != nil {
+			if a.lease != nil {
+				a.lease.PaceStoring(int(size))
+			}
+			return stored
+		}
+		result.NoRoomForBody = true
+	}
+	return func() {}
+}
+
 // answerUnrecorded is for a result that the store would not take. The agent must
 // not hear a result that a crash could erase, so it is told that the outcome is
 // unknown. The store still has the call as sending, which blocks no retry under

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"context"
 	"time"
 
 	"toolgate/config"
@@ -44,18 +43,10 @@ const callOverhead = 2 << 10
 var errNoSpace = refusal.New(refusal.StoreUnavailable, "The gateway's store is nearly full, and has no more room for this agent's calls, so it did not act on this request. "+
 	"An earlier attempt may have run: send the same request, under the same key, again later, and tell a person.")
 
-// hasSpace reports whether a caller may store this much more.
-func (g *Guard) hasSpace(ctx context.Context, caller request.Caller, size int64) bool {
-	if g.db.Space.Allows(caller.Name(), size) {
-		return true
-	}
-	g.db.Space.Measure(ctx) // room may just have been made
-	return g.db.Space.Allows(caller.Name(), size)
-}
-
-// takeSpace is hasSpace, and has the space counted if the transaction commits.
+// takeSpace reports whether the request's agent may store this much more, and has
+// that counted if the transaction commits.
 func (tx *writeTx) takeSpace(size int64) bool {
-	allowed := tx.guard.hasSpace(tx.req.ctx, tx.req.Caller, size)
+	allowed := tx.guard.db.Space.Check(tx.req.ctx, tx.req.Caller.Name(), size)
 	if allowed {
 		tx.stored += size
 	}
@@ -71,6 +62,11 @@ type storedAhead struct {
 // commitWithPieces stores a request's large body, and runs its step again. That
 // need not create a call after all: an identical request may have come first.
 func (g *Guard) commitWithPieces(req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (nextAction, error) {
+	stored := g.db.Space.Promise(req.ctx, req.Caller.Name(), callOverhead+req.Request.Size()+snap.before.Size())
+	if stored == nil {
+		return refuse(nil, errNoSpace), nil
+	}
+	defer stored()
 	id := call.NewID()
 	// Nothing waits for this, as the store may be what has failed.
 	defer g.life.Continue(func() { g.life.LogFailure(g.db.DropLoosePieces(g.life.Alive(), id)) })

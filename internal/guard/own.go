@@ -122,7 +122,7 @@ func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id stri
 	}
 	var isNew bool
 	err := g.db.Update(ctx, func(tx *change.Tx) error {
-		if isNew = tx.Saga(id) == nil; isNew && !g.hasSpace(ctx, caller, callOverhead) {
+		if isNew = tx.Saga(id) == nil; isNew && !g.db.Space.Check(ctx, caller.Name(), callOverhead) {
 			return errNoSpace
 		}
 		saga := tx.OpenSaga(id, caller)

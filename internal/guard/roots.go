@@ -228,7 +228,7 @@ func (g *Guard) saveSession(ctx context.Context, caller request.Caller, id strin
 			session = *stored
 		}
 		edit(&session)
-		if growth = max(session.Size()-stored.Size(), 0); growth > 0 && !g.hasSpace(ctx, caller, growth) {
+		if growth = max(session.Size()-stored.Size(), 0); growth > 0 && !g.db.Space.Check(ctx, caller.Name(), growth) {
 			return errNoSpace
 		}
 		session.SweepAt = tx.Now.Add(2 * sessionKept)

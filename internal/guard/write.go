@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 
 	"toolgate/approvals"
 	"toolgate/internal/active"
@@ -11,6 +12,7 @@ import (
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
+	"toolgate/internal/store"
 	"toolgate/ledger"
 	"toolgate/rules"
 )
@@ -240,12 +242,12 @@ func (tx *writeTx) startCall() nextAction {
 		return nextAction{reply: reply}
 	}
 	body := tx.bodyToStore(&matched.Scope, decision)
-	// Pieces that have been stored have taken their space.
-	if body.Pieces == 0 && !tx.takeSpace(callOverhead+body.Size()) {
-		return refuse(nil, errNoSpace)
-	}
-	if body.Pieces == 0 && len(body.Request.Body) > records.PieceSize {
+	switch {
+	case body.Pieces > 0: // they have taken their space
+	case len(body.Request.Body) > records.PieceSize:
 		return nextAction{needPieces: true}
+	case !tx.takeSpace(callOverhead + body.Size()):
+		return refuse(nil, errNoSpace)
 	}
 	rec := tx.createCall(&matched.Scope, body, facts.Verdict.Effect, decision)
 	switch decision.Action {
@@ -364,10 +366,27 @@ func (a *attempt) Send(ctx context.Context) *sendResult {
 // reaches the agent before that commit, so what it has been told survives a crash.
 func (a *attempt) Record(result *sendResult) error {
 	result.Delivered = a.recipient.isListening()
-	var reply Reply
+	reply, err := a.commitResult(result)
+	if err != nil {
+		a.answerUnrecorded(result)
+		return err // dispatch calls Record again
+	}
+	if result.unblockRetries != nil {
+		result.unblockRetries()
+	}
+	a.readAfterWrite(reply.Call, result.Report)
+	a.answer(result, reply)
+	return nil
+}
+
+// commitResult keeps the body of the answer only if there is room for it. There is
+// always room for the outcome, so a store that has just filled up leaves no write unknown.
+func (a *attempt) commitResult(result *sendResult) (reply Reply, err error) {
+	stored := a.findSpaceFor(result)
+	defer stored()
 	// No context ends this commit: the write may have run, whoever has left.
-	err := a.guard.db.Optimistic(context.Background(), func(tx *change.Tx) error {
-		tx.UseReserve() // so that a store which has just filled up leaves no write unknown
+	err = a.guard.db.Optimistic(context.Background(), func(tx *change.Tx) error {
+		tx.UseReserve()
 		reply = Reply{Call: a.rec}
 		a.expectCallAsClaimed(tx)
 		if rec := tx.Call(a.rec.ID); rec != nil {
@@ -379,17 +398,11 @@ func (a *attempt) Record(result *sendResult) error {
 		}
 		return nil
 	})
-	if err != nil {
-		a.answerUnrecorded(result)
-		return err // dispatch calls Record again
+	if errors.Is(err, store.ErrFull) && !result.NoRoomForBody {
+		result.NoRoomForBody = true
+		return a.commitResult(result)
 	}
-	a.guard.db.Space.Add(a.rec.Caller.Name(), min(result.Answer.Size(), int64(a.setup.Config.Limits.Answer)))
-	if result.unblockRetries != nil {
-		result.unblockRetries()
-	}
-	a.readAfterWrite(reply.Call, result.Report)
-	a.answer(result, reply)
-	return nil
+	return reply, err
 }
 
 // Step 7: answer.

@@ -21,7 +21,7 @@ func open(t *testing.T, m *Memory, caller string) *Lease {
 	return l
 }
 
-// takeAll opens requests of one size until the caller is refused.
+// takeAll opens requests of one size until the caller is refused. The last may be beyond its share.
 func takeAll(t *testing.T, m *Memory, caller string, size int64) (taken int64) {
 	for open(t, m, caller).Take(size) == nil {
 		taken += size
@@ -31,7 +31,7 @@ func takeAll(t *testing.T, m *Memory, caller string, size int64) (taken int64) {
 
 func TestEachCallerLeavesAsMuchAsItTakes(t *testing.T) {
 	var m Memory
-	for i, want := range []int64{32, 16, 8, 4} {
+	for i, want := range []int64{31, 16, 7, 4} {
 		if got := takeAll(t, &m, fmt.Sprint(i), megabyte) / megabyte; got != want {
 			t.Errorf("caller %d got %d MiB, want %d", i, got, want)
 		}
@@ -43,8 +43,11 @@ func TestOneLargeRequestRunsAndShutsNobodyOut(t *testing.T) {
 	if err := errors.Join(open(t, &m, "large").Take(100*megabyte), open(t, &m, "other").Take(megabyte)); err != nil {
 		t.Fatal(err)
 	}
-	if open(t, &m, "large").Take(1) == nil || open(t, &m, "third").Take(100*megabyte) == nil {
-		t.Fatal("more was let in beside it")
+	if err := errors.Join(open(t, &m, "large").Take(megabyte), open(t, &m, "other").Take(100*megabyte)); err != nil {
+		t.Fatal(err)
+	}
+	if open(t, &m, "large").Take(100*megabyte) == nil || open(t, &m, "third").Take(100*megabyte) == nil {
+		t.Fatal("more was let in beside them")
 	}
 }
 
@@ -84,7 +87,7 @@ func TestAllThatIsTakenComesBack(t *testing.T) {
 	for _, l := range leases {
 		l.Close()
 	}
-	if m.total != 0 || m.open != 0 || len(m.callers) != 0 {
+	if m.total != 0 || m.open != 0 || m.beyond != 0 || len(m.callers) != 0 {
 		t.Fatalf("left: %d bytes, %d requests, %d callers", m.total, m.open, len(m.callers))
 	}
 }
@@ -93,15 +96,16 @@ func TestASendKeepsItsMemoryAfterItsRequestHasEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m Memory
 		l, over := open(t, &m, "a"), make(chan struct{})
-		l.Count(32 * megabyte)
+		l.Count(megabyte)
 		l.HoldUntil(over)
 		l.Close()
 		synctest.Wait()
-		during := takeAll(t, &m, "a", megabyte)
+		during := m.total
 		close(over)
 		synctest.Wait()
-		if after := takeAll(t, &m, "a", megabyte); during != 0 || after != 32*megabyte {
-			t.Fatalf("it could take %d during the send, and %d after it", during, after)
+		l.Count(megabyte) // as work that has outlasted it may
+		if during != megabyte || m.total != 0 {
+			t.Fatalf("%d were counted during the send, and %d after it", during, m.total)
 		}
 	})
 }
@@ -125,7 +129,8 @@ func TestACallerWaitsOnlyForItsOwnTurnsAndMemory(t *testing.T) {
 		try(next, errNoTurn, longestWait)
 		try(open(t, &m, "b"), nil, 0)
 
-		time.Sleep(activeFor) // so that no rest follows its turn
+		time.Sleep(activeFor)                 // so that no rest follows its turn
+		open(t, &m, "a").Count(40 * megabyte) // so that no other may go beyond the share
 		busy.Count(40 * megabyte)
 		busy.EndTurn()
 		try(next, errNoMemory, time.Second)

@@ -49,7 +49,7 @@ func (m *Memory) noteArrival(callerID string) {
 // PaceReading is called with each part of a large body that has arrived.
 func (l *Lease) PaceReading(size int) { l.pace(time.Duration(size) * time.Second / readRate) }
 
-// PaceStoring is called with each piece of a large body that is to be stored.
+// PaceStoring is called with each piece of a large body, and each large answer, that is to be stored.
 func (l *Lease) PaceStoring(size int) { l.pace(time.Duration(size) * time.Second / storeRate) }
 
 // pace lets all of a caller's requests together do no more than one slot's work in each slot.

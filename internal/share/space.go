@@ -8,42 +8,77 @@ import (
 	"toolgate/internal/store"
 )
 
-// spaceRatio is how many times the store's free room one agent may hold. Alone, it
-// is stopped when the store is nine tenths full, which is after the warning.
-const spaceRatio = 9
+// caution is how many times over an agent's bytes count until the store has been measured with them in it.
+const caution = 2
 
-// Space shares out the store. It is an estimate that one process keeps in memory,
-// since a stored count would make all of an agent's writes wait for one record.
-// It is safe for concurrent use.
+// Space shares out the last fifth of the store. Until that is reached anyone may store
+// anything. From then on an agent may add only as much as it leaves free, so one that floods
+// stops at nine tenths, and what the others had stored before does not count against them.
+//
+// It is an estimate that one process keeps in memory, since a stored count would make all
+// of an agent's writes wait for one record. It is safe for concurrent use.
 type Space struct {
 	room func(context.Context) (store.Room, error)
 
 	mu         sync.Mutex
 	measuredAt time.Time
 	// free is what was last measured, less an allowance for what has been added since.
-	free int64
-	// held is by agent. It has only what this process has stored.
-	held map[string]int64
+	free, lastFifth int64
+	// added has what each agent has stored since the store held base, and promised what it is about to.
+	added, promised   map[string]int64
+	base, allPromised int64
 }
 
 // NewSpace returns a Space that allows anything until Measure has been called.
 func NewSpace(room func(context.Context) (store.Room, error)) *Space {
-	return &Space{room: room, free: store.Unbounded, held: map[string]int64{}}
+	return &Space{room: room, free: store.Unbounded, base: store.Unbounded, added: map[string]int64{}, promised: map[string]int64{}}
 }
 
-// Allows reports whether an agent's share has room for size more bytes.
+// Allows reports whether an agent's share has room for size more bytes, by the figures at hand.
 func (s *Space) Allows(agent string, size int64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.held[agent]+size <= spaceRatio*(s.free-size)
+	return s.allows(agent, size)
+}
+
+func (s *Space) allows(agent string, size int64) bool {
+	left := s.free - s.allPromised - (caution-1)*s.promised[agent] - size
+	return left >= s.lastFifth || min(s.added[agent]+s.promised[agent]+size, s.lastFifth-left) <= left
+}
+
+// Check is Allows, but asks the store before it says no: room may just have been made.
+func (s *Space) Check(ctx context.Context, agent string, size int64) bool {
+	if s.Allows(agent, size) {
+		return true
+	}
+	s.Measure(ctx)
+	return s.Allows(agent, size)
 }
 
 // Add counts bytes that have been stored for an agent.
 func (s *Space) Add(agent string, size int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.held[agent] += size
-	s.free -= 2 * size // to be on the safe side of what the store adds to it, until that is measured
+	s.added[agent] += size
+	s.free -= caution * size
+}
+
+// Promise is Check and Add for something large, which must count while it is on its way
+// into the store. It returns nil if there is no room, or else a function to call once it is there.
+func (s *Space) Promise(ctx context.Context, agent string, size int64) (stored func()) {
+	s.Check(ctx, agent, size)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.allows(agent, size) {
+		return nil
+	}
+	s.promised[agent], s.allPromised = s.promised[agent]+size, s.allPromised+size
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.promised[agent], s.allPromised = s.promised[agent]-size, s.allPromised-size
+		s.added[agent], s.free, s.measuredAt = s.added[agent]+size, s.free-size, time.Time{}
+	}
 }
 
 // Measure asks the store for its own figures, unless it has only just been asked.
@@ -59,23 +94,26 @@ func (s *Space) Measure(ctx context.Context) {
 		return
 	}
 	if room, err := s.room(ctx); err == nil { // a store that fails here fails its commits too
-		s.correct(room.Used, room.Free)
+		s.correct(room)
 	}
 }
 
-// correct takes new figures. If the store holds less than the agents have added,
-// retention has been at work, and each is taken to have lost the same fraction.
-func (s *Space) correct(used, free int64) {
+// correct takes new figures. If the store has grown by less than the agents have
+// added, retention has been at work, and each is taken to have lost the same fraction.
+func (s *Space) correct(room store.Room) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free = free
-	var added int64
-	for _, held := range s.held {
-		added += held
+	s.free, s.lastFifth = room.Free, (room.Used+room.Free)/5
+	if s.base = min(s.base, room.Used); room.Free >= s.lastFifth {
+		s.base = room.Used + room.Free - s.lastFifth
 	}
-	if added > used {
-		for agent, held := range s.held {
-			s.held[agent] = int64(float64(held) * float64(used) / float64(added))
+	var all int64
+	for _, added := range s.added {
+		all += added
+	}
+	if grown := max(room.Used-s.base, 0); all > grown {
+		for agent, added := range s.added {
+			s.added[agent] = int64(float64(added) * float64(grown) / float64(all))
 		}
 	}
 }
