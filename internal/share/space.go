@@ -34,25 +34,37 @@ func NewSpace(room func(context.Context) (store.Room, error)) *Space {
 	return &Space{room: room, free: store.Unbounded, base: store.Unbounded, added: map[string]int64{}, promised: map[string]int64{}}
 }
 
-// Allows reports whether an agent's share has room for size more bytes, by the figures at hand.
+// Allows reports whether an agent's share has room for size more bytes, by the figures
+// at hand. It is for something so small that it may go ahead of what has been promised.
 func (s *Space) Allows(agent string, size int64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.allows(agent, size)
+	return s.fits(s.added[agent]+size, s.free-size)
 }
 
-func (s *Space) allows(agent string, size int64) bool {
-	left := s.free - s.allPromised - (caution-1)*s.promised[agent] - size
-	return left >= s.lastFifth || min(s.added[agent]+s.promised[agent]+size, s.lastFifth-left) <= left
+// fits reports whether an agent may have added this much, if that leaves so much free.
+func (s *Space) fits(added, left int64) bool {
+	return left >= s.lastFifth || min(added, s.lastFifth-left) <= left
 }
 
-// Check is Allows, but asks the store before it says no: room may just have been made.
+func (s *Space) fitsBesidePromises(agent string, size int64) bool {
+	own := s.promised[agent]
+	return s.fits(s.added[agent]+own+size, s.free-s.allPromised-(caution-1)*own-size)
+}
+
+// Check reports whether an agent may store size more bytes. It asks the store before it
+// says no, since room may just have been made.
 func (s *Space) Check(ctx context.Context, agent string, size int64) bool {
-	if s.Allows(agent, size) {
+	fits := func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.fitsBesidePromises(agent, size)
+	}
+	if fits() {
 		return true
 	}
 	s.Measure(ctx)
-	return s.Allows(agent, size)
+	return fits()
 }
 
 // Add counts bytes that have been stored for an agent.
@@ -69,7 +81,7 @@ func (s *Space) Promise(ctx context.Context, agent string, size int64) (stored f
 	s.Check(ctx, agent, size)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.allows(agent, size) {
+	if !s.fitsBesidePromises(agent, size) {
 		return nil
 	}
 	s.promised[agent], s.allPromised = s.promised[agent]+size, s.allPromised+size
