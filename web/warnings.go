@@ -1,11 +1,13 @@
 package web
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"toolgate/internal/disk"
 	"toolgate/internal/display"
 	"toolgate/internal/health"
 )
@@ -22,9 +24,16 @@ const causeRoom display.Room = 8 << 10
 
 func (c *Console) warnings(r request) (all []warning) {
 	if failure := c.Health.FailedReload(); failure != nil {
-		all = append(all, reloadWarning(failure, r.reviewer.MaySeeAll() == nil))
+		all = append(all, reloadWarning(failure, r))
 	}
-	if space, _ := c.Health.Space(r.Context()); space.NearlyFull { // the page is of use without it
+	switch space, err := c.Health.Space(r.Context()); { // the page is of use without it
+	case errors.Is(err, disk.ErrLost):
+		all = append(all, warning{
+			Title: "The database is lost or damaged.",
+			Text:  "Nothing more is recorded, so agents’ writes and your decisions are refused until it is restored and the gateway is restarted.",
+			Lines: causeLines(err.Error(), r),
+		})
+	case space.NearlyFull:
 		all = append(all, warning{Title: "The store is nearly full.", Text: fmt.Sprintf(
 			"It holds %s and has room for %s more. Once it is full, agents’ writes are refused. Give it more space, or lower “retention” in the config.",
 			humanize.IBytes(uint64(max(space.Used, 0))), humanize.IBytes(uint64(max(space.Free, 0))))})
@@ -32,26 +41,30 @@ func (c *Console) warnings(r request) (all []warning) {
 	return all
 }
 
-// reloadWarning leaves out the cause, which may name any tenant's agents and tools, unless withCause.
-func reloadWarning(failure *health.FailedReload, withCause bool) warning {
+func reloadWarning(failure *health.FailedReload, r request) warning {
 	w := warning{
 		Title: "The old policy is still in force.",
 		Text:  fmt.Sprintf("The config was not reloaded on %s, because %s.", failure.At.UTC().Format("2 Jan at 15:04:05 MST"), failure.Obstacle),
+		Lines: causeLines(failure.Cause, r),
 	}
 	if failure.Obstacle == health.StoreFailed {
 		w.Text += " The gateway keeps trying."
 	}
-	if !withCause {
-		return w
+	return w
+}
+
+// causeLines is empty for a reviewer of only some tenants, as a cause may name a path, or any tenant's agents and tools.
+func causeLines(cause string, r request) (lines []codeLine) {
+	if r.reviewer.MaySeeAll() != nil {
+		return nil
 	}
 	shown := display.Table{Room: causeRoom}
-	for line := range strings.Lines(failure.Cause) {
+	for line := range strings.Lines(cause) {
 		row := shown.Row(strings.TrimSuffix(line, "\n"))
 		if row == nil {
-			w.Lines = append(w.Lines, codeLine{Text: display.RestMark})
-			break
+			return append(lines, codeLine{Text: display.RestMark})
 		}
-		w.Lines = append(w.Lines, codeLine{Text: row[0]})
+		lines = append(lines, codeLine{Text: row[0]})
 	}
-	return w
+	return lines
 }

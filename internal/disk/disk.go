@@ -12,6 +12,9 @@ import (
 // Unlimited stands for a limit that there is not, or that the system does not tell.
 const Unlimited = 1 << 56
 
+// ErrLost is in the errors of a store whose file was taken away or damaged while in use.
+var ErrLost = errors.New("a file is lost")
+
 // Space is what a file system offers this process, in bytes.
 type Space struct {
 	Size, Free int64

@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -46,16 +45,4 @@ func stat(path string) (fs.FileInfo, int64, error) {
 		return nil, 0, err
 	}
 	return info, info.Size(), nil
-}
-
-// sameAs fails if the database or its WAL is no longer the file that was opened.
-// SQLite would go on writing to that, and the next start would not find the changes.
-func (f files) sameAs(opened files) error {
-	for i, name := range []string{f.path, f.path + walSuffix} {
-		if !os.SameFile(f.found[i], opened.found[i]) {
-			return fmt.Errorf("%s was deleted, moved or replaced while in use, so nothing more is recorded or sent. "+
-				"Stop the gateway, put the database back or restore a backup, and start it again", name)
-		}
-	}
-	return nil
 }

@@ -8,8 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"syscall"
 	"testing"
+
+	"github.com/dustin/go-humanize"
 
 	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
@@ -230,18 +233,23 @@ func TestALongReaderDoesNotWedgeASmallDisk(t *testing.T) {
 }
 
 func TestAStoreThatAnOlderVersionWedgedSaysWhatItNeeds(t *testing.T) {
-	folder := storetest.SmallDisk(t, 8<<20)
+	folder := storetest.SmallDisk(t, 32<<20)
 	n := newTenant(t, folder)
 	check(t, n.Close())
 	check(t, os.Remove(n.path+reserveSuffix))
-	old := outside(t, n.path, "INSERT INTO records VALUES (x'61', 1, zeroblob(3000000))")
+	old := outside(t, n.path, "PRAGMA wal_autocheckpoint = 0; INSERT INTO records VALUES (x'61', 1, zeroblob(13000000))")
 	filler := storetest.FillDisk(t, folder)
 	wantError(t, old.exec("PRAGMA wal_checkpoint"), "full")
 
 	n.Store = mustOpen(t, n.path)
 	remove := &store.Change{Deletes: []store.Key{"a"}}
-	wantError(t, n.commit(remove), "more to fold the WAL into the database")
-	check(t, os.Truncate(filler, 2<<20))
+	err := n.commit(remove)
+	wantError(t, err, "more to fold the WAL into the database")
+	needs, err := humanize.ParseBytes(regexp.MustCompile(`needs (.*) more`).FindStringSubmatch(err.Error())[1])
+	check(t, err)
+	_, filled, err := stat(filler)
+	check(t, err)
+	check(t, os.Truncate(filler, filled-int64(needs)))
 	check(t, n.commit(remove))
 	if n.add(1, 100_000) == 0 {
 		t.Error("it is still full")

@@ -17,16 +17,17 @@ var readPragmas = []string{"busy_timeout(5000)", "cache_size(-512)"}
 // transaction of its own, so no caller can keep the WAL from being reused.
 type reader struct {
 	path    string
+	lost    *loss
 	idle    chan *conn
 	closing sync.Once
 }
 
-func openReader(path string) (*reader, error) {
+func openReader(path string, lost *loss) (*reader, error) {
 	path, err := resolve(path)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{path: path, idle: make(chan *conn, readConnections)}
+	r := &reader{path: path, lost: lost, idle: make(chan *conn, readConnections)}
 	for range readConnections {
 		c, err := connect(dsn(path, "ro", readPragmas...))
 		if err == nil {
@@ -64,7 +65,9 @@ func (r *reader) with(ctx context.Context, read func(*conn) error) error {
 			return errors.New("the store is closed")
 		}
 		defer func() { r.idle <- c }()
-		return read(c)
+		err := read(c)
+		r.lost.noteDamage(r.path, err)
+		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -106,8 +106,10 @@ func (f files) full(s size, cause error) error {
 	case f.FileLimit < f.Free+s.total:
 		return fmt.Errorf("%w: %w, and the limit on a file's size is %s", store.ErrFull, cause, inBytes(f.FileLimit))
 	case short > 0: // as a version with no reserve file could leave it
-		return fmt.Errorf("%w: the disk needs %s more to fold the WAL into the database. "+
-			"Free that much, or run `gateway backup` to another disk and restore the copy", store.ErrFull, inBytes(short))
+		// A start and the files beside the database need some too. Whole MiB are not rounded down in print.
+		needs := (short + openBytes + f.leaveFree() + humanize.MiByte - 1) / humanize.MiByte
+		return fmt.Errorf("%w: the disk needs %d MiB more to fold the WAL into the database. "+
+			"Free that much, or run `gateway backup` to another disk and restore the copy", store.ErrFull, needs)
 	}
 	return fmt.Errorf("%w: %w, and the disk has %s free", store.ErrFull, cause, inBytes(f.Free))
 }
@@ -128,6 +130,9 @@ func (r *reader) Room(ctx context.Context) (store.Room, error) {
 	f, err := measure(r.path)
 	if err != nil {
 		return store.Room{}, err
+	}
+	if f.found[0] == nil {
+		return store.Room{}, lostError(r.path, gone)
 	}
 	return store.Room{Used: s.used, Free: min(max(f.limit(ordinary, s)-s.used, 0), store.Unbounded)}, nil
 }

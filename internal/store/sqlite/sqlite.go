@@ -29,7 +29,7 @@ func Open(path string) (store.Store, error) {
 
 // OpenReadOnly opens an existing file, which a running gateway may be writing.
 func OpenReadOnly(path string) (store.Store, error) {
-	r, err := openReader(path)
+	r, err := openReader(path, &loss{})
 	if err != nil {
 		return nil, fmt.Errorf("opening the store %s: %w", path, err)
 	}
@@ -59,8 +59,8 @@ func open(path string) (_ *readWrite, err error) {
 	if s.writer, err = openWriter(path); err != nil {
 		return nil, errors.Join(err, s.lock.Close())
 	}
-	if s.reader, err = openReader(path); err != nil {
-		return nil, errors.Join(err, s.close(), s.lock.Close())
+	if s.reader, err = openReader(path, s.writer.lost); err != nil {
+		return nil, errors.Join(err, s.close(func() error { return nil }), s.lock.Close())
 	}
 	return s, nil
 }
@@ -107,10 +107,7 @@ func resolve(path string) (string, error) {
 func (s *readWrite) Exclusive() bool { return true }
 
 func (s *readWrite) Close() (err error) {
-	s.closing.Do(func() {
-		// The writer goes last: it folds the WAL into the file as it closes.
-		err = errors.Join(s.reader.Close(), s.close(), s.lock.Close())
-	})
+	s.closing.Do(func() { err = errors.Join(s.close(s.reader.Close), s.lock.Close()) })
 	return err
 }
 

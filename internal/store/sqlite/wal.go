@@ -37,7 +37,7 @@ func bulkOf(change *store.Change) (bytes int64) {
 // fold copies the WAL into the database's file, at the reserve file's expense if the
 // disk is short. A fold that fails loses nothing, and is tried again after the next batch.
 func (w *writer) fold(mode foldMode) {
-	if w.lost != nil {
+	if w.look() != nil {
 		return
 	}
 	if w.bulk = 0; w.files.wal > w.files.walBytes() {
@@ -58,10 +58,14 @@ func (w *writer) fold(mode foldMode) {
 
 // foldIsDue reports whether the WAL has outgrown its working space, has filled half of it, or has bulkBytes of large values.
 func (w *writer) foldIsDue() bool {
-	var frames int64
+	return w.bulk >= bulkBytes || w.files.wal > w.files.walBytes() || w.frames()*pageBytes >= w.files.walBytes()/2
+}
+
+// frames is how many pages SQLite has in the WAL.
+func (w *writer) frames() (n int64) {
 	_ = w.conn.each("PRAGMA wal_checkpoint(NOOP)", func(r row) bool {
-		frames = r.int(1)
+		n = r.int(1)
 		return false
 	})
-	return w.bulk >= bulkBytes || w.files.wal > w.files.walBytes() || frames*pageBytes >= w.files.walBytes()/2
+	return n
 }

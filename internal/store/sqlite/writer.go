@@ -3,6 +3,8 @@ package sqlite
 import (
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 	"time"
 
 	"modernc.org/sqlite"
@@ -26,7 +28,10 @@ var writePragmas = []string{
 // writer applies all waiting changes in one transaction, with one sync.
 type writer struct {
 	group.Subscribers
-	queue   *group.Queue
+	queue *group.Queue
+	lost  *loss
+	// busy guards the rest.
+	busy    sync.Mutex
 	conn    *conn
 	log     logWriter
 	applied *recent
@@ -38,8 +43,9 @@ type writer struct {
 	size size
 	// bulk counts the bytes of large values since the last fold.
 	bulk int64
-	// lost is set for good once a file is no longer the one that was opened.
-	lost error
+	// file is for reading header. It outlasts the connections, as closing it drops their POSIX locks.
+	file   *os.File
+	header header
 	// nextWait is when a fold may next wait for readers.
 	nextWait time.Time
 }
@@ -54,7 +60,7 @@ func openWriter(path string) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{files: before, pending: map[store.Version]*store.Change{}}
+	w := &writer{lost: &loss{}, files: before, pending: map[store.Version]*store.Change{}}
 	w.files.release(openBytes - before.Free)
 	if err := checkWritable(path); err != nil {
 		return nil, err
@@ -68,9 +74,13 @@ func openWriter(path string) (*writer, error) {
 	if err == nil {
 		w.opened, err = measure(path)
 	}
+	if err == nil {
+		w.file, err = os.Open(path)
+	}
 	if err != nil {
 		return nil, errors.Join(err, w.conn.close())
 	}
+	w.header, _ = readHeader(w.file) // the first look reads it again, and reports it
 	w.files, w.log, w.applied = w.opened, logWriter{conn: w.conn}, newRecent()
 	w.tidy(before)
 	w.queue = group.NewQueue(w.commitBatch)
@@ -79,15 +89,20 @@ func openWriter(path string) (*writer, error) {
 
 func (w *writer) Commit(change *store.Change) error { return w.queue.Commit(change) }
 
-func (w *writer) close() error {
+// close also closes the readers, since the order matters: the last connection to close
+// folds the WAL into the file, unless it is a reader.
+func (w *writer) close(closeReaders func() error) error {
 	w.queue.Close()
 	w.applied.stop()
+	w.busy.Lock() // for good
+	defer w.file.Close()
 	if w.look() != nil {
-		return w.conn.close()
+		return errors.Join(w.conn.close(), closeReaders())
 	}
+	err := closeReaders()
 	before := w.files
 	w.fold(passive)
-	err := w.conn.close()
+	err = errors.Join(err, w.conn.close())
 	// Closing has deleted the side files, whose space the next start needs.
 	if after, err := measure(before.path); err == nil {
 		after.refill(w.size, before)
@@ -95,30 +110,12 @@ func (w *writer) close() error {
 	return err
 }
 
-// look measures the files. It fails if they cannot take a commit.
-func (w *writer) look() error {
-	if w.lost != nil {
-		return w.lost
-	}
-	now, err := measure(w.opened.path)
-	if err != nil {
-		return err
-	}
-	if w.lost = now.sameAs(w.opened); w.lost != nil {
-		// Whichever file is gone, this leaves the database that was opened complete.
-		_ = w.conn.exec("PRAGMA wal_checkpoint(FULL)")
-		return w.lost
-	}
-	w.files = now
-	return nil
-}
-
 // tidy keeps the WAL and the reserve file at their proper sizes.
 func (w *writer) tidy(before files) {
 	if w.foldIsDue() {
 		w.fold(passive)
 	}
-	if w.lost == nil {
+	if w.lost.err() == nil {
 		w.files.refill(w.size, before)
 	}
 }
@@ -143,6 +140,8 @@ func (w *writer) commitBatch(batch []*group.Commit) {
 // commit applies a batch. If the WAL cannot take it, it makes room and tries again:
 // first by reusing the WAL, and then with more and more of the reserve file's space.
 func (w *writer) commit(batch []*group.Commit) error {
+	w.busy.Lock()
+	defer w.busy.Unlock()
 	if err := w.look(); err != nil {
 		return refused(err)
 	}
@@ -173,6 +172,7 @@ func (w *writer) transact(batch []*group.Commit) error {
 		committing = err == nil
 		return err
 	})
+	w.lost.noteDamage(w.opened.path, err)
 	if err != nil && (!committing || notWritten(err)) {
 		return refused(err)
 	} else if err != nil {
@@ -180,7 +180,7 @@ func (w *writer) transact(batch []*group.Commit) error {
 	}
 	w.size = after
 	// If a file has gone since the last look, the batch may or may not be in what is left.
-	if err := w.look(); err != nil && w.lost != nil {
+	if err := w.look(); err != nil && w.lost.err() != nil {
 		return err
 	}
 	for id, change := range w.pending {
