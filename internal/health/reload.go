@@ -55,7 +55,11 @@ func (m *Monitor) announce(ctx context.Context, failure *FailedReload) {
 		return nil
 	}
 	for m.db.Records.Update(ctx, queue) != nil {
-		if !pause(ctx) || m.FailedReload() != failure {
+		select {
+		case <-ctx.Done():
+		case <-time.After(lookEvery):
+		}
+		if ctx.Err() != nil || m.FailedReload() != failure {
 			return
 		}
 	}

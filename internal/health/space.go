@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"toolgate/internal/schedule"
 	"toolgate/internal/store"
 )
 
@@ -23,33 +24,22 @@ func (m *Monitor) Space(ctx context.Context) (Space, error) {
 	return Space{Room: room, NearlyFull: room.Free < max(room.Used/4, int64(m.db.Config().Limits.Body))}, nil
 }
 
-// watchSpace logs when the store becomes nearly full, and when it no longer is.
-func (m *Monitor) watchSpace(ctx context.Context) {
-	for was := false; ; {
-		// A store that cannot be measured is logged by whatever needs it.
-		if space, err := m.Space(ctx); err == nil && space.NearlyFull != was {
-			log := m.life.Log.With().Int64("used", space.Used).Int64("free", space.Free).Logger()
-			if was = space.NearlyFull; was {
-				log.Warn().Msg("the store is nearly full; give it more space, or lower retention")
-			} else {
-				log.Info().Msg("the store is no longer nearly full")
-			}
-		}
-		if !pause(ctx) {
-			return
-		}
-	}
-}
-
-// lookEvery is the pause between a Monitor's own uses of the store.
+// lookEvery is the time between a Monitor's own uses of the store.
 const lookEvery = 2 * time.Second
 
-// pause reports false if ctx ends first.
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(lookEvery):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// watchSpace logs when the store becomes nearly full, and when it no longer is.
+func (m *Monitor) watchSpace(ctx context.Context) {
+	was := false
+	schedule.Every(ctx, lookEvery, func() {
+		space, err := m.Space(ctx)
+		if err != nil || space.NearlyFull == was {
+			return // a store that cannot be measured is logged by whatever needs it
+		}
+		log := m.life.Log.With().Int64("used", space.Used).Int64("free", space.Free).Logger()
+		if was = space.NearlyFull; was {
+			log.Warn().Msg("the store is nearly full; give it more space, or lower retention")
+		} else {
+			log.Info().Msg("the store is no longer nearly full")
+		}
+	})
 }
