@@ -87,7 +87,7 @@ paths:
           schema: {type: string, enum: [head, body, before, result]}
       responses:
         "200":
-          description: An attachment. A body is decompressed, and is otherwise as it was sent unless `redact` could apply to it
+          description: An attachment. A body has gzip undone, and is otherwise as it was sent unless `redact` could apply to it
           content: {application/octet-stream: {}}
         default: *problem
   /api/v1/calls/{id}/approve:
@@ -362,7 +362,7 @@ components:
             request: &message {$ref: "#/components/schemas/Message"}
             before: *message
             result: *message
-            withheld: {type: string, description: Why there is no request}
+            withheld: {type: string, description: "Why there is no request, or why its body is left out"}
             undo_detail: {type: string, description: "What became of its undo, request by request, in words"}
     Saga:
       type: object

@@ -46,7 +46,8 @@ func (d *diff) add(field, now, then string) {
 // or value that it replaces. A field that a cut body does not show may still be in it,
 // and so is not listed.
 func (v callView) Diff() diff {
-	d := diff{Partial: v.Request.BodyCut || v.Before.BodyCut || v.Request.NotKept != "", shown: display.Table{Room: diffRoom}}
+	unseen := v.Request.BodyCut || v.Request.NotKept != "" || v.Withheld != ""
+	d := diff{Partial: unseen || v.Before.BodyCut, shown: display.Table{Room: diffRoom}}
 	hasValue := func(line display.Line) bool { return line.Field != "" && line.Value != "" }
 	unmentioned := map[string]string{}
 	for _, line := range v.Before.Body {
@@ -71,7 +72,7 @@ func (v callView) Diff() diff {
 		}
 		delete(unmentioned, line.Field)
 	}
-	if v.Request.BodyCut || v.Request.NotKept != "" {
+	if unseen {
 		return d
 	}
 	for _, line := range v.Before.Body {

@@ -39,6 +39,9 @@ func (q *Queries) Download(ctx context.Context, r approvals.Reviewer, id call.ID
 		}
 		return m.view.WriteHead(w)
 	}
+	if part == Body && found.Withheld != "" {
+		return refusal.New(refusal.NotFound, "%s", found.Withheld)
+	}
 	m := map[Part]*Message{Body: found.Request, Before: found.Before, Result: found.Answer}[part]
 	if m == nil || !m.view.HasBody() {
 		return errNoPart

@@ -71,12 +71,14 @@ type Inspection struct {
 	Tool *rules.Tool
 	// Each is nil where there is none.
 	Request, Before, Answer *Message
-	// Withheld says why there is no request.
+	// Withheld says why there is no request, or why its body is left out.
 	Withheld string
 
 	// body is set if Request is.
 	body *records.Body
 }
+
+const bodyWithheld = "The body is not shown, since it is not plain text and the gateway cannot find redacted fields in it."
 
 // Inspect lays out a call that a reviewer may see, or as much of it as fits a page.
 func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID) (*Inspection, error) {
@@ -118,6 +120,9 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 	default:
 		redact := slices.Concat(found.Tool.Redact, matched.Redact)
 		found.Request = &Message{Part: Body, wholeLine: requestLine(&scope, redact), view: scope.Input.View(redact)}
+		if found.Request.view.Withheld {
+			found.Withheld = bodyWithheld
+		}
 		if body.Cut > 0 {
 			found.Request.setStart(body)
 		}

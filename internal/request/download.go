@@ -22,8 +22,8 @@ func (v *View) WriteHead(w io.Writer) error {
 	return out.Flush()
 }
 
-// WriteBody writes all of the body, decompressed. If nothing in it could be masked,
-// those are the bytes as sent. Otherwise it is written anew, in its own format.
+// WriteBody writes all of the body, with gzip undone. If nothing in it could be masked, those are
+// the bytes as sent. Otherwise a parsed body is written anew in its own format, and any other is masked as text.
 func (v *View) WriteBody(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 32<<10) // it keeps its first error for Flush
 	switch {

@@ -27,6 +27,8 @@ type View struct {
 	redact []Field
 	// quoted masks text wherever it occurs. It may be nil.
 	quoted *strings.Replacer
+	// Withheld says that the request has a body, which is left out as it cannot be masked.
+	Withheld bool
 }
 
 // View returns the request as people may see it.
@@ -35,7 +37,16 @@ func (in *Input) View(redact []Field) *View {
 	if v.body.mislabelled {
 		v.body = asJSONOrText([]byte(v.body.text)) // so that its fields can be masked
 	}
+	if v.Withheld = v.masksBody() && v.body.mayHideFields(); v.Withheld {
+		v.body = document{}
+	}
 	return v
+}
+
+// mayHideFields reports whether a body is neither parsed nor plain text, in which a textMask can find names.
+func (d *document) mayHideFields() bool {
+	isControl := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\r\n\x1b", r) }
+	return d.format == opaqueBody && (d.compressed || !utf8.ValidString(d.text) || strings.ContainsFunc(d.text, isControl))
 }
 
 // View returns the answer as if it were a request, so its fields are named body.* and

@@ -118,7 +118,7 @@ type CallDetail struct {
 	// Before is the snapshot read ahead of the write.
 	Before *Message `json:"before,omitempty"`
 	Result *Message `json:"result,omitempty"`
-	// Withheld says why there is no request.
+	// Withheld says why there is no request, or why its body is left out.
 	Withheld string `json:"withheld,omitempty"`
 }
 
