@@ -181,6 +181,6 @@ func (p *pendingEntries) giveUp(setup *active.Setup) *batch {
 
 func (db *DB) logGaps(gaps []*ledger.Entry) {
 	for _, gap := range gaps {
-		db.log.Error().Str("agent", gap.Agent).Int("entries", gap.Count).Msg("reads, replays or refusals went unrecorded, as the store had no room for them")
+		db.log.Error().Str("agent", gap.Agent).Int("entries", gap.Count).Msg("reads, replays or refusals went unrecorded, as the store did not take them")
 	}
 }

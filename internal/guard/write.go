@@ -114,6 +114,7 @@ type writeTx struct {
 //
 // A step may need a snapshot: a read of the upstream, such as a tool's `before`.
 // A transaction must not wait on the network, so that is fetched here, and the step runs again.
+// So it does once a large body has been stored in pieces.
 func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
 	for {
 		if next, err = g.commitOnce(ctx, req, snap, storedAhead{}, step); err == nil && next.needPieces {
@@ -128,6 +129,7 @@ func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapsh
 	}
 }
 
+// commitOnce is one run of a step, with what it stores and sends counted against its caller's share.
 func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot, ahead storedAhead, step func(*writeTx) nextAction) (next nextAction, err error) {
 	if req != nil {
 		defer req.Lease.EndTurn()
