@@ -48,6 +48,9 @@ type Range struct {
 	Reverse bool
 	// Limit bounds a Scan, and must be positive. Count ignores it.
 	Limit int
+	// Durable makes a Scan see only what a failover cannot take back, as Get does.
+	// That may cost a wait, so it is for values that no Get will check.
+	Durable bool
 }
 
 // Expectation is a version that a record must have for a change to apply.
@@ -80,7 +83,7 @@ type Change struct {
 	// Wake is announced to subscribers once the change is durable.
 	Wake []Topic
 	// UseReserve lets the change into a store that is full. It is for the changes
-	// without which a gateway could not start, free space, or record what it has sent.
+	// without which a gateway could not start, free space, record what it has sent, or end what it has begun.
 	// A change that only deletes is let in without it.
 	UseReserve bool
 }
@@ -117,7 +120,7 @@ var (
 )
 
 // Store is safe for concurrent use. Reads see every change whose Commit has
-// returned, and none that is not yet durable.
+// returned. Only Count, and a Scan that is not Durable, may see one that is not yet durable.
 type Store interface {
 	// Get returns one record per key, all as of one moment.
 	Get(ctx context.Context, keys ...Key) ([]Record, error)

@@ -14,6 +14,7 @@ import (
 // changes. The commit does not check them, so they are exact only for a group whose
 // head has already been read. A failed scan returns nil, and fails the transaction.
 func (tx *Tx) Scan(r store.Range) (values []string) {
+	r.Durable = true // or a failover could undo what it saw, and leave the head as it was read
 	if tx.err == nil {
 		values, tx.err = tx.db.store.Scan(tx.ctx, r)
 	}

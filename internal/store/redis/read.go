@@ -68,21 +68,26 @@ func bounds(span store.Range) (from, to string) {
 	return "[" + span.From, "(" + span.To
 }
 
-func (s *shared) Scan(ctx context.Context, span store.Range) (values []string, err error) {
+func (s *shared) Scan(ctx context.Context, span store.Range) ([]string, error) {
 	if span.Limit <= 0 {
 		return nil, errors.New("a scan needs a positive limit")
 	}
-	by := &redis.ZRangeBy{Count: int64(span.Limit)}
-	by.Min, by.Max = bounds(span)
-	scan := s.client.ZRangeByLex
+	verb := "zrangebylex"
+	first, last := bounds(span)
 	if span.Reverse {
-		scan = s.client.ZRevRangeByLex
+		verb, first, last = "zrevrangebylex", last, first
 	}
-	err = s.ask(ctx, func(ctx context.Context) error {
-		values, err = scan(ctx, s.keys.index(span.Index), by).Result()
-		return err
-	})
-	return values, err
+	cmd := redis.NewStringSliceCmd(ctx, verb, s.keys.index(span.Index), first, last, "limit", 0, span.Limit)
+	var err error
+	if span.Durable {
+		err = s.read(ctx, cmd)
+	} else {
+		err = s.ask(ctx, func(ctx context.Context) error { return s.client.Process(ctx, cmd) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	return cmd.Val(), nil
 }
 
 func (s *shared) Count(ctx context.Context, span store.Range) (int, error) {
