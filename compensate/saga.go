@@ -70,6 +70,8 @@ type Saga struct {
 	LastPlace uint64 `cbor:"14,keyasint,omitempty"`
 	// Flight is what InFlight returns, once the saga has no Packed steps.
 	Flight *Flight `cbor:"15,keyasint,omitempty"`
+	// Policy is the one whose replicas take it on, where several can share a store.
+	Policy call.PolicyID `cbor:"16,keyasint,omitempty"`
 
 	// store has the steps that are not loaded; nil if there are none to be had.
 	store  Store

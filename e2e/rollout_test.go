@@ -1,14 +1,19 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/records"
 	"toolgate/internal/refusal"
+	"toolgate/internal/store"
+	"toolgate/internal/txn"
 	"toolgate/ledger"
 )
 
@@ -120,4 +125,152 @@ func TestUnknownCallsAreProbedAFewAtATimeOnceAProbeIsAdded(t *testing.T) {
 			t.Errorf("%d probes were made at once", most.Load())
 		}
 	})
+}
+
+// dropsOnRequest is an upstream that gives no answer to `?drop`, and whose probes prove a success.
+func dropsOnRequest(w http.ResponseWriter, r *http.Request) {
+	if r.URL.RawQuery == "drop" {
+		gatetest.Drop()
+	}
+	gatetest.JSON(w, 200, `{"id":"p","sent":true}`)
+}
+
+func TestReviewersWorkOnANewerPolicysCallIsRefusedAtAnOldReplica(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, dropsOnRequest)
+	const misc = "  misc: {match: \"POST /acct/{x}\", undo: none}\n"
+	old, fresh := startDeploy(t, up, bank+misc, bank+misc+"  wire: {match: POST /acct/wire, undo: DELETE /wire}\n  note: {match: POST /acct/note}\n")
+	unknown := "/calls/" + fresh.Send("POST /bank/acct/wire?drop", small, saga, "unknown").WantRefusal(502, refusal.OutcomeUnknown).CallID()
+	fresh.Send("POST /bank/acct/note", small, saga, "stuck").Want(200)
+	fresh.Send("POST /_gateway/sagas/stuck/abort", "")
+	fresh.AwaitState("alice", "/sagas/stuck", "needs_attention")
+
+	const succeeded = `{"outcome":"succeeded","comment":"seen"}`
+	for path, body := range map[string]string{unknown + "/resolve": succeeded, unknown + "/reconcile": "{}", "/sagas/stuck/retry": "{}"} {
+		equal(t, path, old[0].Admin("alice", "POST "+path, body).Status, 503)
+	}
+	fresh.Admin("alice", "POST "+unknown+"/resolve", succeeded).Want(200)
+	fresh.AwaitState("alice", "/sagas/unknown", "compensated")
+	up.WantHits(t, "DELETE /wire", 1)
+}
+
+func TestASagaTimesOutUnderTheNewestPolicyThatHasAStepInIt(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	old, fresh := startDeploy(t, up, bank+"sagas: {on_timeout: compensate}\n", bank+"sagas: {timeout: 1s}\n")
+	for i := range 10 {
+		if i%2 == 0 {
+			old[0].Send(pay, small, saga, fmt.Sprint(i)).Want(201)
+		}
+		fresh.Send(pay, `{"amount":6}`, saga, fmt.Sprint(i)).Want(201)
+	}
+	for i := range 10 {
+		fresh.AwaitState("alice", fmt.Sprint("/sagas/", i), "needs_attention")
+	}
+	up.WantHits(t, "POST /refunds", 0)
+}
+
+func TestASagaWithStepsThatOnlyOnePolicyKnowsIsUndoneByBoth(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	old, fresh := startDeploy(t, up, withMail, bank+"  wire: {match: POST /wire, undo: DELETE /wire}\n")
+	fresh.Send("POST /bank/wire?1", small, saga, "s").Want(201)
+	old[0].Send("POST /post/mail", small, saga, "s").Want(201)
+	fresh.Send("POST /bank/wire?2", small, saga, "s").Want(201)
+	old[0].Send("POST /_gateway/sagas/s/abort", "")
+	fresh.AwaitState("alice", "/sagas/s", "compensated")
+	up.WantHits(t, "DELETE", 3)
+}
+
+func TestOldReplicasLeaveTheLostSendsOfANewerPolicy(t *testing.T) {
+	t.Parallel()
+	const sagas = 8
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+		}
+		dropsOnRequest(w, r)
+	})
+	backend, newYAML := gatetest.Redis(t), edited(withMail, `/post", timeout: 30s`, `/post", timeout: 2s`)
+	for range 3 {
+		gatetest.StartOn(t, backend, up, bank)
+	}
+	fresh, dying := gatetest.StartOn(t, backend, up, newYAML), gatetest.StartOn(t, backend, up, newYAML)
+	for i := range sagas {
+		defer dying.Go("POST /post/mail", fmt.Sprintf(`{"amount":%d}`, i), saga, fmt.Sprint(i))()
+	}
+	awaitHits(t, up, "POST", sagas)
+	dying.Kill()
+	gatetest.Eventually(t, "the probes", func() bool { return countEvents(fresh, ledger.CallSucceeded) == sagas })
+	for i := range sagas {
+		equal(t, "the saga", fresh.Admin("alice", fmt.Sprint("GET /sagas/", i), "").Get("state"), "open")
+	}
+}
+
+func TestTheHoldsOfAPolicyThatHasGoneAreTheNewestPolicys(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	old, fresh := startDeploy(t, up, bank, withMail)
+	held := fresh.Send("POST /post/mail", large).WantHeld().CallID()
+	fresh.Edit("tools:", "sagas: {max_steps: 900}\ntools:")
+	old[0].Restart()
+	time.Sleep(txn.Horizon) // in which it looks for holds to cancel
+	fresh.Approve("alice", held).Want(200)
+	fresh.AwaitState("alice", "/calls/"+held, "succeeded")
+}
+
+func TestOldReplicasLeaveTheirOwnCallsToANewerPolicysProbe(t *testing.T) {
+	t.Parallel()
+	const calls = 30
+	backend, up := gatetest.Redis(t), gatetest.NewUpstream(t, dropsOnRequest)
+	old := gatetest.StartOn(t, backend, up, bank)
+	for i := range calls {
+		old.Send(pay+"?drop", fmt.Sprintf(`{"amount":%d}`, i)).WantRefusal(502, refusal.OutcomeUnknown)
+	}
+	gatetest.StartOn(t, backend, up, bank+"    reconcile: {request: GET /sent, succeeded: {response.sent: {eq: true}}}\n")
+	gatetest.Eventually(t, "every call to be settled", func() bool { return countEvents(old, ledger.CallSucceeded) == calls })
+}
+
+func TestWorkThatIsLeftToOthersIsNotReadAgainUntilThePoliciesChange(t *testing.T) {
+	t.Parallel()
+	const calls = 50
+	var proves atomic.Bool
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			gatetest.Drop()
+		}
+		gatetest.JSON(w, 200, fmt.Sprintf(`{"sent":%t}`, proves.Load()))
+	})
+	backend, reads := gatetest.Redis(t), &callReads{}
+	old := gatetest.StartOn(t, func() (_ store.Store, err error) {
+		reads.Store, err = backend()
+		return reads, err
+	}, up, withMail)
+	fresh := gatetest.StartOn(t, backend, up, withMail+"sagas: {max_steps: 900}\n")
+	for i := range calls {
+		fresh.Send("POST /post/mail", fmt.Sprintf(`{"amount":%d}`, i)).WantRefusal(502, refusal.OutcomeUnknown)
+	}
+	fresh.Stop()
+	gatetest.Eventually(t, "the old replica to rest", func() bool {
+		before := reads.count.Load()
+		time.Sleep(2 * txn.Horizon)
+		return reads.count.Load() == before
+	})
+	proves.Store(true)
+	old.Edit("tools:", "sagas: {max_steps: 800}\ntools:")
+	gatetest.Eventually(t, "the probes", func() bool { return countEvents(old, ledger.CallSucceeded) > calls/2 })
+}
+
+// callReads counts the reads of calls.
+type callReads struct {
+	store.Store
+	count atomic.Int64
+}
+
+func (c *callReads) Get(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	if len(keys) > 0 && keys[0][0] == records.Calls.Prefix {
+		c.count.Add(1)
+	}
+	return c.Store.Get(ctx, keys...)
 }

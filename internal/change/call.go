@@ -22,9 +22,7 @@ func (tx *Tx) Answer(id call.ID) *request.Answer { return records.Answers.Get(tx
 
 // Create stores a new call and its request. Move must then give it its first state.
 func (tx *Tx) Create(rec *call.Call, body *records.Body) {
-	if tx.shared {
-		rec.Policy = policyOf(tx.Setup)
-	}
+	rec.Policy = tx.policy()
 	records.Calls.Overwrite(tx.Tx, string(rec.ID), rec)
 	records.Bodies.Overwrite(tx.Tx, string(rec.ID), body.WithoutPieces())
 	if rec.BodyPieces = body.Pieces; body.Pieces > 0 {
@@ -90,7 +88,8 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	case to == call.Unknown:
 		tx.blockSameEffect(rec)
 		tool := tx.Setup.Config.Tools[rec.Tool]
-		tx.ScheduleProbe(rec, tool != nil && tool.Reconcile != nil || tx.MakerOf(rec) != ThisReplica) // whose policy may have one
+		// Another policy's call may have a probe there.
+		tx.ScheduleProbe(rec, tool != nil && tool.Reconcile != nil || rec.Policy != tx.policy() && tx.LeftToOthers(rec.Policy, func() bool { return false }))
 	case wasBlocking && to != call.Sending:
 		tx.unblockSameEffect(rec)
 	}

@@ -4,21 +4,19 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"time"
 
 	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/records"
+	"toolgate/internal/refusal"
 	"toolgate/internal/txn"
 )
 
 // This file is how replicas with different policies run side by side, as in a rolling
-// deploy. Each keeps its policy on a list in the store, and each call says under which
-// it was made. A replica leaves a call to those that still run that policy if it is newer
-// than its own, or if it could only end the call's approval, probes or undo: it may not
-// know the tool or the upstream. Once they have gone, the call is anybody's.
+// deploy. Each keeps its policy on a list in the store, each call and saga says under
+// which it was made, and LeftToOthers says whose work that makes it.
 
 const (
 	// RenewEvery is how often a replica says that it is still there.
@@ -84,33 +82,42 @@ func (db *DB) Superseded(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	stored, err := records.Fleet.ReadOne(ctx, db.Records, "")
-	all, own := orNoReplicas(stored), policyOf(db.Setup())
-	return slices.ContainsFunc(all, func(r records.Replica) bool { return r.Policy != own && r.Since.After(all.Since(own)) }), err
+	return orNoReplicas(stored).Supersede(policyOf(db.Setup())), err
 }
 
-// Maker is who runs the policy under which a call was made.
-type Maker uint8
+// ErrLeftToOthers answers a request for work that LeftToOthers gives to another replica.
+var ErrLeftToOthers = refusal.New(refusal.Overloaded,
+	"The gateway's policy is being changed, and this replica has left the work to one with another policy. Send the same request again.")
 
-const (
-	// ThisReplica also stands in for a policy that nobody runs any more.
-	ThisReplica Maker = iota
-	OlderReplica
-	NewerReplica
-)
+// LeftToOthers reports whether work that was made under a policy is for other replicas.
+// It is if theirs is newer, and a policy that has gone leaves its work to the newest.
+// CanDo says whether this replica's policy is fit for the work, and is nil if any is. If
+// it is not, the work is also left to an older policy that made it, or to any newer one.
+func (tx *Tx) LeftToOthers(madeUnder call.PolicyID, canDo func() bool) bool {
+	if !tx.shared {
+		return false
+	}
+	own := tx.policy()
+	unfit := func() bool { return canDo != nil && !canDo() }
+	if madeUnder == own {
+		return unfit() && tx.replicas().Supersede(own)
+	}
+	all := tx.replicas()
+	owner := all.Owner(madeUnder)
+	return all.Newer(owner, own) || owner != own && unfit()
+}
 
-// MakerOf says whose a call is.
-func (tx *Tx) MakerOf(rec *call.Call) Maker {
-	own := policyOf(tx.Setup)
-	if !tx.shared || rec.Policy == own {
-		return ThisReplica
+// CallIsLeftToOthers is LeftToOthers for settling or undoing a call, which takes its tool.
+func (tx *Tx) CallIsLeftToOthers(rec *call.Call) bool {
+	return tx.LeftToOthers(rec.Policy, func() bool { return tx.Setup.Rules.Tool(rec.Upstream, rec.Tool) != nil })
+}
+
+func (tx *Tx) replicas() records.Replicas { return orNoReplicas(records.Fleet.Get(tx.Tx, "")) }
+
+// policy is what this replica marks its calls and sagas with. It is empty where no other can share the store.
+func (tx *Tx) policy() call.PolicyID {
+	if !tx.shared {
+		return ""
 	}
-	all := orNoReplicas(records.Fleet.Get(tx.Tx, ""))
-	switch since := all.Since(rec.Policy); {
-	case since.IsZero():
-		return ThisReplica
-	case since.After(all.Since(own)):
-		return NewerReplica
-	default:
-		return OlderReplica
-	}
+	return policyOf(tx.Setup)
 }

@@ -28,7 +28,7 @@ func (tx *Tx) CallIsNeeded(rec *call.Call) bool {
 		return true
 	}
 	// Its saga may have been deleted, and the id taken by a new one.
-	saga := tx.SagaOf(rec)
+	saga := tx.Saga(rec.Saga)
 	return saga != nil && saga.IsNeeded() && saga.Step(rec.ID) != nil
 }
 
@@ -48,13 +48,16 @@ func (tx *Tx) SagaEnded(rec *call.Call) bool {
 	return rec.Saga != "" && tx.SagaState(rec) != compensate.Open
 }
 
-// OpenSaga returns a saga, opening it if it is new.
+// OpenSaga returns a saga, opening it if it is new. The saga goes to the newest policy that has a part in it.
 func (tx *Tx) OpenSaga(id string, caller request.Caller) *compensate.Saga {
 	saga := tx.Saga(id)
 	if saga == nil {
 		saga = compensate.New(id, caller, tx.Now)
+		saga.Policy = tx.policy()
 		records.Sagas.Put(tx.Tx, id, saga)
 		tx.Record(SagaEntry(saga, ledger.Entry{Event: ledger.SagaOpened}))
+	} else if !tx.LeftToOthers(saga.Policy, nil) {
+		saga.Policy = tx.policy()
 	}
 	return saga
 }

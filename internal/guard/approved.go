@@ -7,7 +7,6 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/records"
-	"toolgate/internal/refusal"
 	"toolgate/ledger"
 	"toolgate/rules"
 )
@@ -35,13 +34,10 @@ func (tx *writeTx) decidePending(rec *call.Call, matched change.Matched, body *r
 	return tx.decide(matched, rules.Facts{Verdict: verdict, Stored: rec, ToolDrift: body.ToolDrift})
 }
 
-var errOlderPolicy = refusal.New(refusal.Overloaded,
-	"This replica of the gateway has an older policy than the one that held this call, and has left the call as it is. Send the same request again.")
-
 // cancel ends a hold that can no longer run. A request that was following it starts over.
 func (tx *writeTx) cancel(rec *call.Call, cause call.Cause) nextAction {
-	if tx.MakerOf(rec) == change.NewerReplica {
-		return refuse(rec, errOlderPolicy)
+	if tx.LeftToOthers(rec.Policy, nil) {
+		return refuse(rec, change.ErrLeftToOthers)
 	}
 	tx.Move(rec, call.Cancelled, cause, ledger.Entry{})
 	return nextAction{startOver: true}
@@ -62,14 +58,9 @@ func (g *Guard) runApproved(ctx context.Context, id string) error {
 		if tx.ExpireIfDue(rec); rec.State != call.Approved || !rec.Hold.RunIsDue(tx.Now) {
 			return nextAction{}
 		}
-		switch tx.MakerOf(rec) {
-		case change.NewerReplica:
+		// The policy that held it may cancel it too.
+		if tx.LeftToOthers(rec.Policy, func() bool { return rec.Hold.Manifest == tx.Setup.ManifestSum || tx.policyLetsRun(rec) }) {
 			return nextAction{}
-		case change.OlderReplica:
-			if !tx.policyLetsRun(rec) {
-				return nextAction{}
-			}
-		case change.ThisReplica:
 		}
 		next := tx.sendApproved(rec)
 		if next.reply.Refusal != nil {

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"time"
 
 	"toolgate/internal/call"
 	"toolgate/internal/change"
@@ -43,24 +42,25 @@ func (j callTimer) run(ctx context.Context, id string) error {
 	if j.probes.Queued(id) {
 		return nil
 	}
-	db := j.guard.db
-	rec, err := records.Calls.ReadOne(ctx, db.Records, id)
+	var rec *call.Call
+	err := j.guard.db.Update(ctx, func(tx *change.Tx) error {
+		if rec = tx.Call(call.ID(id)); rec == nil {
+			return nil
+		}
+		tx.ExpireIfDue(rec)
+		if rec.State == call.Unknown && reconcile.LeftToOthers(tx, rec) || rec.State == call.Approved && tx.LeftToOthers(rec.Policy, nil) {
+			return schedule.ErrLeftToOthers
+		}
+		return nil
+	})
 	switch {
-	case rec == nil:
-		return err
+	case err != nil || rec == nil:
 	case rec.State == call.Unknown:
 		j.probes.Offer(rec.Upstream, rec.Caller.Name(), id, j.prober.ProbeIfDue)
-	case rec.HoldExpired(time.Now()):
-		return db.Update(ctx, func(tx *change.Tx) error {
-			if rec := tx.Call(rec.ID); rec != nil {
-				tx.ExpireIfDue(rec)
-			}
-			return nil
-		})
 	case rec.State == call.Approved:
 		j.sends.Offer(rec.Upstream, rec.Caller.Name(), id, j.guard.runApproved)
 	}
-	return nil
+	return err
 }
 
 // lostSends is the job of a write or an undo that was claimed, and whose result
@@ -80,6 +80,9 @@ func lostReport(claim call.Claim) change.Report {
 func (j lostSends) endCall(ctx context.Context, id string) error {
 	return j.db.Update(ctx, func(tx *change.Tx) error {
 		if rec := tx.Call(call.ID(id)); rec != nil && rec.State == call.Sending && (j.soleProcess || tx.Now.After(rec.Send.Deadline)) {
+			if tx.CallIsLeftToOthers(rec) {
+				return schedule.ErrLeftToOthers
+			}
 			tx.ApplyResult(rec, lostReport(rec.Send.Claim))
 		}
 		return nil

@@ -81,12 +81,14 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 		if saga.InFlight() != nil {
 			return nil, nil // the end of that undo makes the saga due again
 		}
+		if tx.LeftToOthers(saga.Policy, nil) {
+			return nil, schedule.ErrLeftToOthers
+		}
 		was := saga.State
 		if task, ok := saga.Advance(tx.Setup.Config.Sagas, tx.Now); ok {
-			if isLeftToOthers(tx, task) {
-				return nil, nil
-			}
-			if claimed, needed, err = j.checkAndClaim(tx, saga, task, given); needed != nil {
+			if rec := tx.Call(task.Call); rec != nil && tx.CallIsLeftToOthers(rec) {
+				err = handOver(saga, rec.Policy, tx.Now)
+			} else if claimed, needed, err = j.checkAndClaim(tx, saga, task, given); needed != nil {
 				return nil, nil
 			}
 		}
@@ -99,15 +101,14 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 	return needed, err
 }
 
-// isLeftToOthers reports whether an undo is for the replicas that run its step's policy:
-// that is newer than this one's, or has a tool that this one lacks.
-func isLeftToOthers(tx *change.Tx, task compensate.Task) bool {
-	rec := tx.Call(task.Call)
-	if rec == nil {
-		return false
+// handOver gives a saga to the policy of the step that is to be undone next, whose replicas
+// would otherwise leave it alone. Its new due time makes them look at it again.
+func handOver(saga *compensate.Saga, to call.PolicyID, now time.Time) error {
+	if saga.Policy == to {
+		return schedule.ErrLeftToOthers
 	}
-	maker := tx.MakerOf(rec)
-	return maker == change.NewerReplica || maker == change.OlderReplica && tx.Setup.Rules.Tool(rec.Upstream, rec.Tool) == nil
+	saga.Policy, saga.DueAt = to, now.Add(time.Millisecond)
+	return nil
 }
 
 // checkAndClaim claims an undo, unless it needs another turn or its check holds it back.
@@ -213,6 +214,9 @@ func (j lostSends) endUndo(ctx context.Context, id string) error {
 	return j.db.Update(ctx, func(tx *change.Tx) error {
 		if saga := tx.Saga(id); saga != nil {
 			if flight := saga.InFlight(); flight != nil && (j.soleProcess || tx.Now.After(flight.Deadline)) {
+				if tx.LeftToOthers(saga.Policy, nil) {
+					return schedule.ErrLeftToOthers
+				}
 				tx.ApplyUndoResult(saga, flight.Task, lostReport(flight.Claim))
 			}
 		}

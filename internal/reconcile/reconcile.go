@@ -34,7 +34,7 @@ func (p *Prober) ProbeIfDue(ctx context.Context, id string) error {
 		if rec == nil || rec.State != call.Unknown || rec.ProbeAt.IsZero() || tx.Now.Before(rec.ProbeAt) {
 			return nil, nil
 		}
-		if maker := tx.MakerOf(rec); maker == change.NewerReplica || maker == change.OlderReplica && !canProbe(tx, rec) {
+		if LeftToOthers(tx, rec) {
 			return nil, nil
 		}
 		rec.ProbeAt = tx.Setup.Deadline(rec.Upstream, tx.Now).Add(records.SenderGrace)
@@ -66,6 +66,11 @@ func (p *Prober) ResumeProbes(ctx context.Context) error {
 	return nil
 }
 
+// LeftToOthers reports whether a call is for other replicas to probe.
+func LeftToOthers(tx *change.Tx, rec *call.Call) bool {
+	return tx.LeftToOthers(rec.Policy, func() bool { return canProbe(tx, rec) })
+}
+
 // canProbe reports whether the tool that a call's request matches today has a
 // `reconcile`. That need not be the tool, if any, that it matched when it was sent.
 func canProbe(tx *change.Tx, rec *call.Call) bool {
@@ -76,6 +81,15 @@ func canProbe(tx *change.Tx, rec *call.Call) bool {
 // ProbeNow probes an unknown call for a reviewer, and settles it if the answer
 // proves anything. It leaves the time of the next scheduled probe as it is.
 func (p *Prober) ProbeNow(ctx context.Context, rec *call.Call, reviewer string) error {
+	err := p.db.Update(ctx, func(tx *change.Tx) error {
+		if LeftToOthers(tx, rec) {
+			return change.ErrLeftToOthers
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	found, err := p.ask(ctx, rec)
 	if err != nil || found.outcome == call.Unknown {
 		return err

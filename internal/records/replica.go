@@ -54,6 +54,22 @@ func (all Replicas) Renew(self Replica, now, until time.Time) Replicas {
 	return renewed
 }
 
+// Owner is the policy whose replicas have a policy's work: that one while any runs it, and then the newest.
+func (all Replicas) Owner(policy call.PolicyID) call.PolicyID {
+	if len(all) == 0 || !all.Since(policy).IsZero() {
+		return policy
+	}
+	return slices.MaxFunc(all, func(a, b Replica) int { return a.Since.Compare(b.Since) }).Policy
+}
+
+// Newer reports whether policy a is in use, and came into use after b.
+func (all Replicas) Newer(a, b call.PolicyID) bool { return all.Since(a).After(all.Since(b)) }
+
+// Supersede reports whether any of them runs a newer policy than this one.
+func (all Replicas) Supersede(policy call.PolicyID) bool {
+	return slices.ContainsFunc(all, func(r Replica) bool { return all.Newer(r.Policy, policy) })
+}
+
 // Since is when a policy came into use, or the zero time if no replica runs it.
 func (all Replicas) Since(policy call.PolicyID) time.Time {
 	if i := slices.IndexFunc(all, func(r Replica) bool { return r.Policy == policy }); i >= 0 {

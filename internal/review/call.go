@@ -99,6 +99,9 @@ func (d *Decisions) Resolve(ctx context.Context, r approvals.Reviewer, id call.I
 		if said.Outcome == call.NotSent && tx.Now.Before(rec.Send.Deadline) {
 			return refusal.New(refusal.Conflict, "The upstream may still be working on this call. It can be resolved as not_sent after %s.", rec.Send.Deadline.Format(time.RFC3339))
 		}
+		if tx.CallIsLeftToOthers(rec) {
+			return change.ErrLeftToOthers
+		}
 		var answer *request.Answer
 		switch {
 		case said.Outcome == call.NotSent:

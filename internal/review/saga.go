@@ -32,6 +32,9 @@ func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id stri
 		retried, err := saga.Retry(leave, tx.Now)
 		for _, step := range retried {
 			if rec := tx.Call(step.Call); rec != nil {
+				if !step.Planned() && tx.CallIsLeftToOthers(rec) {
+					return change.ErrLeftToOthers
+				}
 				tx.PlanUndo(rec, tx.Answer(rec.ID), nil)
 			}
 			if step.Overwrite {

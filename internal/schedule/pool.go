@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -102,7 +103,9 @@ func (p *Pool) nextOf(to *peer) int {
 func (p *Pool) runAfter(pause time.Duration, from *peer, w work) {
 	select {
 	case <-time.After(pause):
-		p.life.LogFailure(w.run(p.life.Alive(), w.id))
+		if err := w.run(p.life.Alive(), w.id); !errors.Is(err, ErrLeftToOthers) {
+			p.life.LogFailure(err)
+		}
 	case <-p.life.Draining():
 	}
 	p.mu.Lock()

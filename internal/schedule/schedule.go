@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +32,13 @@ const (
 	firstScanSize, scanSize = 4, 256
 	// maxFailures ends a pass during which the store seems to be down.
 	maxFailures = 256
+	// reconsiderEvery is the longest that an item is passed over for being left to others.
+	reconsiderEvery = time.Minute
 )
+
+// ErrLeftToOthers is what a job returns for work that is another replica's. It is no failure.
+// The lane passes over that record until its due time changes, or until Reconsider.
+var ErrLeftToOthers = errors.New("the work is left to another replica")
 
 // Job is what to do with a table's records as they come due in a lane.
 type Job struct {
@@ -70,11 +77,14 @@ type Scheduler struct {
 	life     *Lifetime
 	lanes    map[txn.Lane]*lane
 	repeated []func(context.Context) (more bool, err error)
+	// left has as its keys the items whose jobs have returned ErrLeftToOthers.
+	left atomic.Pointer[sync.Map]
 }
 
 // New returns a Scheduler with the lanes that package txn keeps, and no jobs.
 func New(db *txn.DB, life *Lifetime) *Scheduler {
 	s := &Scheduler{db: db, life: life, lanes: map[txn.Lane]*lane{}}
+	s.Reconsider()
 	for name, topic := range map[txn.Lane]store.Topic{txn.Sends: txn.DueTopic, txn.Timers: txn.DueTopic, txn.Sweeps: ""} {
 		s.AddLane(name, Source{Topic: topic, Scan: func(ctx context.Context, after txn.Item, limit int) ([]txn.Item, error) {
 			return db.Due(ctx, name, after, limit)
@@ -105,6 +115,9 @@ func (s *Scheduler) Repeat(run func(context.Context) (more bool, err error)) {
 	s.repeated = append(s.repeated, run)
 }
 
+// Reconsider has the jobs run again for the work that they have left to others.
+func (s *Scheduler) Reconsider() { s.left.Store(new(sync.Map)) }
+
 // Recover runs each job's Recover on all its records in the Sends lane, due or
 // not. It is for the start of a gateway whose store no other process can be
 // using, so that whoever began those sends must be dead.
@@ -122,6 +135,7 @@ func (s *Scheduler) Start() {
 	for _, l := range s.lanes {
 		s.life.Loop(func() { s.work(l) })
 	}
+	s.life.Loop(func() { Every(s.life.Serving(), reconsiderEvery, s.Reconsider) })
 	for _, run := range s.repeated {
 		s.life.Loop(func() { Every(s.life.Serving(), txn.Horizon, func() { s.repeat(s.life.Serving(), run) }) })
 	}
@@ -166,6 +180,7 @@ func (s *Scheduler) pass(ctx context.Context, l *lane, dueOrNot bool) (next time
 	workers.SetLimit(laneWorkers)
 	var failures atomic.Int32
 	var last txn.Item
+	left := s.left.Load()
 	for limit := firstScanSize; next.IsZero() && s.life.Serving().Err() == nil && failures.Load() < maxFailures; limit = scanSize {
 		var items []txn.Item
 		if items, err = l.Scan(ctx, last, limit); err != nil {
@@ -177,8 +192,15 @@ func (s *Scheduler) pass(ctx context.Context, l *lane, dueOrNot bool) (next time
 				break
 			}
 			last = item
+			if _, isLeft := left.Load(item); isLeft {
+				continue
+			}
 			workers.Go(func() error {
 				err := l.run(ctx, item, dueOrNot)
+				if errors.Is(err, ErrLeftToOthers) {
+					left.Store(item, nil)
+					return nil
+				}
 				if err != nil {
 					failures.Add(1)
 				}

@@ -34,6 +34,7 @@ type Core struct {
 	Decisions *review.Decisions
 	Notifier  *notify.Notifier
 	prober    *reconcile.Prober
+	jobs      *schedule.Scheduler
 	// stopSealing returns once the last entries are sealed.
 	stopSealing func()
 }
@@ -53,14 +54,14 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	life := schedule.NewLifetime(log)
 	db := change.NewDB(txn.New(s, keys), book, records.NewDigester(keys.Key(vault.Digests)), log)
 	prober, fingerprintKey := reconcile.New(db, life), keys.Key(vault.Fingerprints)
+	jobs := schedule.New(db.Records, life)
 	c := &Core{
 		Life: life, DB: db, Guard: guard.New(db, life, request.NewHasher(fingerprintKey[:])),
 		Decisions: review.New(db, prober), Notifier: notify.New(db.Records, life, db.Config, consoleURL),
-		prober: prober, stopSealing: func() {},
+		prober: prober, jobs: jobs, stopSealing: func() {},
 	}
 
 	// Every job that a gateway runs is registered here.
-	jobs := schedule.New(db.Records, life)
 	c.Guard.Register(jobs, prober)
 	c.Notifier.Register(jobs)
 	retention.Register(jobs, db, log)
@@ -107,6 +108,7 @@ func (c *Core) adopt(ctx context.Context, settings Settings, events ...ledger.Ev
 
 // catchUp applies the policy in force to the calls that were made under others.
 func (c *Core) catchUp() {
+	c.jobs.Reconsider()
 	c.Life.Start(func() {
 		const retryAfter = 5 * time.Second
 		ctx, done := context.WithCancel(c.Life.Serving())
