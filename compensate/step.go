@@ -100,6 +100,8 @@ type Action struct {
 	RepeatFor time.Duration `cbor:"12,keyasint,omitempty"`
 	// FailedReads counts the checks in a row that could not read the target.
 	FailedReads int `cbor:"13,keyasint,omitempty"`
+	// FirstDoubt is the claim of the attempt that set DoubtSince.
+	FirstDoubt call.Claim `cbor:"14,keyasint,omitempty"`
 }
 
 // MayHaveRun reports whether the request is not known to be done, and yet may be.
@@ -122,6 +124,9 @@ func (a *Action) stoppedByCheck() bool { return a.State == Changed || a.FailedRe
 func (a *Action) maySend(now time.Time) bool {
 	return !a.MayHaveRun() || a.Repeatable && (a.RepeatFor == 0 || now.Before(a.DoubtSince.Add(a.RepeatFor)))
 }
+
+// onlyDoubtIsLatest reports whether no attempt but the latest may have run.
+func (a *Action) onlyDoubtIsLatest() bool { return !a.DoubtSince.IsZero() && a.FirstDoubt == a.Claim }
 
 // giveUp leaves the request to a person.
 func (a *Action) giveUp(problem string, now time.Time) {

@@ -132,7 +132,8 @@ func (s *Saga) Begin(task Task, claim call.Claim, deadline time.Time) {
 }
 
 // Finish notes how an attempt ended, and reports whether that was news. The answer
-// is nil if there was none. A success counts even after its deadline.
+// is nil if there was none. A success counts even after its deadline, and so does
+// word that the only attempt in doubt was never sent.
 func (s *Saga) Finish(task Task, result call.Result, answer *request.Answer, cfg config.Sagas, now time.Time) bool {
 	if s.Flight != nil && s.Flight.Task == task && s.Flight.Claim == result.Claim {
 		s.Flight = nil
@@ -142,7 +143,8 @@ func (s *Saga) Finish(task Task, result call.Result, answer *request.Answer, cfg
 	}
 	action := s.action(task)
 	late := action.State != Undoing
-	if action.Claim != result.Claim || action.State == Undone || late && result.Outcome != call.Succeeded {
+	endsDoubt := result.Outcome == call.NotSent && action.onlyDoubtIsLatest() && s.Step(task.Call).Override != Resolved
+	if action.Claim != result.Claim || action.State == Undone || late && result.Outcome != call.Succeeded && !endsDoubt {
 		return false
 	}
 	action.Status, action.Refused = 0, result.Outcome == call.Failed
@@ -150,11 +152,17 @@ func (s *Saga) Finish(task Task, result call.Result, answer *request.Answer, cfg
 		action.Status = answer.Status
 	}
 	if result.Outcome == call.Unknown && action.DoubtSince.IsZero() {
-		action.DoubtSince = now
+		action.DoubtSince, action.FirstDoubt = now, result.Claim
 	}
 	switch {
 	case result.Outcome == call.Succeeded:
 		action.State, action.Problem, action.At = Undone, "", now
+	case endsDoubt:
+		action.DoubtSince = time.Time{}
+		// One that has been left to a person stays theirs: they may be undoing the step by hand.
+		if action.State == InDoubt {
+			action.State, action.Problem, action.At = GaveUp, "it was not sent", now
+		}
 	case action.Refused, !action.maySend(now):
 		action.giveUp("", now)
 	default:
