@@ -74,6 +74,7 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 		return
 	}
 	tx.Save(rec)
+	tx.movesOn, tx.starts = true, tx.starts || from == call.New || to == call.Sending
 
 	switch {
 	case to.Pending() && !from.Pending():

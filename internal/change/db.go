@@ -88,6 +88,10 @@ type Tx struct {
 
 	// shared says that other gateways may be using the store.
 	shared bool
+	// movesOn says that a call or saga has changed state. Starts says that one has been
+	// created, or a write claimed. A transaction that only moves things on may use the
+	// store's reserve: each has few moves left, and retention deletes only what has ended.
+	movesOn, starts bool
 }
 
 // Update commits what fn changes. If fn returns an error, nothing is committed.
@@ -101,13 +105,18 @@ func (db *DB) Optimistic(ctx context.Context, fn func(*Tx) error) error {
 }
 
 func (db *DB) underSetup(fn func(*Tx) error) func(*txn.Tx) error {
-	return func(tx *txn.Tx) error {
+	return func(inner *txn.Tx) error {
 		// A halted ledger means that the store has lost or changed its history. It
 		// may have forgotten a write that ran, so nothing more may be done on it.
 		if err := db.Ledger.Err(); err != nil {
 			return err
 		}
-		return fn(&Tx{Tx: tx, Setup: db.Setup(), Digests: db.Digests, shared: db.member != nil})
+		tx := &Tx{Tx: inner, Setup: db.Setup(), Digests: db.Digests, shared: db.member != nil}
+		err := fn(tx)
+		if tx.movesOn && !tx.starts {
+			tx.UseReserve()
+		}
+		return err
 	}
 }
 

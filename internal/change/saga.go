@@ -53,7 +53,7 @@ func (tx *Tx) OpenSaga(id string, caller request.Caller) *compensate.Saga {
 	saga := tx.Saga(id)
 	if saga == nil {
 		saga = compensate.New(id, caller, tx.Now)
-		saga.Policy = tx.policy()
+		saga.Policy, tx.starts = tx.policy(), true
 		records.Sagas.Put(tx.Tx, id, saga)
 		tx.Record(SagaEntry(saga, ledger.Entry{Event: ledger.SagaOpened}))
 	} else if !tx.LeftToOthers(saga.Policy, nil) {
@@ -73,6 +73,7 @@ func (tx *Tx) SaveSaga(saga *compensate.Saga, was compensate.State, reviewer str
 }
 
 func (tx *Tx) enterState(saga *compensate.Saga, was compensate.State, reviewer string) {
+	tx.movesOn = true
 	saga.SweepAt = tx.Now.Add(tx.Setup.Config.Retention.Calls)
 	if was == compensate.NeedsAttention || saga.State == compensate.NeedsAttention {
 		tx.Wake(records.InboxTopic)
@@ -129,6 +130,7 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 
 // ApplyUndoResult is ApplyResult for an attempt at one of a saga's undos.
 func (tx *Tx) ApplyUndoResult(saga *compensate.Saga, task compensate.Task, report Report) {
+	tx.UseReserve()
 	was := saga.State
 	if saga.Finish(task, report.Result, report.Answer, tx.Setup.Config.Sagas, tx.Now) {
 		tx.Record(UndoEntry(saga, task, ledger.Entry{

@@ -84,6 +84,7 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 		if tx.LeftToOthers(saga.Policy, nil) {
 			return nil, schedule.ErrLeftToOthers
 		}
+		tx.UseReserve() // a saga has only so many tries, and cannot be deleted until it has ended
 		was := saga.State
 		if task, ok := saga.Advance(tx.Setup.Config.Sagas, tx.Now); ok {
 			if rec := tx.Call(task.Call); rec != nil && tx.CallIsLeftToOthers(rec) {
@@ -202,7 +203,6 @@ func (a *undoAttempt) Send(ctx context.Context) change.Report {
 func (a *undoAttempt) Record(result change.Report) error {
 	// No context ends this commit: the undo may have run.
 	return a.db.Update(context.Background(), func(tx *change.Tx) error {
-		tx.UseReserve()
 		if saga := tx.Saga(a.saga); saga != nil {
 			tx.ApplyUndoResult(saga, a.task, result)
 		}
