@@ -143,7 +143,7 @@ func (s *Saga) Finish(task Task, result call.Result, answer *request.Answer, cfg
 	}
 	action := s.action(task)
 	late := action.State != Undoing
-	endsDoubt := result.Outcome == call.NotSent && action.onlyDoubtIsLatest() && s.Step(task.Call).Override != Resolved
+	endsDoubt := late && result.Outcome == call.NotSent && action.onlyDoubtIsLatest() && s.Step(task.Call).Override != Resolved
 	if action.Claim != result.Claim || action.State == Undone || late && result.Outcome != call.Succeeded && !endsDoubt {
 		return false
 	}
