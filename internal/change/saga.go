@@ -19,9 +19,6 @@ func (tx *Tx) Saga(id string) *compensate.Saga {
 	return records.GetSaga(tx.Tx, tx.Digests, id)
 }
 
-// SagaOf returns a call's saga, or nil, for asking about that call's step.
-func (tx *Tx) SagaOf(rec *call.Call) *compensate.Saga { return tx.Saga(rec.Saga) }
-
 // CallIsNeeded reports whether a call is unfinished, or belongs to a saga that is.
 func (tx *Tx) CallIsNeeded(rec *call.Call) bool {
 	if !rec.State.Final() {

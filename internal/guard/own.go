@@ -54,7 +54,7 @@ func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, 
 func collectResult(tx *change.Tx, rec *call.Call) Reply {
 	first := rec.Uncollected
 	tx.Collect(rec)
-	saga := tx.SagaOf(rec)
+	saga := tx.Saga(rec.Saga)
 	reply := Reply{Call: rec, First: first, Undo: saga.UndoOf(rec.ID), Refusal: saga.ReplayRefusal(rec.ID)}
 	if answer := tx.Answer(rec.ID); answer != nil && rec.State.Final() {
 		reply.Answer = answer.DecodedIfPossible(int64(tx.Setup.Config.Limits.Body))
