@@ -143,7 +143,7 @@ func (a *attempt) findSpaceFor(result *sendResult) (stored func()) {
 		space.Add(agent, size)
 	default:
 		if stored = space.Promise(a.guard.life.Alive(), agent, size); stored != nil {
-			if a.lease != nil {
+			if a.lease != nil && size > largeRequest {
 				a.lease.PaceStoring(int(size))
 			}
 			return stored

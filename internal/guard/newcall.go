@@ -59,9 +59,17 @@ type storedAhead struct {
 	pieces int
 }
 
-// commitWithPieces stores a request's large body, and runs its step again. That
-// need not create a call after all: an identical request may have come first.
+// commitWithPieces stores a request's large body, and runs its step again. That need not create a call
+// after all: an identical request may come first, while this one waits or while it stores.
 func (g *Guard) commitWithPieces(req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (nextAction, error) {
+	endTurn, err := req.Lease.TakeTurnToStore(req.ctx)
+	if err != nil {
+		return nextAction{}, err
+	}
+	defer endTurn()
+	if next, err := g.commitOnce(req.ctx, req, snap, storedAhead{}, step); err != nil || !next.needPieces {
+		return next, err
+	}
 	stored := g.db.Space.Promise(req.ctx, req.Caller.Name(), callOverhead+req.Request.Size()+snap.before.Size())
 	if stored == nil {
 		return refuse(nil, errNoSpace), nil

@@ -60,7 +60,8 @@ type caller struct {
 	freedAt time.Time
 	// announced is what its large bodies, on their way in, have said that they will take.
 	announced int64
-	turns     chan struct{}
+	// These have an element for each request whose turn it is.
+	turns, storing chan struct{}
 	// pacedUntil is when the large bodies that it has been let to move would be through.
 	pacedUntil time.Time
 	bodies     map[string]*sharedBody
@@ -87,7 +88,7 @@ func (m *Memory) Open(callerID string, headSize, limit int64) (*Lease, error) {
 	m.mu.Lock()
 	c := m.callers[callerID]
 	if c == nil {
-		c = &caller{id: callerID, turns: make(chan struct{}, turnsPerCaller())}
+		c = &caller{id: callerID, turns: make(chan struct{}, turnsPerCaller()), storing: make(chan struct{}, 1)}
 		if m.callers == nil {
 			m.callers = map[string]*caller{}
 		}

@@ -150,7 +150,7 @@ func TestHeavyWorkIsSpreadOutOnlyWhileOthersAreActive(t *testing.T) {
 		work := func() time.Duration {
 			l, began := open(t, &m, "heavy"), time.Now()
 			defer l.Close()
-			l.PaceReading(readRate / 10)
+			l.PaceReading(readRate / 2)
 			l.caller.turns = make(chan struct{}, 1) // on any number of cores
 			for _, length := range []time.Duration{100 * time.Millisecond, 0} {
 				if err := l.TakeTurn(t.Context()); err != nil {
@@ -163,7 +163,7 @@ func TestHeavyWorkIsSpreadOutOnlyWhileOthersAreActive(t *testing.T) {
 		}
 		alone := work()
 		open(t, &m, "light").Close()
-		if beside := work(); alone != 100*time.Millisecond || beside != 600*time.Millisecond {
+		if beside := work(); alone != 100*time.Millisecond || beside != (250+100+600)*time.Millisecond {
 			t.Errorf("it took %s alone, and %s beside another", alone, beside)
 		}
 		time.Sleep(longestRest)

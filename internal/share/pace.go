@@ -13,9 +13,11 @@ const (
 	activeFor = time.Second
 	// A turn of longTurn or more is followed by a rest of restRatio times its length.
 	longTurn, longestRest = 5 * time.Millisecond, 5 * time.Second
-	restRatio             = 4
+	restRatio             = 6
 	// How many bytes of large bodies a caller may send, and have stored, in a second.
-	readRate, storeRate = 200 << 20, 50 << 20
+	readRate, storeRate = 200 << 20, 10 << 20
+	// unpaced is how much of a second's worth it may have at once, after a pause.
+	unpaced = 250 * time.Millisecond
 )
 
 // keepIfOthersAreActive reports whether another caller has lately sent a request. If so, m.leave must follow.
@@ -58,7 +60,7 @@ func (l *Lease) pace(slot time.Duration) {
 	m.mu.Lock()
 	var pause time.Duration
 	if m.othersAreActive(c) {
-		pause = max(time.Until(c.pacedUntil), 0) + slot
+		pause = max(time.Until(c.pacedUntil), -unpaced) + slot
 		c.pacedUntil = time.Now().Add(pause)
 	}
 	m.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 // longestWait is how long a request waits for its turn, or for memory that keeps coming free.
 const longestWait = 20 * time.Second
 
-var errNoTurn = refusal.New(refusal.Overloaded, "This caller has more requests waiting to be judged than its share of the gateway's time allows."+retryAdvice)
+var errNoTurn = refusal.New(refusal.Overloaded, "This caller has more requests waiting to be judged or stored than its share of the gateway's time allows."+retryAdvice)
 
 var turnsPerCaller = sync.OnceValue(func() int { return min(max(runtime.GOMAXPROCS(0)/2, 1), 2) })
 
@@ -25,19 +25,33 @@ func (l *Lease) TakeTurn(ctx context.Context) error {
 	if !l.turnBegan.IsZero() {
 		return nil
 	}
-	select {
-	case l.caller.turns <- struct{}{}: // as it mostly is, which spares the timer
-	default:
-		select {
-		case l.caller.turns <- struct{}{}:
-		case <-time.After(longestWait):
-			return errNoTurn
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	err := enter(ctx, l.caller.turns)
+	if err == nil {
+		l.turnBegan = time.Now()
 	}
-	l.turnBegan = time.Now()
-	return nil
+	return err
+}
+
+// TakeTurnToStore waits until none of the caller's other large bodies is being stored,
+// so that the first does not have to wait for the last. Call done unless there is an error.
+func (l *Lease) TakeTurnToStore(ctx context.Context) (done func(), err error) {
+	return func() { <-l.caller.storing }, enter(ctx, l.caller.storing)
+}
+
+func enter(ctx context.Context, places chan<- struct{}) error {
+	select {
+	case places <- struct{}{}: // as it mostly can, which spares the timer
+		return nil
+	default:
+	}
+	select {
+	case places <- struct{}{}:
+		return nil
+	case <-time.After(longestWait):
+		return errNoTurn
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // TakeTurnToParse is TakeTurn for work that will take memory, of which nobody knows how much
