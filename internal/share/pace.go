@@ -15,7 +15,7 @@ const (
 	longTurn, longestRest = 5 * time.Millisecond, 5 * time.Second
 	restRatio             = 6
 	// How many bytes of large bodies a caller may send, and have stored, in a second.
-	readRate, storeRate = 200 << 20, 10 << 20
+	readRate, storeRate = 50 << 20, 10 << 20
 	// unpaced is how much of a second's worth it may have at once, after a pause.
 	unpaced = 250 * time.Millisecond
 )

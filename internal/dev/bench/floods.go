@@ -65,7 +65,7 @@ func (r *rig) flood(f flood, onRedis bool) (err error) {
 	}
 
 	// Quiet and flooded turns alternate, so that a slow spell of the machine falls on both.
-	var quiet, flooded []time.Duration
+	var quiet, flooded []time.Duration // each turn's p99
 	answers := map[string]int{}
 	for range r.rounds {
 		if quiet, err = r.writeSteadily(gateway, quiet); err != nil {
@@ -85,9 +85,9 @@ func (r *rig) flood(f flood, onRedis bool) (err error) {
 		time.Sleep(settleTime)
 	}
 	_, peak, err := gateway.takeResident()
-	slowdown := float64(p99(flooded)) / float64(p99(quiet))
+	slowdown := median(flooded, time.Duration.Seconds) / median(quiet, time.Duration.Seconds)
 	fmt.Printf("| %s | %d | %s | %.1f | %.1f× | %.0f | %.0f |\n", f.name, f.connections, listCounts(answers),
-		p99(quiet).Seconds()*1000, slowdown, megabytes(idle), megabytes(peak))
+		median(quiet, time.Duration.Seconds)*1000, slowdown, megabytes(idle), megabytes(peak))
 	if slowdown > worstSlowdown {
 		err = errors.Join(err, errors.New("the second agent was slowed too much"))
 	}
@@ -98,8 +98,9 @@ func (r *rig) flood(f flood, onRedis bool) (err error) {
 }
 
 // writeSteadily makes a write every steadyEvery for one turn, whether or not the last
-// has been answered, and appends how long each took. Any answer but a success is an error.
-func (r *rig) writeSteadily(gateway *server, took []time.Duration) ([]time.Duration, error) {
+// has been answered, and appends the p99 of their times. Any answer but a success is an error.
+func (r *rig) writeSteadily(gateway *server, p99s []time.Duration) ([]time.Duration, error) {
+	var took []time.Duration
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
 	defer transport.CloseIdleConnections()
 	var mu sync.Mutex
@@ -117,7 +118,8 @@ func (r *rig) writeSteadily(gateway *server, took []time.Duration) ([]time.Durat
 		})
 	}
 	err := writers.Wait()
-	return took, err
+	slices.Sort(took)
+	return append(p99s, took[len(took)*99/100]), err
 }
 
 func writeOnce(transport http.RoundTripper, gateway *server) error {
@@ -137,11 +139,6 @@ func writeOnce(transport http.RoundTripper, gateway *server) error {
 		err = fmt.Errorf("the second agent's write got %d: %s", answer.StatusCode, body)
 	}
 	return err
-}
-
-func p99(took []time.Duration) time.Duration {
-	slices.Sort(took)
-	return took[len(took)*99/100]
 }
 
 func listCounts(counts map[string]int) string {
