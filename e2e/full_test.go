@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"toolgate/internal/dev/gatetest"
@@ -174,4 +175,35 @@ func TestAnswersThatThereIsNoRoomForAreDeliveredButNotKept(t *testing.T) {
 			equal(t, "calls that succeeded", countEvents(g, ledger.CallSucceeded), calls+1)
 		})
 	}
+}
+
+// brimming is a store in which, once full is set, not even the reserve has room.
+type brimming struct {
+	store.Store
+	full *atomic.Bool
+}
+
+func (b brimming) Commit(change *store.Change) error {
+	if b.full.Load() {
+		return store.ErrFull
+	}
+	return b.Store.Commit(change)
+}
+
+func TestASmallAnswerWaitsForRoomAndIsKeptWhole(t *testing.T) {
+	t.Parallel()
+	var full atomic.Bool
+	backend := gatetest.SQLite(t)
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		full.Store(true)
+		gatetest.JSON(w, 201, `{"id":"a"}`)
+	})
+	g := gatetest.StartOn(t, func() (store.Store, error) {
+		s, err := backend()
+		return brimming{s, &full}, err
+	}, up, bank)
+	id := g.Send(pay, small, key, "k").WantRefusal(502, refusal.OutcomeUnknown).CallID()
+	full.Store(false)
+	g.AwaitState("alice", "/calls/"+id, "succeeded")
+	equal(t, "the replay", g.Send(pay, small, key, "k").Want(201).Get("id"), "a")
 }

@@ -131,10 +131,12 @@ func (a *attempt) Unsent() *sendResult {
 	return a.result(call.NotSent, call.OwnerLost)
 }
 
+// alwaysKept is the size up to which an answer is kept whole, even if that means waiting for room.
+const alwaysKept = 16 << 10
+
 // findSpaceFor counts an answer against its agent's share of the store, or marks it as having
-// no room there. A small one is always kept. Call stored once the result has been committed.
+// no room there. Call stored once the result has been committed.
 func (a *attempt) findSpaceFor(result *sendResult) (stored func()) {
-	const alwaysKept = 16 << 10
 	space, agent := a.guard.db.Space, a.rec.Caller.Name()
 	size := records.Storable(result.Answer, int64(a.setup.Config.Limits.Answer)).Size()
 	switch {

@@ -381,7 +381,7 @@ func (a *attempt) Record(result *sendResult) error {
 	return nil
 }
 
-// commitResult keeps the body of the answer only if there is room for it. There is
+// commitResult keeps the body of a large answer only if there is room for it. There is
 // always room for the outcome, so a store that has just filled up leaves no write unknown.
 func (a *attempt) commitResult(result *sendResult) (reply Reply, err error) {
 	stored := a.findSpaceFor(result)
@@ -400,7 +400,7 @@ func (a *attempt) commitResult(result *sendResult) (reply Reply, err error) {
 		}
 		return nil
 	})
-	if errors.Is(err, store.ErrFull) && !result.NoRoomForBody {
+	if errors.Is(err, store.ErrFull) && !result.NoRoomForBody && result.Answer.Size() > alwaysKept {
 		result.NoRoomForBody = true
 		return a.commitResult(result)
 	}
