@@ -53,38 +53,6 @@ func (tx *writeTx) takeSpace(size int64) bool {
 	return allowed
 }
 
-// storedAhead is a large body that has been stored in pieces, for a call with this ID.
-type storedAhead struct {
-	id     call.ID
-	pieces int
-}
-
-// commitWithPieces stores a request's large body, and runs its step again. That need not create a call
-// after all: an identical request may come first, while this one waits or while it stores.
-func (g *Guard) commitWithPieces(req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (nextAction, error) {
-	endTurn, err := req.Lease.TakeTurnToStore(req.ctx)
-	if err != nil {
-		return nextAction{}, err
-	}
-	defer endTurn()
-	if next, err := g.commitOnce(req.ctx, req, snap, storedAhead{}, step); err != nil || !next.needPieces {
-		return next, err
-	}
-	stored := g.db.Space.Promise(req.ctx, req.Caller.Name(), callOverhead+req.Request.Size()+snap.before.Size())
-	if stored == nil {
-		return refuse(nil, errNoSpace), nil
-	}
-	defer stored()
-	id := call.NewID()
-	// Nothing waits for this, as the store may be what has failed.
-	defer g.life.Continue(func() { g.life.LogFailure(g.db.DropLoosePieces(g.life.Alive(), id)) })
-	pieces, err := g.db.StorePieces(req.ctx, id, req.Request.Body, req.Lease.PaceStoring)
-	if err != nil {
-		return nextAction{}, err
-	}
-	return g.commitOnce(req.ctx, req, snap, storedAhead{id, pieces}, step)
-}
-
 // bodyToStore is what is kept of the request of a new call.
 func (tx *writeTx) bodyToStore(scope *request.Scope, decision rules.Decision) *records.Body {
 	req := tx.req

@@ -8,7 +8,6 @@ import (
 	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
-	"toolgate/internal/dispatch"
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
@@ -35,7 +34,8 @@ import (
 // way too if it is held or denied, or has a budget or a snapshot.
 //
 // Step 4 shares its transaction with the step before it, so nothing that the
-// decision read can have changed by the time the write is claimed.
+// decision read can have changed by the time the write is claimed. Each
+// transaction is run by commitAndSend, in commit.go, which also starts step 5.
 
 // runWrite takes a judged request to its answer.
 func (g *Guard) runWrite(req *liveRequest) Reply {
@@ -107,56 +107,6 @@ type writeTx struct {
 	twin *call.Twin
 	// stored is about how much the transaction adds to the store for the request's agent.
 	stored int64
-}
-
-// commitAndSend runs a step as one transaction. If the step claims a call,
-// dispatch.Run starts a goroutine that calls the attempt's Send, once, and then its Record.
-//
-// A step may need a snapshot: a read of the upstream, such as a tool's `before`.
-// A transaction must not wait on the network, so that is fetched here, and the step runs again.
-// So it does once a large body has been stored in pieces.
-func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapshot, step func(*writeTx) nextAction) (next nextAction, err error) {
-	for {
-		if next, err = g.commitOnce(ctx, req, snap, storedAhead{}, step); err == nil && next.needPieces {
-			next, err = g.commitWithPieces(req, snap, step)
-		}
-		if err != nil || next.needSnapshot == nil {
-			return next, err
-		}
-		if snap = g.fetchSnapshot(next.needSnapshot); req != nil {
-			req.large = req.large || snap.before.Size() > largeRequest
-		}
-	}
-}
-
-// commitOnce is one run of a step, with what it stores and sends counted against its caller's share.
-func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot, ahead storedAhead, step func(*writeTx) nextAction) (next nextAction, err error) {
-	if req != nil {
-		defer req.Lease.EndTurn()
-		if err := req.keepTurnIfLarge(); err != nil {
-			return nextAction{}, err
-		}
-	}
-	var stored int64
-	over, err := dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-		write := &writeTx{Tx: tx, guard: g, req: req, snapshot: snap, ahead: ahead}
-		next = step(write)
-		if stored = write.stored; req != nil && req.large {
-			req.Lease.EndWork()
-		}
-		if rec := next.reply.Call; rec != nil {
-			next.reply.Saga = tx.SagaState(rec)
-		}
-		return next.attempt, nil
-	})
-	if next.over = over; req == nil || err != nil {
-		return next, err
-	}
-	g.db.Space.Add(req.Caller.Name(), stored)
-	if next.attempt != nil {
-		req.countSend(next.attempt, over)
-	}
-	return next, nil
 }
 
 // decide asks the rules what to do with a call. Every transaction that can claim
