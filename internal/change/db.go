@@ -92,37 +92,53 @@ type Tx struct {
 	// created, or a write claimed. A transaction that only moves things on may use the
 	// store's reserve: each has few moves left, and retention deletes only what has ended.
 	movesOn, starts bool
+
+	space *share.Space
+	// stored is about how much the transaction adds to the store for the agent storedFor.
+	stored    int64
+	storedFor string
+}
+
+// TakeSpace reports whether an agent's share of the store has room for size more bytes,
+// and has them counted if the transaction commits. A transaction stores for one agent.
+func (tx *Tx) TakeSpace(ctx context.Context, agent string, size int64) bool {
+	allowed := tx.space.Check(ctx, agent, size)
+	if allowed {
+		tx.stored, tx.storedFor = tx.stored+size, agent
+	}
+	return allowed
 }
 
 // Update commits what fn changes. If fn returns an error, nothing is committed.
 func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
-	return refuseContended(db.Records.Update(ctx, db.underSetup(fn)))
+	return db.commit(ctx, db.Records.Update, fn)
 }
 
 // Optimistic is Update, with the saving of reads that txn.DB.Optimistic describes.
 func (db *DB) Optimistic(ctx context.Context, fn func(*Tx) error) error {
-	return refuseContended(db.Records.Optimistic(ctx, db.underSetup(fn)))
+	return db.commit(ctx, db.Records.Optimistic, fn)
 }
 
-func (db *DB) underSetup(fn func(*Tx) error) func(*txn.Tx) error {
-	return func(inner *txn.Tx) error {
+func (db *DB) commit(ctx context.Context, update func(context.Context, func(*txn.Tx) error) error, fn func(*Tx) error) error {
+	var tx *Tx // of the last run
+	err := update(ctx, func(inner *txn.Tx) error {
 		// A halted ledger means that the store has lost or changed its history. It
 		// may have forgotten a write that ran, so nothing more may be done on it.
 		if err := db.Ledger.Err(); err != nil {
 			return err
 		}
-		tx := &Tx{Tx: inner, Setup: db.Setup(), Digests: db.Digests, shared: db.member != nil}
+		tx = &Tx{Tx: inner, Setup: db.Setup(), Digests: db.Digests, shared: db.member != nil, space: db.Space}
 		err := fn(tx)
 		if tx.movesOn && !tx.starts {
 			tx.UseReserve()
 		}
 		return err
-	}
-}
-
-func refuseContended(err error) error {
+	})
 	if errors.Is(err, txn.ErrContended) {
 		return fmt.Errorf("%w: %w", err, refusal.New(refusal.Overloaded, "The gateway is busy. Send the request again."))
+	}
+	if err == nil && tx.stored > 0 {
+		db.Space.Add(tx.storedFor, tx.stored)
 	}
 	return err
 }

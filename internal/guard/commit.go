@@ -31,7 +31,7 @@ func (g *Guard) commitAndSend(ctx context.Context, req *liveRequest, snap snapsh
 	}
 }
 
-// commitOnce is one run of a step, with what it stores and sends counted against its caller's share.
+// commitOnce is one run of a step, with its time and its send counted against its caller's share.
 func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot, ahead storedAhead, step func(*writeTx) nextAction) (next nextAction, err error) {
 	if req != nil {
 		defer req.Lease.EndTurn()
@@ -39,11 +39,9 @@ func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot,
 			return nextAction{}, err
 		}
 	}
-	var stored int64
 	over, err := dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-		write := &writeTx{Tx: tx, guard: g, req: req, snapshot: snap, ahead: ahead}
-		next = step(write)
-		if stored = write.stored; req != nil && req.large {
+		next = step(&writeTx{Tx: tx, guard: g, req: req, snapshot: snap, ahead: ahead})
+		if req != nil && req.large {
 			req.Lease.EndWork()
 		}
 		if rec := next.reply.Call; rec != nil {
@@ -51,14 +49,11 @@ func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot,
 		}
 		return next.attempt, nil
 	})
-	if next.over = over; req == nil || err != nil {
-		return next, err
-	}
-	g.db.Space.Add(req.Caller.Name(), stored)
-	if next.attempt != nil {
+	next.over = over
+	if err == nil && req != nil && next.attempt != nil {
 		req.countSend(next.attempt, over)
 	}
-	return next, nil
+	return next, err
 }
 
 // storedAhead is a large body that has been stored in pieces, for a call with this ID.

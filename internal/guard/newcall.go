@@ -43,14 +43,9 @@ const callOverhead = 2 << 10
 var errNoSpace = refusal.New(refusal.StoreUnavailable, "The gateway's store is nearly full, and has no more room for this agent's calls, so it did not act on this request. "+
 	"An earlier attempt may have run: send the same request, under the same key, again later, and tell a person.")
 
-// takeSpace reports whether the request's agent may store this much more, and has
-// that counted if the transaction commits.
+// takeSpace is TakeSpace for the request's agent.
 func (tx *writeTx) takeSpace(size int64) bool {
-	allowed := tx.guard.db.Space.Check(tx.req.ctx, tx.req.Caller.Name(), size)
-	if allowed {
-		tx.stored += size
-	}
-	return allowed
+	return tx.TakeSpace(tx.req.ctx, tx.req.Caller.Name(), size)
 }
 
 // bodyToStore is what is kept of the request of a new call.

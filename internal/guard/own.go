@@ -120,9 +120,8 @@ func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id stri
 	if err := call.CheckSagaID(id); err != nil {
 		return err
 	}
-	var isNew bool
-	err := g.db.Update(ctx, func(tx *change.Tx) error {
-		if isNew = tx.Saga(id) == nil; isNew && !g.db.Space.Check(ctx, caller.Name(), callOverhead) {
+	return g.db.Update(ctx, func(tx *change.Tx) error {
+		if tx.Saga(id) == nil && !tx.TakeSpace(ctx, caller.Name(), callOverhead) {
 			return errNoSpace
 		}
 		saga := tx.OpenSaga(id, caller)
@@ -136,8 +135,4 @@ func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id stri
 		tx.SaveSaga(saga, was, "")
 		return nil
 	})
-	if isNew && err == nil {
-		g.db.Space.Add(caller.Name(), callOverhead)
-	}
-	return err
 }

@@ -221,14 +221,13 @@ func (g *Guard) changeSession(ctx context.Context, caller request.Caller, id str
 
 func (g *Guard) saveSession(ctx context.Context, caller request.Caller, id string, edit func(*records.MCPSession)) error {
 	unsaved, waiting := g.unsavedSession(id)
-	var growth int64
 	err := g.db.Update(ctx, func(tx *change.Tx) error {
 		session, stored := unsaved, records.MCPSessions.Get(tx.Tx, id)
 		if stored != nil && !waiting {
 			session = *stored
 		}
 		edit(&session)
-		if growth = max(session.Size()-stored.Size(), 0); growth > 0 && !g.db.Space.Check(ctx, caller.Name(), growth) {
+		if growth := session.Size() - stored.Size(); growth > 0 && !tx.TakeSpace(ctx, caller.Name(), growth) {
 			return errNoSpace
 		}
 		session.SweepAt = tx.Now.Add(2 * sessionKept)
@@ -238,7 +237,6 @@ func (g *Guard) saveSession(ctx context.Context, caller request.Caller, id strin
 	if err != nil {
 		return err
 	}
-	g.db.Space.Add(caller.Name(), growth)
 	g.mcp.mu.Lock()
 	defer g.mcp.mu.Unlock()
 	if g.mcp.unsaved[id] == unsaved {

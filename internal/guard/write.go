@@ -105,8 +105,6 @@ type writeTx struct {
 	ahead    storedAhead
 	// twin is set by findEarlierCall where the request must be held because of an earlier call.
 	twin *call.Twin
-	// stored is about how much the transaction adds to the store for the request's agent.
-	stored int64
 }
 
 // decide asks the rules what to do with a call. Every transaction that can claim
