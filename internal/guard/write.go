@@ -329,8 +329,8 @@ func (a *attempt) Record(result *sendResult) error {
 	return nil
 }
 
-// commitResult keeps the body of a large answer only if there is room for it. There is
-// always room for the outcome, so a store that has just filled up leaves no write unknown.
+// commitResult keeps the body of a large answer only if there is room for it. The outcome
+// may use the store's reserve, so a store that has just filled up leaves no write unknown.
 func (a *attempt) commitResult(result *sendResult) (reply Reply, err error) {
 	stored := a.findSpaceFor(result)
 	defer stored()

@@ -21,7 +21,7 @@ const (
 	smallRequest = 256 << 10
 	// maxBeyond is how many requests, each of another caller, may be beyond their shares at once.
 	maxBeyond = 2
-	// freeRequests are not charged that, so that a small limit still lets many run at once.
+	// freeRequests are not charged requestCost, so that a small limit still lets many run at once.
 	freeRequests = 256
 )
 

@@ -29,7 +29,7 @@ func (w *writer) applyBatch(batch []*group.Commit) (after size, err error) {
 		}
 		p := priorityOf(c.Change)
 		if p == ordinary {
-			if c.Err = w.files.mayTry(w.size, valueBytes(c.Change)); c.Err != nil {
+			if c.Err = w.files.mayTry(w.size, valueBytes(c.Change, 0)); c.Err != nil {
 				continue
 			}
 		}
@@ -47,9 +47,12 @@ func (w *writer) applyBatch(batch []*group.Commit) (after size, err error) {
 	return after, w.files.makeRoom(lowest, w.size, after)
 }
 
-func valueBytes(change *store.Change) (n int64) {
+// valueBytes adds up the values that a change puts, leaving out those below a size.
+func valueBytes(change *store.Change, atLeast int) (n int64) {
 	for _, put := range change.Puts {
-		n += int64(len(put.Value))
+		if len(put.Value) >= atLeast {
+			n += int64(len(put.Value))
+		}
 	}
 	return n
 }

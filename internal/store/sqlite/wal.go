@@ -1,10 +1,6 @@
 package sqlite
 
-import (
-	"time"
-
-	"toolgate/internal/store"
-)
+import "time"
 
 // foldMode is a kind of SQLite checkpoint.
 type foldMode string
@@ -24,15 +20,6 @@ const readerPause = 2 * time.Second
 // Small changes rewrite the same few pages, so a long WAL of them folds quickly. Large
 // values are all new pages. They are folded every bulkBytes, as commits wait for a fold.
 const largeValue, bulkBytes = 64 << 10, 2 << 20
-
-func bulkOf(change *store.Change) (bytes int64) {
-	for _, put := range change.Puts {
-		if len(put.Value) >= largeValue {
-			bytes += int64(len(put.Value))
-		}
-	}
-	return bytes
-}
 
 // fold copies the WAL into the database's file, at the reserve file's expense if the
 // disk is short. A fold that fails loses nothing, and is tried again after the next batch.

@@ -185,7 +185,7 @@ func (w *writer) transact(batch []*group.Commit) error {
 	}
 	for id, change := range w.pending {
 		w.applied.add(id)
-		w.bulk += bulkOf(change)
+		w.bulk += valueBytes(change, largeValue)
 		w.Announce(change.Wake...)
 	}
 	return nil
