@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"toolgate/internal/notify"
+	"toolgate/internal/schedule"
 	"toolgate/internal/txn"
 )
 
@@ -54,13 +55,7 @@ func (m *Monitor) announce(ctx context.Context, failure *FailedReload) {
 		notify.Enqueue(tx, m.db.Config(), notify.OfReload(string(failure.Obstacle)))
 		return nil
 	}
-	for m.db.Records.Update(ctx, queue) != nil {
-		select {
-		case <-ctx.Done():
-		case <-time.After(lookEvery):
-		}
-		if ctx.Err() != nil || m.FailedReload() != failure {
-			return
-		}
-	}
+	schedule.Until(ctx, lookEvery, func() bool {
+		return m.FailedReload() != failure || m.db.Records.Update(ctx, queue) == nil
+	})
 }

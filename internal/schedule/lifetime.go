@@ -99,10 +99,17 @@ func (l *Lifetime) LogFailure(err error) {
 
 // Every runs fn now, and then once in each period, until ctx ends.
 func Every(ctx context.Context, period time.Duration, fn func()) {
+	Until(ctx, period, func() bool {
+		fn()
+		return false
+	})
+}
+
+// Until is Every, but it also ends once fn reports that it is done.
+func Until(ctx context.Context, period time.Duration, fn func() (done bool)) {
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
-	for ctx.Err() == nil {
-		fn()
+	for ctx.Err() == nil && !fn() {
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:

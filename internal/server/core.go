@@ -111,13 +111,11 @@ func (c *Core) catchUp() {
 	c.jobs.Reconsider()
 	c.Life.Start(func() {
 		const retryAfter = 5 * time.Second
-		ctx, done := context.WithCancel(c.Life.Serving())
-		defer done()
-		schedule.Every(ctx, retryAfter, func() {
+		ctx := c.Life.Serving()
+		schedule.Until(ctx, retryAfter, func() bool {
 			err := errors.Join(c.Guard.CancelOutdatedHolds(ctx), c.prober.ResumeProbes(ctx))
-			if c.Life.LogFailure(err); !errors.Is(err, store.ErrUnavailable) {
-				done()
-			}
+			c.Life.LogFailure(err)
+			return !errors.Is(err, store.ErrUnavailable)
 		})
 	})
 }
