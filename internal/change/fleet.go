@@ -5,7 +5,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
-	"time"
 
 	"toolgate/internal/active"
 	"toolgate/internal/call"
@@ -17,13 +16,6 @@ import (
 // This file is how replicas with different policies run side by side, as in a rolling
 // deploy. Each keeps its policy on a list in the store, each call and saga says under
 // which it was made, and LeftToOthers says whose work that makes it.
-
-const (
-	// RenewEvery is how often a replica says that it is still there.
-	RenewEvery = 3 * time.Second
-	// goneAfter is the silence after which the others stop leaving work to it.
-	goneAfter = 15 * time.Second
-)
 
 // membership is this process's place on that list. It is nil where no other can share the store.
 type membership struct {
@@ -48,22 +40,21 @@ func (db *DB) commitAsMember(ctx context.Context, policy call.PolicyID, fn func(
 		m.mu.Lock()
 		defer m.mu.Unlock()
 	}
-	var self records.Replica
 	err = db.Records.Update(ctx, func(tx *txn.Tx) error {
 		tx.UseReserve() // a gateway must start on a full store, and take a lower retention, in order to empty it
 		if fn(tx); m == nil {
 			return nil
 		}
-		all = orNoReplicas(records.Fleet.Get(tx, ""))
-		if self = m.self; policy != "" && policy != self.Policy {
-			self = records.Replica{ID: m.id, Policy: policy, Since: all.SinceFor(policy, tx.Now)}
+		self := m.self
+		if policy != "" && policy != self.Policy {
+			self = records.Replica{ID: m.id, Policy: policy}
 		}
-		all = all.Renew(self, tx.Now, tx.Now.Add(goneAfter))
+		all = orNoReplicas(records.Fleet.Get(tx, "")).Renew(self, tx.Now)
 		records.Fleet.Put(tx, "", &all)
 		return nil
 	})
 	if m != nil && err == nil {
-		m.self = self
+		m.self = all[0]
 	}
 	return all, err
 }

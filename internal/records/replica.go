@@ -20,38 +20,47 @@ type Replica struct {
 // Replicas are those that have been heard from lately.
 type Replicas []Replica
 
-// SinceFor is the Since of a replica that takes up a policy now: that of the others which
-// run it, or else later than all. So an old replica that restarts during a deploy is still
-// old, and a policy that comes back after it had gone, as in a rollback, is new again.
-func (all Replicas) SinceFor(policy call.PolicyID, now time.Time) time.Time {
-	since := now
-	for _, r := range all {
-		switch {
-		case !now.Before(r.Until):
-		case r.Policy == policy:
-			return r.Since
-		case !r.Since.Before(since):
-			since = r.Since.Add(time.Millisecond) // whatever the clocks say
+const (
+	// RenewEvery is how often a replica says that it is still there.
+	RenewEvery = 3 * time.Second
+	// goneAfter is the silence after which the others stop leaving work to it.
+	goneAfter = 15 * time.Second
+)
+
+// Renew returns the list with self at its head, and without those that are gone. Self has
+// no Since if it has only now taken up its policy. It gets that of the others which run
+// the policy, or else one later than all. So an old replica that restarts during a deploy is
+// still old, and a policy that comes back after it had gone, as in a rollback, is new again.
+func (all Replicas) Renew(self Replica, now time.Time) Replicas {
+	all = all.remaining(now)
+	if since := all.Since(self.Policy); !since.IsZero() {
+		self.Since = since
+	} else if self.Since.IsZero() {
+		self.Since = now
+		for _, r := range all {
+			if !r.Since.Before(self.Since) {
+				self.Since = r.Since.Add(time.Millisecond) // whatever the clocks say
+			}
 		}
 	}
-	return since
+	self.Until = now.Add(goneAfter)
+	return append(Replicas{self}, slices.DeleteFunc(all, func(r Replica) bool { return r.ID == self.ID })...)
 }
 
-// Renew returns the list with self in it until a later time, and without those that are gone.
-func (all Replicas) Renew(self Replica, now, until time.Time) Replicas {
-	// If its own time has run out, the store may have been out of everyone's reach.
-	outage := slices.ContainsFunc(all, func(r Replica) bool { return r.ID == self.ID && !now.Before(r.Until) })
-	self.Until = until
-	renewed := Replicas{self}
+// remaining returns those that are not gone. Time in which nobody at all has renewed
+// is not held against anyone, since the store may have been out of everyone's reach.
+func (all Replicas) remaining(now time.Time) (left Replicas) {
+	if len(all) == 0 {
+		return nil
+	}
+	lastRenewal := slices.MaxFunc(all, func(a, b Replica) int { return a.Until.Compare(b.Until) }).Until.Add(-goneAfter)
+	outage := max(now.Sub(lastRenewal)-RenewEvery, 0)
 	for _, r := range all {
-		if outage {
-			r.Until = until
-		}
-		if r.ID != self.ID && now.Before(r.Until) {
-			renewed = append(renewed, r)
+		if r.Until = r.Until.Add(outage); now.Before(r.Until) {
+			left = append(left, r)
 		}
 	}
-	return renewed
+	return left
 }
 
 // Owner is the policy whose replicas have a policy's work: that one while any runs it, and then the newest.

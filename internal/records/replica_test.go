@@ -7,39 +7,72 @@ import (
 	"toolgate/internal/call"
 )
 
-func TestWhichPolicyIsNewer(t *testing.T) {
-	const lease = 15 * time.Second
-	var all Replicas
-	now := time.Unix(1000, 0)
-	load := func(id uint64, policy call.PolicyID) Replica {
-		self := Replica{ID: id, Policy: policy, Since: all.SinceFor(policy, now)}
-		all = all.Renew(self, now, now.Add(lease))
-		return self
+// fleet is a list of replicas, on a clock that the test moves.
+type fleet struct {
+	t   *testing.T
+	all Replicas
+	now time.Time
+}
+
+func newFleet(t *testing.T) *fleet { return &fleet{t: t, now: time.Unix(1000, 0)} }
+
+func (f *fleet) renew(after time.Duration, self Replica) Replica {
+	f.now = f.now.Add(after)
+	f.all = f.all.Renew(self, f.now)
+	return f.all[0]
+}
+
+func (f *fleet) start(after time.Duration, id uint64, policy call.PolicyID) Replica {
+	return f.renew(after, Replica{ID: id, Policy: policy})
+}
+
+// outlive has one replica renew until all the others are gone.
+func (f *fleet) outlive(self Replica) {
+	f.t.Helper()
+	for range goneAfter / RenewEvery {
+		f.renew(RenewEvery, self)
 	}
-	wantNewer := func(when string, newer, older call.PolicyID) {
-		t.Helper()
-		if all.Since(older).IsZero() || !all.Since(newer).After(all.Since(older)) {
-			t.Fatalf("%s, %s is not newer than %s: %+v", when, newer, older, all)
+	if len(f.all) != 1 {
+		f.t.Fatalf("silent replicas are still listed: %+v", f.all)
+	}
+}
+
+func (f *fleet) wantNewer(when string, newer, older call.PolicyID) {
+	f.t.Helper()
+	if f.all.Since(older).IsZero() || !f.all.Newer(newer, older) {
+		f.t.Fatalf("%s, %s is not newer than %s: %+v", when, newer, older, f.all)
+	}
+}
+
+func TestWhichPolicyIsNewer(t *testing.T) {
+	f := newFleet(t)
+	first := f.start(0, 1, "a")
+	second := f.start(-time.Second, 2, "b")
+	f.wantNewer("with a clock that is behind", "b", "a")
+	f.start(time.Second, 3, "a")
+	f.wantNewer("after an old replica is added", "b", "a")
+	f.outlive(second)
+	f.start(0, 4, "a")
+	f.wantNewer("in a rollback", "a", "b")
+	f.renew(0, first)
+	f.wantNewer("after a frozen replica has thawed", "a", "b")
+}
+
+func TestNoOutageOfTheStoreEndsAReplica(t *testing.T) {
+	for outage := time.Duration(0); outage < 3*goneAfter; outage += 100 * time.Millisecond {
+		for _, restarts := range []bool{false, true} {
+			f := newFleet(t)
+			old := f.start(0, 1, "a")
+			f.start(time.Second, 2, "b")
+			f.renew(RenewEvery-time.Millisecond, old)
+			if restarts {
+				old = f.start(outage, 3, "a")
+			} else {
+				f.renew(outage, old)
+			}
+			f.renew(2*RenewEvery, old) // the other may be slower to reconnect
+			f.wantNewer("after an outage of "+outage.String(), "b", "a")
+			f.outlive(old)
 		}
 	}
-	first := load(1, "a")
-	now = now.Add(-time.Second)
-	second := load(2, "b")
-	wantNewer("with a clock that is behind", "b", "a")
-	load(3, "a")
-	wantNewer("after an old replica is added", "b", "a")
-
-	now = now.Add(time.Hour)
-	all = all.Renew(first, now, now.Add(lease))
-	wantNewer("after the store was out of reach", "b", "a")
-
-	for range 2 {
-		now = now.Add(lease * 2 / 3)
-		all = all.Renew(second, now, now.Add(lease))
-	}
-	if len(all) != 1 {
-		t.Fatalf("silent replicas are still listed: %+v", all)
-	}
-	load(4, "a")
-	wantNewer("in a rollback", "a", "b")
 }

@@ -124,7 +124,7 @@ func (c *Core) catchUp() {
 // some other policy has gone, it catches up with what those have left behind.
 func (c *Core) followReplicas() {
 	var before records.Replicas
-	schedule.Every(c.Life.Serving(), change.RenewEvery, func() {
+	schedule.Every(c.Life.Serving(), records.RenewEvery, func() {
 		now, err := c.DB.RenewMembership(c.Life.Serving())
 		if c.Life.LogFailure(err); err != nil {
 			return
