@@ -230,6 +230,33 @@ func TestOldReplicasLeaveTheirOwnCallsToANewerPolicysProbe(t *testing.T) {
 	}
 	gatetest.StartOn(t, backend, up, bank+"    reconcile: {request: GET /sent, succeeded: {response.sent: {eq: true}}}\n")
 	gatetest.Eventually(t, "every call to be settled", func() bool { return countEvents(old, ledger.CallSucceeded) == calls })
+
+	later := old.Send(pay+"?drop", `{"amount":99}`).WantRefusal(502, refusal.OutcomeUnknown).CallID()
+	old.AwaitState("alice", "/calls/"+later, "succeeded")
+}
+
+func TestAWriteThatIsUnderWayWhenItsProbeIsAddedIsProbed(t *testing.T) {
+	t.Parallel()
+	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+		arrived, reloaded := make(chan struct{}), make(chan struct{})
+		up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.RawQuery == "drop&late" {
+				close(arrived)
+				<-reloaded
+				gatetest.Drop()
+			}
+			dropsOnRequest(w, r)
+		})
+		g := gatetest.StartOn(t, backend, up, edited(bank, "30s}", "30s, unmatched: {write: low}}"))
+		earlier := g.Send("POST /bank/other?drop", small).WantRefusal(502, refusal.OutcomeUnknown).CallID()
+		answer := g.Go("POST /bank/other?drop&late", small)
+		<-arrived
+		g.Edit("tools:\n", "tools:\n  other: {match: POST /other, reconcile: {request: GET /sent, succeeded: {response.sent: {eq: true}}}}\n")
+		g.AwaitState("alice", "/calls/"+earlier, "succeeded") // so the reload has been through the unknown calls
+		close(reloaded)
+		g.AwaitState("alice", "/calls/"+answer().WantRefusal(502, refusal.OutcomeUnknown).CallID(), "succeeded")
+		up.WantHits(t, "POST", 2)
+	})
 }
 
 func TestWorkThatIsLeftToOthersIsNotReadAgainUntilThePoliciesChange(t *testing.T) {

@@ -88,9 +88,7 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	switch {
 	case to == call.Unknown:
 		tx.blockSameEffect(rec)
-		tool := tx.Setup.Config.Tools[rec.Tool]
-		// Another policy's call may have a probe there.
-		tx.ScheduleProbe(rec, tool != nil && tool.Reconcile != nil || rec.Policy != tx.policy() && tx.LeftToOthers(rec.Policy, func() bool { return false }))
+		tx.ScheduleProbe(rec)
 	case wasBlocking && to != call.Sending:
 		tx.unblockSameEffect(rec)
 	}

@@ -129,21 +129,3 @@ func (tx *Tx) storeAnswer(rec *call.Call, report Report) {
 	records.Answers.Overwrite(tx.Tx, string(rec.ID), kept)
 }
 
-// The pause before an unknown call's first probe doubles up to maxProbePause.
-const (
-	firstProbePause = 250 * time.Millisecond
-	maxProbePause   = 10 * time.Minute
-)
-
-// ScheduleProbe sets when an unknown call is next probed, if its tool has a probe.
-func (tx *Tx) ScheduleProbe(rec *call.Call, hasProbe bool) {
-	rec.ProbeAt = time.Time{}
-	if hasProbe && rec.Dispute == "" {
-		rec.ProbeAt = tx.Now.Add(backoff.Doubling(firstProbePause, rec.Probes, maxProbePause))
-		// The deadline is the first moment at which a probe's "not sent" is believed.
-		if tx.Now.Before(rec.Send.Deadline) && rec.Send.Deadline.Before(rec.ProbeAt) {
-			rec.ProbeAt = rec.Send.Deadline
-		}
-	}
-	tx.Save(rec)
-}

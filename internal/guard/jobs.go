@@ -48,7 +48,7 @@ func (j callTimer) run(ctx context.Context, id string) error {
 			return nil
 		}
 		tx.ExpireIfDue(rec)
-		if rec.State == call.Unknown && reconcile.LeftToOthers(tx, rec) || rec.State == call.Approved && tx.LeftToOthers(rec.Policy, nil) {
+		if rec.State == call.Unknown && tx.ProbeIsLeftToOthers(rec) || rec.State == call.Approved && tx.LeftToOthers(rec.Policy, nil) {
 			return schedule.ErrLeftToOthers
 		}
 		return nil

@@ -34,7 +34,7 @@ func (p *Prober) ProbeIfDue(ctx context.Context, id string) error {
 		if rec == nil || rec.State != call.Unknown || rec.ProbeAt.IsZero() || tx.Now.Before(rec.ProbeAt) {
 			return nil, nil
 		}
-		if LeftToOthers(tx, rec) {
+		if tx.ProbeIsLeftToOthers(rec) {
 			return nil, nil
 		}
 		rec.ProbeAt = tx.Setup.Deadline(rec.Upstream, tx.Now).Add(records.SenderGrace)
@@ -53,8 +53,8 @@ func (p *Prober) ResumeProbes(ctx context.Context) error {
 	for found, err := range records.EachCall(ctx, p.db.Records, call.Unknown) {
 		if err == nil && found.ProbeAt.IsZero() && p.db.Setup().HasProbes(found.Upstream) {
 			err = p.db.Update(ctx, func(tx *change.Tx) error {
-				if rec := tx.Call(found.ID); rec != nil && rec.State == call.Unknown && rec.ProbeAt.IsZero() && canProbe(tx, rec) {
-					tx.ScheduleProbe(rec, true)
+				if rec := tx.Call(found.ID); rec != nil && rec.State == call.Unknown && rec.ProbeAt.IsZero() && tx.CanProbe(rec) {
+					tx.ScheduleProbe(rec)
 				}
 				return nil
 			})
@@ -66,23 +66,11 @@ func (p *Prober) ResumeProbes(ctx context.Context) error {
 	return nil
 }
 
-// LeftToOthers reports whether a call is for other replicas to probe.
-func LeftToOthers(tx *change.Tx, rec *call.Call) bool {
-	return tx.LeftToOthers(rec.Policy, func() bool { return canProbe(tx, rec) })
-}
-
-// canProbe reports whether the tool that a call's request matches today has a
-// `reconcile`. That need not be the tool, if any, that it matched when it was sent.
-func canProbe(tx *change.Tx, rec *call.Call) bool {
-	tool, _, err := tx.Setup.ReadStored(rec, tx.Body(rec.ID))
-	return err == nil && tool.Config != nil && tool.Config.Reconcile != nil
-}
-
 // ProbeNow probes an unknown call for a reviewer, and settles it if the answer
 // proves anything. It leaves the time of the next scheduled probe as it is.
 func (p *Prober) ProbeNow(ctx context.Context, rec *call.Call, reviewer string) error {
 	err := p.db.Update(ctx, func(tx *change.Tx) error {
-		if LeftToOthers(tx, rec) {
+		if tx.ProbeIsLeftToOthers(rec) {
 			return change.ErrLeftToOthers
 		}
 		return nil
@@ -176,7 +164,7 @@ func (p *probe) Record(found *proof) error {
 		found.settle(tx, p.rec, "")
 		if rec := tx.Call(p.rec.ID); rec != nil && rec.State == call.Unknown && rec.ProbeAt.Equal(p.rec.ProbeAt) {
 			rec.Probes++
-			tx.ScheduleProbe(rec, canProbe(tx, rec))
+			tx.ScheduleProbe(rec)
 		}
 		return nil
 	})
