@@ -27,7 +27,7 @@ func plainTill(record till) {
 			time.Sleep(50 * time.Millisecond)
 		}
 	}
-	stuck := false
+	stuck, refunds := false, 0
 	for lines := bufio.NewReader(os.Stdin); ; {
 		line, err := lines.ReadString('\n')
 		if err != nil {
@@ -45,6 +45,11 @@ func plainTill(record till) {
 				continue
 			} else if note == "freeze "+tool {
 				freeze()
+			} else if note == "third freezes" && tool == "refund" {
+				time.Sleep(100 * time.Millisecond) // so that the others are waiting
+				if refunds++; refunds == 3 && !slices.Contains(record.effects(), "frozen") {
+					freeze()
+				}
 			}
 			if tool != "balance" {
 				record.record("%s:%s", tool, strings.ReplaceAll(note, " ", "-"))
@@ -175,6 +180,32 @@ func TestLaterWorkAvoidsAProcessThatHasHung(t *testing.T) {
 			r.await("refund:a", 1)
 			r.await("pay:b", 1)
 		})
+	}
+}
+
+func TestUndosThatAreDueTogetherAreNotPipedBehindOneThatHangs(t *testing.T) {
+	const sagas = 8
+	r := startPlain(t, "6s")
+	c := r.connect("ann")
+	for i := range sagas {
+		c.pay("third freezes", fmt.Sprint(i))
+	}
+	for i := range sagas {
+		r.abort(fmt.Sprint(i))
+	}
+	var stuck int
+	for i := range sagas {
+		var state string
+		gatetest.Eventually(t, "a saga to end", func() bool {
+			state = r.Admin("alice", fmt.Sprint("GET /sagas/", i), "").Get("state")
+			return state != "compensating"
+		})
+		if state != "compensated" {
+			stuck++
+		}
+	}
+	if r.await("refund:third-freezes", sagas-1); stuck != 1 {
+		t.Errorf("%d sagas need attention, though one undo hung", stuck)
 	}
 }
 

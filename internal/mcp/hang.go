@@ -69,28 +69,42 @@ func (s *session) speaksBy(ctx context.Context, p *process, by time.Time) bool {
 	return false
 }
 
-// fit reports whether a request may go to a place's process, and retires the place if it has hung.
+// fit reports whether a client's request may go to a place's process, and retires the place if it has hung.
 func (pl *place) fit(ctx context.Context) bool {
-	s, now := pl.session, time.Now()
-	s.pool.mu.Lock()
-	p, timeout, fit := pl.process, s.pool.config.Timeout, !pl.retired
-	var by time.Time
-	switch {
-	case !fit || p == nil || !p.alive():
-	case s.own():
-		// The gateway's own process keeps nothing for a client, so it is replaced on less
-		// evidence, and soon enough for the request to go to the next one.
-		fit = s.find(p, func(w *waiter) bool { return now.After(w.due) }) == nil
-		by = now.Add(timeout / 3)
-	case !p.since.IsZero() && now.Sub(p.since) > suspectAfter && !s.awaitsClient(p):
-		by = now.Add(max(timeout-now.Sub(p.since), min(pingWait, timeout/3)))
-	}
-	s.pool.mu.Unlock()
-	if fit && !by.IsZero() {
-		fit = s.speaksBy(ctx, p, by)
-	}
-	s.pool.mu.Lock()
-	defer s.pool.mu.Unlock()
+	return pl.retireUnless(ctx, func(p *process, timeout time.Duration) bool {
+		s := pl.session
+		s.pool.mu.Lock()
+		silent := time.Since(p.since)
+		suspect := !p.since.IsZero() && silent > suspectAfter && !s.awaitsClient(p)
+		s.pool.mu.Unlock()
+		return !suspect || s.speaksBy(ctx, p, time.Now().Add(max(timeout-silent, min(pingWait, timeout/3))))
+	})
+}
+
+// fitForOwn is fit for the gateway's own process. That keeps nothing for a client, so it
+// is replaced on less evidence, and soon enough for the request to go to the next one.
+// It must answer the ping itself, which shows that it has read all that came before.
+func (pl *place) fitForOwn(ctx context.Context) bool {
+	return pl.retireUnless(ctx, func(p *process, timeout time.Duration) bool {
+		s := pl.session
+		s.pool.mu.Lock()
+		overdue := s.find(p, func(w *waiter) bool { return time.Now().After(w.due) }) != nil
+		s.pool.mu.Unlock()
+		ctx, cancel := context.WithTimeout(ctx, timeout/3)
+		defer cancel()
+		return !overdue && s.await(ctx, p, newRequest("ping", "{}")) == nil
+	})
+}
+
+// retireUnless reports whether a place can be used. If its process is running, works must say so.
+func (pl *place) retireUnless(ctx context.Context, works func(p *process, timeout time.Duration) bool) bool {
+	pool := pl.session.pool
+	pool.mu.Lock()
+	p, timeout, retired := pl.process, pool.config.Timeout, pl.retired
+	pool.mu.Unlock()
+	fit := !retired && (p == nil || !p.alive() || works(p, timeout))
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
 	if !fit && ctx.Err() == nil {
 		pl.retireHung()
 	}

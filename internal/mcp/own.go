@@ -20,10 +20,10 @@ const (
 // the agent is gone, and in which the server is given the request's roots. Over HTTP
 // it lasts for one use, since it bears that call's credentials. A stdio server's is
 // kept, since a process is slow to start.
-func (s *Server) ownChannel(ctx context.Context, caller request.Caller, req *request.Request, host string) (c *channel, leave func(), err error) {
+func (s *Server) ownChannel(ctx context.Context, caller request.Caller, req *request.Request, host string, forWrite bool) (c *channel, leave func(), err error) {
 	roots := JSON(req.Roots)
 	if s.stdio != nil {
-		return s.stdio.ownChannel(ctx, caller.ID(), roots)
+		return s.stdio.ownChannel(ctx, caller.ID(), roots, forWrite)
 	}
 	base := &channel{transport: s.client, header: req.Header, host: host}
 	base.roots = newRootsGiver(roots, s.habit)

@@ -202,7 +202,7 @@ func (s *Server) prepare(ctx context.Context, toolCall Call) (c *channel, leave 
 	}
 	ctx, cancel := untilStartBy(ctx, toolCall.StartBy)
 	defer cancel()
-	if c, leave, err = s.ownChannel(ctx, toolCall.Caller, toolCall.Request, toolCall.Host); err != nil || !c.stateless() {
+	if c, leave, err = s.ownChannel(ctx, toolCall.Caller, toolCall.Request, toolCall.Host, !toolCall.Read); err != nil || !c.stateless() {
 		return c, leave, err
 	}
 	tools, err := c.listTools(ctx)

@@ -26,6 +26,8 @@ type session struct {
 	// It belongs to whoever holds opening.
 	opened  *channel
 	opening chan struct{}
+	// turn is held by one use of such a session at a time; see ownTurn.
+	turn chan struct{}
 
 	// The pool's lock guards the rest.
 	place     *place
@@ -44,7 +46,7 @@ type session struct {
 func newSession(pool *stdio, key sessionKey, roots JSON) *session {
 	return &session{
 		pool: pool, key: key, roots: roots, used: time.Now(), unasked: newMailbox(),
-		starting: make(chan struct{}, 1), opening: make(chan struct{}, 1), ended: make(chan struct{}),
+		starting: make(chan struct{}, 1), opening: make(chan struct{}, 1), turn: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 }
 

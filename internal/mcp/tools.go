@@ -54,7 +54,7 @@ func (s *Server) Tools(ctx context.Context, header http.Header, host string) ([]
 }
 
 func (s *Server) toolsFor(ctx context.Context, caller request.Caller, req *request.Request, host string) ([]JSON, error) {
-	c, leave, err := s.ownChannel(ctx, caller, req, host)
+	c, leave, err := s.ownChannel(ctx, caller, req, host, false)
 	if err != nil {
 		return nil, err
 	}
