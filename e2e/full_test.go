@@ -177,6 +177,58 @@ func TestAnswersThatThereIsNoRoomForAreDeliveredButNotKept(t *testing.T) {
 	}
 }
 
+func TestWritesUnderWayLeaveRoomForTheirResults(t *testing.T) {
+	t.Parallel()
+	floods := map[string]struct {
+		calls, request, answer int
+		inSagas                bool
+	}{
+		"small answers":                {calls: 800, request: 1, answer: 15_000},
+		"undos that quote the request": {calls: 40, request: 200_000, answer: 1, inSagas: true},
+	}
+	for storeName, backend := range smallStores {
+		for name, flood := range floods {
+			t.Run(storeName+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				gate, open := context.WithCancel(t.Context())
+				defer open()
+				up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+					if r.URL.RawQuery == "slow" {
+						<-gate.Done()
+					}
+					gatetest.JSON(w, 200, padded(1, flood.answer))
+				})
+				g := gatetest.StartOn(t, backend(t), up, edited(shared, "30s}", "5m}", "tools:\n",
+					"tools:\n  note: {match: POST /note, undo: {request: POST /restore, body: {note: \"{{body.note}}\"}}}\n"))
+				var ended atomic.Int64
+				statuses := make(chan int, flood.calls)
+				for i := range flood.calls {
+					headers := []string{"Gateway-Token", "flood-token", key, fmt.Sprint(i)}
+					if flood.inSagas {
+						headers = append(headers, saga, fmt.Sprint(i))
+					}
+					answer := g.Go("POST /bank/note?slow", padded(i, flood.request), headers...)
+					go func() {
+						statuses <- answer().Status
+						ended.Add(1)
+					}()
+				}
+				gatetest.Eventually(t, "each write to be sent or refused", func() bool { return int(ended.Load())+len(up.Hits("")) == flood.calls })
+				sent := len(up.Hits(""))
+				open()
+				counts := map[int]int{}
+				for range flood.calls {
+					counts[<-statuses]++
+				}
+				if sent == 0 || counts[200] != sent || counts[503] != flood.calls-sent {
+					t.Errorf("%d writes were sent, and the answers were %v", sent, counts)
+				}
+				payAs(g, "calm", small).Want(200)
+			})
+		}
+	}
+}
+
 // brimming is a store in which, once full is set, not even the reserve has room.
 type brimming struct {
 	store.Store
@@ -201,8 +253,9 @@ func TestASmallAnswerWaitsForRoomAndIsKeptWhole(t *testing.T) {
 	g := gatetest.StartOn(t, func() (store.Store, error) {
 		s, err := backend()
 		return brimming{s, &full}, err
-	}, up, bank)
+	}, up, edited(bank, "30s}", "3s}"))
 	id := g.Send(pay, small, key, "k").WantRefusal(502, refusal.OutcomeUnknown).CallID()
+	g.Send(pay, small, key, "k").WantRefusal(502, refusal.OutcomeUnknown) // the store still has it as sending
 	full.Store(false)
 	g.AwaitState("alice", "/calls/"+id, "succeeded")
 	equal(t, "the replay", g.Send(pay, small, key, "k").Want(201).Get("id"), "a")

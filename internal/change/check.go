@@ -27,6 +27,7 @@ func (tx *Tx) EndReadAfterWrite(rec *call.Call, read *compensate.Readings) {
 	// The earliest read that shows the write is the one least likely to show others' work too.
 	if earlier := tx.readings(rec.ID); read != nil && (earlier == nil || earlier.Tentative) {
 		records.Readings.Put(tx.Tx, string(rec.ID), read)
+		tx.countSpace(rec.Caller.Name(), read.After.Size())
 	}
 	if saga := tx.Saga(rec.Saga); saga != nil && saga.Step(rec.ID) != nil {
 		saga.EndRead(rec.ID, tx.Now)

@@ -104,10 +104,13 @@ type Tx struct {
 func (tx *Tx) TakeSpace(ctx context.Context, agent string, size int64) bool {
 	allowed := tx.space.Check(ctx, agent, size)
 	if allowed {
-		tx.stored, tx.storedFor = tx.stored+size, agent
+		tx.countSpace(agent, size)
 	}
 	return allowed
 }
+
+// countSpace is TakeSpace for what cannot be refused.
+func (tx *Tx) countSpace(agent string, size int64) { tx.stored, tx.storedFor = tx.stored+size, agent }
 
 // Update commits what fn changes. If fn returns an error, nothing is committed.
 func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {

@@ -128,4 +128,3 @@ func (tx *Tx) storeAnswer(rec *call.Call, report Report) {
 	rec.AnswerSize = kept.Size()
 	records.Answers.Overwrite(tx.Tx, string(rec.ID), kept)
 }
-

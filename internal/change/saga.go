@@ -122,6 +122,9 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 	if undos := step.Plan(tx.Setup.Config, sentAs.Tool, sentAs.Scope, answer); len(undos) > 0 {
 		tx.catchUpCredentials(rec, undos, sentAs.Scope.Input.Request.Header)
 		records.Undos.Overwrite(tx.Tx, string(rec.ID), &undos)
+		for _, undo := range undos {
+			tx.countSpace(rec.Caller.Name(), undo.Request.Size())
+		}
 	}
 }
 

@@ -29,7 +29,8 @@ type attempt struct {
 
 	recipient *recipient
 	// lease is that of the request which began it, if one did.
-	lease *share.Lease
+	lease      *share.Lease
+	resultRoom *share.Promise
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
 	// reviewed marks an approved call at which an MCP server has asked nothing yet.
@@ -45,7 +46,7 @@ func newClaim() call.Claim { return call.Claim(store.NewVersion()) }
 func (tx *writeTx) newAttempt(rec *call.Call, matched change.Matched, body *records.Body, previousCause call.Cause) *attempt {
 	a := &attempt{
 		guard: tx.guard, setup: tx.Setup, Matched: matched, out: active.Outgoing(&body.Request, body.Host), rec: rec, version: tx.Version(),
-		recipient: &recipient{}, reviewed: rec.Hold != nil && previousCause != mcp.InputRequired,
+		recipient: &recipient{}, resultRoom: tx.resultRoom, reviewed: rec.Hold != nil && previousCause != mcp.InputRequired,
 	}
 	rec.Describe(&a.Scope)
 	if req := tx.req; req != nil {
@@ -134,9 +135,21 @@ func (a *attempt) Unsent() *sendResult {
 // alwaysKept is the size up to which an answer is kept whole, even if that means waiting for room.
 const alwaysKept = 16 << 10
 
+// promiseRoom reports whether there is room for what cannot be refused once a write has
+// left: a small answer and, for a saga's step, its undo and the read after it. Those are
+// taken to be as large as what they are made from. The room is set aside until they are stored.
+func (tx *writeTx) promiseRoom(caller request.Caller, saga string, scope *request.Scope) bool {
+	size := int64(alwaysKept)
+	if saga != "" {
+		size += scope.Input.Request.Size() + scope.Input.Size() + 2*scope.Before.Size()
+	}
+	tx.resultRoom = tx.guard.db.Space.Promise(tx.guard.life.Alive(), caller.Name(), size)
+	return tx.resultRoom != nil
+}
+
 // findSpaceFor counts an answer against its agent's share of the store, or marks it as having
-// no room there. Call stored once the result has been committed.
-func (a *attempt) findSpaceFor(result *sendResult) (stored func()) {
+// no room there. It returns the room that it has set aside for a large one.
+func (a *attempt) findSpaceFor(result *sendResult) (room *share.Promise) {
 	space, agent := a.guard.db.Space, a.rec.Caller.Name()
 	size := records.Storable(result.Answer, int64(a.setup.Config.Limits.Answer)).Size()
 	switch {
@@ -144,15 +157,12 @@ func (a *attempt) findSpaceFor(result *sendResult) (stored func()) {
 	case size <= alwaysKept:
 		space.Add(agent, size)
 	default:
-		if stored = space.Promise(a.guard.life.Alive(), agent, size); stored != nil {
-			if a.lease != nil && size > largeRequest {
-				a.lease.PaceStoring(int(size))
-			}
-			return stored
+		room = space.Promise(a.guard.life.Alive(), agent, size)
+		if result.NoRoomForBody = room == nil; room != nil && a.lease != nil && size > largeRequest {
+			a.lease.PaceStoring(int(size))
 		}
-		result.NoRoomForBody = true
 	}
-	return func() {}
+	return room
 }
 
 // answerUnrecorded is for a result that the store would not take. The agent must

@@ -39,8 +39,11 @@ func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot,
 			return nextAction{}, err
 		}
 	}
+	var write writeTx // of the last run
 	over, err := dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-		next = step(&writeTx{Tx: tx, guard: g, req: req, snapshot: snap, ahead: ahead})
+		write.resultRoom.Release()
+		write = writeTx{Tx: tx, guard: g, req: req, snapshot: snap, ahead: ahead}
+		next = step(&write)
 		if req != nil && req.large {
 			req.Lease.EndWork()
 		}
@@ -49,7 +52,9 @@ func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot,
 		}
 		return next.attempt, nil
 	})
-	next.over = over
+	if next.over = over; over == nil {
+		write.resultRoom.Release() // nothing was claimed
+	}
 	if err == nil && req != nil && next.attempt != nil {
 		req.countSend(next.attempt, over)
 	}
@@ -73,11 +78,11 @@ func (g *Guard) commitWithPieces(req *liveRequest, snap snapshot, step func(*wri
 	if next, err := g.commitOnce(req.ctx, req, snap, storedAhead{}, step); err != nil || !next.needPieces {
 		return next, err
 	}
-	stored := g.db.Space.Promise(req.ctx, req.Caller.Name(), callOverhead+req.Request.Size()+snap.before.Size())
-	if stored == nil {
+	room := g.db.Space.Promise(req.ctx, req.Caller.Name(), callOverhead+req.Request.Size()+snap.before.Size())
+	if room == nil {
 		return refuse(nil, errNoSpace), nil
 	}
-	defer stored()
+	defer room.Stored()
 	id := call.NewID()
 	// Nothing waits for this, as the store may be what has failed.
 	defer g.life.Continue(func() { g.life.LogFailure(g.db.DropLoosePieces(g.life.Alive(), id)) })

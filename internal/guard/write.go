@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"errors"
+	"time"
 
 	"toolgate/approvals"
 	"toolgate/internal/active"
@@ -11,6 +12,7 @@ import (
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
+	"toolgate/internal/share"
 	"toolgate/internal/store"
 	"toolgate/ledger"
 	"toolgate/rules"
@@ -105,6 +107,8 @@ type writeTx struct {
 	ahead    storedAhead
 	// twin is set by findEarlierCall where the request must be held because of an earlier call.
 	twin *call.Twin
+	// resultRoom is set by promiseRoom, which comes before every claim.
+	resultRoom *share.Promise
 }
 
 // decide asks the rules what to do with a call. Every transaction that can claim
@@ -193,6 +197,8 @@ func (tx *writeTx) startCall() nextAction {
 	}
 	body := tx.bodyToStore(&matched.Scope, decision)
 	switch {
+	case decision.Action == rules.Pass && !tx.promiseRoom(req.Caller, req.Saga, &matched.Scope):
+		return refuse(nil, errNoSpace)
 	case body.Pieces > 0: // they have taken their space
 	case len(body.Request.Body) > records.PieceSize:
 		return nextAction{needPieces: true}
@@ -233,6 +239,9 @@ func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
 		}
 		next = followed
 	}
+	if rec := next.reply.Call; next.wait && rec.State == call.Sending && time.Now().After(rec.Send.Deadline) {
+		next.reply.Refusal = call.ErrOutcomeUnknown // its time is up, though the store has taken no word of its end
+	}
 	return next
 }
 
@@ -262,6 +271,9 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 	decision := tx.decidePending(rec, matched, body)
 	switch decision.Action {
 	case rules.Pass:
+		if !tx.promiseRoom(rec.Caller, rec.Saga, &matched.Scope) {
+			return refuse(rec, errNoSpace) // it stays approved
+		}
 		if matched.Tool.ReadsBefore() {
 			body.Before = tx.snapshot.before // an undo must restore what the write really replaced
 			tx.SaveBody(rec.ID, body)
@@ -325,6 +337,9 @@ func (a *attempt) Record(result *sendResult) error {
 		result.unblockRetries()
 	}
 	a.readAfterWrite(reply.Call, result.Report)
+	if result.Cause != call.TimedOut { // or else a late answer may follow
+		a.resultRoom.Release()
+	}
 	a.answer(result, reply)
 	return nil
 }
@@ -332,8 +347,7 @@ func (a *attempt) Record(result *sendResult) error {
 // commitResult keeps the body of a large answer only if there is room for it. The outcome
 // may use the store's reserve, so a store that has just filled up leaves no write unknown.
 func (a *attempt) commitResult(result *sendResult) (reply Reply, err error) {
-	stored := a.findSpaceFor(result)
-	defer stored()
+	defer a.findSpaceFor(result).Stored()
 	// No context ends this commit: the write may have run, whoever has left.
 	err = a.guard.db.Optimistic(context.Background(), func(tx *change.Tx) error {
 		tx.UseReserve()

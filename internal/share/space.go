@@ -75,9 +75,16 @@ func (s *Space) Add(agent string, size int64) {
 	s.free -= caution * size
 }
 
-// Promise is Check and Add for something large, which must count while it is on its way
-// into the store. It returns nil if there is no room, or else a function to call once it is there.
-func (s *Space) Promise(ctx context.Context, agent string, size int64) (stored func()) {
+// Promise is room that has been set aside for an agent. Its methods accept nil, and only the first to be called counts.
+type Promise struct {
+	space *Space
+	agent string
+	size  int64
+}
+
+// Promise is Check for something that must count before it is in the store: because
+// it is large, or because it cannot be refused when it comes. It returns nil if there is no room.
+func (s *Space) Promise(ctx context.Context, agent string, size int64) *Promise {
 	s.Check(ctx, agent, size)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,12 +92,27 @@ func (s *Space) Promise(ctx context.Context, agent string, size int64) (stored f
 		return nil
 	}
 	s.promised[agent], s.allPromised = s.promised[agent]+size, s.allPromised+size
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.promised[agent], s.allPromised = s.promised[agent]-size, s.allPromised-size
-		s.added[agent], s.free, s.measuredAt = s.added[agent]+size, s.free-size, time.Time{}
+	return &Promise{s, agent, size}
+}
+
+// Release gives the room back.
+func (p *Promise) Release() { p.end(false) }
+
+// Stored counts the room as used.
+func (p *Promise) Stored() { p.end(true) }
+
+func (p *Promise) end(stored bool) {
+	if p == nil {
+		return
 	}
+	s := p.space
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.promised[p.agent], s.allPromised = s.promised[p.agent]-p.size, s.allPromised-p.size
+	if stored {
+		s.added[p.agent], s.free, s.measuredAt = s.added[p.agent]+p.size, s.free-p.size, time.Time{}
+	}
+	p.size = 0
 }
 
 // Measure asks the store for its own figures, unless it has only just been asked.
