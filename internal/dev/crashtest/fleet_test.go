@@ -132,9 +132,10 @@ func (f *fleet) insist(ctx context.Context, line, body string, headers ...string
 	}
 }
 
-// pause backs off, and reports whether to go on.
+// pause backs off, and reports whether to go on. Like an SDK it goes up to seconds: on a loaded
+// machine, hundreds of agents that ask more often leave a gateway no time for its probes.
 func pause(ctx context.Context, try int) bool {
-	return sleep(ctx, rand.N(20*time.Millisecond<<min(try, 6)))
+	return sleep(ctx, rand.N(20*time.Millisecond<<min(try, 9)))
 }
 
 func sleep(ctx context.Context, d time.Duration) bool {
