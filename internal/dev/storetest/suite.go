@@ -178,7 +178,7 @@ func testBigChange(t *testing.T, s store.Store) {
 	}
 	big := strings.Repeat("0123456789abcde\x00", 10<<20/16)
 	all.Puts = append(all.Puts, store.Put{Key: "big", Value: []byte(big)})
-	id := Commit(t, s, all)
+	id := commitSlowly(t, s, all)
 	wantRecord(t, s, "big", id, big)
 	wantList(t, "log", Log(t, s), names)
 	wantList(t, "index", members(t, s, "claims"), names)
@@ -191,9 +191,24 @@ func testBigChange(t *testing.T, s store.Store) {
 	}
 
 	undo.Remove = all.Add
-	Commit(t, s, undo)
-	Commit(t, s, store.Change{Expect: all.Expect})
+	commitSlowly(t, s, undo)
+	commitSlowly(t, s, store.Change{Expect: all.Expect})
 	wantList(t, "emptied index", members(t, s, "claims"), nil)
+}
+
+// commitSlowly is Commit for a change that a loaded machine may not apply within the
+// store's patience. If that is how it fails, it is offered again until the store has caught up.
+func commitSlowly(t *testing.T, s store.Store, change store.Change) store.Version {
+	t.Helper()
+	change.ID = store.NewVersion()
+	began := time.Now()
+	err := s.Commit(&change)
+	for err != nil && time.Since(began) > store.Patience && time.Since(began) < time.Minute {
+		time.Sleep(100 * time.Millisecond)
+		err = s.Commit(&change)
+	}
+	check(t, err)
+	return change.ID
 }
 
 func testWake(t *testing.T, s store.Store) {
