@@ -20,15 +20,15 @@ const (
 	runtimeOverhead = 16 << 20
 )
 
-// tuneRuntime paces the garbage collector and, with SQLite, adds a processor. It
+// tuneRuntime paces the garbage collector and adds a processor. It
 // skips either step if the operator has set Go's own variables for it.
 func tuneRuntime(ctx context.Context, current func() *config.Config) {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		go paceCollector(ctx, current)
 	}
-	// SQLite's one writer is in and out of system calls. With a processor to spare
-	// it need not queue behind the requests, which all wait for it.
-	if os.Getenv("GOMAXPROCS") == "" && current().Redis == nil {
+	// The one goroutine that commits is in and out of system calls. With a processor to spare it
+	// need not queue behind the requests, which all wait for it, or behind a large body being parsed.
+	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	}
 }
