@@ -229,6 +229,16 @@ func TestWritesUnderWayLeaveRoomForTheirResults(t *testing.T) {
 	}
 }
 
+func TestRoomThatWasSetAsideComesBack(t *testing.T) {
+	t.Parallel()
+	g := gatetest.StartOn(t, smallStores["redis"](t), gatetest.NewUpstream(t, nil), shared)
+	for i := range 400 { // together they set aside more than the store has
+		for range 2 { // a retry's first run takes it for a new write
+			g.Send(pay, padded(5, i), "Gateway-Token", "calm-token", key, fmt.Sprint(i)).Want(201)
+		}
+	}
+}
+
 // brimming is a store in which, once full is set, not even the reserve has room.
 type brimming struct {
 	store.Store

@@ -29,7 +29,8 @@ type attempt struct {
 
 	recipient *recipient
 	// lease is that of the request which began it, if one did.
-	lease      *share.Lease
+	lease *share.Lease
+	// resultRoom is set aside in the store until the attempt's last result is in.
 	resultRoom *share.Promise
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
@@ -157,8 +158,9 @@ func (a *attempt) findSpaceFor(result *sendResult) (room *share.Promise) {
 	case size <= alwaysKept:
 		space.Add(agent, size)
 	default:
-		room = space.Promise(a.guard.life.Alive(), agent, size)
-		if result.NoRoomForBody = room == nil; room != nil && a.lease != nil && size > largeRequest {
+		if room = space.Promise(a.guard.life.Alive(), agent, size); room == nil {
+			result.NoRoomForBody = true
+		} else if a.lease != nil && size > largeRequest {
 			a.lease.PaceStoring(int(size))
 		}
 	}

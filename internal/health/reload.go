@@ -50,12 +50,15 @@ func (m *Monitor) FailedReload() *FailedReload { return m.failedReload.Load() }
 // announce queues a failure's notifications. The store may be what failed, so it keeps
 // trying for as long as the failure stands.
 func (m *Monitor) announce(ctx context.Context, failure *FailedReload) {
-	queue := func(tx *txn.Tx) error {
-		tx.UseReserve()
-		notify.Enqueue(tx, m.db.Config(), notify.OfReload(string(failure.Obstacle)))
-		return nil
-	}
 	schedule.Until(ctx, lookEvery, func() bool {
-		return m.FailedReload() != failure || m.db.Records.Update(ctx, queue) == nil
+		if m.FailedReload() != failure {
+			return true
+		}
+		err := m.db.Records.Update(ctx, func(tx *txn.Tx) error {
+			tx.UseReserve()
+			notify.Enqueue(tx, m.db.Config(), notify.OfReload(string(failure.Obstacle)))
+			return nil
+		})
+		return err == nil
 	})
 }
