@@ -54,6 +54,10 @@ func (x *exchange) readBody() ([]byte, error) {
 			if err := x.in.Lease.Take(size - int64(cap(body))); err != nil {
 				return nil, err
 			}
+			if len(body) > largeBody {
+				// Bodies that arrive side by side would otherwise all be copied at the same moment.
+				x.in.Lease.PaceReading(len(body))
+			}
 			body = append(make([]byte, 0, size), body...)
 		}
 		n, err := r.Body.Read(body[len(body):min(cap(body), len(body)+largeBody)])

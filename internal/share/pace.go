@@ -48,7 +48,7 @@ func (m *Memory) noteArrival(callerID string) {
 	m.latest[0] = arrival{callerID, time.Now()}
 }
 
-// PaceReading is called with each part of a large body that has arrived.
+// PaceReading is called with each part of a large body that has arrived, or is about to be copied.
 func (l *Lease) PaceReading(size int) { l.pace(time.Duration(size) * time.Second / readRate) }
 
 // PaceStoring is called with each piece of a large body, and each large answer, that is to be stored.
