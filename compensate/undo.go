@@ -165,6 +165,9 @@ func (s *Saga) Finish(task Task, result call.Result, answer *request.Answer, cfg
 		}
 	case action.Refused, !action.maySend(now):
 		action.giveUp("", now)
+	case result.Cause == call.Busy:
+		// The wait for the gateway's own queue says nothing about the upstream, and uses up no try.
+		action.State, action.At, action.Attempts = Ready, now.Add(cfg.UndoBackoff), action.Attempts-1
 	default:
 		action.tryLater(action.Attempts, answer, "", cfg, now)
 	}

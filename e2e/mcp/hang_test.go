@@ -45,6 +45,9 @@ func plainTill(record till) {
 				continue
 			} else if note == "freeze "+tool {
 				freeze()
+			} else if work, slow := strings.CutPrefix(note, tool+" takes "); slow {
+				pause, _ := time.ParseDuration(work)
+				time.Sleep(pause)
 			} else if note == "third freezes" && tool == "refund" {
 				time.Sleep(100 * time.Millisecond) // so that the others are waiting
 				if refunds++; refunds == 3 && !slices.Contains(record.effects(), "frozen") {
@@ -72,14 +75,15 @@ type plainRig struct {
 	till till
 }
 
-func startPlain(t *testing.T, timeout string) *plainRig {
+// startPlain takes edits to the policy as pairs of an old text and a new one.
+func startPlain(t *testing.T, timeout string, edits ...string) *plainRig {
 	t.Parallel()
 	r := &plainRig{t: t, till: till{dir: t.TempDir()}}
 	target := fmt.Sprintf("timeout: %s, command: [%q], env: {%s: %q, %s: x}", timeout, os.Args[0], recordVar, r.till.dir, plainVar)
-	r.Gateway = gatetest.Start(t, gatetest.NewUpstream(t, nil), strings.NewReplacer(
+	r.Gateway = gatetest.Start(t, gatetest.NewUpstream(t, nil), strings.NewReplacer(append(edits,
 		"TARGET", target, "{wait: 0s}", "{wait: 0s, run: on_approval}",
 		"upstreams:", "agents:\n  ann: {token: ann-token}\n  bob: {token: bob-token}\nupstreams:",
-	).Replace(policy))
+	)...).Replace(policy))
 	t.Cleanup(r.thaw)
 	return r
 }

@@ -31,6 +31,8 @@ const (
 	Unreachable   Cause = "unreachable"
 	OwnerLost     Cause = "owner_lost"
 	Disputed      Cause = "disputed"
+	// Busy is why a request was not sent when the gateway itself had no process free for it.
+	Busy Cause = "busy"
 	// Unspent is why a call expired although it was approved.
 	Unspent Cause = "approval_unspent"
 )

@@ -86,8 +86,6 @@ type sendResult struct {
 	// With neither of these, the upstream did not answer.
 	httpAnswer *arrival
 	mcpAnswer  *request.Answer
-	// busy says that it was not sent because its caller had used up its share of a stdio server.
-	busy bool
 
 	// These are set by answerUnrecorded.
 	agentWasToldUnknown bool
@@ -120,10 +118,14 @@ func (a *attempt) unanswered(err error) *sendResult {
 
 // outcomeOfError says whether a write that ended with an error can have arrived.
 func outcomeOfError(err error) (call.State, call.Cause) {
-	if errors.Is(err, upstream.ErrNotSent) {
+	switch {
+	case !errors.Is(err, upstream.ErrNotSent):
+		return call.Unknown, call.NoAnswer
+	case errors.Is(err, mcp.ErrBusy):
+		return call.NotSent, call.Busy
+	default:
 		return call.NotSent, call.Unreachable
 	}
-	return call.Unknown, call.NoAnswer
 }
 
 // Unsent is the result of a claim that the store may or may not have saved. The

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"sync"
@@ -55,9 +54,7 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 		Active: a.watchdog.noteAnswering, Accepted: a.announceTask,
 	})
 	if err != nil {
-		result := a.unanswered(err)
-		result.busy = errors.Is(err, mcp.ErrBusy)
-		return result
+		return a.unanswered(err)
 	}
 	var result *sendResult
 	if called.Untouched != "" {

@@ -384,7 +384,7 @@ func (a *attempt) answer(result *sendResult, reply Reply) {
 		// This attempt got no answer. It may have run, or another attempt at the
 		// same call may be running or have succeeded; the agent's retry will find out.
 		reply.Refusal = call.ErrOutcomeUnknown
-	case result.busy:
+	case result.Cause == call.Busy:
 		reply.Refusal = mcp.ErrBusy
 	default:
 		reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s could not be reached. Send the same request again later.", a.rec.Upstream)

@@ -23,7 +23,7 @@ const (
 func (s *Server) ownChannel(ctx context.Context, caller request.Caller, req *request.Request, host string, forWrite bool) (c *channel, leave func(), err error) {
 	roots := JSON(req.Roots)
 	if s.stdio != nil {
-		return s.stdio.ownChannel(ctx, caller.ID(), roots, forWrite)
+		return s.stdio.ownChannel(ctx, party{caller: caller.ID(), writes: forWrite}, roots)
 	}
 	base := &channel{transport: s.client, header: req.Header, host: host}
 	base.roots = newRootsGiver(roots, s.habit)

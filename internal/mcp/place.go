@@ -10,7 +10,7 @@ import (
 	"toolgate/internal/refusal"
 )
 
-// ErrBusy refuses a caller who may not have one more of a stdio server's processes.
+// ErrBusy refuses a caller who may not have one more of a stdio server's processes, or whose turn at one has not come in time.
 var ErrBusy = refusal.New(refusal.Overloaded,
 	"Nothing was sent: this agent's share of the upstream's processes is busy with earlier requests. Send the same request again when some have ended.")
 
@@ -27,6 +27,8 @@ type place struct {
 	users  map[string]int
 	used   time.Time
 	expiry *time.Timer
+	// line has those who want a turn in one of the gateway's own places. The first has it.
+	line []*turn
 	// A retired place takes no more calls. Its process is left to answer those that
 	// were given up, whose ids are in abandoned, until lingerUntil.
 	retired     bool

@@ -202,7 +202,8 @@ func (s *Server) prepare(ctx context.Context, toolCall Call) (c *channel, leave 
 	}
 	ctx, cancel := untilStartBy(ctx, toolCall.StartBy)
 	defer cancel()
-	if c, leave, err = s.ownChannel(ctx, toolCall.Caller, toolCall.Request, toolCall.Host, !toolCall.Read); err != nil || !c.stateless() {
+	c, leave, err = s.ownChannel(ctx, toolCall.Caller, toolCall.Request, toolCall.Host, !toolCall.Read)
+	if needsHeaders := err == nil && c.stateless() && s.stdio == nil; !needsHeaders {
 		return c, leave, err
 	}
 	tools, err := c.listTools(ctx)

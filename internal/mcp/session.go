@@ -23,11 +23,8 @@ type session struct {
 	unasked *mailbox
 	ended   chan struct{}
 	// opened is set in a session of the gateway's own once its handshake is done.
-	// It belongs to whoever holds opening.
-	opened  *channel
-	opening chan struct{}
-	// turn is held by one use of such a session at a time; see ownTurn.
-	turn chan struct{}
+	// It belongs to whoever has the turn.
+	opened *channel
 
 	// The pool's lock guards the rest.
 	place     *place
@@ -46,7 +43,7 @@ type session struct {
 func newSession(pool *stdio, key sessionKey, roots JSON) *session {
 	return &session{
 		pool: pool, key: key, roots: roots, used: time.Now(), unasked: newMailbox(),
-		starting: make(chan struct{}, 1), opening: make(chan struct{}, 1), turn: make(chan struct{}, 1), ended: make(chan struct{}),
+		starting: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 }
 
