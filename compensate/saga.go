@@ -115,7 +115,7 @@ func (s *Saga) Record(c *call.Call, tool *config.Tool, repeatable bool, cfg conf
 		s.placeLast(step)
 	}
 	step.State, step.At = c.State, now
-	step.Reconciles = c.State == call.Unknown && tool != nil && tool.Reconcile != nil && c.Dispute == ""
+	step.Reconciles = c.State == call.Unknown && !c.ProbeAt.IsZero()
 	if unsent(c.State) {
 		step.UnsentEffect = effectOf(c)
 	}

@@ -94,7 +94,7 @@ func TestUndoingWaitsABoundedTimeForAProbe(t *testing.T) {
 	s := New("s", request.Caller{}, start)
 	record(s, "1", call.Succeeded, nil, start)
 	s.Step("1").Actions = []Action{{State: Ready}}
-	record(s, "2", call.Unknown, &config.Tool{Reconcile: &config.Reconcile{}}, start)
+	s.Record(&call.Call{ID: "2", State: call.Unknown, Send: &call.Send{}, ProbeAt: start}, nil, false, settings, start)
 	if s.State != Open {
 		t.Fatalf("a step that can be reconciled made the saga %s", s.State)
 	}

@@ -235,6 +235,17 @@ func TestOldReplicasLeaveTheirOwnCallsToANewerPolicysProbe(t *testing.T) {
 	old.AwaitState("alice", "/calls/"+later, "succeeded")
 }
 
+func TestASagaWaitsForAProbeThatOnlyANewerPolicyHas(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, dropsOnRequest)
+	old, _ := startDeploy(t, up, bank, bank+"    reconcile: {request: GET /sent, succeeded: {response.sent: {eq: true}}}\n")
+	g := old[0]
+	g.Send(pay, small, saga, "s")
+	id := g.Send(pay+"?drop", `{"amount":6}`, saga, "s").WantRefusal(502, refusal.OutcomeUnknown).CallID()
+	g.AwaitState("alice", "/calls/"+id, "succeeded")
+	equal(t, "the saga", g.Admin("alice", "GET /sagas/s", "").Get("state"), "open")
+}
+
 func TestAWriteThatIsUnderWayWhenItsProbeIsAddedIsProbed(t *testing.T) {
 	t.Parallel()
 	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
