@@ -177,6 +177,14 @@ func TestAnswersThatThereIsNoRoomForAreDeliveredButNotKept(t *testing.T) {
 	}
 }
 
+// withNotes has a tool whose undo quotes its request.
+var withNotes = edited(shared, "tools:\n", `tools:
+  note:
+    match: POST /note
+    undo: {request: POST /restore, body: {note: "{{body.note}}"}}
+    reconcile: {request: GET /sent, succeeded: {response.sent: {eq: true}}}
+`)
+
 func TestWritesUnderWayLeaveRoomForTheirResults(t *testing.T) {
 	t.Parallel()
 	floods := map[string]struct {
@@ -198,8 +206,7 @@ func TestWritesUnderWayLeaveRoomForTheirResults(t *testing.T) {
 					}
 					gatetest.JSON(w, 200, padded(1, flood.answer))
 				})
-				g := gatetest.StartOn(t, backend(t), up, edited(shared, "30s}", "5m}", "tools:\n",
-					"tools:\n  note: {match: POST /note, undo: {request: POST /restore, body: {note: \"{{body.note}}\"}}}\n"))
+				g := gatetest.StartOn(t, backend(t), up, edited(withNotes, "30s}", "5m}"))
 				var ended atomic.Int64
 				statuses := make(chan int, flood.calls)
 				for i := range flood.calls {
@@ -227,6 +234,66 @@ func TestWritesUnderWayLeaveRoomForTheirResults(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestALargeStepIsTakenUntilTheStoreIsNearlyFull(t *testing.T) {
+	t.Parallel()
+	const size = 8e6
+	g := gatetest.StartOn(t, gatetest.RedisAt(redistest.Start(t, "--maxmemory", "64mb")), gatetest.NewUpstream(t, nil), shared)
+	for i := 0; ; i++ {
+		room, err := g.Store.Room(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if room.Free-size < (room.Used+room.Free)/5 {
+			equal(t, "whether several were taken", i > 3, true)
+			return
+		}
+		payAs(g, "calm", padded(5, size), saga, fmt.Sprint(i)).Want(201)
+	}
+}
+
+func TestProbesStoreNoUndosBeyondTheirAgentsShare(t *testing.T) {
+	t.Parallel()
+	var recovered atomic.Bool
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/note" || r.URL.Path == "/sent" && !recovered.Load() {
+			gatetest.JSON(w, 504, `{}`)
+			return
+		}
+		gatetest.JSON(w, 201, `{"sent":true,"id":"a"}`)
+	})
+	server := redistest.Start(t, "--maxmemory", "12mb")
+	g := gatetest.StartOn(t, gatetest.RedisAt(server), up, withNotes)
+	steps := 0
+	for g.Send("POST /bank/note", padded(steps, 200_000), "Gateway-Token", "flood-token", saga, fmt.Sprint(steps)).Status == 504 {
+		steps++
+	}
+	recovered.Store(true)
+	probes := len(up.Hits("GET"))
+	gatetest.Eventually(t, "a probe for each step", func() bool { return len(up.Hits("GET")) >= probes+steps })
+	payAs(g, "calm", small).Want(201)
+	equal(t, "whether steps are left unknown", countEvents(g, ledger.CallReconciled) < steps/2, true)
+
+	redisDo(t, server, "CONFIG", "SET", "maxmemory", "0")
+	gatetest.Eventually(t, "every step to be settled", func() bool { return countEvents(g, ledger.CallReconciled) == steps })
+}
+
+func TestAnApprovedCallPausesWhileTheStoreIsFull(t *testing.T) {
+	t.Parallel()
+	backend, fill := fullStores["redis"](t)
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.StartOn(t, backend, up, edited(shared, "{wait: 0s}", "{wait: 0s, run: on_approval}"))
+	for range 30 {
+		payAs(g, "flood", padded(5, 200_000)).Want(201)
+	}
+	id := payAs(g, "calm", large).WantHeld().CallID()
+	fill()
+	payAs(g, "calm", small).WantRefusal(503, refusal.StoreUnavailable)
+	first := g.Approve("alice", id).Want(200).Get("hold.run_at")
+	equal(t, "whether a try is due", first != "", true)
+	gatetest.Eventually(t, "its next try to be put off", func() bool { return g.Admin("alice", "GET /calls/"+id, "").Get("hold.run_at") != first })
+	up.WantHits(t, "POST", 30)
 }
 
 func TestRoomThatWasSetAsideComesBack(t *testing.T) {

@@ -131,6 +131,19 @@ func (a undoAction) guarded() []request.Field {
 	return a.restored()
 }
 
+// QuotedByUndo is the size of the values that the undo's requests read, as far as the scope has them.
+func (t *Tool) QuotedByUndo(s *request.Scope) (size int64) {
+	for _, action := range t.undo {
+		for _, f := range action.request.Fields() {
+			values, _ := s.Lookup(f) // an undo with a field that is refused is not stored
+			for _, v := range values {
+				size += int64(len(v.JSON()))
+			}
+		}
+	}
+	return size
+}
+
 // UndoReadsBefore reports whether an undo cannot be built without the snapshot.
 func (t *Tool) UndoReadsBefore() bool {
 	return slices.ContainsFunc(t.undo, func(a undoAction) bool { return len(a.restored()) > 0 })

@@ -56,6 +56,7 @@ func (tx *Tx) Resolve(rec *call.Call, resolution call.Resolution, cause call.Cau
 		tx.storeAnswer(rec, report) // a 5xx that was stored earlier is not its result
 	} else {
 		report.Status, report.AnswerDigest = answer.Status, tx.Digests.Answer(answer)
+		tx.countSpace(rec.Caller.Name(), answer.Size())
 	}
 	tx.accept(rec, rec.SettledAs(resolution.Outcome, cause, tx.SagaEnded(rec), tx.Now), report, resolution.Reviewer)
 }

@@ -66,6 +66,7 @@ func (g *Guard) runApproved(ctx context.Context, id string) error {
 		if next.reply.Refusal != nil {
 			rec.Hold.RunAt = tx.Now.Add(max(runAgainAfter, next.reply.RetryAfter))
 			tx.Save(rec)
+			tx.UseReserve() // a full store may be the reason
 		}
 		return next
 	})

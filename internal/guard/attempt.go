@@ -139,12 +139,12 @@ func (a *attempt) Unsent() *sendResult {
 const alwaysKept = 16 << 10
 
 // promiseRoom reports whether there is room for what cannot be refused once a write has
-// left: a small answer and, for a saga's step, its undo and the read after it. Those are
-// taken to be as large as what they are made from. The room is set aside until they are stored.
-func (tx *writeTx) promiseRoom(caller request.Caller, saga string, scope *request.Scope) bool {
+// left: a small answer and, for a saga's step, its undo and the read after it, which is
+// taken to be as large as the one before. The room is set aside until they are stored.
+func (tx *writeTx) promiseRoom(caller request.Caller, saga string, matched *change.Matched) bool {
 	size := int64(alwaysKept)
 	if saga != "" {
-		size += scope.Input.Request.Size() + scope.Input.Size() + 2*scope.Before.Size()
+		size += matched.Tool.QuotedByUndo(&matched.Scope) + matched.Scope.Before.Size()
 	}
 	tx.resultRoom = tx.guard.db.Space.Promise(tx.guard.life.Alive(), caller.Name(), size)
 	return tx.resultRoom != nil

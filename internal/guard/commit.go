@@ -82,11 +82,11 @@ func (g *Guard) commitWithPieces(req *liveRequest, snap snapshot, step func(*wri
 	if room == nil {
 		return refuse(nil, errNoSpace), nil
 	}
-	defer room.Stored()
 	id := call.NewID()
 	// Nothing waits for this, as the store may be what has failed.
 	defer g.life.Continue(func() { g.life.LogFailure(g.db.DropLoosePieces(g.life.Alive(), id)) })
 	pieces, err := g.db.StorePieces(req.ctx, id, req.Request.Body, req.Lease.PaceStoring)
+	room.Stored() // or the step would find the body both in the store and promised
 	if err != nil {
 		return nextAction{}, err
 	}

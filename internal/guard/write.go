@@ -197,7 +197,7 @@ func (tx *writeTx) startCall() nextAction {
 	}
 	body := tx.bodyToStore(&matched.Scope, decision)
 	switch {
-	case decision.Action == rules.Pass && !tx.promiseRoom(req.Caller, req.Saga, &matched.Scope):
+	case decision.Action == rules.Pass && !tx.promiseRoom(req.Caller, req.Saga, &matched):
 		return refuse(nil, errNoSpace)
 	case body.Pieces > 0: // they have taken their space
 	case len(body.Request.Body) > records.PieceSize:
@@ -271,7 +271,7 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 	decision := tx.decidePending(rec, matched, body)
 	switch decision.Action {
 	case rules.Pass:
-		if !tx.promiseRoom(rec.Caller, rec.Saga, &matched.Scope) {
+		if !tx.promiseRoom(rec.Caller, rec.Saga, &matched) {
 			return refuse(rec, errNoSpace) // it stays approved
 		}
 		if matched.Tool.ReadsBefore() {

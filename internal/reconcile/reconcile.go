@@ -96,6 +96,8 @@ type proof struct {
 	status int
 	// answer is what to keep as the answer of a call that succeeded.
 	answer *request.Answer
+	// size is about what it adds to the store for such a call: that answer and, for a saga's step, its undo.
+	size int64
 }
 
 func (p *Prober) ask(ctx context.Context, rec *call.Call) (proof, error) {
@@ -123,7 +125,11 @@ func (p *Prober) ask(ctx context.Context, rec *call.Call) (proof, error) {
 	if outcome == call.NotSent && askedAt.Before(rec.Send.Deadline) {
 		return nothing, nil // the write may still be on its way
 	}
-	return proof{outcome: outcome, status: scope.Answer.Status, answer: answer}, nil
+	found := proof{outcome: outcome, status: scope.Answer.Status, answer: answer, size: answer.Size()}
+	if scope.Answer = answer; rec.Saga != "" {
+		found.size += tool.QuotedByUndo(&scope)
+	}
+	return found, nil
 }
 
 // settle applies a proof, unless the call has moved on since it was probed.
@@ -155,10 +161,18 @@ func (p *probe) Send(ctx context.Context) *proof {
 	return &found
 }
 
-// Record settles the call or, failing that, lengthens the pause before its next probe.
+// Record settles the call or, failing that, lengthens the pause before its next probe. A success
+// is left for a later probe to find again if its agent's share of the store has no room for it.
 func (p *probe) Record(found *proof) error {
 	if found == nil {
 		return nil
+	}
+	if found.outcome == call.Succeeded {
+		room := p.db.Space.Promise(p.life.Alive(), p.rec.Caller.Name(), found.size)
+		if room == nil {
+			found = &proof{outcome: call.Unknown}
+		}
+		defer room.Release()
 	}
 	return p.db.Update(p.life.Alive(), func(tx *change.Tx) error {
 		found.settle(tx, p.rec, "")
