@@ -21,6 +21,8 @@ type Budget struct {
 	Per Source `yaml:"per"`
 	// Risk is the level of a call that would exceed the limit. Default high.
 	Risk Level `yaml:"risk" default:"high"`
+	// Pause stops the agent whose call would exceed the limit, until a person resumes it.
+	Pause bool `yaml:"pause"`
 }
 
 func (b *Budget) check(d *decoder, n *node) {

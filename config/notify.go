@@ -17,7 +17,12 @@ const (
 	CallUnknown        Event = "call.unknown"
 	SagaNeedsAttention Event = "saga.needs_attention"
 	ReloadFailed       Event = "config.reload_failed"
+	AgentPaused        Event = "agent.paused"
 )
+
+// usualEvents go to a destination that names none. A new event does not belong here, since a
+// receiver may not expect it, unless it follows only from a setting that asks for it.
+var usualEvents = []Event{CallHeld, CallUnknown, SagaNeedsAttention, ReloadFailed, AgentPaused}
 
 // Format is the shape of a notification.
 type Format string
@@ -29,7 +34,7 @@ const (
 )
 
 func (Event) choices() []string {
-	return names(CallHeld, CallUnknown, SagaNeedsAttention, ReloadFailed)
+	return names(usualEvents...)
 }
 func (Format) choices() []string { return names(Webhook, Slack) }
 
@@ -57,7 +62,11 @@ type Destination struct {
 
 // Wants reports whether the destination is to be told of a tenant's event.
 func (to *Destination) Wants(event Event, tenant string) bool {
-	return (len(to.Events) == 0 || slices.Contains(to.Events, event)) && (len(to.Tenants) == 0 || slices.Contains(to.Tenants, tenant))
+	events := to.Events
+	if len(events) == 0 {
+		events = usualEvents
+	}
+	return slices.Contains(events, event) && (len(to.Tenants) == 0 || slices.Contains(to.Tenants, tenant))
 }
 
 func (to *Destination) check(d *decoder, n *node) {

@@ -31,7 +31,7 @@ func buildPolicy(c *config.Config) policy {
 		Upstreams: mapValues(c.Upstreams, buildUpstream),
 		Tools:     mapValues(c.Tools, buildTool),
 		Budgets: mapValues(c.Budgets, func(b *config.Budget) budget {
-			return budget{Tools: set(b.Tools), Sum: b.Sum.Text, Limit: buildScalar(b.Limit), Window: duration(b.Window), Per: b.Per.Text, Risk: b.Risk}
+			return budget{Tools: set(b.Tools), Sum: b.Sum.Text, Limit: buildScalar(b.Limit), Window: duration(b.Window), Per: b.Per.Text, Risk: b.Risk, Pause: b.Pause}
 		}),
 		Sagas: sagas{
 			Timeout: duration(c.Sagas.Timeout), OnTimeout: c.Sagas.OnTimeout, OnFailure: c.Sagas.OnFailure, OnStuck: c.Sagas.OnStuck,

@@ -199,6 +199,7 @@ type budget struct {
 	Window duration        `json:"window"`
 	Per    string          `json:"per,omitzero"`
 	Risk   config.Level    `json:"risk,omitzero"`
+	Pause  bool            `json:"pause,omitzero"`
 }
 
 type sagas struct {

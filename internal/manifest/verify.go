@@ -209,7 +209,10 @@ func (v *verifier) budgets() {
 		}
 		fell(r, BudgetLoosened, "window", was.Window, now.Window)
 		fell(r, BudgetLoosened, "risk", was.Risk, now.Risk)
+		if was.Pause && !now.Pause {
+			r(BudgetLoosened, "an agent that exceeds it is no longer paused")
+		}
 		// A tool that has left the budget is reported by v.verdicts.
-		r.others(BudgetLoosened, was, now, "limit", "window", "risk", "tools")
+		r.others(BudgetLoosened, was, now, "limit", "window", "risk", "pause", "tools")
 	}
 }

@@ -216,3 +216,17 @@ func TestACallRaisedToALevelThatLastsLongerIsAFinding(t *testing.T) {
 		t.Fatalf("got %v", findings)
 	}
 }
+
+func TestABudgetsPauseMayBeAddedButNotRemoved(t *testing.T) {
+	const text = "upstreams: {a: {url: 'http://127.0.0.1:9'}}\ntools: {t: {match: POST /t}}\nbudgets: {b: {tools: t, limit: 1, window: 1h"
+	plain, pausing := compiled(t, text+"}}"), compiled(t, text+", pause: true}}")
+	if off := compiled(t, text+", pause: false}}"); off.Sum() != plain.Sum() || strings.Contains(string(plain.JSON()), "pause") {
+		t.Errorf("a budget that does not pause has it in its manifest: %s", off.JSON())
+	}
+	if found := Verify(plain, pausing).Findings; len(found) != 0 {
+		t.Errorf("adding it: %v", found)
+	}
+	if found := Verify(pausing, plain).Findings; len(found) != 1 || found[0].Code != BudgetLoosened {
+		t.Errorf("removing it: %v", found)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/display"
 	"toolgate/internal/records"
+	"toolgate/internal/request"
 )
 
 // OfCall describes a call that is held or unknown.
@@ -39,6 +40,14 @@ func OfSaga(s *compensate.Saga) records.Notice {
 	}
 }
 
+// OfPause describes the pause of an agent that has exceeded a budget.
+func OfPause(caller request.Caller, budget string) records.Notice {
+	return records.Notice{
+		Event: config.AgentPaused, Agent: caller.Name(), Tenant: caller.Tenant, Budget: budget,
+		Summary: fmt.Sprintf("The agent %s exceeded the budget %s, and is paused until a person resumes it", caller.Name(), budget),
+	}
+}
+
 // OfReload describes a reload that failed. Why must quote nothing from the config,
 // which a destination's readers may have no right to see.
 func OfReload(why string) records.Notice {
@@ -49,6 +58,8 @@ func OfReload(why string) records.Notice {
 func linkTo(n records.Notice, console string) string {
 	console = strings.TrimRight(console, "/")
 	switch {
+	case n.Event == config.AgentPaused:
+		return console + "/agents"
 	case n.Call != "":
 		return console + "/calls/" + string(n.Call)
 	case n.Saga != "":

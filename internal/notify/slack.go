@@ -20,6 +20,7 @@ var titles = map[config.Event]string{
 	config.CallUnknown:        "A call's outcome is unknown",
 	config.SagaNeedsAttention: "A saga needs attention",
 	config.ReloadFailed:       "The config was not reloaded",
+	config.AgentPaused:        "An agent was paused",
 }
 
 type slackMessage struct {

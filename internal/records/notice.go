@@ -33,6 +33,7 @@ type Notice struct {
 	Reasons   []string   `cbor:"12,keyasint,omitempty" json:"reasons,omitempty"`
 	Cause     call.Cause `cbor:"13,keyasint,omitempty" json:"cause,omitempty"`
 	ExpiresAt time.Time  `cbor:"14,keyasint,omitzero" json:"expires_at,omitzero"`
+	Budget    string     `cbor:"15,keyasint,omitempty" json:"budget,omitempty"`
 }
 
 // QueuedNotice is a notice on its way to one destination. It is stored in the
