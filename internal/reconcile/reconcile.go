@@ -68,7 +68,8 @@ func (p *Prober) ResumeProbes(ctx context.Context) error {
 
 // ProbeNow probes an unknown call for a reviewer, and settles it if the answer
 // proves anything. It leaves the time of the next scheduled probe as it is.
-func (p *Prober) ProbeNow(ctx context.Context, rec *call.Call, reviewer string) error {
+// Unless giveUpAt is zero, it waits for the answer no longer than that.
+func (p *Prober) ProbeNow(ctx context.Context, rec *call.Call, reviewer string, giveUpAt time.Time) error {
 	err := p.db.Update(ctx, func(tx *change.Tx) error {
 		if tx.ProbeIsLeftToOthers(rec) {
 			return change.ErrLeftToOthers
@@ -78,7 +79,7 @@ func (p *Prober) ProbeNow(ctx context.Context, rec *call.Call, reviewer string) 
 	if err != nil {
 		return err
 	}
-	found, err := p.ask(ctx, rec)
+	found, err := p.ask(ctx, rec, giveUpAt)
 	if err != nil || found.outcome == call.Unknown {
 		return err
 	}
@@ -100,7 +101,7 @@ type proof struct {
 	size int64
 }
 
-func (p *Prober) ask(ctx context.Context, rec *call.Call) (proof, error) {
+func (p *Prober) ask(ctx context.Context, rec *call.Call, giveUpAt time.Time) (proof, error) {
 	nothing, setup := proof{outcome: call.Unknown}, p.db.Setup()
 	body, err := records.ReadBody(ctx, p.db.Records, rec.ID)
 	if err != nil {
@@ -117,8 +118,13 @@ func (p *Prober) ask(ctx context.Context, rec *call.Call) (proof, error) {
 	case req == nil:
 		return nothing, refusal.New(refusal.Conflict, "This call's tool has no `reconcile`, so a person must resolve it.")
 	}
-	askedAt := time.Now()
-	if scope.Answer, err = setup.FetchRead(p.life.Alive(), rec.Caller, req, body.Host); err != nil {
+	askedAt, asking := time.Now(), p.life.Alive()
+	if !giveUpAt.IsZero() {
+		var cancel context.CancelFunc
+		asking, cancel = context.WithDeadline(asking, giveUpAt)
+		defer cancel()
+	}
+	if scope.Answer, err = setup.FetchRead(asking, rec.Caller, req, body.Host); err != nil {
 		return nothing, refusal.New(refusal.UpstreamUnreachable, "The probe got no answer, which proves nothing.")
 	}
 	outcome, answer := tool.Reconcile(&scope)
@@ -153,7 +159,7 @@ type probe struct {
 func (p *probe) Unsent() *proof { return nil }
 
 func (p *probe) Send(ctx context.Context) *proof {
-	found, err := p.ask(ctx, p.rec)
+	found, err := p.ask(ctx, p.rec, time.Time{})
 	if ctx.Err() != nil {
 		return nil
 	}

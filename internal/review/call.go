@@ -84,10 +84,17 @@ type Statement struct {
 	Response []byte
 }
 
+func (said Statement) check() error {
+	if said.Outcome != call.Succeeded && said.Outcome != call.Failed && said.Outcome != call.NotSent {
+		return refusal.New(refusal.InvalidRequest, "The outcome must be succeeded, failed or not_sent.")
+	}
+	return checkComment(said.Comment)
+}
+
 // Resolve settles an unknown call.
 func (d *Decisions) Resolve(ctx context.Context, r approvals.Reviewer, id call.ID, said Statement) (*call.Call, error) {
-	if said.Outcome != call.Succeeded && said.Outcome != call.Failed && said.Outcome != call.NotSent {
-		return nil, refusal.New(refusal.InvalidRequest, "The outcome must be succeeded, failed or not_sent.")
+	if err := said.check(); err != nil {
+		return nil, err
 	}
 	return d.decideCall(ctx, r, id, said.Comment, func(tx *change.Tx, rec *call.Call, _ approvals.Vote) error {
 		if err := r.MayDecide(rec.Caller, rec.Hold); err != nil {
@@ -121,6 +128,11 @@ func (d *Decisions) Resolve(ctx context.Context, r approvals.Reviewer, id call.I
 
 // Reconcile probes an unknown call now.
 func (d *Decisions) Reconcile(ctx context.Context, r approvals.Reviewer, id call.ID) (*call.Call, error) {
+	return d.reconcileBy(ctx, r, id, time.Time{})
+}
+
+// reconcileBy is Reconcile, but gives up at that time unless it is zero.
+func (d *Decisions) reconcileBy(ctx context.Context, r approvals.Reviewer, id call.ID, giveUpAt time.Time) (*call.Call, error) {
 	rec, err := records.CallSeenBy(ctx, d.db.Records, r, id)
 	if err != nil {
 		return nil, err
@@ -131,7 +143,10 @@ func (d *Decisions) Reconcile(ctx context.Context, r approvals.Reviewer, id call
 	if rec.State != call.Unknown {
 		return nil, refusal.New(refusal.Conflict, "This call is %s, so there is nothing to reconcile.", rec.State)
 	}
-	if err := d.prober.ProbeNow(ctx, rec, r.Name); err != nil {
+	if !giveUpAt.IsZero() && !time.Now().Before(giveUpAt) {
+		return nil, errNoTimeToProbe
+	}
+	if err := d.prober.ProbeNow(ctx, rec, r.Name, giveUpAt); err != nil {
 		return nil, err
 	}
 	return records.CallSeenBy(ctx, d.db.Records, r, id)
