@@ -51,7 +51,7 @@ linters:
           deny:
             - {pkg: toolgate/, desc: imports point down}
         decisions:
-          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,budget,backoff}/**", "!$test"]
+          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,budget,backoff,pause}/**", "!$test"]
           list-mode: lax
           allow:
             - toolgate/approvals
@@ -59,6 +59,7 @@ linters:
             - toolgate/internal/backoff
             - toolgate/internal/budget
             - toolgate/internal/call
+            - toolgate/internal/pause
             - toolgate/internal/display
             - toolgate/internal/refusal
             - toolgate/internal/request

@@ -72,6 +72,8 @@ type Saga struct {
 	Flight *Flight `cbor:"15,keyasint,omitempty"`
 	// Policy is the one whose replicas take it on, where several can share a store.
 	Policy call.PolicyID `cbor:"16,keyasint,omitempty"`
+	// StoppedBy is the latest pause of a tool or an upstream to have turned one of its steps away.
+	StoppedBy string `cbor:"17,keyasint,omitempty"`
 
 	// store has the steps that are not loaded; nil if there are none to be had.
 	store  Store
@@ -101,8 +103,9 @@ func (s *Saga) Pending() []*Step {
 func unfinished(state call.State) bool { return !state.Final() }
 
 // Record notes that a step's call changed state, and draws the consequences.
-// Tool is nil for a request that matched none.
-func (s *Saga) Record(c *call.Call, tool *config.Tool, repeatable bool, cfg config.Sagas, now time.Time) {
+// Tool is nil for a request that matched none. MayBeRetried says that the
+// step, if it is unknown or has expired, is not yet a reason to fail the saga.
+func (s *Saga) Record(c *call.Call, tool *config.Tool, mayBeRetried bool, cfg config.Sagas, now time.Time) {
 	step := s.Step(c.ID)
 	if step == nil {
 		s.makeRoomFor(c, cfg)
@@ -131,7 +134,7 @@ func (s *Saga) Record(c *call.Call, tool *config.Tool, repeatable bool, cfg conf
 	if s.State != Open {
 		return
 	}
-	if cfg.OnFailure == config.FailureCompensate && failsSaga(c, tool, step.Reconciles || repeatable, cfg) {
+	if cfg.OnFailure == config.FailureCompensate && failsSaga(c, tool, step.Reconciles || mayBeRetried, cfg) {
 		s.fail(call.StepEnded, cfg, now)
 		return
 	}
@@ -170,20 +173,20 @@ func (s *Saga) makeRoomFor(c *call.Call, cfg config.Sagas) {
 	}
 }
 
-// failsSaga reports whether a step's state fails its saga. MaySettle says that a
-// probe or a repeat could still settle the step if it is unknown.
-func failsSaga(c *call.Call, tool *config.Tool, maySettle bool, cfg config.Sagas) bool {
+// failsSaga reports whether a step's state fails its saga. MayGoOn says that a
+// probe or a retry could still take the step further, if it is unknown or has expired.
+func failsSaga(c *call.Call, tool *config.Tool, mayGoOn bool, cfg config.Sagas) bool {
 	recoverable := cfg.Recoverable
 	if tool != nil {
 		recoverable = tool.Recoverable
 	}
 	switch c.State {
-	case call.Denied, call.Rejected, call.Expired:
+	case call.Denied, call.Rejected:
 		return true
 	case call.Failed:
 		return !slices.Contains(recoverable, c.Status)
-	case call.Unknown:
-		return !maySettle
+	case call.Unknown, call.Expired:
+		return !mayGoOn
 	default:
 		return false
 	}

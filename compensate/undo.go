@@ -57,6 +57,13 @@ func (s *Saga) InFlight() *Flight {
 // IsDue reports whether Advance has anything to do.
 func (s *Saga) IsDue(now time.Time) bool { return !s.DueAt.IsZero() && !now.Before(s.DueAt) }
 
+// PutOffTimeout gives an open saga a whole timeout from the last moment at which its agent was paused.
+func (s *Saga) PutOffTimeout(pausedAt time.Time, cfg config.Sagas) {
+	if due := pausedAt.Add(cfg.Timeout); due.After(s.DueAt) {
+		s.DueAt = due
+	}
+}
+
 // Advance times an open saga out, or finds a failed one's next undo. If it
 // returns a task, the caller must check it and then Begin it.
 func (s *Saga) Advance(cfg config.Sagas, now time.Time) (task Task, ok bool) {

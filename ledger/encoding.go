@@ -23,6 +23,7 @@ func (e *Entry) Encode() []byte {
 	b = appendText(append(b, `","event":`...), string(e.Event))
 	b = appendMember(b, `,"call":`, e.Call)
 	b = appendMember(b, `,"saga":`, e.Saga)
+	b = appendMember(b, `,"pause":`, e.Pause)
 	b = appendMember(b, `,"agent":`, e.Agent)
 	b = appendMember(b, `,"tenant":`, e.Tenant)
 	b = appendMember(b, `,"upstream":`, e.Upstream)

@@ -42,6 +42,7 @@ const (
 	SagaCompensated    Event = "saga.compensated"
 	SagaNeedsAttention Event = "saga.needs_attention"
 	SagaResolved       Event = "saga.resolved"
+	UndoRequested      Event = "undo.requested"
 	UndoSending        Event = "undo.sending"
 	UndoSucceeded      Event = "undo.succeeded"
 	UndoFailed         Event = "undo.failed"
@@ -50,6 +51,12 @@ const (
 	UndoChanged        Event = "undo.changed"
 	UndoOverwrite      Event = "undo.overwrite"
 	UndoSkipped        Event = "undo.skipped"
+)
+
+// The events of a pause. Their agent, tenant, upstream and tool are those that it stops.
+const (
+	PauseStarted Event = "pause.started"
+	PauseLifted  Event = "pause.lifted"
 )
 
 // The events of the gateway itself.
@@ -73,6 +80,7 @@ type Entry struct {
 
 	Call     string `json:"call,omitempty"`
 	Saga     string `json:"saga,omitempty"`
+	Pause    string `json:"pause,omitempty"`
 	Agent    string `json:"agent,omitempty"`
 	Tenant   string `json:"tenant,omitempty"`
 	Upstream string `json:"upstream,omitempty"`

@@ -10,7 +10,9 @@ import (
 	"toolgate/config"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
+	"toolgate/internal/pause"
 	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 )
 
 // Facts are all that bears on whether a call may run. Anything else that is to
@@ -28,6 +30,8 @@ type Facts struct {
 	// in their order. Nil stands for nothing spent.
 	Balances []*budget.Account
 	Now      time.Time
+	// Pause is one that stops the call, if Tool.PausedBy finds any.
+	Pause *pause.Pause
 
 	// Stored is the call, where one that exists is judged again: because it is held
 	// or approved, or because it is unknown and is to be repeated. It is nil for a new request.
@@ -87,13 +91,25 @@ func (t *Tool) Decide(f Facts) Decision {
 		})
 	}
 	switch {
+	case f.Stored != nil && f.Stored.State == call.Unknown:
+		return d.forRepeat(t, f)
+	case f.Pause != nil:
+		return Decision{Action: Refuse, Refusal: f.Pause.Refusal()}
 	case f.Stored == nil:
 		return d.forNewCall(t, f)
-	case f.Stored.State == call.Unknown:
-		return d.forRepeat(t, f)
 	default:
 		return d.forPendingCall(t, f)
 	}
+}
+
+// PausedBy returns a pause that stops a caller's request for this tool, or for one
+// that a server may take the request for. It returns nil if none does.
+func (t *Tool) PausedBy(pauses *pause.Set, caller request.Caller) *pause.Pause {
+	found := pauses.Stopping(caller, t.Upstream.Name, t.Name)
+	for _, like := range t.lookalikes {
+		found = cmp.Or(found, pauses.Stopping(caller, t.Upstream.Name, like.tool.Name))
+	}
+	return found
 }
 
 func (d Decision) forNewCall(t *Tool, f Facts) Decision {
@@ -140,12 +156,12 @@ func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
 	return d
 }
 
-// forRepeat lets an unknown call go again unless it is now riskier than when it
+// forRepeat lets an unknown call go again unless it is paused, is now riskier than when it
 // was let through, or looks like a call of a tool that may not be repeated. It asks
 // no budget, since the call is still charged for its first send.
 func (d Decision) forRepeat(t *Tool, f Facts) Decision {
 	unsafe := func(like lookalike) bool { return !like.tool.MayRepeat(f.Stored.Send.At, f.Now) }
-	if d.Risk > f.Stored.Risk || slices.ContainsFunc(t.lookalikes, unsafe) {
+	if f.Pause != nil || d.Risk > f.Stored.Risk || slices.ContainsFunc(t.lookalikes, unsafe) {
 		d.Action, d.Refusal = Refuse, call.ErrOutcomeUnknown
 	} else {
 		d.Action = Pass

@@ -112,6 +112,8 @@ type Call struct {
 	BodyPieces int `cbor:"38,keyasint,omitempty"`
 	// AnswerSize is about how large its stored answer is, so that room can be found before that is loaded.
 	AnswerSize int64 `cbor:"39,keyasint,omitempty"`
+
+	Attribution Attribution `cbor:"40,keyasint,omitzero"`
 }
 
 // PolicyID is the start of the hash of a policy's manifest.

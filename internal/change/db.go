@@ -34,11 +34,14 @@ type DB struct {
 	setup   atomic.Pointer[active.Setup]
 	pending pendingEntries
 	member  *membership
+	pauses  pauseCopy
 }
 
-// NewDB returns a DB that has no setup yet. Call Adopt first.
+// NewDB returns a DB that has no setup yet. Call Adopt and ReadPauses first.
 func NewDB(stored *txn.DB, book *ledger.Ledger, digests *records.Digester, log zerolog.Logger) *DB {
-	return &DB{Records: stored, Ledger: book, Digests: digests, Space: share.NewSpace(stored.Room), log: log, pending: pendingEntries{gaps: map[string]*ledger.Entry{}}}
+	db := &DB{Records: stored, Ledger: book, Digests: digests, Space: share.NewSpace(stored.Room), log: log, pending: pendingEntries{gaps: map[string]*ledger.Entry{}}}
+	db.pauses.latest.Store(&KnownPauses{Outdated: make(chan struct{})})
+	return db
 }
 
 // Setup returns the setup in force.
@@ -86,6 +89,7 @@ type Tx struct {
 	Setup   *active.Setup
 	Digests *records.Digester
 
+	knownPauses *KnownPauses
 	// shared says that other gateways may be using the store.
 	shared bool
 	// movesOn says that a call or saga has changed state. Starts says that one has been
@@ -130,7 +134,7 @@ func (db *DB) commit(ctx context.Context, update func(context.Context, func(*txn
 		if err := db.Ledger.Err(); err != nil {
 			return err
 		}
-		tx = &Tx{Tx: inner, Setup: db.Setup(), Digests: db.Digests, shared: db.member != nil, space: db.Space}
+		tx = &Tx{Tx: inner, Setup: db.Setup(), Digests: db.Digests, knownPauses: db.Pauses(), shared: db.member != nil, space: db.Space}
 		err := fn(tx)
 		if tx.movesOn && !tx.starts {
 			tx.UseReserve()

@@ -93,7 +93,9 @@ func (tx *Tx) enterState(saga *compensate.Saga, was compensate.State, reviewer s
 // updateStep tells a saga the new state of one of its calls.
 func (tx *Tx) updateStep(saga *compensate.Saga, rec *call.Call) {
 	cfg := tx.Setup.Config
-	saga.Record(rec, cfg.Tools[rec.Tool], tx.Setup.Repeatable(rec, tx.Now), cfg.Sagas, tx.Now)
+	// An unknown step may be sent again, and so may a hold that a pause kept from running before it expired.
+	mayBeRetried := rec.State == call.Unknown && tx.Setup.Repeatable(rec, tx.Now) || rec.State == call.Expired && tx.PauseOn(rec) != nil
+	saga.Record(rec, cfg.Tools[rec.Tool], mayBeRetried, cfg.Sagas, tx.Now)
 }
 
 // Matched is a request that has been parsed and matched to its tool. The scope

@@ -24,7 +24,8 @@ type Incoming struct {
 	// Host is the one the agent addressed.
 	Host string
 	// Key and Saga are empty where the request has none.
-	Key, Saga string
+	Key, Saga   string
+	Attribution call.Attribution
 	// Upgrade says that the request asks for a WebSocket.
 	Upgrade bool
 	// MCP is nil unless the upstream is an MCP server.
@@ -86,6 +87,9 @@ func (g *Guard) serve(req *liveRequest) Reply {
 	plainRead := req.isPlainRead()
 	if mayUpgrade := plainRead && req.tool.MayUpgrade(); req.Upgrade && !mayUpgrade {
 		return Reply{Refusal: errWebSocket}
+	}
+	if p := req.tool.PausedBy(g.db.Pauses().Set, req.Caller); plainRead && p != nil {
+		return Reply{Refusal: p.Refusal()}
 	}
 	if plainRead || req.MCP != nil { // these may wait on the network next
 		req.Lease.EndTurn()

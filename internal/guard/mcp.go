@@ -79,8 +79,8 @@ func (req *liveRequest) readMCP() (*request.Answer, error) {
 	return called.Answer, err
 }
 
-// recordedMethods are those besides tools/call that read a server's data.
-var recordedMethods = []string{"resources/read", "prompts/get"}
+// dataMethods are those besides tools/call that read a server's data.
+var dataMethods = []string{"resources/read", "prompts/get"}
 
 // PassMCP forwards an MCP request that calls no tool.
 func (g *Guard) PassMCP(ctx context.Context, in *Incoming) Reply {
@@ -97,6 +97,13 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 	if agents := req.setup.Config.Upstreams[name].Agents; agents != nil && !slices.Contains(agents, req.Caller.Agent) {
 		g.RecordRefusal(req.Incoming, refusal.Denied)
 		return Reply{Refusal: refusal.New(refusal.Denied, "This agent may not use the upstream %s.", name)}
+	}
+	// The session itself goes on, or the client could not tell its model why its calls fail.
+	method := req.MCP.Request.Message.Get("method").Text()
+	readsData := slices.Contains(dataMethods, method)
+	if p := g.db.Pauses().Stopping(req.Caller, name, ""); readsData && p != nil {
+		g.RecordRefusal(req.Incoming, refusal.Paused)
+		return Reply{Refusal: p.Refusal()}
 	}
 	for _, cancellation := range req.MCP.Request.Cancellations() {
 		if err := g.cancelRequest(req, cancellation); err != nil {
@@ -118,7 +125,7 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 			return g.replyWithError(err)
 		}
 	}
-	if method := req.MCP.Request.Message.Get("method").Text(); slices.Contains(recordedMethods, method) {
+	if readsData {
 		entry := req.entry(ledger.Entry{Event: ledger.CallRead})
 		entry.Method = method
 		g.recordRead(req.setup, entry, reply, err)

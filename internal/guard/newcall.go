@@ -67,7 +67,7 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, effect c
 		id = call.NewID()
 	}
 	rec := &call.Call{
-		ID: id, Caller: req.Caller, Saga: req.Saga, CreatedAt: tx.Now,
+		ID: id, Caller: req.Caller, Saga: req.Saga, Attribution: req.Attribution, CreatedAt: tx.Now,
 		Upstream: req.Request.Upstream, Tool: req.tool.Name, Method: req.Request.Method, Effect: effect,
 		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
 		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,

@@ -103,6 +103,9 @@ func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id s
 		if saga == nil || saga.Caller.ID() != caller.ID() {
 			return refusal.NoSuchSaga
 		}
+		if err := refuseIfSagaPaused(tx, saga); err != nil {
+			return err
+		}
 		was := saga.State
 		if err := saga.Complete(call.ByAgent, tx.Now); err != nil {
 			return err
@@ -127,6 +130,9 @@ func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id stri
 		saga := tx.OpenSaga(id, caller)
 		if saga.Caller.ID() != caller.ID() {
 			return refusal.NoSuchSaga
+		}
+		if err := refuseIfSagaPaused(tx, saga); err != nil {
+			return err
 		}
 		was := saga.State
 		if err := saga.Abort(call.ByAgent, tx.Setup.Config.Sagas, tx.Now); err != nil {

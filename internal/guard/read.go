@@ -29,6 +29,9 @@ func (g *Guard) passRead(req *liveRequest) (reply Reply) {
 	if err != nil {
 		return req.unansweredRead(err)
 	}
+	if reply.Stream != nil {
+		g.cutWhenPaused(req, reply.Stream)
+	}
 	return reply
 }
 

@@ -116,6 +116,7 @@ type writeTx struct {
 // or absent, must be unchanged when the transaction commits, on any replica.
 func (tx *writeTx) decide(matched change.Matched, facts rules.Facts) rules.Decision {
 	facts.Now, facts.Balances = tx.Now, tx.Balances(facts.Verdict)
+	facts.Pause = matched.Tool.PausedBy(tx.Pauses(), matched.Scope.Caller)
 	return matched.Tool.Decide(facts)
 }
 
@@ -144,6 +145,8 @@ func (tx *writeTx) follow(rec *call.Call) nextAction {
 	}
 	tx.ExpireIfDue(rec)
 	switch {
+	case rec.State == call.Held && tx.PauseOn(rec) != nil:
+		return refuse(rec, tx.PauseOn(rec).Refusal())
 	case rec.State == call.Held, rec.State == call.Sending:
 		return nextAction{wait: true, reply: Reply{Call: rec, Refusal: rec.StatusRefusal()}}
 	case rec.State == call.Approved:
@@ -187,6 +190,7 @@ func (tx *writeTx) startCall() nextAction {
 		decision = tx.decide(matched, facts)
 	}
 	if decision.Action == rules.Refuse {
+		tx.noteStepPaused()
 		return refuseAsDecided(nil, decision)
 	}
 	if decision.Action == rules.Pass && req.stopped() {
@@ -253,6 +257,9 @@ func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
 func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 	if tx.req.stopped() {
 		return refuse(rec, errStoppedUnsent) // attend then withdraws the call
+	}
+	if p := tx.PauseOn(rec); p != nil {
+		return refuse(rec, p.Refusal())
 	}
 	matched, body, valid := tx.readAgain(rec)
 	if !valid {

@@ -11,6 +11,7 @@ import (
 	"toolgate/compensate"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
+	"toolgate/internal/pause"
 	"toolgate/internal/request"
 	"toolgate/internal/store"
 	"toolgate/internal/txn"
@@ -58,6 +59,8 @@ var (
 	// PasswordTries is by Digester.PasswordTriesID.
 	PasswordTries = txn.Table[RecentTries]{Prefix: 'T', Hot: true, Due: deleteAt(func(t *RecentTries) time.Time { return t.ForgottenAt })}
 
+	// Pauses has one record, from the first pause on.
+	Pauses = txn.Table[pause.Set]{Prefix: 'Z', Watched: true}
 	// Walk has one record: how far retention has got.
 	Walk = txn.Table[WalkProgress]{Prefix: 'R'}
 	// Fleet has one record: the gateways that share the store.
@@ -81,7 +84,7 @@ const (
 
 // The topics, besides that of each record in a Watched table.
 const (
-	// InboxTopic is woken when a call or saga starts or stops waiting for a person.
+	// InboxTopic is woken when a call or saga starts or stops waiting for a person, and when a pause starts or ends.
 	InboxTopic store.Topic = "inbox"
 	// NoticeTopic is woken when a notice is queued.
 	NoticeTopic store.Topic = "notices"

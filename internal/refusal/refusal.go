@@ -35,6 +35,7 @@ const (
 	ApprovalRequired       Code = "approval_required"
 	BudgetExceeded         Code = "budget_exceeded"
 	TooManyHolds           Code = "too_many_holds"
+	Paused                 Code = "paused"
 	OutcomeUnknown         Code = "outcome_unknown"
 	UpstreamUnreachable    Code = "upstream_unreachable"
 	StoreUnavailable       Code = "store_unavailable"

@@ -87,8 +87,8 @@ func deleteBodies(tx *change.Tx, rec *call.Call) {
 	records.Answers.Overwrite(tx.Tx, id, nil)
 	records.Undos.Overwrite(tx.Tx, id, nil)
 	records.Readings.Overwrite(tx.Tx, id, nil)
-	// The summary and the evidence quote the body, so they go with it.
-	rec.Purged, rec.Summary, rec.KeyID = true, "", ""
+	// The summary and the evidence quote the body, and the intent may, so they go with it.
+	rec.Purged, rec.Summary, rec.Attribution.Intent, rec.KeyID = true, "", "", ""
 	for i := range rec.Reasons {
 		rec.Reasons[i].Evidence = nil
 	}

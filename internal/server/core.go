@@ -70,6 +70,9 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	}
 
 	err = c.adopt(ctx, settings, ledger.Started, ledger.PolicyLoaded)
+	if err == nil {
+		err = db.ReadPauses(ctx)
+	}
 	if err == nil && s.Exclusive() {
 		if err = jobs.Recover(ctx); errors.Is(err, store.ErrFull) {
 			err = nil // those sends end at their deadlines, once there is room
@@ -83,6 +86,7 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	if !s.Exclusive() {
 		life.Loop(c.followReplicas)
 	}
+	life.Loop(func() { db.FollowPauses(life.Alive()) })
 	life.Loop(func() { db.KeepFlushing(life.Alive()) })
 	life.Loop(func() { schedule.Every(life.Serving(), time.Second, func() { db.Space.Measure(life.Serving()) }) })
 	c.stopSealing = run(book.Run)

@@ -122,14 +122,14 @@ func (t *Table[T]) Overwrite(tx *Tx, id string, record *T) {
 	t.Put(tx, id, record)
 }
 
-// ExpectVersion gives an Optimistic transaction a record that this process
-// committed itself, to save reading it back. If the record has changed since, the
+// ExpectVersion gives an Optimistic transaction a record that this process has
+// committed or read earlier, to save reading it again. If the record has changed since, the
 // commit is a conflict, and the transaction runs again with a real read.
 func (t *Table[T]) ExpectVersion(tx *Tx, id string, record *T, version store.Version) {
-	if tx.optimistic {
+	if key := t.key(id); tx.optimistic && t.cached(tx, key) == nil {
 		tx.unchecked = true
-		tx.expect(t.key(id), version)
-		t.attach(tx, t.key(id), record)
+		tx.expect(key, version)
+		t.attach(tx, key, record)
 	}
 }
 
@@ -173,6 +173,16 @@ func (t *Table[T]) ReadOne(ctx context.Context, db *DB, id string) (*T, error) {
 	return records[0], nil
 }
 
+// ReadWithVersion is ReadOne for a record that is to be given to ExpectVersion.
+func (t *Table[T]) ReadWithVersion(ctx context.Context, db *DB, id string) (*T, store.Version, error) {
+	found, err := db.store.Get(ctx, t.key(id))
+	if err != nil {
+		return nil, store.Absent, err
+	}
+	record, err := decode[T](db, t.key(id), found[0])
+	return record, found[0].Version, err
+}
+
 func (r *row[T]) write(tx *Tx) error {
 	if !r.dirty {
 		return nil
@@ -202,7 +212,7 @@ func (r *row[T]) write(tx *Tx) error {
 		}
 	}
 	if r.table.Watched {
-		tx.Wake(store.Topic(r.key))
+		change.Wake = append(change.Wake, store.Topic(r.key)) // a row is written once
 	}
 	return nil
 }

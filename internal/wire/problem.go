@@ -47,6 +47,7 @@ var kinds = map[refusal.Code]kind{
 	refusal.ResultNotKept:          {status: http.StatusConflict, title: "Result not kept"},
 	refusal.Conflict:               {status: http.StatusConflict, title: "Not possible in this state"},
 	refusal.IdempotencyMismatch:    {status: http.StatusUnprocessableEntity, title: "Key used for another request"},
+	refusal.Paused:                 {status: http.StatusLocked, title: "Paused"},
 	refusal.ApprovalRequired:       {status: http.StatusPreconditionRequired, title: "Held for approval"},
 	refusal.BudgetExceeded:         {status: http.StatusTooManyRequests, title: "Budget exceeded"},
 	refusal.TooManyHolds:           {status: http.StatusTooManyRequests, title: "Too many holds"},

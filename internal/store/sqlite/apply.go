@@ -14,6 +14,7 @@ func (w *writer) applyBatch(batch []*group.Commit) (after size, err error) {
 		return after, err
 	}
 	lowest := deleting
+	clear(w.versions)
 	for _, c := range batch {
 		if c.Err = nil; w.pending[c.ID] != nil || w.applied.has(c.ID) {
 			continue
@@ -59,9 +60,15 @@ func valueBytes(change *store.Change, atLeast int) (n int64) {
 
 func (w *writer) meets(expectations []store.Expectation) (bool, error) {
 	for _, e := range expectations {
-		version, err := w.conn.number("SELECT version FROM records WHERE key = ?", []byte(e.Key))
-		if err != nil || store.Version(version) != e.Version {
-			return false, err
+		if _, known := w.versions[e.Key]; !known {
+			version, err := w.conn.number("SELECT version FROM records WHERE key = ?", []byte(e.Key))
+			if err != nil {
+				return false, err
+			}
+			w.versions[e.Key] = store.Version(version)
+		}
+		if w.versions[e.Key] != e.Version {
+			return false, nil
 		}
 	}
 	return true, nil
@@ -69,6 +76,7 @@ func (w *writer) meets(expectations []store.Expectation) (bool, error) {
 
 func (w *writer) apply(change *store.Change) error {
 	for _, put := range change.Puts {
+		delete(w.versions, put.Key)
 		err := w.conn.exec(`INSERT INTO records (key, version, value) VALUES (?, ?, ?)
 			ON CONFLICT (key) DO UPDATE SET version = excluded.version, value = excluded.value`,
 			[]byte(put.Key), int64(change.ID), blob(put.Value))
@@ -77,6 +85,7 @@ func (w *writer) apply(change *store.Change) error {
 		}
 	}
 	for _, key := range change.Deletes {
+		delete(w.versions, key)
 		if err := w.conn.exec("DELETE FROM records WHERE key = ?", []byte(key)); err != nil {
 			return err
 		}

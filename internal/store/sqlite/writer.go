@@ -37,6 +37,8 @@ type writer struct {
 	applied *recent
 	// pending holds the changes that the open transaction has applied.
 	pending map[store.Version]*store.Change
+	// versions has those that the open transaction has looked up, since every write expects the same one of the pauses.
+	versions map[store.Key]store.Version
 	// files is the latest measure, and opened the first.
 	files, opened files
 	// size is the database's, as of the last commit.
@@ -60,7 +62,7 @@ func openWriter(path string) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{lost: &loss{}, files: before, pending: map[store.Version]*store.Change{}}
+	w := &writer{lost: &loss{}, files: before, pending: map[store.Version]*store.Change{}, versions: map[store.Key]store.Version{}}
 	w.files.release(openBytes - before.Free)
 	if err := checkWritable(path); err != nil {
 		return nil, err
