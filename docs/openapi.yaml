@@ -53,7 +53,20 @@ paths:
       parameters:
         - {name: state, in: query, schema: {$ref: "#/components/schemas/CallState"}}
         - &sagaId {name: saga, in: query, schema: {type: string}}
-        - {name: q, in: query, description: "Words that must all be in the summary, names or reasons", schema: {type: string}}
+        - &q {name: q, in: query, description: "Words that must all be in the summary, names or reasons", schema: {type: string}}
+        - &byAgent {name: agent, in: query, schema: {type: string}}
+        - &byTenant {name: tenant, in: query, schema: {type: string}}
+        - &byUpstream {name: upstream, in: query, schema: {type: string}}
+        - &byTool {name: tool, in: query, schema: {type: string}}
+        - &byReason {name: reason, in: query, description: A rule's code, schema: {type: string}}
+        - &byUser {name: user, in: query, description: The call's Gateway-User, schema: {type: string}}
+        - &bySession {name: session, in: query, description: The call's Gateway-Session, schema: {type: string}}
+        - &since
+          name: since
+          in: query
+          description: Calls sent, or else made, from this time on. A time is RFC 3339, a date in UTC, or a duration before now.
+          schema: {type: string, example: 20m}
+        - &until {name: until, in: query, description: "Calls sent, or else made, before this time", schema: {type: string}}
         - &cursor {name: cursor, in: query, description: The next of the page before, schema: {type: string}}
         - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:

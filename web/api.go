@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-json-experiment/json"
@@ -25,7 +26,7 @@ func (c *Console) apiRoutes(router chi.Router) {
 	}
 	post := func(route string, handle handler) { router.Post(route, c.serve(takingQuery(nil, handle))) }
 
-	get("/calls", asJSON(c.listCalls, listOf(c.describeListed)), "state", "saga", "q", "cursor", "limit")
+	get("/calls", asJSON(c.listCalls, listOf(c.describeListed)), slices.Concat(console.CallFilterNames, []string{"cursor", "limit"})...)
 	get("/calls/{id}", asJSON(func(r request) (*console.Inspection, error) {
 		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
 	}, c.callDetail))

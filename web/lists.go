@@ -1,13 +1,17 @@
 package web
 
 import (
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
+	"toolgate/internal/refusal"
+	"toolgate/internal/wire"
 	"toolgate/ledger"
 )
 
@@ -19,10 +23,40 @@ type listView[T any, State ~string] struct {
 	Older  string
 }
 
+// historyView is what templates/history.html shows.
+type historyView struct {
+	listView[console.ListedCall, call.State]
+	// Refused says that the filter could not be read, so nothing was looked for.
+	Refused bool
+}
+
+// filterField is one of History's exact filters.
+type filterField struct{ Name, Label, Example string }
+
+// Filters are those under "More filters".
+func (historyView) Filters() []filterField {
+	return []filterField{
+		{"agent", "Agent", ""}, {"tenant", "Tenant", ""}, {"upstream", "Upstream", ""}, {"tool", "Tool", ""}, {"reason", "Reason code", ""},
+		{"user", "User", ""}, {"session", "Session", ""}, {"since", "Since", "20m, 3d or a date"}, {"until", "Until", "2026-03-01T09:30:00Z"},
+	}
+}
+
+// Narrowed reports whether any of those is in use.
+func (v historyView) Narrowed() bool {
+	return slices.ContainsFunc(v.Filters(), func(f filterField) bool { return v.Query.Get(f.Name) != "" })
+}
+
 func (c *Console) historyPage(r request) (page, error) {
+	p := page{Template: "history", Title: "History", Section: "/calls"}
 	found, err := c.listCalls(r)
-	v := listView[console.ListedCall, call.State]{Items: found.Items, Query: r.query, States: call.States, Older: r.olderLink(found.Next)}
-	return page{Template: "history", Title: "History", Section: "/calls", Data: v}, err
+	v := historyView{listView: listView[console.ListedCall, call.State]{Items: found.Items, Query: r.query, States: call.States, Older: r.olderLink(found.Next)}}
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Code == refusal.InvalidRequest {
+		// The form is shown again with what was typed.
+		p.refuse(wire.NewProblem(refused, nil))
+		v.Refused, err = true, nil
+	}
+	p.Data = v
+	return p, err
 }
 
 func (c *Console) sagasPage(r request) (page, error) {

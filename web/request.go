@@ -114,7 +114,10 @@ func (c *Console) listCalls(r request) (console.Page[console.ListedCall], error)
 	if err != nil {
 		return console.Page[console.ListedCall]{}, err
 	}
-	filter := console.CallFilter{State: call.State(r.query.Get("state")), Saga: r.query.Get("saga"), Search: r.query.Get("q")}
+	filter, err := console.ParseCallFilter(r.query, time.Now())
+	if err != nil {
+		return console.Page[console.ListedCall]{}, err
+	}
 	return c.Queries.Calls(r.Context(), r.reviewer, filter, paging)
 }
 

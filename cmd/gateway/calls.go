@@ -36,8 +36,7 @@ func callsCommand() *cobra.Command {
 func callsListCommand(flags *adminFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List calls, newest first", Args: cobra.NoArgs}
 	state := cmd.Flags().String("state", "", "only calls in this `state`, such as held or unknown")
-	saga := cmd.Flags().String("saga", "", "only the steps of the saga with this `id`")
-	search := cmd.Flags().String("search", "", "only calls whose summary, names or reasons have these `words`")
+	addCallFilters(cmd)
 	limit := cmd.Flags().Int("limit", 50, "at most this `many`")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -45,7 +44,9 @@ func callsListCommand(flags *adminFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found, err := listUpTo(cmd.Context(), *limit, url.Values{"state": {*state}, "saga": {*saga}, "q": {*search}}, admin.Calls)
+		query := callQuery(cmd)
+		query.Set("state", *state)
+		found, err := listUpTo(cmd.Context(), *limit, query, admin.Calls)
 		if err != nil {
 			return err
 		}

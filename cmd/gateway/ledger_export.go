@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"toolgate/config"
+	"toolgate/internal/console"
 	"toolgate/ledger"
 )
 
@@ -24,19 +24,9 @@ func (f momentFlag) String() string {
 	return f.at.Format(time.RFC3339)
 }
 
-func (f momentFlag) Set(text string) error {
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
-			*f.at = at.UTC()
-			return nil
-		}
-	}
-	ago, err := config.ParseDuration(text)
-	if err != nil {
-		return errors.New("write a time with its zone (2026-03-01T09:30:00Z), a date (2026-03-01, from midnight UTC) or a duration before now (24h, 7d)")
-	}
-	*f.at = time.Now().UTC().Add(-ago)
-	return nil
+func (f momentFlag) Set(text string) (err error) {
+	*f.at, err = console.ParseTime(text, time.Now())
+	return err
 }
 
 func ledgerExportCommand() *cobra.Command {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"slices"
-	"strings"
 
 	"toolgate/approvals"
 	"toolgate/compensate"
@@ -38,9 +37,10 @@ type Page[T any] struct {
 	Next string
 }
 
-// page walks a list from its newest record, and keeps those that keep accepts.
-func page[T any](ctx context.Context, db *txn.DB, list records.List[T], paging Paging, keep func(*T) bool) (Page[T], error) {
-	var last string
+// page walks a list from its newest record, between the From and To of within, and
+// keeps those that keep accepts.
+func page[T any](ctx context.Context, db *txn.DB, list records.List[T], within store.Range, paging Paging, keep func(*T) bool) (Page[T], error) {
+	last := within.To
 	if paging.Cursor != "" {
 		sealed, err := cursors.DecodeString(paging.Cursor)
 		if err == nil {
@@ -53,7 +53,7 @@ func page[T any](ctx context.Context, db *txn.DB, list records.List[T], paging P
 	var result Page[T]
 	for examined := 0; examined < maxExamined; {
 		limit := max(paging.Limit+1, min(examined, 500))
-		values, err := db.Scan(ctx, store.Range{Index: list.Index, To: last, Reverse: true, Limit: limit})
+		values, err := db.Scan(ctx, store.Range{Index: list.Index, From: within.From, To: last, Reverse: true, Limit: limit})
 		if err != nil {
 			return Page[T]{}, err
 		}
@@ -77,26 +77,6 @@ func page[T any](ctx context.Context, db *txn.DB, list records.List[T], paging P
 	}
 	result.Next = cursors.EncodeToString(db.SealCursor(list.Index, last))
 	return result, nil
-}
-
-// CallFilter selects calls. An empty field selects all.
-type CallFilter struct {
-	State call.State
-	Saga  string
-	// Search is words that must all occur in a call's summary, names or reasons.
-	Search string
-}
-
-// searchText is what a search looks through.
-func searchText(rec *call.Call) string {
-	names := []string{rec.Summary, rec.Tool, rec.Upstream, rec.Caller.Name(), rec.Caller.Tenant, rec.Saga}
-	return strings.ToLower(strings.Join(append(names, call.ReasonCodes(rec.Reasons)...), " "))
-}
-
-// hasWords reports whether each word is in the text, or is the id. Part of an id
-// does not count, since any short number would be found in many of them.
-func hasWords(id, text string, words []string) bool {
-	return !slices.ContainsFunc(words, func(word string) bool { return word != id && !strings.Contains(text, word) })
 }
 
 // ListedCall is a call in a list.
@@ -131,16 +111,13 @@ func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFi
 }
 
 func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[call.Call], error) {
-	if filter.State != "" && !slices.Contains(call.States, filter.State) {
-		return Page[call.Call]{}, refusal.New(refusal.InvalidRequest, "A call has no such state. Its states are %v.", call.States)
+	if err := filter.check(); err != nil {
+		return Page[call.Call]{}, err
 	}
-	words := strings.Fields(strings.ToLower(filter.Search))
-	keep := func(rec *call.Call) bool {
-		return rec != nil && r.Sees(rec.Caller.Tenant) && (filter.State == "" || rec.State == filter.State) &&
-			(len(words) == 0 || hasWords(string(rec.ID), searchText(rec), words))
-	}
+	matches := filter.matcher()
+	keep := func(rec *call.Call) bool { return rec != nil && r.Sees(rec.Caller.Tenant) && matches(rec) }
 	if filter.Saga == "" {
-		return page(ctx, q.db.Records, records.CallsIn(filter.State), paging, keep)
+		return page(ctx, q.db.Records, records.CallsIn(filter.State), filter.idRange(q.db.Config()), paging, keep)
 	}
 	return q.steps(ctx, r, filter.Saga, paging, keep)
 }
@@ -172,7 +149,7 @@ func (q *Queries) Sagas(ctx context.Context, r approvals.Reviewer, state compens
 	if state != "" && !slices.Contains(compensate.States, state) {
 		return Page[compensate.Saga]{}, refusal.New(refusal.InvalidRequest, "A saga has no such state. Its states are %v.", compensate.States)
 	}
-	return page(ctx, q.db.Records, records.SagasIn(state), paging, func(s *compensate.Saga) bool {
+	return page(ctx, q.db.Records, records.SagasIn(state), store.Range{}, paging, func(s *compensate.Saga) bool {
 		return r.Sees(s.Caller.Tenant) && (state == "" || s.State == state)
 	})
 }
