@@ -72,6 +72,7 @@ linters:
           deny:
             - {pkg: toolgate/internal/guard, desc: imports point down}
             - {pkg: toolgate/internal/review, desc: imports point down}
+            - {pkg: toolgate/internal/rewind, desc: imports point down}
             - {pkg: toolgate/internal/reconcile, desc: imports point down}
             - {pkg: toolgate/internal/console, desc: imports point down}
             - {pkg: toolgate/internal/signin, desc: imports point down}
@@ -83,7 +84,7 @@ linters:
             - {pkg: toolgate/proxy, desc: imports point down}
             - {pkg: toolgate/web, desc: imports point down}
         services:
-          files: ["**/internal/{guard,review,reconcile,console,signin,retention,health,trial}/**", "!$test"]
+          files: ["**/internal/{guard,review,rewind,reconcile,console,signin,retention,health,trial}/**", "!$test"]
           deny:
             - {pkg: toolgate/internal/wire, desc: services know no listener}
             - {pkg: toolgate/proxy, desc: services know no listener}

@@ -100,15 +100,10 @@ func (r Reviewer) MayDecide(caller request.Caller, hold *Hold) error {
 	if hold == nil {
 		return nil
 	}
-	var roles []string
-	for _, need := range hold.Terms().Needs() {
-		if need.accepts(r) {
-			return nil
-		}
-		roles = append(roles, need.Roles...)
+	if roles := hold.Terms().Needs().RolesLacking(r); roles != "" {
+		return refusal.New(refusal.Forbidden, "This call needs a reviewer with the role %s.", roles)
 	}
-	slices.Sort(roles)
-	return refusal.New(refusal.Forbidden, "This call needs a reviewer with the role %s.", strings.Join(slices.Compact(roles), " or "))
+	return nil
 }
 
 // MayApprove refuses a reviewer whose approval of a caller's call would not count.

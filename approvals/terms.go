@@ -44,6 +44,20 @@ func (n Needs) After(approvers ...Reviewer) (left Needs) {
 	return left
 }
 
+// RolesLacking is empty if there are no needs, or a reviewer's approval counts toward one.
+// Otherwise it names the roles that would, as in "finance or legal".
+func (n Needs) RolesLacking(r Reviewer) string {
+	var roles []string
+	for _, need := range n {
+		if need.accepts(r) {
+			return ""
+		}
+		roles = append(roles, need.Roles...)
+	}
+	slices.Sort(roles)
+	return strings.Join(slices.Compact(roles), " or ")
+}
+
 // Same reports whether both ask for the same approvals, in any order.
 func (n Needs) Same(other Needs) bool { return n.imply(other...) && other.imply(n...) }
 

@@ -16,6 +16,9 @@ import (
 // read is repeated just after its write, and again before each try of its undo.
 // If a field that is still to be restored differs between the two, nothing is sent.
 
+// MaxReadAfterWrite bounds the read just after a write, for which the write's agent waits.
+const MaxReadAfterWrite = 10 * time.Second
+
 // Readings is what a call's target has looked like since the call ran. It belongs
 // to the call, whichever saga comes to undo it.
 type Readings struct {

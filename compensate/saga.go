@@ -74,6 +74,8 @@ type Saga struct {
 	Policy call.PolicyID `cbor:"16,keyasint,omitempty"`
 	// StoppedBy is the latest pause of a tool or an upstream to have turned one of its steps away.
 	StoppedBy string `cbor:"17,keyasint,omitempty"`
+	// Rewind is nil unless a person made the saga. Caller then has only what its steps' callers have in common.
+	Rewind *Rewind `cbor:"18,keyasint,omitempty"`
 
 	// store has the steps that are not loaded; nil if there are none to be had.
 	store  Store
@@ -195,7 +197,7 @@ func failsSaga(c *call.Call, tool *config.Tool, mayGoOn bool, cfg config.Sagas) 
 // CheckNewStep refuses a caller's new step if the saga cannot take it.
 func (s *Saga) CheckNewStep(caller request.Caller, cfg config.Sagas) *refusal.Error {
 	switch {
-	case s.Caller.ID() != caller.ID():
+	case !s.BelongsTo(caller):
 		return refusal.New(refusal.Forbidden, "The saga id %s is taken by another agent. Choose another.", s.ID)
 	case s.State != Open:
 		return s.closed()
@@ -254,12 +256,14 @@ func (s *Saga) UndoOf(id call.ID) UndoState {
 // ReplayRefusal says why a step's result must not be given to its agent again,
 // now that the saga has failed. It is nil if the result may be given. The saga may be nil.
 func (s *Saga) ReplayRefusal(id call.ID) *refusal.Error {
-	switch undo := s.UndoOf(id); undo {
-	case "", NoUndo, Missing:
+	switch undo := s.UndoOf(id); {
+	case undo == "", undo == NoUndo, undo == Missing:
 		return nil
-	case Undone:
+	case s.Rewind != nil:
+		return rewoundRefusal(undo)
+	case undo == Undone:
 		return refusal.New(refusal.SagaClosed, "Its saga has since failed, and it was undone. Start again under a new saga id.")
-	case Resolved:
+	case undo == Resolved:
 		return refusal.New(refusal.SagaClosed, "Its saga has since failed, and a person has dealt with it by hand. Do not repeat it without asking them.")
 	default:
 		return refusal.New(refusal.SagaClosed, "Its saga has since failed, but it is not known to be undone (undo: %s), so it may still stand. Do not repeat it; read the saga's state, or tell a person.", undo)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"toolgate/internal/call"
+	"toolgate/internal/request"
 )
 
 // UndoState is where the undoing of a step, or one of its actions, stands.
@@ -72,6 +73,11 @@ type Step struct {
 
 	// Place orders a saga's steps as they were sent. It starts at 1, and has gaps.
 	Place uint64 `cbor:"14,keyasint,omitempty"`
+
+	// Rewind and Caller are set on a step of a rewind: they are its ID, and who made the call.
+	// A completed saga that is read for show has such a step in place of its own, if there is one.
+	Rewind string          `cbor:"15,keyasint,omitempty"`
+	Caller *request.Caller `cbor:"16,keyasint,omitempty"`
 }
 
 // Action is the progress of one compensating request.

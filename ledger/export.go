@@ -222,14 +222,14 @@ func (x *exporter) writeProofs(ctx context.Context, head checkpoint, chosen []ru
 
 func (x *exporter) writeManifests(ctx context.Context) error {
 	for _, digest := range slices.Sorted(maps.Keys(x.manifests)) {
-		records, err := x.store.Get(ctx, manifestKey(digest))
+		content, err := x.Manifest(ctx, digest)
 		if err != nil {
 			return err
 		}
-		if len(records[0].Value) == 0 {
+		if len(content) == 0 {
 			continue
 		}
-		if err := x.writeJSON(proofLine{Manifest: digest, Content: string(records[0].Value)}); err != nil {
+		if err := x.writeJSON(proofLine{Manifest: digest, Content: string(content)}); err != nil {
 			return err
 		}
 	}

@@ -155,6 +155,15 @@ func (l *Ledger) SaveManifest(ctx context.Context, digest string, manifest []byt
 	return l.store.Commit(&store.Change{ID: store.NewVersion(), Puts: record, UseReserve: true})
 }
 
+// Manifest returns the manifest that SaveManifest stored under a digest, or nil.
+func (r *Reader) Manifest(ctx context.Context, digest string) ([]byte, error) {
+	found, err := r.store.Get(ctx, manifestKey(digest))
+	if err != nil {
+		return nil, err
+	}
+	return found[0].Value, nil
+}
+
 func manifestDigest(manifest []byte) string { return fmt.Sprintf("%x", sha256.Sum256(manifest)) }
 
 func asHistoryError(err error) (*HistoryError, bool) { return errors.AsType[*HistoryError](err) }

@@ -70,6 +70,8 @@ type Decision struct {
 	Charges []Charge
 	// Fits says, for each of the verdict's charges, whether its budget has room.
 	Fits []bool
+	// PausingBudget names one with `pause: true` that the call would exceed. A new call then pauses its agent.
+	PausingBudget string
 
 	// Refusal is what the agent is told of a Deny or a Refuse.
 	Refusal *refusal.Error
@@ -116,7 +118,7 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 	if t.Handling.Idempotency.Required && !f.HasKey && f.Verdict.Effect != config.Read {
 		return Decision{Action: Refuse, Refusal: errKeyRequired}
 	}
-	d.applyBudgets(f)
+	d.applyBudgets(t, f)
 	if f.Twin != nil && d.Risk != config.Deny {
 		d.holdForTwin(t, f.Twin)
 	}
@@ -140,7 +142,7 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 
 // forPendingCall is for a call that is held or approved.
 func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
-	d.applyBudgets(f)
+	d.applyBudgets(t, f)
 	terms, needsApproval := t.termsFor(f.Verdict, d)
 	switch {
 	case f.Verdict.Risk == config.Deny:
@@ -188,7 +190,7 @@ func (d *Decision) raise(risk config.Level, reason call.Reason) {
 
 // applyBudgets gives the call the risk of each budget that has no room for it.
 // A call that its rules deny is charged nothing, and needs no further reason.
-func (d *Decision) applyBudgets(f Facts) {
+func (d *Decision) applyBudgets(t *Tool, f Facts) {
 	deniedByRules := f.Verdict.Risk == config.Deny
 	if !deniedByRules {
 		d.Charges = f.Verdict.Charges
@@ -207,6 +209,8 @@ func (d *Decision) applyBudgets(f Facts) {
 		message := fmt.Sprintf("This call would exceed the budget %s, of %s in %s.", b.Name, b.Limit.Text, b.Window)
 		if charge.Amount == nil {
 			message = fmt.Sprintf("The budget %s cannot read this call's amount.", b.Name)
+		} else if b.Pause && t.Handling.Mode != config.Shadow {
+			d.PausingBudget = b.Name
 		}
 		d.raise(b.Risk, call.Reason{Code: "BUDGET_EXCEEDED", Message: message})
 		if b.Risk == config.Deny {

@@ -144,6 +144,9 @@ func (t *Tool) QuotedByUndo(s *request.Scope) (size int64) {
 	return size
 }
 
+// HasUndo reports whether the tool has requests that take a call back.
+func (t *Tool) HasUndo() bool { return len(t.undo) > 0 }
+
 // UndoReadsBefore reports whether an undo cannot be built without the snapshot.
 func (t *Tool) UndoReadsBefore() bool {
 	return slices.ContainsFunc(t.undo, func(a undoAction) bool { return len(a.restored()) > 0 })

@@ -4,6 +4,7 @@ package active
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,15 +36,18 @@ type Setup struct {
 	Clients map[string]*upstream.Client
 	Servers map[string]*mcp.Server
 
-	log zerolog.Logger
+	addresses map[string]call.Address
+	log       zerolog.Logger
 }
 
 // New prepares a client for each upstream, and opens no connection. Call
 // Connect before the setup is used, and Close when it is no longer needed.
 func New(cfg *config.Config, compiled *rules.Policy, log zerolog.Logger) (*Setup, error) {
 	s := &Setup{Config: cfg, Rules: compiled, Manifest: manifest.Build(cfg), Clients: map[string]*upstream.Client{}, log: log}
-	s.ManifestSum = s.Manifest.Sum()
+	s.ManifestSum, s.addresses = s.Manifest.Sum(), map[string]call.Address{}
 	for name, up := range cfg.Upstreams {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", cfg.Environment, up.URL.Text, up.Protocol, up.Command))
+		s.addresses[name] = call.Address(binary.BigEndian.Uint64(sum[:]))
 		if len(up.Command) > 0 {
 			continue
 		}
@@ -121,6 +125,14 @@ func (s *Setup) ReadStored(rec *call.Call, body *records.Body) (*rules.Tool, req
 func (s *Setup) Target(up *config.Upstream) request.Digest {
 	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t %q",
 		s.Config.Environment, up.URL.Text, up.Protocol, up.Command, up.PreserveHost, slices.Sorted(maps.Keys(up.Headers))))
+}
+
+// Address digests which system an upstream is: its URL or command, and the environment. Unlike Target, it ignores how that is spoken to.
+func (s *Setup) Address(upstream string) call.Address { return s.addresses[upstream] }
+
+// AddressIsAsSent reports whether a call that has left is known to have gone where its upstream is now.
+func (s *Setup) AddressIsAsSent(rec *call.Call) bool {
+	return rec.Send.Address != 0 && rec.Send.Address == s.Address(rec.Upstream)
 }
 
 // Repeatable reports whether the config lets a call be sent again now, while its

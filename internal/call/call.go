@@ -4,6 +4,7 @@
 package call
 
 import (
+	"cmp"
 	"time"
 
 	"toolgate/approvals"
@@ -33,6 +34,8 @@ const (
 	Disputed      Cause = "disputed"
 	// Busy is why a request was not sent when the gateway itself had no process free for it.
 	Busy Cause = "busy"
+	// Rewound is why a rewind is being undone: that is what a person made it for.
+	Rewound Cause = "rewind"
 	// Unspent is why a call expired although it was approved.
 	Unspent Cause = "approval_unspent"
 )
@@ -114,6 +117,8 @@ type Call struct {
 	AnswerSize int64 `cbor:"39,keyasint,omitempty"`
 
 	Attribution Attribution `cbor:"40,keyasint,omitzero"`
+	// Rewind is the saga that a person has made to undo the call. No other can then have it.
+	Rewind string `cbor:"41,keyasint,omitempty"`
 }
 
 // PolicyID is the start of the hash of a policy's manifest.
@@ -133,7 +138,12 @@ type Send struct {
 	Repeat bool `cbor:"4,keyasint,omitempty"`
 	// Task is the MCP server's task for the attempt, if it made one in the agent's session.
 	Task string `cbor:"5,keyasint,omitempty"`
+	// Address is where it went. It is 0 in stores of format 1.
+	Address Address `cbor:"6,keyasint,omitempty"`
 }
+
+// Address is a digest of an upstream's address and of the gateway's environment.
+type Address uint64
 
 // Charge is an amount taken from one slot of one budget.
 type Charge struct {
@@ -158,6 +168,9 @@ func (s State) Charged() bool { return s == Sending || s == Succeeded || s == Un
 
 // HasLeft reports whether the call has been sent, and has not come back to be sent again.
 func (c *Call) HasLeft() bool { return c.State == Failed || c.State.Charged() }
+
+// UndoSaga names the saga that knows whether the call is undone: its rewind, or else the one that it is a step of.
+func (c *Call) UndoSaga() string { return cmp.Or(c.Rewind, c.Saga) }
 
 // FreesKey reports whether a key bound to the call may start another.
 func (c *Call) FreesKey() bool {

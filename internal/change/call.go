@@ -1,6 +1,7 @@
 package change
 
 import (
+	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/notify"
 	"toolgate/internal/records"
@@ -43,15 +44,19 @@ func (tx *Tx) SaveBody(id call.ID, body *records.Body) {
 // gives the ledger entry its reviewer, status and answer, where there are any.
 // A change that the transition table does not allow fails the transaction.
 func (tx *Tx) Move(rec *call.Call, to call.State, cause call.Cause, details ledger.Entry) {
-	if rec.Saga == "" {
-		tx.moveCall(rec, to, cause, details)
-		return
+	var sagas []*compensate.Saga
+	if rec.Saga != "" {
+		sagas = append(sagas, tx.OpenSaga(rec.Saga, rec.Caller))
 	}
-	saga := tx.OpenSaga(rec.Saga, rec.Caller)
-	was := saga.State
+	if rewind := tx.Saga(rec.Rewind); rewind != nil { // a late answer can reopen a call that is in one
+		sagas = append(sagas, rewind)
+	}
 	tx.moveCall(rec, to, cause, details)
-	tx.updateStep(saga, rec)
-	tx.SaveSaga(saga, was, "")
+	for _, saga := range sagas {
+		was := saga.State
+		tx.updateStep(saga, rec)
+		tx.SaveSaga(saga, was, "")
+	}
 }
 
 // ExpireIfDue ends a hold that has run out, whether or not its job has run yet.

@@ -29,7 +29,8 @@ func (tx *Tx) EndReadAfterWrite(rec *call.Call, read *compensate.Readings) {
 		records.Readings.Put(tx.Tx, string(rec.ID), read)
 		tx.countSpace(rec.Caller.Name(), read.After.Size())
 	}
-	if saga := tx.Saga(rec.Saga); saga != nil && saga.Step(rec.ID) != nil {
+	rec = cmp.Or(tx.Call(rec.ID), rec) // a person may have put it in a rewind meanwhile
+	if saga := tx.Saga(rec.UndoSaga()); saga != nil && saga.Step(rec.ID) != nil {
 		saga.EndRead(rec.ID, tx.Now)
 		tx.SaveSaga(saga, saga.State, "")
 	}

@@ -18,14 +18,16 @@ func CallEntry(rec *call.Call, e ledger.Entry) ledger.Entry {
 
 // SagaEntry completes an entry with what the ledger may know of a saga.
 func SagaEntry(s *compensate.Saga, e ledger.Entry) ledger.Entry {
-	e.Saga, e.Agent, e.Tenant = s.ID, s.Caller.Name(), s.Caller.Tenant
+	e.Saga, e.Agent, e.Tenant = s.ID, s.Agent(), s.Caller.Tenant
 	return e
 }
 
 // UndoEntry completes an entry with what the ledger may know of an undo.
 func UndoEntry(s *compensate.Saga, task compensate.Task, e ledger.Entry) ledger.Entry {
+	caller := s.CallerOf(task.Call)
+	e.Saga, e.Agent, e.Tenant = s.ID, caller.Name(), caller.Tenant
 	e.Call, e.Tool = string(task.Call), s.Step(task.Call).Tool
-	return SagaEntry(s, e)
+	return e
 }
 
 // Record puts a ledger entry into the transaction's own commit.

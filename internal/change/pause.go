@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"toolgate/internal/call"
+	"toolgate/internal/notify"
 	"toolgate/internal/pause"
 	"toolgate/internal/records"
+	"toolgate/internal/request"
 	"toolgate/internal/store"
 	"toolgate/ledger"
 )
@@ -85,6 +87,12 @@ func (tx *Tx) Pause(p pause.Pause) pause.Pause {
 	}
 	tx.changePauses(tx.Pauses().With(p), p, entry)
 	return p
+}
+
+// PauseForBudget pauses an agent that has exceeded a budget, and tells people.
+func (tx *Tx) PauseForBudget(caller request.Caller, budget string) {
+	tx.Pause(pause.Pause{Scope: pause.Scope{Agent: caller.Name()}, Within: caller.Tenant, Budget: budget})
+	notify.Enqueue(tx.Tx, tx.Setup.Config, notify.OfPause(caller, budget))
 }
 
 // Resume lifts a pause that is in force.

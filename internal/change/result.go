@@ -80,7 +80,7 @@ func (tx *Tx) accept(rec *call.Call, next call.Next, report Report, reviewer str
 	if !report.ReadBy.IsZero() {
 		tx.awaitReadAfterWrite(rec, report.ReadBy)
 	}
-	if next.State == call.Succeeded && rec.Saga != "" {
+	if next.State == call.Succeeded {
 		tx.PlanUndo(rec, report.Answer, report.SentAs)
 	}
 }

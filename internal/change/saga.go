@@ -25,7 +25,7 @@ func (tx *Tx) CallIsNeeded(rec *call.Call) bool {
 		return true
 	}
 	// Its saga may have been deleted, and the id taken by a new one.
-	saga := tx.Saga(rec.Saga)
+	saga := tx.Saga(rec.UndoSaga())
 	return saga != nil && saga.IsNeeded() && saga.Step(rec.ID) != nil
 }
 
@@ -40,9 +40,9 @@ func (tx *Tx) SagaState(rec *call.Call) compensate.State {
 	return ""
 }
 
-// SagaEnded reports whether a call is a step of a saga that is no longer open.
+// SagaEnded reports whether a call is a step of a saga that is no longer open, as a rewind never is.
 func (tx *Tx) SagaEnded(rec *call.Call) bool {
-	return rec.Saga != "" && tx.SagaState(rec) != compensate.Open
+	return rec.Rewind != "" || rec.Saga != "" && tx.SagaState(rec) != compensate.Open
 }
 
 // OpenSaga returns a saga, opening it if it is new. The saga goes to the newest policy that has a part in it.
@@ -109,10 +109,11 @@ type Matched struct {
 // answer, which may be nil. SentAs is how the call was read when it was sent; if
 // that is nil, its request is read again under today's policy. The caller saves the saga.
 func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) {
-	step := tx.Saga(rec.Saga).Step(rec.ID)
-	if step.Planned() {
+	saga := tx.Saga(rec.UndoSaga())
+	if saga == nil || saga.Step(rec.ID).Planned() {
 		return
 	}
+	step := saga.Step(rec.ID)
 	if sentAs == nil {
 		tool, scope, err := tx.Setup.ReadStored(rec, tx.Body(rec.ID))
 		if err != nil {
@@ -123,10 +124,15 @@ func (tx *Tx) PlanUndo(rec *call.Call, answer *request.Answer, sentAs *Matched) 
 	}
 	if undos := step.Plan(tx.Setup.Config, sentAs.Tool, sentAs.Scope, answer); len(undos) > 0 {
 		tx.catchUpCredentials(rec, undos, sentAs.Scope.Input.Request.Header)
-		records.Undos.Overwrite(tx.Tx, string(rec.ID), &undos)
-		for _, undo := range undos {
-			tx.countSpace(rec.Caller.Name(), undo.Request.Size())
-		}
+		tx.StoreUndos(rec, undos)
+	}
+}
+
+// StoreUndos stores the requests that undo a call, which the transaction must have read.
+func (tx *Tx) StoreUndos(rec *call.Call, undos []compensate.Undo) {
+	records.Undos.Overwrite(tx.Tx, string(rec.ID), &undos)
+	for _, undo := range undos {
+		tx.countSpace(rec.Caller.Name(), undo.Request.Size())
 	}
 }
 

@@ -36,7 +36,7 @@ func (q *Queries) Call(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 // Saga returns a saga that a reviewer may see, without its steps.
 func (q *Queries) Saga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Saga, error) {
 	s, err := records.Sagas.ReadOne(ctx, q.db.Records, id)
-	if err == nil && (s == nil || !r.Sees(s.Caller.Tenant)) {
+	if err == nil && !s.SeenBy(r) {
 		return nil, refusal.NoSuchSaga
 	}
 	return s, err
@@ -45,7 +45,7 @@ func (q *Queries) Saga(ctx context.Context, r approvals.Reviewer, id string) (*c
 // WholeSaga is Saga with all the steps.
 func (q *Queries) WholeSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
 	s, err := records.ReadWholeSaga(ctx, q.db.Records, q.db.Digests, id)
-	if err == nil && (s == nil || !r.Sees(s.Caller.Tenant)) {
+	if err == nil && (s == nil || !s.SeenBy(r)) {
 		return nil, refusal.NoSuchSaga
 	}
 	return s, err

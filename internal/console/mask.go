@@ -20,9 +20,8 @@ const (
 )
 
 // quotes masks a request's redacted values wherever an answer repeats them, as
-// in "Charged card 4242…", which no field's name leads to.
-func quotes(scope *request.Scope, redact []request.Field) *strings.Replacer {
-	var secrets []string
+// in "Charged card 4242…", which no field's name leads to. It masks any further secrets too.
+func quotes(scope *request.Scope, redact []request.Field, secrets ...string) *strings.Replacer {
 	count := 0
 	var add func(_, value gjson.Result) bool
 	add = func(_, value gjson.Result) bool {

@@ -14,17 +14,14 @@ import (
 // tell what others have changed since. If that read fails, or the process dies first,
 // it is not made up for: a later one could take their change for the call's own.
 
-// maxReadAfterWrite bounds the read, for which the write's agent waits.
-const maxReadAfterWrite = 10 * time.Second
-
 // readAfterWriteBy is when the read after an outcome is given up; zero if none is
-// made. An unknown write gets one too, since it may be settled as a success much later.
+// made. An unknown write gets one too, since it may be settled as a success much later,
+// and so does one that is in no saga, since a person may rewind it.
 func (a *attempt) readAfterWriteBy(outcome call.State) time.Time {
-	mayBeUndone := a.rec.Saga != "" && (outcome == call.Succeeded || outcome == call.Unknown)
-	if !mayBeUndone || !a.Tool.UndoIsChecked() {
+	if mayHaveRun := outcome == call.Succeeded || outcome == call.Unknown; !mayHaveRun || !a.Tool.UndoIsChecked() {
 		return time.Time{}
 	}
-	return time.Now().Add(min(a.Tool.Upstream.Timeout, maxReadAfterWrite))
+	return time.Now().Add(min(a.Tool.Upstream.Timeout, compensate.MaxReadAfterWrite))
 }
 
 // readAfterWrite runs once the result is recorded, and before the agent is answered,

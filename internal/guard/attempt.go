@@ -69,7 +69,9 @@ func (tx *writeTx) newAttempt(rec *call.Call, matched change.Matched, body *reco
 }
 
 // readsAnswer reports whether an `outcome` or an undo may read the answer's body.
-func (a *attempt) readsAnswer() bool { return a.rec.Saga != "" || a.Tool.ReadsAnswer() }
+func (a *attempt) readsAnswer() bool {
+	return a.rec.Saga != "" || a.Tool.HasUndo() || a.Tool.ReadsAnswer()
+}
 
 // expectCallAsClaimed gives a transaction a copy of the call as it was claimed. If the
 // stored one has changed since, the commit is a conflict and it is read after all.
@@ -139,12 +141,15 @@ func (a *attempt) Unsent() *sendResult {
 const alwaysKept = 16 << 10
 
 // promiseRoom reports whether there is room for what cannot be refused once a write has
-// left: a small answer and, for a saga's step, its undo and the read after it, which is
+// left: a small answer, a saga step's undo, and the read after it, which is
 // taken to be as large as the one before. The room is set aside until they are stored.
 func (tx *writeTx) promiseRoom(caller request.Caller, saga string, matched *change.Matched) bool {
 	size := int64(alwaysKept)
 	if saga != "" {
-		size += matched.Tool.QuotedByUndo(&matched.Scope) + matched.Scope.Before.Size()
+		size += matched.Tool.QuotedByUndo(&matched.Scope)
+	}
+	if matched.Tool.UndoIsChecked() {
+		size += matched.Scope.Before.Size()
 	}
 	tx.resultRoom = tx.guard.db.Space.Promise(tx.guard.life.Alive(), caller.Name(), size)
 	return tx.resultRoom != nil

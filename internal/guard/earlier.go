@@ -154,7 +154,7 @@ func (tx *writeTx) join(rec *call.Call) (*call.Call, *refusal.Error) {
 
 // replay answers from a call that has succeeded or failed.
 func (tx *writeTx) replay(rec *call.Call) nextAction {
-	if refused := tx.Saga(rec.Saga).ReplayRefusal(rec.ID); refused != nil {
+	if refused := tx.Saga(rec.UndoSaga()).ReplayRefusal(rec.ID); refused != nil {
 		return refuse(rec, refused)
 	}
 	if err := share.TakeToLoad(tx.req.ctx, rec.AnswerSize); err != nil {

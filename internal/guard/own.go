@@ -18,7 +18,7 @@ import (
 
 // OwnCall replies with one of a caller's calls, and with its decoded answer if
 // it has one. It waits while the call is held, about to run, or being sent. The
-// reply has a refusal too if the call ran in a saga that has since failed.
+// reply has a refusal too if the call ran in a saga that has since failed, or has been rewound.
 func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, wait time.Duration) (Reply, error) {
 	own := func(rec *call.Call) bool { return rec != nil && rec.Caller.ID() == caller.ID() }
 	rec, err := readWhile(ctx, g, &records.Calls, string(id), wait, func(rec *call.Call) bool {
@@ -54,7 +54,7 @@ func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, 
 func collectResult(tx *change.Tx, rec *call.Call) Reply {
 	first := rec.Uncollected
 	tx.Collect(rec)
-	saga := tx.Saga(rec.Saga)
+	saga := tx.Saga(rec.UndoSaga())
 	reply := Reply{Call: rec, First: first, Undo: saga.UndoOf(rec.ID), Refusal: saga.ReplayRefusal(rec.ID)}
 	if answer := tx.Answer(rec.ID); answer != nil && rec.State.Final() {
 		reply.Answer = answer.DecodedIfPossible(int64(tx.Setup.Config.Limits.Body))
@@ -84,13 +84,14 @@ func (g *Guard) CancelOwnCall(ctx context.Context, caller request.Caller, id cal
 
 // OwnSaga returns one of a caller's sagas. It waits while the saga is compensating.
 func (g *Guard) OwnSaga(ctx context.Context, caller request.Caller, id string, wait time.Duration) (*compensate.Whole, error) {
-	own := func(saga *compensate.Saga) bool { return saga != nil && saga.Caller.ID() == caller.ID() }
-	saga, err := readWhile(ctx, g, &records.Sagas, id, wait, func(saga *compensate.Saga) bool { return own(saga) && saga.State == compensate.Compensating })
+	saga, err := readWhile(ctx, g, &records.Sagas, id, wait, func(saga *compensate.Saga) bool {
+		return saga.BelongsTo(caller) && saga.State == compensate.Compensating
+	})
 	var whole *compensate.Whole
-	if own(saga) {
+	if saga.BelongsTo(caller) {
 		whole, err = records.ReadWholeSaga(ctx, g.db.Records, g.db.Digests, id)
 	}
-	if err == nil && (whole == nil || !own(whole.Saga)) {
+	if err == nil && (whole == nil || !whole.BelongsTo(caller)) {
 		return nil, refusal.NoSuchSaga
 	}
 	return whole, err
@@ -100,7 +101,7 @@ func (g *Guard) OwnSaga(ctx context.Context, caller request.Caller, id string, w
 func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (whole *compensate.Whole, err error) {
 	err = g.db.Update(ctx, func(tx *change.Tx) error {
 		saga := tx.Saga(id)
-		if saga == nil || saga.Caller.ID() != caller.ID() {
+		if !saga.BelongsTo(caller) {
 			return refusal.NoSuchSaga
 		}
 		if err := refuseIfSagaPaused(tx, saga); err != nil {
@@ -128,7 +129,7 @@ func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id stri
 			return errNoSpace
 		}
 		saga := tx.OpenSaga(id, caller)
-		if saga.Caller.ID() != caller.ID() {
+		if !saga.BelongsTo(caller) {
 			return refusal.NoSuchSaga
 		}
 		if err := refuseIfSagaPaused(tx, saga); err != nil {

@@ -20,7 +20,7 @@ func (tx *writeTx) noteStepPaused() {
 	if p == nil || p.Scope.Everywhere() {
 		return
 	}
-	if saga := tx.Saga(tx.req.Saga); saga != nil && saga.Caller.ID() == tx.req.Caller.ID() && saga.StoppedBy != p.ID {
+	if saga := tx.Saga(tx.req.Saga); saga.BelongsTo(tx.req.Caller) && saga.StoppedBy != p.ID {
 		saga.StoppedBy = p.ID
 		tx.UseReserve()
 		tx.SaveSaga(saga, saga.State, "")

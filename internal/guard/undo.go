@@ -29,7 +29,7 @@ type sagaTimer struct {
 type turn struct {
 	// peer names the pool's workers, one of which must make the try.
 	peer string
-	// owner is the saga's agent.
+	// owner is the step's agent.
 	owner string
 	// read is nil if the undo is not checked.
 	read *targetRead
@@ -92,6 +92,9 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 		if task, ok := saga.Advance(tx.Setup.Config.Sagas, tx.Now); ok {
 			if rec := tx.Call(task.Call); rec != nil && tx.CallIsLeftToOthers(rec) {
 				err = handOver(saga, rec.Policy, tx.Now)
+			} else if saga.Rewind != nil && rec != nil && !tx.Setup.AddressIsAsSent(rec) {
+				saga.HoldBack(task, "the address or the environment of its upstream has changed since the call ran", tx.Now)
+				tx.Record(change.UndoEntry(saga, task, ledger.Entry{Event: ledger.UndoNotSent, Note: "address_changed"}))
 			} else if claimed, needed, err = j.checkAndClaim(tx, saga, task, given); needed != nil {
 				return nil, nil
 			}
@@ -122,13 +125,13 @@ func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task comp
 		return nil, nil, fmt.Errorf("the undo of the call %s is missing from the store", task.Call)
 	}
 	undo, check := (*undos)[task.Action], tx.PrepareCheck(saga, task, *undos)
-	peer := peerFor(&undo, check)
+	peer, caller := peerFor(&undo, check), saga.CallerOf(task.Call)
 	if read := given.read; check != nil && (read == nil || read.task != task || !read.sagaUpdatedAt.Equal(saga.UpdatedAt)) {
-		read = &targetRead{caller: saga.Caller, request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
-		return nil, &turn{peer: peer, owner: saga.Caller.Name(), read: read}, nil
+		read = &targetRead{caller: caller, request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
+		return nil, &turn{peer: peer, owner: caller.Name(), read: read}, nil
 	}
 	if given.peer != peer {
-		return nil, &turn{peer: peer, owner: saga.Caller.Name()}, nil
+		return nil, &turn{peer: peer, owner: caller.Name()}, nil
 	}
 	if check != nil && !tx.ApplyCheck(saga, check, given.read.answer) {
 		return nil, nil, nil
@@ -147,7 +150,7 @@ func peerFor(undo *compensate.Undo, check *compensate.Check) string {
 }
 
 func (j sagaTimer) claimUndo(tx *change.Tx, saga *compensate.Saga, task compensate.Task, undo compensate.Undo) *undoAttempt {
-	a := &undoAttempt{db: j.db, setup: tx.Setup, saga: saga.ID, caller: saga.Caller, tool: saga.Step(task.Call).Tool, task: task, undo: undo, claim: newClaim()}
+	a := &undoAttempt{db: j.db, setup: tx.Setup, saga: saga.ID, caller: saga.CallerOf(task.Call), tool: saga.Step(task.Call).Tool, task: task, undo: undo, claim: newClaim()}
 	req := &a.undo.Request
 	req.Header = request.WithHeader(req.Header, request.KeyHeader, saga.Key(task))
 	a.host, a.deadline = hostFor(tx, task.Call, req), tx.Setup.Deadline(req.Upstream, tx.Now)

@@ -193,6 +193,9 @@ func (tx *writeTx) startCall() nextAction {
 		tx.noteStepPaused()
 		return refuseAsDecided(nil, decision)
 	}
+	if decision.PausingBudget != "" {
+		tx.PauseForBudget(req.Caller, decision.PausingBudget)
+	}
 	if decision.Action == rules.Pass && req.stopped() {
 		return refuse(nil, errStoppedUnsent)
 	}
@@ -301,7 +304,7 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 // whether it passed, was approved or is a repeat. Of several requests or replicas
 // that get here for one call, only one commit wins.
 func (tx *writeTx) claim(rec *call.Call, matched change.Matched, body *records.Body) nextAction {
-	send := &call.Send{Claim: newClaim(), At: tx.Now, Deadline: tx.Now.Add(matched.Tool.Upstream.Timeout)}
+	send := &call.Send{Claim: newClaim(), At: tx.Now, Deadline: tx.Now.Add(matched.Tool.Upstream.Timeout), Address: tx.Setup.Address(rec.Upstream)}
 	var cause call.Cause
 	if rec.State == call.Unknown {
 		send.Repeat, send.At, cause = true, rec.Send.At, call.Repeated

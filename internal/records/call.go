@@ -64,3 +64,12 @@ func Storable(answer *request.Answer, limit int64) *request.Answer {
 	}
 	return &kept
 }
+
+// CallIDs turns calls' IDs into those of their records.
+func CallIDs(calls []call.ID) []string {
+	ids := make([]string, len(calls))
+	for i, id := range calls {
+		ids[i] = string(id)
+	}
+	return ids
+}

@@ -20,9 +20,25 @@ import (
 var (
 	// Sagas is by saga ID. A saga that is read straight from it cannot be asked about its steps.
 	Sagas = txn.Table[compensate.Saga]{Prefix: 's', Due: sagaDue, Index: sagaIndexes, Watched: true, Hot: true}
-	// steps is by call ID.
+	// steps is by stepID.
 	steps = txn.Table[storedStep]{Prefix: 'e', Index: stepIndexes}
 )
+
+// stepID is the ID of a step's call, with a suffix in a rewind. A call can be a step of one saga, and then of one rewind.
+func stepID(id call.ID, inRewind bool) string {
+	if inRewind {
+		return string(id) + "/rewind"
+	}
+	return string(id)
+}
+
+func stepIDs(calls []call.ID, inRewind bool) []string {
+	ids := make([]string, len(calls))
+	for i, id := range calls {
+		ids[i] = stepID(id, inRewind)
+	}
+	return ids
+}
 
 // stepsBySet lists steps by saga and compensate.Set, and then by place.
 const stepsBySet store.Index = "steps"
@@ -75,14 +91,6 @@ func callsAt(values []string) []call.ID {
 	return ids
 }
 
-func asStrings(calls []call.ID) []string {
-	ids := make([]string, len(calls))
-	for i, id := range calls {
-		ids[i] = string(id)
-	}
-	return ids
-}
-
 func existing(stored []*storedStep) (found []*compensate.Step) {
 	for _, s := range stored {
 		if s != nil {
@@ -94,21 +102,22 @@ func existing(stored []*storedStep) (found []*compensate.Step) {
 
 // stepStore is the compensate.Store of one saga in one transaction.
 type stepStore struct {
-	tx   *txn.Tx
-	saga sagaDigest
+	tx       *txn.Tx
+	saga     sagaDigest
+	isRewind bool
 }
 
 func (s stepStore) Find(q compensate.Query) []call.ID { return callsAt(s.tx.Scan(s.saga.rangeOf(q))) }
 
 func (s stepStore) Load(calls ...call.ID) []*compensate.Step {
-	return existing(steps.GetAll(s.tx, asStrings(calls)...))
+	return existing(steps.GetAll(s.tx, stepIDs(calls, s.isRewind)...))
 }
 
 // GetSaga returns a saga, or nil. Until the transaction ends, it loads the steps that it needs.
 func GetSaga(tx *txn.Tx, d *Digester, id string) *compensate.Saga {
 	saga := Sagas.Get(tx, id)
 	if saga != nil {
-		saga.Attach(stepStore{tx: tx, saga: d.saga(id)})
+		saga.Attach(stepStore{tx: tx, saga: d.saga(id), isRewind: saga.Rewind != nil})
 	}
 	return saga
 }
@@ -122,25 +131,38 @@ func PutSaga(tx *txn.Tx, d *Digester, saga *compensate.Saga) {
 		if step != nil {
 			stored = &storedStep{Step: step, Saga: digest}
 		}
-		steps.Overwrite(tx, string(id), stored) // the transaction has read it, unless it is new
+		steps.Overwrite(tx, stepID(id, saga.Rewind != nil), stored) // the transaction has read it, unless it is new
 	}
 }
 
 // DeleteSaga deletes a saga and its steps.
 func DeleteSaga(tx *txn.Tx, saga *compensate.Saga) {
 	for id := range saga.Whole().Loaded() {
-		steps.Overwrite(tx, string(id), nil)
+		steps.Overwrite(tx, stepID(id, saga.Rewind != nil), nil)
 	}
 	Sagas.Delete(tx, saga.ID)
 }
 
 // ReadSaga returns a saga, or nil, that can be asked about the steps of these of its calls.
+// Where a rewind has taken over a step of a completed saga, that saga has the rewind's step.
 func ReadSaga(ctx context.Context, db *txn.DB, id string, calls ...call.ID) (*compensate.Saga, error) {
-	saga, stored, err := txn.ReadGroup(ctx, db, &Sagas, id, &steps, asStrings(calls))
-	if saga != nil {
-		saga.Include(existing(stored)...)
+	saga, stored, err := txn.ReadGroup(ctx, db, &Sagas, id, &steps, append(stepIDs(calls, false), stepIDs(calls, true)...))
+	if saga == nil {
+		return nil, err
 	}
-	return saga, err
+	own, rewound := existing(stored[:len(calls)]), existing(stored[len(calls):])
+	if saga.Rewind != nil {
+		saga.Include(rewound...)
+		return saga, nil
+	}
+	saga.Include(own...)
+	for _, step := range rewound {
+		if replaced := saga.Step(step.Call); replaced != nil {
+			step.Place = replaced.Place
+			saga.Include(step)
+		}
+	}
+	return saga, nil
 }
 
 // maxWholeReads bounds how often ReadWholeSaga starts again.

@@ -84,7 +84,11 @@ func sweepSaga(tx *change.Tx, id string) {
 	if saga == nil || !saga.State.Final() {
 		return
 	}
-	next := saga.UpdatedAt.Add(tx.Setup.Config.Retention.Calls)
+	period := tx.Setup.Config.Retention.Calls
+	if saga.Rewind != nil {
+		period = periods(tx.Setup.Config.Retention)[callStage] // its calls must say that they were undone for as long as they are kept
+	}
+	next := saga.UpdatedAt.Add(period)
 	if !tx.Now.Before(next) {
 		if !saga.IsNeeded() {
 			tx.DeleteSaga(saga)

@@ -7,9 +7,17 @@ import (
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
-	"toolgate/internal/refusal"
+	"toolgate/internal/rewind"
 	"toolgate/ledger"
 )
+
+// Rewind makes a saga that undoes calls which have run. If any of them is refused, nothing is changed.
+func (d *Decisions) Rewind(ctx context.Context, r approvals.Reviewer, ids []call.ID, comment string) (*compensate.Whole, error) {
+	if err := checkComment(comment); err != nil {
+		return nil, err
+	}
+	return rewind.Start(ctx, d.db, approvals.Vote{Reviewer: r, Comment: comment}, ids)
+}
 
 // AbortSaga fails a saga, so that its steps are undone.
 func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
@@ -71,10 +79,7 @@ func recordChoice(tx *change.Tx, saga *compensate.Saga, step call.ID, event ledg
 func (d *Decisions) decideSaga(ctx context.Context, r approvals.Reviewer, id string, decide func(*change.Tx, *compensate.Saga) error) (whole *compensate.Whole, err error) {
 	err = d.db.Update(ctx, func(tx *change.Tx) error {
 		saga := tx.Saga(id)
-		if saga == nil || !r.Sees(saga.Caller.Tenant) {
-			return refusal.NoSuchSaga
-		}
-		if err := r.MayAct(); err != nil {
+		if err := saga.MayDecide(r); err != nil {
 			return err
 		}
 		was := saga.State
