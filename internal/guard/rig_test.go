@@ -121,12 +121,14 @@ func (r *rig) pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func (r *rig) send(body, key, saga string) guard.Reply {
+func (r *rig) send(body, key, saga string) guard.Reply { return r.sendTo("/pay", body, key, saga) }
+
+func (r *rig) sendTo(path, body, key, saga string) guard.Reply {
 	lease, err := new(share.Memory).Open("", 0, 1<<20)
 	r.must(err)
 	defer lease.Close()
 	return r.Guard.Handle(r.t.Context(), &guard.Incoming{Lease: lease, Key: key, Saga: saga, Request: request.Request{
-		Upstream: "bank", Method: http.MethodPost, Path: "/pay", Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(body),
+		Upstream: "bank", Method: http.MethodPost, Path: path, Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(body),
 	}})
 }
 
