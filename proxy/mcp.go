@@ -82,8 +82,11 @@ func (x *exchange) passMCP() *http.Response {
 	return response
 }
 
-// readMeta takes a tool call's key and saga from wherever they ride.
+// readMeta takes a tool call's key, saga and attribution from wherever they ride.
 func (x *exchange) readMeta() error {
+	if err := x.readAttributionMeta(); err != nil {
+		return err
+	}
 	message := x.in.MCP.Request
 	key, sagas := message.Meta.Get(mcp.KeyMeta), []mcp.JSON{message.Meta.Get(mcp.SagaMeta)}
 	if x.upstream.GatewayTools {

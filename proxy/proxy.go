@@ -84,6 +84,9 @@ func (x *exchange) serve(listen string) (*http.Response, error) {
 	if x.in.Key, err = request.ParseKey(r.Header[request.KeyHeader]); err != nil {
 		return nil, err
 	}
+	if err := x.takeAttribution(); err != nil {
+		return nil, err
+	}
 	if x.in.Request.Body, err = x.readBody(); err != nil {
 		return nil, err
 	}

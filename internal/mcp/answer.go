@@ -82,7 +82,7 @@ func (e *Envelope) Response(answer *request.Answer, replayed bool) JSON {
 // ErrorFor is the JSON-RPC error in an answer that has an error's HTTP status. If
 // it has none, its body becomes the message of one.
 func (e *Envelope) ErrorFor(answer *request.Answer) JSON {
-	if body := oneLine(answer.Body); body.Get("error", "message").isString() {
+	if body := oneLine(answer.Body); body.Get("error", "message").IsString() {
 		return body.With(e.Request.ID, "id")
 	}
 	said := strings.ToValidUTF8(string(answer.Body[:min(len(answer.Body), maxQuoted)]), "")

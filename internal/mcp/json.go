@@ -51,7 +51,9 @@ func (j JSON) Text() string { return gjson.Parse(string(j)).Str }
 
 func (j JSON) isObject() bool { return strings.HasPrefix(string(j), "{") }
 func (j JSON) isArray() bool  { return strings.HasPrefix(string(j), "[") }
-func (j JSON) isString() bool { return strings.HasPrefix(string(j), `"`) }
+
+// IsString reports whether the value is a string.
+func (j JSON) IsString() bool { return strings.HasPrefix(string(j), `"`) }
 
 // Present reports whether there is a value other than null.
 func (j JSON) Present() bool { return j != "" && j != "null" }
@@ -124,7 +126,7 @@ func (j JSON) isResponse() bool { return j.Get("result") != "" || j.Get("error")
 
 // key is the same for every spelling of an id or a token.
 func (j JSON) key() string {
-	if j.isString() {
+	if j.IsString() {
 		return `"` + j.Text()
 	}
 	return strings.TrimSuffix(string(j), ".0")

@@ -28,6 +28,10 @@ const (
 	ErrorMeta = "gateway/error"
 	TaskMeta  = "io.modelcontextprotocol/related-task"
 
+	UserMeta    = "gateway/user"
+	IntentMeta  = "gateway/intent"
+	SessionMeta = "gateway/session"
+
 	replayedMeta     = "gateway/replayed"
 	versionMeta      = "io.modelcontextprotocol/protocolVersion"
 	capabilitiesMeta = "io.modelcontextprotocol/clientCapabilities"
@@ -58,6 +62,9 @@ type Request struct {
 	Tool string
 	// Arguments and Meta are that call's. Arguments is always an object.
 	Arguments, Meta JSON
+	// Claims has that call's UserMeta, IntentMeta and SessionMeta. They are for the gateway
+	// alone, so neither Message nor Meta has them.
+	Claims JSON
 	// lists says that it asks for the list of tools.
 	lists bool
 }
@@ -90,12 +97,48 @@ func ReadRequest(header http.Header, body []byte) (r Request, fault *Fault) {
 		r.lists = r.lists || message.method() == listMethod
 	}
 	if r.Message.isRequest() {
-		r.ID = r.Message.Get("id")
+		r.ID = JSON(strings.Clone(string(r.Message.Get("id")))) // or it would keep alive a message that takeClaims replaces
+	}
+	if fault = r.takeClaims(); fault != nil {
+		return r, fault
 	}
 	if fault = checkMirror(header, methodHeader, r.Message.method()); fault != nil || r.Message.method() != callMethod {
 		return r, fault
 	}
 	return r, r.readCall(header)
+}
+
+// takeClaims removes the claims from every message, since a client may put them on all that it sends.
+func (r *Request) takeClaims() *Fault {
+	names := []string{UserMeta, IntentMeta, SessionMeta}
+	messages, changed := r.Message.messages(), false
+	for i, message := range messages {
+		holder := "params"
+		if message.method() == "" {
+			holder = "result"
+		}
+		sent := message.Get(holder, "_meta")
+		if fault := checkNames(sent, names...); fault != nil {
+			return fault
+		}
+		meta := sent
+		for _, name := range names {
+			if !r.Message.isArray() {
+				r.Claims = r.Claims.With(meta.Get(name), name)
+			}
+			meta = meta.With("", name)
+		}
+		if meta != sent {
+			messages[i], changed = message.With(meta, holder, "_meta"), true
+		}
+	}
+	switch {
+	case changed && r.Message.isArray():
+		r.Message = array(messages)
+	case changed:
+		r.Message = messages[0]
+	}
+	return nil
 }
 
 func checkMessage(message JSON) *Fault {
@@ -107,7 +150,7 @@ func checkMessage(message JSON) *Fault {
 	}
 	method := message.Get("method")
 	plain := !strings.ContainsFunc(method.Text(), func(r rune) bool { return r <= ' ' || r > '~' })
-	if method != "" && !method.isString() || !plain || method.Text() != callMethod && strings.EqualFold(method.Text(), callMethod) {
+	if method != "" && !method.IsString() || !plain || method.Text() != callMethod && strings.EqualFold(method.Text(), callMethod) {
 		return invalid("The method must be a string, spelled exactly as in the protocol.")
 	}
 	return nil

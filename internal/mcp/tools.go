@@ -80,7 +80,7 @@ func (c *channel) listTools(ctx context.Context) (tools []JSON, _ error) {
 				seen[tool], tools = true, append(tools, tool)
 			}
 		}
-		if !page.Get("nextCursor").isString() || mayBePastEnd && len(tools) == had {
+		if !page.Get("nextCursor").IsString() || mayBePastEnd && len(tools) == had {
 			return tools, nil
 		}
 		params = params.With(page.Get("nextCursor"), "cursor")
@@ -211,7 +211,7 @@ func paramHeaders(tool, arguments JSON) http.Header {
 			text := string(value)
 			if number, err := strconv.ParseFloat(text, 64); err == nil {
 				text = strconv.FormatFloat(number, 'f', -1, 64) // only safe integers may be mirrored
-			} else if value.isString() {
+			} else if value.IsString() {
 				text = encodeHeader(value.Text())
 			}
 			header.Set(paramPrefix+name, text)

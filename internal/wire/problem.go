@@ -22,6 +22,9 @@ const (
 	ReplayedHeader  = "Idempotent-Replayed"
 	SagaHeader      = "Saga-Id"
 	SagaStateHeader = "Saga-State"
+	UserHeader      = "Gateway-User"
+	IntentHeader    = "Gateway-Intent"
+	SessionHeader   = "Gateway-Session"
 )
 
 type kind struct {
