@@ -149,6 +149,62 @@ paths:
                 comment: *comment
                 response: {description: The JSON that retries get and an undo reads}
       responses: *call
+  /api/v1/calls/resolve:
+    post:
+      operationId: resolveCalls
+      summary: Say how several unknown calls ended. Each is decided by itself
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [calls, outcome]
+              properties:
+                calls: &callIds {type: array, minItems: 1, maxItems: 10000, items: {type: string}}
+                outcome: {type: string, enum: [succeeded, failed, not_sent]}
+                comment: *comment
+                response: {description: "The JSON that retries get and an undo reads. Only for one call"}
+      responses: &reports
+        "200":
+          description: A report on each call, in the order given
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties: {items: {type: array, items: {$ref: "#/components/schemas/CallReport"}}, next: {type: string}}
+        default: *problem
+  /api/v1/calls/reconcile:
+    post:
+      operationId: reconcileCalls
+      summary: Run several unknown calls' probes now, for up to 20 seconds in all
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [calls], properties: {calls: *callIds}}}}}
+      responses: *reports
+  /api/v1/pauses:
+    get:
+      operationId: listPauses
+      summary: The pauses in force, oldest first
+      responses:
+        "200":
+          description: All of them, on one page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties: {items: {type: array, items: {$ref: "#/components/schemas/Pause"}}, next: {type: string}}
+        default: *problem
+    post:
+      operationId: pause
+      summary: Stop calls. Once this is answered, no replica starts to send a write that it matches; 400 for a name that the config lacks
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PauseRequest"}}}}
+      responses: &pause
+        "200": {description: The pause, content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}}
+        default: *problem
+  /api/v1/pauses/{id}:
+    parameters: *id
+    delete: {operationId: resume, summary: Lift a pause. Others may still stop the same calls, responses: *pause}
   /api/v1/sagas:
     get:
       operationId: listSagas
@@ -278,7 +334,7 @@ components:
               status: {type: integer}
               detail: *text
               message: *text
-              error: {type: object, properties: {type: *text, code: *text, message: *text}}
+              error: &error {type: object, properties: {type: *text, code: *text, message: *text}}
               call: {$ref: "#/components/schemas/Call"}
   schemas:
     CallState: {type: string, enum: [denied, held, approved, rejected, expired, cancelled, sending, succeeded, failed, not_sent, unknown]}
@@ -335,6 +391,9 @@ components:
             created_at: *time
             sent_at: *time
             ended_at: *time
+            user: {type: string, description: "The agent's claim, from Gateway-User"}
+            intent: {type: string, description: "The agent's claim, from Gateway-Intent"}
+            session: {type: string, description: "The agent's claim, from Gateway-Session"}
             status: {type: integer, description: The upstream's}
             hold:
               type: object
@@ -349,6 +408,24 @@ components:
                 run_at: {allOf: [*time], description: When the gateway next sends an approved call by itself}
             resolution: {allOf: [*vote, {properties: {outcome: {$ref: "#/components/schemas/CallState"}}}]}
             dispute: {$ref: "#/components/schemas/CallState"}
+    CallReport:
+      type: object
+      description: With no error, what was asked was done. A probe that proves nothing leaves its call unknown, with no error
+      required: [id]
+      properties: {id: *text, state: {$ref: "#/components/schemas/CallState"}, error: *error}
+    PauseRequest:
+      type: object
+      description: Either `all`, or the names that a call must all match
+      properties: {agent: *text, tenant: *text, upstream: *text, tool: *text, all: {type: boolean}, comment: *comment}
+    Pause:
+      allOf:
+        - $ref: "#/components/schemas/PauseRequest"
+        - required: [id, created_at]
+          properties:
+            id: *text
+            created_at: *time
+            reviewer: {type: string, description: Who made it}
+            budget: {type: string, description: "The budget that its agent exceeded, if no person made it"}
     Message:
       type: object
       required: [line]
@@ -358,8 +435,10 @@ components:
         headers: *texts
         format: *text
         body: *texts
+        json: {nullable: true, description: "The whole of a body that is JSON or a URL-encoded form, masked, with numbers as they were sent"}
+        no_json: {type: string, description: "Why such a body is not in `json`: it is over 256 KiB, or has a name twice"}
         cut: {type: boolean, description: "Some of it is too long to be given here. The text has ‹cut short› or ‹the rest is not shown› there"}
-        whole_body: {type: string, description: "The path of the body's download, if the body is cut"}
+        whole_body: {type: string, description: "The path of the body's download, if the body is cut or has `no_json`"}
         whole_head: {type: string, description: "The path of the download of a request's line, query and headers, if those are cut"}
         not_kept: {type: string, description: "How much of a denied call's body was kept, in words, where that is not all"}
     CallDetail:

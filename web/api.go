@@ -34,6 +34,11 @@ func (c *Console) apiRoutes(router chi.Router) {
 	for route, decide := range callDeciders(c.Decisions) {
 		post(route, asJSON(decide, c.describeCall))
 	}
+	post("/calls/resolve", asJSON(c.postResolveAll, describeReports))
+	post("/calls/reconcile", asJSON(c.postReconcileAll, describeReports))
+	get("/pauses", asJSON(c.getPauses, itself))
+	post("/pauses", asJSON(c.postPause, wire.NewPause))
+	router.Delete("/pauses/{id}", c.serve(takingQuery(nil, takingNoBody(asJSON(c.deletePause, wire.NewPause)))))
 	get("/sagas", asJSON(c.listWholeSagas, listOf(wire.NewAdminSaga)), "state", "cursor", "limit")
 	get("/sagas/{id}", asJSON(c.getSaga, itself))
 	for route, decide := range sagaDeciders(c.Decisions) {
@@ -93,7 +98,7 @@ func (c *Console) callDetail(found *console.Inspection) wire.CallDetail {
 		}
 		described := wire.NewMessage(m.Line, m.Layout)
 		described.NotKept = m.NotKept
-		if m.BodyCut {
+		if described.JSON, described.NoJSON = m.JSON(); m.BodyCut || described.NoJSON != "" {
 			described.WholeBody = downloadLink(found.Call.ID, m.Part)
 		}
 		if m.HeadCut && m == found.Request {

@@ -45,10 +45,15 @@ func callDeciders(decisions *review.Decisions) map[string]decider[call.Call] {
 			return decisions.Reconcile(r.Context(), r.reviewer, r.callID())
 		}),
 		"/calls/{id}/resolve": withBody(func(r request, d wire.Statement) (*call.Call, error) {
-			if d.Response.Kind() == 'n' {
-				d.Response = nil
-			}
-			return decisions.Resolve(r.Context(), r.reviewer, r.callID(), review.Statement{Outcome: d.Outcome, Comment: d.Comment, Response: d.Response})
+			return decisions.Resolve(r.Context(), r.reviewer, r.callID(), statementOf(d))
 		}),
 	}
+}
+
+// statementOf takes a response of null for none.
+func statementOf(d wire.Statement) review.Statement {
+	if d.Response.Kind() == 'n' {
+		d.Response = nil
+	}
+	return review.Statement{Outcome: d.Outcome, Comment: d.Comment, Response: d.Response}
 }

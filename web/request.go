@@ -23,9 +23,9 @@ import (
 const (
 	defaultLimit = 100
 	maxLimit     = 1000
-	// minBody leaves room for a comment or a bulk decision, however small the
-	// answers that the gateway keeps.
-	minBody = 256 << 10
+	// minBody leaves room for a comment and the ids of 10,000 calls, each on an indented
+	// line, however small the answers that the gateway keeps.
+	minBody = 1 << 20
 )
 
 // request is a request from a reviewer who has signed in.
@@ -35,7 +35,7 @@ type request struct {
 	query    url.Values
 	// form is what a page has posted. It is nil in the API.
 	form url.Values
-	// id is the call or saga that the path names.
+	// id is the call, saga or pause that the path names.
 	id string
 }
 

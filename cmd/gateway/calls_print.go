@@ -51,6 +51,13 @@ func printCall(cmd *cobra.Command, c wire.CallDetail) {
 	row("Tenant", c.Tenant)
 	row("Tool", cmp.Or(c.Tool, "none matches")+", on "+c.Upstream)
 	row("Saga", c.Saga)
+	label := "Agent claims"
+	for _, claim := range [][2]string{{"user", c.User}, {"intent", c.Intent}, {"session", c.Session}} {
+		if claim[1] != "" {
+			row(label, claim[0]+": "+claim[1])
+			label = ""
+		}
+	}
 	row("Risk", c.Risk.String())
 	for _, finding := range c.Findings {
 		row("Reason", finding.Code+" "+finding.Message)

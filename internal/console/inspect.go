@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"toolgate/approvals"
 	"toolgate/compensate"
@@ -31,6 +32,9 @@ const (
 	// mcpRoom is for the roots, and again for the change in a tool.
 	mcpRoom display.Room = 64 << 10
 )
+
+// maxJSON bounds each body that the admin API gives as JSON.
+const maxJSON = 256 << 10
 
 // Message is a request or an answer as a person may see it.
 type Message struct {
@@ -60,6 +64,16 @@ func (m *Message) layOut(bodyRoom display.Room) {
 	if m.unreadable {
 		m.Format = "a body that was not kept, or cannot be decoded"
 	}
+}
+
+// JSON returns the whole body, masked, if that is JSON or a form. Where such a body
+// cannot be given, it says why instead.
+func (m *Message) JSON() (_ jsontext.Value, whyNot string) {
+	value, err := m.view.JSON(maxJSON)
+	if err != nil {
+		return nil, fmt.Sprintf("The body is not given as JSON, because %v.", err)
+	}
+	return value, ""
 }
 
 // Inspection is a call with what it asked and was answered, masked.

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/call"
@@ -32,6 +34,10 @@ type AdminCall struct {
 	CreatedAt time.Time     `json:"created_at"`
 	SentAt    time.Time     `json:"sent_at,omitzero"`
 	EndedAt   time.Time     `json:"ended_at,omitzero"`
+	// User, Intent and Session are what the agent claims. The gateway cannot check them.
+	User    string `json:"user,omitempty"`
+	Intent  string `json:"intent,omitempty"`
+	Session string `json:"session,omitempty"`
 	// Status is the upstream's.
 	Status     int         `json:"status,omitzero"`
 	Hold       *Hold       `json:"hold,omitempty"`
@@ -87,6 +93,7 @@ func NewAdminCall(rec *call.Call, cfg *config.Config) AdminCall {
 		Call: NewCall(rec), Summary: rec.Summary, Agent: rec.Caller.Name(), Tenant: rec.Caller.Tenant,
 		Upstream: rec.Upstream, Method: display.Clip(rec.Method, methodRoom), Effect: rec.Effect, Cause: rec.Cause, Shadow: rec.Shadow,
 		CreatedAt: rec.CreatedAt, EndedAt: rec.EndedAt, Status: rec.Status, Dispute: rec.Dispute,
+		User: rec.Attribution.User, Intent: rec.Attribution.Intent, Session: rec.Attribution.Session,
 	}
 	if rec.Send != nil {
 		out.SentAt = rec.Send.At
@@ -157,6 +164,10 @@ type Message struct {
 	// Format describes the body, as in "JSON, 1.2 KiB".
 	Format string   `json:"format,omitempty"`
 	Body   []string `json:"body,omitempty"`
+	// JSON is the whole of a body that is JSON or a form, masked as the lines are. NoJSON
+	// says why such a body is not given that way.
+	JSON   jsontext.Value `json:"json,omitzero"`
+	NoJSON string         `json:"no_json,omitempty"`
 	// Cut says that some of it is too long to be given here. WholeBody and WholeHead are then
 	// the paths that have all of the body, and of a request's line, query and headers.
 	Cut       bool   `json:"cut,omitzero"`
