@@ -205,6 +205,42 @@ paths:
   /api/v1/pauses/{id}:
     parameters: *id
     delete: {operationId: resume, summary: Lift a pause. Others may still stop the same calls, responses: *pause}
+  /api/v1/rewinds:
+    post:
+      operationId: rewind
+      summary: Undo calls that have run, newest first. If any call is refused, so is the whole, and nothing is changed
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [calls]
+              properties: {calls: *callIds, comment: *comment, dry_run: {type: boolean, description: "Change nothing, and say what would be done"}}
+      responses:
+        "200":
+          description: The saga, which /api/v1/sagas/{id} then follows. With dry_run, what would be done about each call, newest first
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/AdminSaga"
+                  - type: object
+                    required: [items, next]
+                    properties: {items: {type: array, items: {$ref: "#/components/schemas/PlannedUndo"}}, next: {type: string}}
+        default: *problem
+  /api/v1/rewinds/candidates:
+    get:
+      operationId: listRewindCandidates
+      summary: The writes that succeeded and match; 400 with no filter, for a name that the gateway does not know, or for more than 10,000
+      parameters: [*byAgent, *byTenant, *byUpstream, *byTool, *byReason, *byUser, *bySession, *since, *until, *sagaId, *q]
+      responses:
+        "200":
+          description: All of their ids, newest first, on one page
+          content:
+            application/json:
+              schema: {type: object, required: [items, next], properties: {items: {type: array, items: {type: string}}, next: {type: string}}}
+        default: *problem
   /api/v1/sagas:
     get:
       operationId: listSagas
@@ -351,7 +387,7 @@ components:
         expires_at: &time {type: string, format: date-time}
         tool: *text
         saga: *text
-        undo: {type: string, description: "The state of its step's undo, once the call has run and its saga has then failed"}
+        undo: {type: string, description: "The state of its step's undo, once the call has run and its saga has then failed, or a rewind has taken it"}
     Outcome:
       allOf:
         - $ref: "#/components/schemas/Call"
@@ -407,6 +443,7 @@ components:
                 rejection: *vote
                 run_at: {allOf: [*time], description: When the gateway next sends an approved call by itself}
             resolution: {allOf: [*vote, {properties: {outcome: {$ref: "#/components/schemas/CallState"}}}]}
+            rewind: {type: string, description: The saga that a person has made to undo it}
             dispute: {$ref: "#/components/schemas/CallState"}
     CallReport:
       type: object
@@ -474,6 +511,7 @@ components:
               tool: *text
               state: {$ref: "#/components/schemas/CallState"}
               undo: &undoState {type: string, enum: [none, ready, sending, done, missing, unrenderable, failed, unknown, changed, resolved]}
+              rewind: {type: string, description: "Set where a person has asked to undo the step. The undo is then that rewind's"}
               problem: *text
               unchecked: {type: boolean, description: Its undo was sent with no read from after the write to compare with}
               overwrite: {type: boolean, description: A person had its undo sent without the check for changes}
@@ -495,10 +533,13 @@ components:
         - $ref: "#/components/schemas/Saga"
         - required: [agent, created_at, updated_at]
           properties:
-            agent: *text
+            agent: {type: string, description: Empty for a rewind of several agents' calls}
             tenant: *text
             created_at: *time
             updated_at: *time
+            rewind:
+              description: Who made it and why, and whose calls it has, if it is a rewind
+              allOf: [*vote, {required: [agents], properties: {agents: *texts}}]
             resolution: *vote
             waiting: {type: array, items: *text, description: The calls whose undos wait behind a stuck one}
             changes:
@@ -508,3 +549,29 @@ components:
                 type: object
                 required: [call, field, before, after, now]
                 properties: {call: *text, field: *text, before: *text, after: *text, now: *text}
+    PlannedUndo:
+      type: object
+      required: [id]
+      properties:
+        id: *text
+        agent: *text
+        tool: *text
+        summary: *text
+        error: {allOf: [*error], description: Why no rewind may have the call}
+        undo:
+          allOf: [*undoState]
+          description: >-
+            `ready` if its requests would be sent, `none` if it needs no undo, and `missing` or `unrenderable` if it would be left to a person.
+            Beside an error, what an earlier saga or rewind has made of it, if anything.
+        reason: {type: string, description: "Why it would not be undone, whether it is refused or left to a person"}
+        requests:
+          type: array
+          description: Masked, without headers, and as lines only
+          items:
+            allOf:
+              - *message
+              - required: [upstream]
+                properties: {upstream: *text, withheld: {type: boolean, description: "Some of it is left out, as the gateway cannot tell what to mask"}}
+        checked: {type: boolean, description: Nothing is sent if what the undo restores has changed since the call}
+        unchecked: {type: boolean, description: "The undo restores something, and is sent with no way to tell whether that has changed"}
+        waits: {type: boolean, description: "The undo would wait for a person, behind a newer call that cannot be undone"}

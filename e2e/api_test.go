@@ -155,3 +155,66 @@ func TestBodiesAsJSONAreMaskedAndExact(t *testing.T) {
 		}
 	}
 }
+
+func TestRewindingThroughTheAPI(t *testing.T) {
+	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up := gatetest.NewUpstream(t, nil)
+		g := gatetest.StartOn(t, backend, up, edited(twoShops, "tools:", "tools:\n  look: {upstream: bank, match: GET /look, before: GET /first}"))
+		admin := documented(t, g)
+		const rewind, dry = "POST /rewinds", `,"dry_run":true`
+		paid := g.Send(pay, small, asAgent("acme")...).Want(201).CallID()
+		step := g.Send(pay, small, asAgent("acme", saga, "order")...).Want(201).CallID()
+		g.Send("POST /_gateway/sagas/order/complete", "", asAgent("acme")...).Want(200)
+		noted := g.Send("POST /crm/notes", small, asAgent("globex")...).Want(201).CallID()
+		held := g.Send(pay, large, asAgent("acme")...).WantHeld().CallID()
+		equal(t, "a read makes a call", g.Send("GET /bank/look", "", asAgent("acme")...).Want(201).CallID() != "", true)
+
+		candidates := func(reviewer, query string) gatetest.Answer {
+			return admin(reviewer, "GET /rewinds/candidates?"+query, "", "")
+		}
+		equal(t, "all candidates", strings.Join(textsAt(candidates("alice", "since=1h"), "items"), ""), noted+step+paid)
+		equal(t, "those of one tenant", strings.Join(textsAt(candidates("ann", "since=1h"), "items"), ""), step+paid)
+		equal(t, "a quiet time", candidates("ann", "agent=acme-bot&tool=pay&upstream=bank&tenant=acme&until=1h").Want(200).Get("items"), "[]")
+		for query, want := range map[string]string{
+			"agent=acme-bt": `no agent "acme-bt"; did you mean "acme-bot"?`, "agent=globex-bot": `no agent "globex-bot".`, "tenant=globex": "no tenant",
+			"tool=note": "no tool", "upstream=globex-crm": "no upstream", "since=1": "cannot be read", "agent=": "Say which calls", "state=held": "Only calls that succeeded",
+		} {
+			if detail := candidates("ann", query).WantRefusal(400, refusal.InvalidRequest).Get("detail"); !strings.Contains(detail, want) {
+				t.Errorf("%s: got %q, want %q", query, detail, want)
+			}
+		}
+
+		preview := admin("alice", rewind, "", naming(dry, paid, held, noted, "nothing")).Want(200)
+		equal(t, "the preview", preview.Get("items.#.[undo,error.code]"), `[["missing"],["ready"],["not_found"],["conflict"]]`)
+		equal(t, "the reason", preview.Get("items.0.reason"), "Its tool has no undo.")
+		equal(t, "the request", preview.Get("items.1.requests.0.[upstream,line,body.1]"), `["bank","POST /refunds","  \"payment\": \"obj_1\""]`)
+		wantNothingOfGlobex(t, "a preview", admin("ann", rewind, "", naming(dry, noted)).Want(200).Body)
+		equal(t, "the largest preview", g.Admin("alice", rewind, naming(dry, manyIDs(10_000)...)).Want(200).Get("items.#"), "10000")
+
+		admin("alice", rewind, "", naming("", paid, held)).WantRefusal(409, refusal.Conflict)
+		admin("alice", rewind, "", naming(`,"dryrun":true`, paid)).WantRefusal(400, refusal.InvalidRequest)
+		admin("alice", rewind, "", naming("", append(manyIDs(10_000), paid)...)).WantRefusal(400, refusal.InvalidRequest)
+		admin("ann", rewind, "", naming("", paid, noted)).WantRefusal(404, refusal.NotFound)
+		admin("audrey", rewind, "", naming("", paid)).WantRefusal(403, refusal.Forbidden)
+		equal(t, "the sagas so far", admin("alice", "GET /sagas", "", "").Get("items.#.id"), `["order"]`)
+
+		made := admin("alice", rewind, "", naming(`,"comment":"refund loop"`, paid, step, noted)).Want(200)
+		id := made.Get("id")
+		equal(t, "the rewind", made.Get("[agent,rewind.reviewer,rewind.comment,rewind.agents]"), `["","alice","refund loop",["acme-bot","globex-bot"]]`)
+		g.AwaitState("alice", "/sagas/"+id, "needs_attention")
+		up.WantHits(t, "POST /refunds", 2)
+		for _, undone := range []string{paid, step} {
+			equal(t, "the call", admin("ann", "GET /calls/{id}", undone, "").Get("[undo,undo_detail,rewind]"), `["done","undone","`+id+`"]`)
+		}
+		equal(t, "the list", admin("ann", "GET /calls?tool=pay&state=succeeded", "", "").Get("items.#.undo"), `["done","done"]`)
+		equal(t, "the completed saga", admin("ann", "GET /sagas/{id}", "order", "").Get("[state,steps.0.undo,steps.0.rewind]"), `["completed","done","`+id+`"]`)
+		equal(t, "a second preview", admin("ann", rewind, "", naming(dry, paid)).Get("items.0.[undo,error.code]"), `["done","conflict"]`)
+		admin("ann", rewind, "", naming("", paid)).WantRefusal(409, refusal.Conflict)
+
+		// The rewind has another tenant's call.
+		equal(t, "ann's sagas", admin("ann", "GET /sagas", "", "").Get("items.#.id"), `["order"]`)
+		equal(t, "its calls, for ann", admin("ann", "GET /calls?saga="+id, "", "").Get("items.#"), "0")
+		equal(t, "its calls", admin("alice", "GET /calls?saga="+id, "", "").Get("items.#.undo"), `["missing","done","done"]`)
+		up.WantHits(t, "POST /refunds", 2)
+	})
+}

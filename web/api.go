@@ -39,6 +39,8 @@ func (c *Console) apiRoutes(router chi.Router) {
 	get("/pauses", asJSON(c.getPauses, itself))
 	post("/pauses", asJSON(c.postPause, wire.NewPause))
 	router.Delete("/pauses/{id}", c.serve(takingQuery(nil, takingNoBody(asJSON(c.deletePause, wire.NewPause)))))
+	post("/rewinds", c.postRewind)
+	get("/rewinds/candidates", asJSON(c.getRewindCandidates, itself), console.CallFilterNames...)
 	get("/sagas", asJSON(c.listWholeSagas, listOf(wire.NewAdminSaga)), "state", "cursor", "limit")
 	get("/sagas/{id}", asJSON(c.getSaga, itself))
 	for route, decide := range sagaDeciders(c.Decisions) {

@@ -28,7 +28,7 @@ func describeReports(reports []review.CallReport) wire.List[wire.CallReport] {
 			items[i].State = report.Call.State
 		}
 		if report.Refusal != nil {
-			items[i].Error = new(wire.NewProblem(report.Refusal, nil).Error)
+			items[i].Error = new(wire.NewError(report.Refusal))
 		}
 	}
 	return wire.List[wire.CallReport]{Items: items}

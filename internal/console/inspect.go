@@ -79,7 +79,8 @@ func (m *Message) JSON() (_ jsontext.Value, whyNot string) {
 // Inspection is a call with what it asked and was answered, masked.
 type Inspection struct {
 	Call *call.Call
-	// Saga is nil unless the call is a step of one that is still kept.
+	// Saga is the call's rewind, or else its own saga. It is nil if there is neither, or that is no longer kept.
+	// A rewind may have other tenants' calls too, so ask it only about this one.
 	Saga *compensate.Saga
 	// Tool is nil if the policy no longer has it.
 	Tool *rules.Tool
@@ -103,8 +104,8 @@ func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID)
 	found.Request.layOut(requestRoom)
 	found.Before.layOut(answerRoom)
 	found.Answer.layOut(answerRoom)
-	if found.Call.Saga != "" {
-		found.Saga, err = records.ReadSaga(ctx, q.db.Records, found.Call.Saga, found.Call.ID)
+	if saga := found.Call.UndoSaga(); saga != "" {
+		found.Saga, err = records.ReadSaga(ctx, q.db.Records, saga, found.Call.ID)
 	}
 	return found, err
 }

@@ -82,7 +82,7 @@ func page[T any](ctx context.Context, db *txn.DB, list records.List[T], within s
 // ListedCall is a call in a list.
 type ListedCall struct {
 	*call.Call
-	// Undo is set once the call has run and its saga has then failed.
+	// Undo is set once the call has run and its saga has then failed, or a rewind has taken it.
 	Undo compensate.UndoState
 }
 
@@ -92,22 +92,33 @@ func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFi
 	if err != nil {
 		return Page[ListedCall]{}, err
 	}
-	callsBySaga, sagas := map[string][]call.ID{}, map[string]*compensate.Saga{}
-	for _, rec := range found.Items {
-		if rec.Saga != "" {
-			callsBySaga[rec.Saga] = append(callsBySaga[rec.Saga], rec.ID)
-		}
-	}
-	for id, calls := range callsBySaga {
-		if sagas[id], err = records.ReadSaga(ctx, q.db.Records, id, calls...); err != nil {
-			return Page[ListedCall]{}, err
-		}
-	}
+	undos, err := q.UndosOf(ctx, found.Items)
 	listed := Page[ListedCall]{Next: found.Next}
 	for _, rec := range found.Items {
-		listed.Items = append(listed.Items, &ListedCall{Call: rec, Undo: sagas[rec.Saga].UndoOf(rec.ID)})
+		listed.Items = append(listed.Items, &ListedCall{Call: rec, Undo: undos[rec.ID]})
 	}
-	return listed, nil
+	return listed, err
+}
+
+// UndosOf says what has become of each call that ran, and whose saga then failed or that a rewind has taken.
+func (q *Queries) UndosOf(ctx context.Context, calls []*call.Call) (map[call.ID]compensate.UndoState, error) {
+	bySaga := map[string][]call.ID{}
+	for _, rec := range calls {
+		if id := rec.UndoSaga(); id != "" {
+			bySaga[id] = append(bySaga[id], rec.ID)
+		}
+	}
+	undos := map[call.ID]compensate.UndoState{}
+	for id, steps := range bySaga {
+		saga, err := records.ReadSaga(ctx, q.db.Records, id, steps...)
+		if err != nil {
+			return nil, err
+		}
+		for _, step := range steps {
+			undos[step] = saga.UndoOf(step)
+		}
+	}
+	return undos, nil
 }
 
 func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[call.Call], error) {
@@ -125,7 +136,7 @@ func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter Ca
 // steps pages through a saga's calls. Its cursor is the last one's ID.
 func (q *Queries) steps(ctx context.Context, r approvals.Reviewer, saga string, paging Paging, keep func(*call.Call) bool) (found Page[call.Call], _ error) {
 	s, err := records.ReadWholeSaga(ctx, q.db.Records, q.db.Digests, saga)
-	if s == nil || !r.Sees(s.Caller.Tenant) {
+	if s == nil || !s.SeenBy(r) {
 		return found, err
 	}
 	var ids []string
@@ -150,6 +161,6 @@ func (q *Queries) Sagas(ctx context.Context, r approvals.Reviewer, state compens
 		return Page[compensate.Saga]{}, refusal.New(refusal.InvalidRequest, "A saga has no such state. Its states are %v.", compensate.States)
 	}
 	return page(ctx, q.db.Records, records.SagasIn(state), store.Range{}, paging, func(s *compensate.Saga) bool {
-		return r.Sees(s.Caller.Tenant) && (state == "" || s.State == state)
+		return s.SeenBy(r) && (state == "" || s.State == state)
 	})
 }

@@ -11,12 +11,10 @@ import (
 	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/pause"
 	"toolgate/internal/refusal"
-	"toolgate/internal/request"
+	"toolgate/internal/rewind"
 )
-
-// maxToUndo bounds the calls that a filter may select for one rewind.
-const maxToUndo = 10_000
 
 // WritesToUndo returns all the writes that succeeded and match a filter, the one sent
 // last first. Some may be undone already, or have no undo: a rewind's preview says which.
@@ -39,9 +37,9 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 				writes = append(writes, write{rec.ID, timeOf(rec)})
 			}
 		}
-		if len(writes) > maxToUndo {
+		if len(writes) > rewind.MaxCalls {
 			return nil, refusal.New(refusal.InvalidRequest, "More than %s calls match, which is the most that one rewind takes. "+
-				"Choose a shorter time, and undo the newest calls first.", humanize.Comma(maxToUndo))
+				"Choose a shorter time, and undo the newest calls first.", humanize.Comma(rewind.MaxCalls))
 		}
 		if paging.Cursor = found.Next; found.Next == "" {
 			break
@@ -62,13 +60,8 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 // taken for an agent that did nothing. Another tenant's names count as lacking.
 func (f CallFilter) checkNames(cfg *config.Config, r approvals.Reviewer) error {
 	var agents, tenants, upstreams, tools []string
-	if len(cfg.Agents) == 0 {
-		agents = []string{request.Caller{}.Name()}
-	}
-	for _, agent := range cfg.Agents {
-		if r.Sees(agent.Tenant) {
-			agents, tenants = append(agents, agent.Name), append(tenants, agent.Tenant)
-		}
+	for _, caller := range pause.Callers(cfg, r) {
+		agents, tenants = append(agents, caller.Name()), append(tenants, caller.Tenant)
 	}
 	isOpen := func(to []string) bool {
 		return len(to) == 0 || slices.ContainsFunc(to, func(agent string) bool { return slices.Contains(agents, agent) })

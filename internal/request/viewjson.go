@@ -10,8 +10,8 @@ import (
 
 // Why a body that has fields cannot be given as JSON.
 var (
-	errTooLargeForJSON  = errors.New("it is too large")
-	errAmbiguousJSON = errors.New("it has a name twice, or something else that programs read in different ways")
+	errTooLargeForJSON = errors.New("it is too large")
+	errAmbiguousJSON   = errors.New("it has a name twice, or something else that programs read in different ways")
 )
 
 // JSON returns all of the body as JSON, masked as its Layout is, with numbers as they

@@ -44,6 +44,8 @@ type AdminCall struct {
 	Resolution *Resolution `json:"resolution,omitempty"`
 	// Dispute is a late answer that contradicts the resolution.
 	Dispute call.State `json:"dispute,omitempty"`
+	// Rewind is the saga that a person has made to undo it.
+	Rewind string `json:"rewind,omitempty"`
 	// UndoDetail says in words what Undo stands for. It is filled in only where one call is asked for.
 	UndoDetail string `json:"undo_detail,omitempty"`
 }
@@ -92,7 +94,7 @@ func NewAdminCall(rec *call.Call, cfg *config.Config) AdminCall {
 	out := AdminCall{
 		Call: NewCall(rec), Summary: rec.Summary, Agent: rec.Caller.Name(), Tenant: rec.Caller.Tenant,
 		Upstream: rec.Upstream, Method: display.Clip(rec.Method, methodRoom), Effect: rec.Effect, Cause: rec.Cause, Shadow: rec.Shadow,
-		CreatedAt: rec.CreatedAt, EndedAt: rec.EndedAt, Status: rec.Status, Dispute: rec.Dispute,
+		CreatedAt: rec.CreatedAt, EndedAt: rec.EndedAt, Status: rec.Status, Dispute: rec.Dispute, Rewind: rec.Rewind,
 		User: rec.Attribution.User, Intent: rec.Attribution.Intent, Session: rec.Attribution.Session,
 	}
 	if rec.Send != nil {

@@ -23,7 +23,7 @@ type Call struct {
 	ExpiresAt   time.Time    `json:"expires_at,omitzero"`
 	Tool        string       `json:"tool,omitempty"`
 	Saga        string       `json:"saga,omitempty"`
-	// Undo is set once the call has run and its saga has then failed.
+	// Undo is set once the call has run and its saga has then failed, or a rewind has taken it.
 	Undo compensate.UndoState `json:"undo,omitempty"`
 }
 

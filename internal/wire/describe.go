@@ -42,6 +42,10 @@ func (c AdminCall) StatusText() string {
 		return "It was approved, but did not run: the hold ran out first." + c.lastTry()
 	case c.State == call.Cancelled:
 		return "It did not run: " + cancellations[c.Cause] + "."
+	case c.Rewind != "" && c.UndoDetail != "":
+		return "It ran. A person then asked to undo it, and this call: " + c.UndoDetail + "."
+	case c.Rewind != "" && c.State == call.Succeeded:
+		return "It ran, and a person then asked to undo it."
 	case c.UndoDetail != "":
 		return "It ran. Its saga then failed, and this step: " + c.UndoDetail + "."
 	case c.Dispute != "":

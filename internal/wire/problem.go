@@ -81,13 +81,18 @@ type Error struct {
 	Message string       `json:"message"`
 }
 
+// NewError describes a refusal that is one part of an answer.
+func NewError(refused *refusal.Error) Error {
+	return Error{Type: "gateway_error", Code: refused.Code, Message: refused.Detail}
+}
+
 // NewProblem describes a refusal. The call may be nil.
 func NewProblem(refused *refusal.Error, rec *call.Call) Problem {
 	kind := kinds[refused.Code]
 	p := Problem{
 		Type: "urn:toolgate:" + string(refused.Code), Title: kind.title, Status: kind.status,
 		Detail: refused.Detail, Message: refused.Detail,
-		Error: Error{Type: "gateway_error", Code: refused.Code, Message: refused.Detail},
+		Error: NewError(refused),
 	}
 	if rec != nil {
 		p.Call = new(NewCall(rec))

@@ -27,6 +27,8 @@ type Step struct {
 	Tool  string               `json:"tool"`
 	State call.State           `json:"state"`
 	Undo  compensate.UndoState `json:"undo"`
+	// Rewind is set where a person has asked to undo the step. Undo and the fields below are then that rewind's.
+	Rewind string `json:"rewind,omitempty"`
 	// Problem says why the undo is stuck, where no request's status does.
 	Problem string `json:"problem,omitempty"`
 	// Requests are those of its undo, in the order in which they are sent.
@@ -52,7 +54,8 @@ type UndoRequest struct {
 // NewStep describes a step.
 func NewStep(step *compensate.Step) Step {
 	out := Step{
-		Call: step.Call, Tool: step.Tool, State: step.State, Undo: step.Undo(), Problem: step.Problem, Unchecked: step.Unchecked, Overwrite: step.Overwrite,
+		Call: step.Call, Tool: step.Tool, State: step.State, Undo: step.Undo(), Rewind: step.Rewind,
+		Problem: step.Problem, Unchecked: step.Unchecked, Overwrite: step.Overwrite,
 	}
 	for i, action := range step.Actions {
 		r := UndoRequest{
@@ -83,16 +86,25 @@ func NewSaga(s *compensate.Whole) Saga {
 
 // AdminSaga is what a reviewer is told of a saga.
 type AdminSaga struct {
-	Saga       `json:",inline"`
+	Saga `json:",inline"`
+	// Agent is empty for a rewind of several agents' calls.
 	Agent      string    `json:"agent"`
 	Tenant     string    `json:"tenant,omitempty"`
 	CreatedAt  time.Time `json:"created_at"`
 	UpdatedAt  time.Time `json:"updated_at"`
 	Resolution *Vote     `json:"resolution,omitempty"`
+	// Rewind is nil unless a person made the saga, out of calls that had run.
+	Rewind *Rewind `json:"rewind,omitempty"`
 	// Waiting has the calls whose undos wait behind a stuck one.
 	Waiting []call.ID `json:"waiting,omitempty"`
 	// Changes is filled in only where one saga is asked for.
 	Changes []Change `json:"changes,omitempty"`
+}
+
+// Rewind is who made a rewind and why, and whose calls it has.
+type Rewind struct {
+	Vote   `json:",inline"`
+	Agents []string `json:"agents"`
 }
 
 // Change is a value that a step's undo would restore, and that has changed since the step.
@@ -107,10 +119,14 @@ type Change struct {
 
 // NewAdminSaga describes a saga.
 func NewAdminSaga(s *compensate.Whole) AdminSaga {
-	return AdminSaga{
-		Saga: NewSaga(s), Agent: s.Caller.Name(), Tenant: s.Caller.Tenant,
+	out := AdminSaga{
+		Saga: NewSaga(s), Agent: s.Agent(), Tenant: s.Caller.Tenant,
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Resolution: newVote(s.Resolution), Waiting: s.Waiting(),
 	}
+	if r := s.Rewind; r != nil {
+		out.Rewind = &Rewind{Vote: *newVote(&r.By), Agents: r.Agents}
+	}
+	return out
 }
 
 // SagaRetry tries a stuck saga's undos again.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"toolgate/compensate"
 	"toolgate/internal/call"
 )
@@ -46,8 +48,8 @@ func (step Step) Describe() string {
 	return step.Headline() + " (" + strings.Join(each, "; ") + ")"
 }
 
-// DescribeUndo is Describe for a call that ran in a saga that has since failed, and
-// "" for any other. The saga may be nil.
+// DescribeUndo is Describe for a call that ran in a saga that has since failed, or that a
+// rewind has taken, and "" for any other. The saga may be nil.
 func DescribeUndo(saga *compensate.Saga, id call.ID) string {
 	if saga.UndoOf(id) == "" {
 		return ""
@@ -114,26 +116,63 @@ func (r UndoRequest) Describe() string {
 
 // Standing says in a sentence what the saga's state means for its steps.
 func (s Saga) Standing() string {
-	anyStep := func(is func(Step) bool) bool { return slices.ContainsFunc(s.Steps, is) }
 	switch {
 	case s.State == compensate.Open:
 		return "It is open, and takes more steps."
 	case s.State == compensate.Completed:
-		return "It is complete, and its steps stand."
+		return s.completedStanding()
 	case s.State == compensate.Compensating:
 		return "It failed, and is being undone."
-	case s.State == compensate.Compensated && anyStep(func(step Step) bool { return step.Undo == compensate.Resolved }):
+	case s.State == compensate.Compensated && s.count(Step.dealtWith) > 0:
 		return "It failed, and a person has dealt with what the gateway did not undo."
 	case s.State == compensate.Compensated:
 		return "It failed, and nothing of it is left."
 	case !s.Failed:
 		return "Its agent went quiet before it ended. Its steps still stand."
-	case anyStep(Step.surelyLeft):
+	case s.count(Step.surelyLeft) > 0:
 		return "It failed, and something of it is left."
 	default:
 		return "It failed, and something of it may be left."
 	}
 }
+
+func (s Saga) completedStanding() string {
+	taken := s.count(func(step Step) bool { return step.Rewind != "" })
+	if taken == 0 {
+		return "It is complete, and its steps stand."
+	}
+	return fmt.Sprintf("It is complete, but a person has since asked to undo %d of its %s, and the gateway has undone %d.",
+		taken, english.Plural(len(s.Steps), "step", ""), s.count(func(step Step) bool { return step.Undo == compensate.Undone }))
+}
+
+// Standing is that of a Saga, but knows that nothing has failed where a person made a rewind.
+func (s AdminSaga) Standing() string {
+	switch {
+	case s.Rewind == nil:
+		return s.Saga.Standing()
+	case s.State == compensate.Compensating:
+		return "Its calls are being undone."
+	case s.State == compensate.Compensated && s.count(Step.dealtWith) > 0:
+		return "A person has dealt with the calls that the gateway did not undo."
+	case s.State == compensate.Compensated:
+		return "Each of its calls is undone, or needs no undo."
+	case s.count(Step.surelyLeft) > 0:
+		return "Some of its calls are not undone."
+	default:
+		return "Some of its calls may not be undone."
+	}
+}
+
+func (s Saga) count(is func(Step) bool) (n int) {
+	for _, step := range s.Steps {
+		if is(step) {
+			n++
+		}
+	}
+	return n
+}
+
+func (step Step) dealtWith() bool { return step.Undo == compensate.Resolved }
 
 func (step Step) surelyLeft() bool {
 	return (step.Undo.Stuck() || step.Undo == compensate.Ready) && !slices.ContainsFunc(step.Requests, func(r UndoRequest) bool { return r.MayHaveRun })
