@@ -1,16 +1,12 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"net/url"
-	"os"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"toolgate/internal/call"
 	"toolgate/internal/client"
@@ -20,22 +16,18 @@ import (
 
 func init() { register(callsCommand) }
 
-// maxResponse bounds what resolve reads; the gateway has a limit of its own.
-const maxResponse = 64 << 20
-
 func callsCommand() *cobra.Command {
 	flags := &adminFlags{}
 	cmd := group("calls", "Read and decide calls on a running gateway",
 		callsListCommand(flags), callsShowCommand(flags), callsApproveCommand(flags), callsResolveCommand(flags),
 		callsRejectCommand(flags), decisionCommand(flags, "run", "Send an approved call without waiting for its agent", &wire.NoFields{}, nil),
-		decisionCommand(flags, "reconcile", "Run an unknown call's probe now", &wire.NoFields{}, nil))
+		callsReconcileCommand(flags), callsUndoCommand(flags))
 	flags.add(cmd)
 	return cmd
 }
 
 func callsListCommand(flags *adminFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List calls, newest first", Args: cobra.NoArgs}
-	state := cmd.Flags().String("state", "", "only calls in this `state`, such as held or unknown")
 	addCallFilters(cmd)
 	limit := cmd.Flags().Int("limit", 50, "at most this `many`")
 	asJSON := jsonFlag(cmd)
@@ -44,9 +36,7 @@ func callsListCommand(flags *adminFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		query := callQuery(cmd)
-		query.Set("state", *state)
-		found, err := listUpTo(cmd.Context(), *limit, query, admin.Calls)
+		found, err := listUpTo(cmd.Context(), *limit, callQuery(cmd), admin.Calls)
 		if err != nil {
 			return err
 		}
@@ -125,14 +115,13 @@ func callsApproveCommand(flags *adminFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if d.Fingerprint = c.Fingerprint; !term.IsTerminal(int(os.Stdin.Fd())) {
+		if d.Fingerprint = c.Fingerprint; !canAsk() {
 			// With no terminal there is nobody to ask. The fingerprint just fetched
 			// is safe to approve, since the request behind an id never changes.
 			return nil
 		}
 		printCall(cmd, c)
-		fmt.Fprint(cmd.ErrOrStderr(), "\nApprove this call? [y/N] ")
-		if line, _ := bufio.NewReader(os.Stdin).ReadString('\n'); !strings.HasPrefix(strings.ToLower(line), "y") {
+		if !agrees(cmd, "Approve this call?") {
 			return exitError{code: exitFindings, cause: fmt.Errorf("%s was not approved", id)}
 		}
 		return nil
@@ -140,26 +129,6 @@ func callsApproveCommand(flags *adminFlags) *cobra.Command {
 	cmd.Long = "Approve a held call. On a terminal, and with no --fingerprint, it shows the call and asks first."
 	commentFlag(cmd, &d.Comment)
 	cmd.Flags().StringVar(&d.Fingerprint, "fingerprint", "", "approve only if the call has this `fingerprint`")
-	return cmd
-}
-
-func callsResolveCommand(flags *adminFlags) *cobra.Command {
-	var d wire.Statement
-	var response string
-	cmd := decisionCommand(flags, "resolve", "Say how an unknown call ended", &d, func(cmd *cobra.Command, _ client.Admin, _ call.ID) error {
-		text, err := readArgument(cmd, response, maxResponse)
-		if err == nil {
-			d.Response, err = wire.ReadResponse(text)
-		}
-		if err != nil {
-			return badInput(err)
-		}
-		return nil
-	})
-	commentFlag(cmd, &d.Comment)
-	cmd.Flags().StringVar((*string)(&d.Outcome), "outcome", "", "succeeded, failed or not_sent")
-	cmd.Flags().StringVar(&response, "response", "", "the `JSON` that retries get and an undo reads, or @FILE")
-	cobra.CheckErr(cmd.MarkFlagRequired("outcome"))
 	return cmd
 }
 

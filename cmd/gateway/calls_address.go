@@ -47,11 +47,11 @@ func checkGatewayURL(given string) error {
 }
 
 // gatewayURL checks the URL that was given, or else finds one of the config's listeners.
-func gatewayURL(cmd *cobra.Command, given string, listener func(*config.Config) (address string, secure bool)) (string, error) {
+func gatewayURL(given string, load func() (*config.Config, error), listener func(*config.Config) (address string, secure bool)) (string, error) {
 	if given != "" {
 		return given, checkGatewayURL(given)
 	}
-	cfg, err := clientConfig(cmd)
+	cfg, err := load()
 	if err != nil {
 		return "", err
 	}
@@ -91,15 +91,33 @@ func (f *adminFlags) connect(cmd *cobra.Command) (client.Admin, error) {
 }
 
 func (f *adminFlags) resolve(cmd *cobra.Command) (base, token string, err error) {
+	salvaged := false
+	load := func(section string) (*config.Config, error) {
+		cfg, problems := clientConfig(cmd)
+		if problems == nil {
+			return cfg, nil
+		}
+		if cfg, salvaged = salvageConfig(configPath(cmd), section), true; cfg == nil {
+			return nil, fmt.Errorf("%w\nTo reach the gateway without its config, give --url and --token, or set %s and %s", problems, adminURLVar, adminTokenVar)
+		}
+		return cfg, nil
+	}
+	defer func() {
+		if salvaged && err == nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "The config has problems, which \"gateway check\" lists. Going on with the gateway at %s.\n", base)
+		}
+	}()
+
 	base, linkToken, _ := strings.Cut(cmp.Or(f.url, os.Getenv(adminURLVar)), "/signin?token=")
-	base, err = gatewayURL(cmd, base, func(cfg *config.Config) (string, bool) { return cfg.Admin.Listen, cfg.Admin.TLS != nil })
+	base, err = gatewayURL(base, func() (*config.Config, error) { return load("admin") },
+		func(cfg *config.Config) (string, bool) { return cfg.Admin.Listen, cfg.Admin.TLS != nil })
 	if err != nil {
 		return "", "", err
 	}
 	if token = cmp.Or(f.token, linkToken, os.Getenv(adminTokenVar)); token != "" && f.reviewer == "" {
 		return base, strings.TrimSpace(token), nil
 	}
-	cfg, err := clientConfig(cmd)
+	cfg, err := load("reviewers")
 	if err != nil {
 		return "", "", err
 	}

@@ -51,6 +51,7 @@ func printCall(cmd *cobra.Command, c wire.CallDetail) {
 	row("Tenant", c.Tenant)
 	row("Tool", cmp.Or(c.Tool, "none matches")+", on "+c.Upstream)
 	row("Saga", c.Saga)
+	row("Rewind", c.Rewind)
 	label := "Agent claims"
 	for _, claim := range [][2]string{{"user", c.User}, {"intent", c.Intent}, {"session", c.Session}} {
 		if claim[1] != "" {

@@ -35,6 +35,7 @@ type testKey struct{}
 
 var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){
 	"exits": exits, "upstream": startUpstream, "hits": hits, "serve": serveInBackground, "await": await, "http": request, "capture": capture, "signal": sendSignal,
+	"expand": expand,
 }
 
 // exits CODE PROGRAM ARGS... runs a program that must end with that code.
@@ -76,4 +77,9 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("no %s in the output", args[1])
 	}
 	ts.Setenv(args[0], match[1])
+}
+
+// expand FROM TO copies a file, with the script's variables filled in.
+func expand(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
 }

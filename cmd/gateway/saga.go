@@ -110,7 +110,8 @@ func (f sagaFlags) agent(cmd *cobra.Command) (client.Agent, error) {
 	if f.wait <= 0 {
 		return client.Agent{}, errors.New("--wait must be longer than 0s")
 	}
-	base, err := gatewayURL(cmd, cmp.Or(f.url, os.Getenv(agentURLVar)), func(cfg *config.Config) (string, bool) {
+	load := func() (*config.Config, error) { return clientConfig(cmd) }
+	base, err := gatewayURL(cmp.Or(f.url, os.Getenv(agentURLVar)), load, func(cfg *config.Config) (string, bool) {
 		return cfg.Listen, cfg.TLS != nil
 	})
 	if err != nil {

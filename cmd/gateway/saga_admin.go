@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -13,14 +14,20 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/client"
 	"toolgate/internal/display"
 	"toolgate/internal/wire"
 )
 
 // This file is the saga commands that a reviewer uses.
 
-// sagaPoll is how often a decision's command looks whether the undoing has ended.
-const sagaPoll = 200 * time.Millisecond
+const (
+	// sagaPoll is how often a decision's command looks whether the undoing has ended.
+	sagaPoll        = 200 * time.Millisecond
+	sagaPollPerStep = 200 * time.Microsecond
+	// sagaProgress is how often it says how far that has got.
+	sagaProgress = 5 * time.Second
+)
 
 func sagaAdminCommands() []*cobra.Command {
 	flags := &adminFlags{}
@@ -91,11 +98,8 @@ func sagaDecisionCommand(flags *adminFlags, action, short string, d wire.Decisio
 		if err != nil {
 			return adminError(err)
 		}
-		for until := time.Now().Add(*wait); saga.State == compensate.Compensating && time.Now().Before(until); {
-			time.Sleep(sagaPoll)
-			if saga, err = admin.Saga(cmd.Context(), args[0]); err != nil {
-				return fmt.Errorf("the decision was taken, but what came of it could not be read: %w", err)
-			}
+		if saga, err = followSaga(cmd, admin, saga, *wait); err != nil {
+			return err
 		}
 		if err := printSaga(cmd, saga, *asJSON); err != nil || saga.State.Final() {
 			return err
@@ -103,6 +107,26 @@ func sagaDecisionCommand(flags *adminFlags, action, short string, d wire.Decisio
 		return errFindings
 	}
 	return cmd
+}
+
+// followSaga returns a saga once it is no longer being undone, or the wait is over.
+func followSaga(cmd *cobra.Command, admin client.Admin, saga wire.AdminSaga, wait time.Duration) (wire.AdminSaga, error) {
+	// Each look reads every step, so a long saga is looked at less often.
+	pause := sagaPoll + time.Duration(len(saga.Steps))*sagaPollPerStep
+	began := time.Now()
+	for id, told := saga.ID, began; saga.State == compensate.Compensating && time.Since(began) < wait; {
+		if time.Since(told) > sagaProgress {
+			done := slices.DeleteFunc(slices.Clone(saga.Steps), func(step wire.Step) bool { return !nothingLeft(step.Undo) })
+			fmt.Fprintf(cmd.ErrOrStderr(), "Done so far: %d of %d.\n", len(done), len(saga.Steps))
+			told = time.Now()
+		}
+		time.Sleep(pause)
+		var err error
+		if saga, err = admin.Saga(cmd.Context(), id); err != nil {
+			return saga, fmt.Errorf("the decision was taken, but what came of it could not be read: %w", err)
+		}
+	}
+	return saga, nil
 }
 
 func sagaRetryCommand(flags *adminFlags) *cobra.Command {
@@ -142,7 +166,7 @@ func printSagas(cmd *cobra.Command, found wire.List[wire.AdminSaga]) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATE\tAGENT\tSTEPS\tUPDATED")
 	for _, s := range found.Items {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", display.Visible(s.ID), s.State, display.Visible(s.Agent), len(s.Steps), humanize.Time(s.UpdatedAt))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", display.Visible(s.ID), s.State, display.Visible(agentsOf(s)), len(s.Steps), humanize.Time(s.UpdatedAt))
 	}
 	if found.Next != "" {
 		fmt.Fprintln(table, "There may be more; raise --limit.")
@@ -154,21 +178,11 @@ func printSaga(cmd *cobra.Command, saga wire.AdminSaga, asJSON bool) error {
 	if asJSON {
 		return printJSON(cmd, saga)
 	}
-	printLine(cmd, "Saga %s of %s is %s. %s", saga.ID, saga.Agent, saga.State, saga.Standing())
-	for _, step := range slices.Backward(saga.Steps) {
-		printLine(cmd, "  %s  %s: %s", step.Call, cmp.Or(step.Tool, "(no tool)"), step.Headline())
-		for _, r := range step.Requests {
-			printLine(cmd, "    %s: %s", r.Request, r.Describe())
-		}
-		for _, change := range saga.Changes {
-			if change.Call == step.Call {
-				printLine(cmd, "    %s", change.Field)
-				printLine(cmd, "      before the step  %s", change.Before)
-				printLine(cmd, "      after the step   %s", change.After)
-				printLine(cmd, "      when checked     %s", change.Now)
-			}
-		}
+	printLine(cmd, "Saga %s of %s is %s. %s", saga.ID, agentsOf(saga), saga.State, saga.Standing())
+	if by := saga.Rewind; by != nil {
+		printLine(cmd, "It is a rewind, made by %s at %s %s", by.Reviewer, by.At.Format(time.RFC3339), by.Comment)
 	}
+	printSteps(cmd, saga.Steps, saga.Changes)
 	if by := saga.Resolution; by != nil {
 		printLine(cmd, "Marked as dealt with by %s at %s %s", by.Reviewer, by.At.Format(time.RFC3339), by.Comment)
 	}
@@ -176,4 +190,31 @@ func printSaga(cmd *cobra.Command, saga wire.AdminSaga, asJSON bool) error {
 		printLine(cmd, "The undo of %s is still waiting: resolve needs --send or --skip for it.", id)
 	}
 	return nil
+}
+
+func agentsOf(saga wire.AdminSaga) string {
+	if saga.Rewind != nil {
+		return strings.Join(saga.Rewind.Agents, ", ")
+	}
+	return saga.Agent
+}
+
+// printSteps prints the newest first, each with the changes that held its undo back.
+func printSteps(cmd *cobra.Command, steps []wire.Step, changes []wire.Change) {
+	changesOf := map[call.ID][]wire.Change{}
+	for _, change := range changes {
+		changesOf[change.Call] = append(changesOf[change.Call], change)
+	}
+	for _, step := range slices.Backward(steps) {
+		printLine(cmd, "  %s  %s: %s", step.Call, cmp.Or(step.Tool, "(no tool)"), step.Headline())
+		for _, r := range step.Requests {
+			printLine(cmd, "    %s: %s", r.Request, r.Describe())
+		}
+		for _, change := range changesOf[step.Call] {
+			printLine(cmd, "    %s", change.Field)
+			printLine(cmd, "      before the step  %s", change.Before)
+			printLine(cmd, "      after the step   %s", change.After)
+			printLine(cmd, "      when checked     %s", change.Now)
+		}
+	}
 }

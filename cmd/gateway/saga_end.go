@@ -95,6 +95,9 @@ func (r sagaRun) verdict(saga wire.Saga) error {
 		}
 		return errFindings
 	case compensate.Completed:
+		if slices.ContainsFunc(saga.Steps, func(step wire.Step) bool { return step.Rewind != "" }) {
+			return fmt.Errorf("saga %s had already completed, and a person has since asked to undo steps of it", r.id)
+		}
 		return fmt.Errorf("saga %s had already completed, so its steps stand", r.id)
 	case compensate.Compensating:
 		return fmt.Errorf("saga %s is still being undone after %s; the gateway goes on with it", r.id, r.wait)

@@ -2,11 +2,13 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -23,9 +25,17 @@ var (
 
 func testOf(ts *testscript.TestScript) *testing.T { return ts.Value(testKey{}).(*testing.T) }
 
-// upstream starts a service that answers 201 with a new id, at $UPSTREAM.
+// upstream starts a service that answers 201 with a new id, at $UPSTREAM. It hangs
+// up on a request whose query is "lose".
 func startUpstream(ts *testscript.TestScript, _ bool, _ []string) {
-	up := gatetest.NewUpstream(testOf(ts), nil)
+	var n atomic.Int64
+	up := gatetest.NewUpstream(testOf(ts), func(w http.ResponseWriter, r *http.Request) {
+		id := n.Add(1)
+		if r.URL.RawQuery == "lose" {
+			gatetest.Drop()
+		}
+		gatetest.JSON(w, http.StatusCreated, fmt.Sprintf(`{"id":"obj_%d"}`, id))
+	})
 	upstreams.Store(ts, up)
 	ts.Setenv("UPSTREAM", up.URL)
 }

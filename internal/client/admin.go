@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/go-json-experiment/json"
-
 	"toolgate/internal/call"
 	"toolgate/internal/wire"
 )
@@ -33,9 +31,5 @@ func (a Admin) Call(ctx context.Context, id call.ID) (wire.CallDetail, error) {
 
 // Decide takes an action, such as "approve", on a call.
 func (a Admin) Decide(ctx context.Context, id call.ID, action string, d wire.Decision) (wire.AdminCall, error) {
-	body, err := json.Marshal(d)
-	if err != nil {
-		return wire.AdminCall{}, err
-	}
-	return ask[wire.AdminCall](ctx, a.endpoint, http.MethodPost, callPath(id)+"/"+action, body)
+	return post[wire.AdminCall](ctx, a.endpoint, callPath(id)+"/"+action, d)
 }

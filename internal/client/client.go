@@ -102,6 +102,15 @@ func ask[T any](ctx context.Context, e endpoint, method, path string, body []byt
 	return result, nil
 }
 
+// post is ask with a JSON body.
+func post[T, Body any](ctx context.Context, e endpoint, path string, body Body) (result T, err error) {
+	text, err := json.Marshal(body)
+	if err != nil {
+		return result, err
+	}
+	return ask[T](ctx, e, http.MethodPost, path, text)
+}
+
 func decode[T any](body []byte, into *T) error {
 	return json.Unmarshal(body, into, jsontext.AllowInvalidUTF8(true))
 }

@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/go-json-experiment/json"
-
 	"toolgate/internal/wire"
 )
 
@@ -24,9 +22,5 @@ func (a Admin) Saga(ctx context.Context, id string) (wire.AdminSaga, error) {
 
 // DecideSaga takes an action, such as "retry", on a saga.
 func (a Admin) DecideSaga(ctx context.Context, id, action string, d wire.Decision) (wire.AdminSaga, error) {
-	body, err := json.Marshal(d)
-	if err != nil {
-		return wire.AdminSaga{}, err
-	}
-	return ask[wire.AdminSaga](ctx, a.endpoint, http.MethodPost, adminSagaPath(id)+"/"+action, body)
+	return post[wire.AdminSaga](ctx, a.endpoint, adminSagaPath(id)+"/"+action, d)
 }
