@@ -68,10 +68,10 @@ func withSorted(names []string, name string) []string {
 	return names
 }
 
-// Name is "the saga order-1", or "the rewind" and its ID.
+// Name is "the saga order-1". A rewind's ID says by itself what it is.
 func (s *Saga) Name() string {
 	if s.Rewind != nil {
-		return "the rewind " + s.ID
+		return s.ID
 	}
 	return "the saga " + s.ID
 }

@@ -20,6 +20,9 @@ import (
 // AgentToken is the scripted agent's. It is no secret: the demo listens on loopback only.
 const AgentToken = "demo-bot-token"
 
+// agentName is the scripted agent's, in the demo's config.
+const agentName = "shop-bot"
+
 // ErrUnexpected marks a run in which an answer or a count was not the one in the script.
 var ErrUnexpected = errors.New("the demo did not go as it should")
 
@@ -65,7 +68,7 @@ func (d *Demo) Run(ctx context.Context) error {
 	d.heading("Toolgate demo")
 	d.say("An agent works in a shop that does whatever it is told, as often as it is told.")
 	d.say("Between them stands the gateway. All three are running in this process.")
-	for _, scene := range []func(context.Context) error{d.smallCharge, d.retry, d.largeCharge, d.changedAmount, d.failedOrder} {
+	for _, scene := range []func(context.Context) error{d.smallCharge, d.retry, d.largeCharge, d.changedAmount, d.failedOrder, d.runaway} {
 		d.pause(ctx)
 		if err := scene(ctx); err != nil {
 			return err
@@ -128,6 +131,6 @@ func (d *Demo) audit() error {
 		return unexpected("%d of the shop's counts came out wrong", wrong)
 	}
 	d.gap()
-	d.say("Nothing ran twice, nothing risky ran unapproved, and the failed order left nothing behind.")
+	d.say("Nothing ran twice, nothing risky ran unapproved, and neither the failed order nor the loop left anything behind.")
 	return nil
 }

@@ -96,6 +96,7 @@ func (d *Demo) Invite() {
 	}
 	d.gap()
 	d.say("The charge with the extra zero is waiting in the inbox: %s", d.bold(d.opts.SignInLink))
+	d.say("On the Agents page there, you can stop yourself and undo what you have done.")
 	d.say("The config behind all this: gateway demo --print-config")
 	d.say("Ctrl-C ends the demo, and removes its data.")
 }

@@ -21,7 +21,7 @@ const (
 
 // request is a POST with a JSON body.
 type request struct {
-	path, body, key, saga string
+	path, body, key, saga, session string
 }
 
 func (r request) header() http.Header {
@@ -31,6 +31,9 @@ func (r request) header() http.Header {
 	}
 	if r.saga != "" {
 		header.Set(wire.SagaHeader, r.saga)
+	}
+	if r.session != "" {
+		header.Set(wire.SessionHeader, r.session)
 	}
 	return header
 }

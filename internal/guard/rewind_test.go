@@ -134,7 +134,7 @@ func TestACallWithNoUndoIsLeftUntilTheConfigHasOne(t *testing.T) {
 		r.pass(3 * time.Hour) // retention keeps what an unfinished rewind needs
 		equal(t, "the rewind's state", r.wholeSaga(id).State, compensate.NeedsAttention)
 		equal(t, "whether a call that stands is replayed", r.send(small, "paid", "").Replayed, true)
-		r.wantNoRewind("already in the rewind", paid.ID)
+		r.wantNoRewind("already part of rewind-", paid.ID)
 
 		r.reload("#undo", undo)
 		_, err := r.Decisions.RetrySaga(t.Context(), approvals.Operator(), id, compensate.Leave{})

@@ -153,7 +153,7 @@ func refusalByRecord(rec *call.Call) *refusal.Error {
 	case rec.State != call.Succeeded:
 		return conflict("It is %s, so there is nothing to undo.", rec.State)
 	case rec.Rewind != "":
-		return conflict("It is already in the rewind %s.", rec.Rewind)
+		return conflict("It is already part of %s, which says what became of it.", rec.Rewind)
 	case rec.Purged:
 		return errNotKept
 	}
