@@ -218,3 +218,18 @@ func TestRewindingThroughTheAPI(t *testing.T) {
 		up.WantHits(t, "POST /refunds", 2)
 	})
 }
+
+func TestARewindTakesTheRoleThatApprovingWould(t *testing.T) {
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, edited(bank, "{wait: 0s}", "{wait: 0s, roles: [finance]}", "alice-token}", "alice-token, roles: [finance]}"))
+	minor, major := g.Send(pay, small).Want(201).CallID(), g.Send(pay, large).WantHeld().CallID()
+	g.Approve("alice", major).Want(200)
+	g.Send(pay, large).Want(201)
+
+	preview := g.Admin("carol", "POST /rewinds", naming(`,"dry_run":true`, minor, major)).Want(200)
+	equal(t, "carol's preview", preview.Get("items.#.[undo,error.code,requests.#]"), `[["forbidden"],["ready",1]]`)
+	g.Admin("carol", "POST /rewinds", naming("", minor, major)).WantRefusal(403, refusal.Forbidden)
+	up.WantHits(t, "POST /refunds", 0)
+	g.AwaitState("alice", "/sagas/"+g.Admin("alice", "POST /rewinds", naming("", minor, major)).Want(200).Get("id"), "compensated")
+	up.WantHits(t, "POST /refunds", 2)
+}

@@ -37,7 +37,8 @@ type filterField struct{ Name, Label, Example string }
 func (historyView) Filters() []filterField {
 	return []filterField{
 		{"agent", "Agent", ""}, {"tenant", "Tenant", ""}, {"upstream", "Upstream", ""}, {"tool", "Tool", ""}, {"reason", "Reason code", ""},
-		{"user", "User", ""}, {"session", "Session", ""}, {"since", "Since", "20m, 3d or a date"}, {"until", "Until", "2026-03-01T09:30:00Z"},
+		{"user", "User", ""}, {"session", "Session", ""}, {"saga", "Saga or rewind", ""},
+		{"since", "Since", "20m, 3d or a date"}, {"until", "Until", "2026-03-01T09:30:00Z"},
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/mcp"
 )
 
 func TestClaimsInMetaWinAndNeverReachTheServer(t *testing.T) {
@@ -53,4 +54,16 @@ func TestClaimsInMetaWinAndNeverReachTheServer(t *testing.T) {
 	if seen := fmt.Sprint(up.WantHits(t, "POST", 4)); strings.Contains(seen+g.Log(), "claimed") || strings.Count(seen, `"kept":1`) != 4 {
 		t.Errorf("the server saw %s", seen)
 	}
+}
+
+func TestASessionsToolCallsCanBeFoundAndRewound(t *testing.T) {
+	inEachStyle(t, func(r *rig) {
+		r.pay(5, "", mcp.SessionMeta, "kept")
+		r.pay(6, "", mcp.SessionMeta, "runaway")
+		chosen := r.Admin("alice", "GET /rewinds/candidates?session=runaway", "").Want(200).Get("items")
+		preview := r.Admin("alice", "POST /rewinds", `{"dry_run":true,"calls":`+chosen+"}").Want(200)
+		r.equal("the preview", preview.Get("items.#.requests.0.line"), `["tools/call refund"]`)
+		r.AwaitState("alice", "/sagas/"+r.Admin("alice", "POST /rewinds", `{"calls":`+chosen+"}").Want(200).Get("id"), "compensated")
+		r.wantEffects("pay:5 pay:6 refund:pay_2")
+	})
 }

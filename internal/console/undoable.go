@@ -39,7 +39,7 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 		}
 		if len(writes) > rewind.MaxCalls {
 			return nil, refusal.New(refusal.InvalidRequest, "More than %s calls match, which is the most that one rewind takes. "+
-				"Choose a shorter time, and undo the newest calls first.", humanize.Comma(rewind.MaxCalls))
+				"Narrow them with since and until, and undo the newest calls first.", humanize.Comma(rewind.MaxCalls))
 		}
 		if paging.Cursor = found.Next; found.Next == "" {
 			break
