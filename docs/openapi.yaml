@@ -232,7 +232,7 @@ paths:
   /api/v1/rewinds/candidates:
     get:
       operationId: listRewindCandidates
-      summary: The writes that succeeded and match; 400 with no filter, for a name that the gateway does not know, or for more than 10,000
+      summary: The writes that match and have run, or may have; 400 with no filter, for a name that the gateway does not know, or for more than 10,000
       parameters: [*byAgent, *byTenant, *byUpstream, *byTool, *byReason, *byUser, *bySession, *since, *until, *sagaId, *q]
       responses:
         "200":

@@ -85,7 +85,7 @@ func TestAnAgentCanBePausedOnAFullStore(t *testing.T) {
 func TestABudgetPausesItsAgentOnceAndSaysSo(t *testing.T) {
 	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
 		up, hooks := gatetest.NewUpstream(t, nil), gatetest.NewUpstream(t, nil)
-		yaml := notifyingConfig(hooks, "ops: "+signedHook+"}") + "\nbudgets:\n  hourly: {tools: [pay], sum: body.amount, limit: 20, window: 1h, risk: deny, pause: true}\n"
+		yaml := notifyingConfig(hooks, "ops: "+signedHook+"}") + "\nbudgets:\n  hourly: {tools: [pay], sum: body.amount, limit: 20, window: 1h, per: agent, risk: deny, pause: true}\n"
 		g := gatetest.StartOn(t, backend, up, yaml)
 		all(20, func(int) func() gatetest.Answer { return g.Go(pay, small, "Gateway-Token", "bot-token") })
 		payAs(g, "other", small).Want(201)

@@ -141,7 +141,7 @@ func (p place) at(s stage) place {
 }
 
 // removedHeaders never reach the rules.
-var removedHeaders = []string{"Host", "Gateway-Token", "Saga-Id"}
+var removedHeaders = []string{"Host", "Gateway-Token", "Saga-Id", "Gateway-User", "Gateway-Intent", "Gateway-Session"}
 
 // allows reports whether f can have a value here, and records a problem if not.
 func (p place) allows(f request.Field, pos config.Position) bool {

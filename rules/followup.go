@@ -131,14 +131,20 @@ func (a undoAction) guarded() []request.Field {
 	return a.restored()
 }
 
+// UndoFields lists the fields that the undo's requests read.
+func (t *Tool) UndoFields() (fields []request.Field) {
+	for _, action := range t.undo {
+		fields = append(fields, action.request.Fields()...)
+	}
+	return fields
+}
+
 // QuotedByUndo is the size of the values that the undo's requests read, as far as the scope has them.
 func (t *Tool) QuotedByUndo(s *request.Scope) (size int64) {
-	for _, action := range t.undo {
-		for _, f := range action.request.Fields() {
-			values, _ := s.Lookup(f) // an undo with a field that is refused is not stored
-			for _, v := range values {
-				size += int64(len(v.JSON()))
-			}
+	for _, f := range t.UndoFields() {
+		values, _ := s.Lookup(f) // an undo with a field that is refused is not stored
+		for _, v := range values {
+			size += int64(len(v.JSON()))
 		}
 	}
 	return size

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"toolgate/compensate"
-	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/client"
 	"toolgate/internal/refusal"
@@ -86,13 +85,11 @@ func (u undoRun) run(chosen selection) error {
 type undoPlan struct {
 	// Each of all is in taken or in refused.
 	all, taken, refused []wire.PlannedUndo
-	// inDoubt are the writes that the filters match and that may have run. No rewind can take them yet.
-	inDoubt []wire.AdminCall
 }
 
 func (u undoRun) plan(chosen selection) (plan undoPlan, err error) {
 	if chosen.filters != nil {
-		if chosen.ids, plan.inDoubt, err = u.find(chosen); err != nil {
+		if chosen.ids, err = u.admin.RewindCandidates(u.cmd.Context(), chosen.filters); err != nil {
 			return plan, err
 		}
 	}
@@ -109,33 +106,6 @@ func (u undoRun) plan(chosen selection) (plan undoPlan, err error) {
 		}
 	}
 	return plan, err
-}
-
-// find returns the writes that the filters match: those that ran, and those that may have.
-func (u undoRun) find(chosen selection) (ran []call.ID, inDoubt []wire.AdminCall, err error) {
-	ctx := u.cmd.Context()
-	// This refuses a selection that is too large before the lists below walk all of it.
-	if _, err := u.admin.RewindCandidates(ctx, chosen.filters); err != nil {
-		return nil, nil, err
-	}
-	// In the order in which a write goes through them, so that one which moves on meanwhile is not missed.
-	for _, state := range []call.State{call.Sending, call.Unknown} {
-		found, err := chosen.inState(ctx, u.admin, state, maxSelected)
-		if err != nil {
-			return nil, nil, err
-		}
-		inDoubt = append(inDoubt, found.Items...)
-	}
-	ran, err = u.admin.RewindCandidates(ctx, chosen.filters)
-	seen := map[call.ID]bool{}
-	for _, id := range ran {
-		seen[id] = true
-	}
-	return ran, slices.DeleteFunc(inDoubt, func(c wire.AdminCall) bool {
-		repeated := seen[c.ID]
-		seen[c.ID] = true
-		return repeated || c.Effect == config.Read
-	}), err
 }
 
 func (plan undoPlan) print(cmd *cobra.Command) {
@@ -155,13 +125,9 @@ func (plan undoPlan) print(cmd *cobra.Command) {
 			undone, requests = undone+1, requests+len(p.Requests)
 		}
 	}
-	for _, c := range plan.inDoubt {
-		printLine(cmd, "%s  %s", c.ID, c.Summary)
-		printLine(cmd, "  MAY HAVE RUN: it is %s. It can be undone once it is known to have succeeded.", c.State)
-	}
-	if len(plan.all)+len(plan.inDoubt) > 0 {
+	if len(plan.all) > 0 {
 		printLine(cmd, "")
-		printLine(cmd, "To undo: %s, by %s. To leave to a person: %d. Left out: %d.", count(undone, "call"), count(requests, "request"), left, len(plan.refused)+len(plan.inDoubt))
+		printLine(cmd, "To undo: %s, by %s. To leave to a person: %d. Left out: %d.", count(undone, "call"), count(requests, "request"), left, len(plan.refused))
 	}
 }
 
@@ -208,7 +174,7 @@ func (u undoRun) carryOut(plan undoPlan, people *cobra.Command) error {
 	}
 	printWhatIsLeft(people, rewind)
 	// A call that was refused because it had been undone before is not left.
-	outside := len(plan.inDoubt) + len(slices.DeleteFunc(slices.Clone(plan.refused), func(p wire.PlannedUndo) bool { return nothingLeft(p.Undo) }))
+	outside := len(slices.DeleteFunc(slices.Clone(plan.refused), func(p wire.PlannedUndo) bool { return nothingLeft(p.Undo) }))
 	if outside > 0 {
 		printLine(people, "Left out, and not known to be undone: %s, listed above.", count(outside, "call"))
 	}

@@ -31,7 +31,7 @@ func (a Admin) Pauses(ctx context.Context) (wire.List[wire.Pause], error) {
 	return ask[wire.List[wire.Pause]](ctx, a.endpoint, http.MethodGet, pausesPath, nil)
 }
 
-// RewindCandidates returns all the writes that succeeded and match the filters.
+// RewindCandidates returns all the writes that match the filters and have run, or may have.
 func (a Admin) RewindCandidates(ctx context.Context, filters url.Values) ([]call.ID, error) {
 	found, err := ask[wire.List[call.ID]](ctx, a.endpoint, http.MethodGet, rewindsPath+"/candidates?"+filters.Encode(), nil)
 	return found.Items, err

@@ -11,6 +11,7 @@ import (
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/change"
 	"toolgate/internal/display"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
@@ -94,7 +95,8 @@ func (q *Queries) showUndos(c *rewind.Candidate) (shown []PlannedRequest) {
 			continue
 		}
 		redact := slices.Concat(tool.Redact, c.AsRead.Tool.Redact)
-		quoted := quotes(&c.AsRead.Scope, slices.Concat(redact, echoesUnder(redact, request.RootBefore), echoesUnder(redact, request.RootResponse)), keysInQuery(c.AsRead.Tool)...)
+		anywhere := slices.Concat(redact, echoesUnder(redact, request.RootBefore), echoesUnder(redact, request.RootResponse))
+		quoted := quotes(&c.AsRead.Scope, anywhere, append(keysInQuery(c.AsRead.Tool), shortSecrets(c.AsRead, anywhere)...)...)
 		view := undoScope.Input.View(slices.Concat(echoes(redact), undoTool.Redact)).Quoting(quoted)
 		line := requestLine(&undoScope, undoTool.Redact)
 		if decoded, err := url.PathUnescape(line); err == nil && quoted.Replace(decoded) != decoded {
@@ -117,6 +119,19 @@ func echoesUnder(redact []request.Field, root request.Root) (places []request.Fi
 		}
 	}
 	return places
+}
+
+// shortSecrets returns the redacted values that an undo reads, and that are too short for quotes to look for by itself.
+func shortSecrets(asRead change.Matched, redact []request.Field) (secrets []string) {
+	for _, f := range asRead.Tool.UndoFields() {
+		values, _ := asRead.Scope.Lookup(f) // an undo with a field that is refused is not built
+		for _, value := range values {
+			if text, _ := value.Text(); text != "" && len(text) < minQuoted && f.HoldsRedacted(string(value.JSON()), redact) {
+				secrets = append(secrets, text)
+			}
+		}
+	}
+	return secrets
 }
 
 // keysInQuery returns the long values that the config itself puts in the queries of a tool's undo. One may be a credential.

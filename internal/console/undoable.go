@@ -16,10 +16,10 @@ import (
 	"toolgate/internal/rewind"
 )
 
-// WritesToUndo returns all the writes that succeeded and match a filter, the one sent
-// last first. Some may be undone already, or have no undo: a rewind's preview says which.
+// WritesToUndo returns all the writes that match a filter and have run, or may have, the one sent
+// last first. Some may be unknown, be undone already, or have no undo: a rewind's preview says which.
 func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter CallFilter) ([]call.ID, error) {
-	if filter.State = cmp.Or(filter.State, call.Succeeded); filter.State != call.Succeeded {
+	if filter.State != "" && filter.State != call.Succeeded {
 		return nil, refusal.New(refusal.InvalidRequest, "Only calls that succeeded can be undone. Leave out the state.")
 	}
 	type write struct {
@@ -33,7 +33,7 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 			return nil, err
 		}
 		for _, rec := range found.Items {
-			if rec.Effect != config.Read {
+			if rec.Effect != config.Read && (rec.State == call.Succeeded || rec.State == call.Unknown || rec.State == call.Sending) {
 				writes = append(writes, write{rec.ID, timeOf(rec)})
 			}
 		}

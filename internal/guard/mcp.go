@@ -79,9 +79,6 @@ func (req *liveRequest) readMCP() (*request.Answer, error) {
 	return called.Answer, err
 }
 
-// dataMethods are those besides tools/call that read a server's data.
-var dataMethods = []string{"resources/read", "prompts/get"}
-
 // PassMCP forwards an MCP request that calls no tool.
 func (g *Guard) PassMCP(ctx context.Context, in *Incoming) Reply {
 	req := &liveRequest{Incoming: in, ctx: ctx, setup: g.db.Setup()}
@@ -99,9 +96,8 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 		return Reply{Refusal: refusal.New(refusal.Denied, "This agent may not use the upstream %s.", name)}
 	}
 	// The session itself goes on, or the client could not tell its model why its calls fail.
-	method := req.MCP.Request.Message.Get("method").Text()
-	readsData := slices.Contains(dataMethods, method)
-	if p := g.db.Pauses().Stopping(req.Caller, name, ""); readsData && p != nil {
+	reads := req.MCP.Request.DataReads()
+	if p := g.db.Pauses().Stopping(req.Caller, name, ""); len(reads) > 0 && p != nil {
 		g.RecordRefusal(req.Incoming, refusal.Paused)
 		return Reply{Refusal: p.Refusal()}
 	}
@@ -125,7 +121,7 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 			return g.replyWithError(err)
 		}
 	}
-	if readsData {
+	for _, method := range reads {
 		entry := req.entry(ledger.Entry{Event: ledger.CallRead})
 		entry.Method = method
 		g.recordRead(req.setup, entry, reply, err)

@@ -249,3 +249,13 @@ func TakeTransport(header http.Header) http.Header {
 func IsOldTransport(transport http.Header) bool {
 	return transport.Get(SessionHeader) == "" && transport.Get(versionHeader) == ""
 }
+
+// DataReads returns the method of each message, in the request or its batch, that reads the server's data without calling a tool.
+func (r *Request) DataReads() (methods []string) {
+	for _, message := range r.Message.messages() {
+		if method := message.method(); method == "resources/read" || method == "prompts/get" {
+			methods = append(methods, method)
+		}
+	}
+	return methods
+}

@@ -43,6 +43,12 @@ func (in *Input) View(redact []Field) *View {
 	return v
 }
 
+// Quoting has the view mask these texts too, wherever they occur.
+func (v *View) Quoting(quoted *strings.Replacer) *View {
+	v.quoted = quoted
+	return v
+}
+
 // mayHideFields reports whether a body is neither parsed nor plain text, in which a textMask can find names.
 func (d *document) mayHideFields() bool {
 	isControl := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\r\n\x1b", r) }
@@ -151,8 +157,7 @@ type shownPart struct {
 	size int
 }
 
-// parts yields the parts of the query or the body, in the order sent. Only requests have
-// any, so nothing in them is quoted.
+// parts yields the parts of the query or the body, in the order sent.
 func (v *View) parts(f *form, root Root) iter.Seq[shownPart] {
 	top := newRedaction(root, v.redact)
 	mask := newTextMask(top)
@@ -167,6 +172,7 @@ func (v *View) parts(f *form, root Root) iter.Seq[shownPart] {
 				// Where servers may find other fields in a value, redacted ones may be among them.
 				shown.value, shown.masked = mask.apply(p.value)
 			}
+			shown.value = v.hide(shown.value, &shown.masked)
 			if !yield(shown) {
 				return
 			}
