@@ -60,6 +60,14 @@ var access = map[string]string{
 	"GET /policy":   "ssyyyyyy",
 	"POST /policy":  "ssfyyyyy",
 	"POST /ledger":  "ssfyyyfy",
+	"GET /agents":   "ssyyyyyy",
+	"GET /pauses":   "ssyyyyyy",
+
+	// These are given nothing to act on. Their rights within tenants are tested in incident_test.go.
+	"POST /pauses":             "ss(400)f(400)(400)(400)(400)",
+	"POST /pauses/{id}/resume": "ssnnnnnn",
+	"GET /undo":                "ss(400)f(400)(400)(400)(400)",
+	"POST /undo":               "ss(400)f(400)(400)(400)(400)",
 
 	"GET /api/v1/calls/{id}/download/{part}": "ssnyyyyy",
 
@@ -124,7 +132,7 @@ func try(t *testing.T, g *gatetest.Gateway, route, user string, n int) gatetest.
 			"agent": {"acme-bot"}, "name": {user}, "request": {"POST /shop/keep"},
 		}.Encode()
 	}
-	if strings.HasPrefix(route, "GET") {
+	if strings.HasPrefix(route, "GET") || route == "POST /pauses" {
 		body = ""
 	}
 	r := gatetest.NewRequest(t, strings.NewReplacer(" ", " "+g.AdminURL(), "{id}", id, "{file}", "base.css", "{part}", "body").Replace(route), body, headers...)

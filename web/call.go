@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	"toolgate/approvals"
+	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/display"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -26,8 +28,15 @@ type callView struct {
 	Identical []*call.Call
 	// Steps are the saga's other calls, oldest first.
 	Steps []*console.ListedCall
-	// Undone says what became of a step that ran, once its saga has failed.
+	// Undone says what became of a call that ran, once its saga has failed or a person has had it rewound.
 	Undone string
+	Undo   compensate.UndoState
+	// Rewind is nil unless the call is in one that the reviewer may see.
+	Rewind *compensate.Saga
+	// UndoLink leads to the preview of its undo. Where a write that ran has none, NoUndo may say why.
+	UndoLink, NoUndo string
+	// Paused says that the call has not left, and that a pause keeps it from doing so.
+	Paused bool
 	// NoApproval and NoDecision say why the reviewer may not; they are empty if they may.
 	NoApproval, NoDecision string
 	// MayRun says that the call is approved, and the reviewer may have it sent.
@@ -66,7 +75,15 @@ func (c *Console) callPage(r request) (page, error) {
 		v.Steps = slices.DeleteFunc(steps.Items, func(step *console.ListedCall) bool { return step.ID == rec.ID })
 		slices.Reverse(v.Steps)
 	}
-	v.Undone = wire.DescribeUndo(found.Saga, rec.ID)
+	saga := found.Saga
+	if v.Undo, v.Undone = saga.UndoOf(rec.ID), wire.DescribeUndo(saga, rec.ID); rec.Rewind != "" && saga.SeenBy(r.reviewer) {
+		v.Rewind = saga
+	}
+	if rec.State == call.Succeeded && rec.Effect != config.Read && rec.Rewind == "" && v.Undone == "" && r.reviewer.MayAct() == nil {
+		v.UndoLink, v.NoUndo = c.offerUndo(r, rec.ID)
+	}
+	pauses := stopping(c.pauses(r), rec)
+	v.Paused = len(pauses) > 0
 	if err := r.reviewer.MayDecide(rec.Caller, rec.Hold); err != nil {
 		v.NoDecision = err.Error()
 	} else if err := r.reviewer.MayApprove(c.config(), rec.Caller, rec.Hold); err != nil {
@@ -81,8 +98,20 @@ func (c *Console) callPage(r request) (page, error) {
 	}
 	return page{
 		Template: "call", Title: display.Clip(rec.Summary, briefRoom), Data: v,
-		Self: "/calls/" + string(rec.ID), Watch: url.Values{"call": {string(rec.ID)}}.Encode(), Version: callVersion(rec),
+		Self: "/calls/" + string(rec.ID), Watch: url.Values{"call": {string(rec.ID)}}.Encode(), Version: callVersion(rec, saga) + pausesVersion(pauses),
 	}, nil
+}
+
+// offerUndo returns the link to the preview of a call's undo, or else why that would send nothing.
+func (c *Console) offerUndo(r request, id call.ID) (link, whyNot string) {
+	plan, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, []call.ID{id})
+	if err != nil { // the page is of use without it
+		return "", forPeople(wire.NewProblem(refusal.From(err, c.Log), nil))
+	}
+	if whyNot = whyNotUndone(plan[0]); whyNot != "" {
+		return "", whyNot
+	}
+	return undoPath + "?" + url.Values{"call": {string(id)}}.Encode(), ""
 }
 
 // Approving says what the reviewer's approval would do.
@@ -93,6 +122,10 @@ func (v callView) Approving() string {
 		return fmt.Sprintf("Approving does not run it yet: it then still needs %s.", display.Visible(v.Lacking.String()))
 	case len(v.Lacking) > 0:
 		return fmt.Sprintf("Approving does not run it yet: it then needs %s more.", count(v.Lacking[0].Quorum, "approval"))
+	case v.Paused && rec.Hold.Run == config.OnApproval:
+		return fmt.Sprintf("Approving sends exactly this call to %s, once, when the pause is lifted, unless the hold has expired by then.", rec.Upstream)
+	case v.Paused:
+		return fmt.Sprintf("Approving lets exactly this call go to %s, once, if the agent asks again after the pause is lifted and before the hold expires.", rec.Upstream)
 	case rec.Hold.Run == config.OnApproval:
 		return fmt.Sprintf("Approving sends exactly this call to %s, once, right away.", rec.Upstream)
 	}
@@ -130,12 +163,12 @@ func (v callView) Undoing() notice {
 		return notice{Text: "This call leaves nothing that needs undoing."}
 	case len(v.Tool.Config.Undo.Actions) == 0:
 		return notice{Text: "This call cannot be undone.", Bad: true}
-	case v.Call.Saga == "":
-		return notice{Text: "This call is in no saga, so the gateway will not undo it.", Bad: true}
 	case v.Before == nil && v.Tool.UndoReadsBefore():
 		return notice{Text: "The gateway cannot undo this call, since it has no snapshot to restore.", Bad: true}
 	case !slices.ContainsFunc(v.Tool.Config.Undo.Actions, func(a config.UndoAction) bool { return a.If == nil }):
-		return notice{Text: "If its saga fails, the gateway may undo this call; that depends on a condition.", Bad: true}
+		return notice{Text: "Whether the gateway can undo this call depends on a condition.", Bad: true}
+	case v.Call.Saga == "":
+		return notice{Text: "Once it has run, a reviewer can have the gateway undo this call."}
 	}
 	return notice{Text: "The gateway undoes this call if its saga fails."}
 }

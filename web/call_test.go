@@ -51,7 +51,7 @@ func TestACallsPageSaysWhatItWouldDoAndWhatBecameOfIt(t *testing.T) {
 	hold := func(line, body string, headers ...string) string {
 		return g.Send(strings.Replace(line, " ", " /shop/accounts/", 1), body, headers...).WantHeld().CallID()
 	}
-	want(hold("PATCH 1", `{"admins":["x"]}`), `In this call admins.1 "y" left out 1 field sent unchanged`, "in no saga")
+	want(hold("PATCH 1", `{"admins":["x"]}`), `In this call admins.1 "y" left out 1 field sent unchanged`, "a reviewer can have the gateway undo this call")
 	want(hold("PUT 1", `{"name":"B"}`), `name "A" "B" admins.0 "x" left out`)
 	want(hold("DELETE 1", ""), `name "A" deleted`)
 	want(hold("POST 1", `{"name":"A"}`), "The request beside its target")

@@ -21,6 +21,12 @@ func (c *Console) pageRoutes(router chi.Router) {
 	for route, decide := range callDeciders(c.Decisions) {
 		router.Post(route, decisionForm(c, decide, c.callPage))
 	}
+	router.Get(agentsPath, c.servePage(c.agentsPage))
+	router.Get(pausesPath, c.servePage(c.pausesPage))
+	router.Post(pausesPath, c.serveForm(c.pauseFromForm, c.agentsPage))
+	router.Post(pausesPath+"/{id}/resume", c.serveForm(c.resumeFromForm, c.pausesPage))
+	router.Get(undoPath, c.servePage(c.previewPage))
+	router.Post(undoPath, c.serveForm(c.rewindFromForm, c.previewPage))
 	router.Get("/sagas", c.servePage(c.sagasPage))
 	router.Get("/sagas/{id}", c.servePage(c.sagaPage))
 	for route, decide := range sagaDeciders(c.Decisions) {
@@ -63,6 +69,27 @@ func decisionForm[T any](c *Console, decide decider[T], build func(request) (pag
 			p.refuse(wire.NewProblem(refusal.From(refused, c.Log), nil))
 			c.show(w, r, p)
 		}
+		return nil
+	})
+}
+
+// serveForm is decisionForm for an act that leads to another page, whose path it returns.
+func (c *Console) serveForm(act func(request) (next string, _ error), build func(request) (page, error)) http.HandlerFunc {
+	return c.serve(func(w http.ResponseWriter, r request) error {
+		if err := r.readForm(); err != nil {
+			return err
+		}
+		next, refused := act(r)
+		if refused == nil {
+			goTo(w, next)
+			return nil
+		}
+		p, err := build(r)
+		if err != nil {
+			return refused // what became of the act matters more than why there is no page
+		}
+		p.refuse(wire.NewProblem(refusal.From(refused, c.Log), nil))
+		c.show(w, r, p)
 		return nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"time"
 
 	"toolgate/approvals"
 	"toolgate/internal/console"
@@ -24,7 +25,7 @@ var (
 )
 
 // templates holds each templates/NAME.html under NAME. A page defines "main",
-// and may use what templates/parts defines.
+// and may use what templates/parts defines. What it defines as "still" comes before that, and is never redrawn.
 var templates = parseTemplates()
 
 func parseTemplates() map[string]*template.Template {
@@ -53,10 +54,13 @@ type page struct {
 	// A page that keeps itself current is fetched again from Self when the
 	// events that Watch selects bring another Version.
 	Self, Watch, Version string
+	// Pace is the least time between two such fetches, for a page that is costly to draw.
+	Pace time.Duration
 
 	// Reviewer is nil where nobody is signed in, and the page has no navigation.
 	Reviewer *approvals.Reviewer
 	Waiting  *console.Tally
+	Pauses   pauseBar
 	status   int
 }
 
@@ -86,7 +90,7 @@ func (c *Console) show(w http.ResponseWriter, r request, p page) {
 		tally, _ := c.inbox.Tally(r.Context(), r.reviewer) // the page is of use without its count
 		p.Waiting = &tally
 	}
-	p.Warnings = c.warnings(r)
+	p.Warnings, p.Pauses = c.warnings(r), c.pauseBar(r, p)
 	c.render(w, cmp.Or(p.status, http.StatusOK), p)
 }
 

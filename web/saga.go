@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"time"
@@ -16,28 +17,43 @@ import (
 	"toolgate/internal/wire"
 )
 
-// sagaView is what templates/saga.html shows.
+// sagaView is what templates/saga.html and templates/rewind.html show.
 type sagaView struct {
 	*compensate.Saga
 	Form url.Values
 	// Standing says what the saga's state means.
 	Standing string
-	// Done is the steps in the order sent, and Undos what became of them, newest first.
-	// Waiting is those of Undos that wait behind a stuck one.
-	Done, Undos, Waiting []moment
-	MayAct               bool
+	// Done is a saga's steps in the order sent, and Undos what became of them, newest first. A rewind has Progress instead.
+	Done, Undos []*moment
+	Progress    progress
+	// Waiting has the undos that wait behind a stuck one. Where there are too many to
+	// choose for each it is empty, and AllWaiting has their calls.
+	Waiting    []*moment
+	AllWaiting callList
+	// NoDecision says why the reviewer may not act; it is empty if they may.
+	NoDecision string
 	// Doubtful says that an undo may already have run, and Unsettled that a step may have.
 	Doubtful, Unsettled bool
-	// MayOverwrite says that a stuck undo is one that is checked before it is sent.
-	MayOverwrite bool
+	// Overwritable counts the stuck undos that are checked before they are sent.
+	Overwritable int
+	// Unseen says that the page leaves out some of the changes that hold those back.
+	Unseen bool
 }
 
-// moment is a point on a saga's timeline.
+// moment is a step as a page shows it.
 type moment struct {
 	wire.Step
 	Summary string
-	At      time.Time
-	Changes []wire.Change
+	// At is when the step last changed, and UndoAt when its undo ended, if it has.
+	At, UndoAt time.Time
+	// Rewound is the rewind that has taken over a step of a completed saga.
+	Rewound string
+	Changes []console.Change
+	// MoreChanges counts those that are left out. AllChanges leads to them.
+	MoreChanges int
+	AllChanges  string
+
+	step *compensate.Step
 }
 
 var sagaCauses = map[call.Cause]string{
@@ -47,51 +63,119 @@ var sagaCauses = map[call.Cause]string{
 // Why says what made the saga fail.
 func (v sagaView) Why() string { return sagaCauses[v.Cause] }
 
+const (
+	// pacePerStep slows a long saga's live page, each drawing of which reads every step.
+	pacePerStep = 500 * time.Microsecond
+	// maxChanges bounds the changed values on a page. Each is shown three times, at up to 4,000 bytes.
+	maxChanges = 60
+)
+
 func (c *Console) sagaPage(r request) (page, error) {
 	s, err := c.Queries.WholeSaga(r.Context(), r.reviewer, r.id)
 	if err != nil {
 		return page{}, err
 	}
-	described, err := c.describeSaga(r, s)
-	if err != nil {
-		return page{}, err
+	described := wire.NewAdminSaga(s)
+	v := &sagaView{Saga: s.Saga, Form: r.form, Standing: described.Standing()}
+	if err := s.MayDecide(r.reviewer); err != nil {
+		v.NoDecision = err.Error()
 	}
-	calls, err := c.Queries.Calls(r.Context(), r.reviewer, console.CallFilter{Saga: s.ID}, console.Paging{Limit: len(s.Steps) + 1})
-	if err != nil {
-		return page{}, err
-	}
-	summaries := map[call.ID]string{}
-	for _, rec := range calls.Items {
-		summaries[rec.ID] = rec.Summary
-	}
-	changes := map[call.ID][]wire.Change{}
-	for _, change := range described.Changes {
-		changes[change.Call] = append(changes[change.Call], change)
-	}
-	v := sagaView{Saga: s.Saga, Form: r.form, Standing: described.Standing(), MayAct: r.reviewer.MayAct() == nil}
+	moments := make([]*moment, len(s.Steps))
 	for i, step := range s.Steps {
-		m := moment{Step: described.Steps[i], Summary: cmp.Or(summaries[step.Call], step.Tool), At: step.At, Changes: changes[step.Call]}
-		v.Done = append(v.Done, m)
+		moments[i] = newMoment(step, described.Steps[i])
+	}
+	v.noteStuck(moments, described.Waiting)
+
+	p := page{
+		Template: "saga", Title: "Saga " + display.Visible(s.ID), Section: "/sagas", Data: v, Self: sagaLink(s.ID),
+		Watch: url.Values{"saga": {s.ID}}.Encode(), Version: sagaVersion(s.Saga), Pace: time.Duration(len(s.Steps)) * pacePerStep,
+	}
+	var shown []*moment
+	if s.Rewind == nil {
+		shown = v.layOutTimeline(moments)
+	} else {
+		p.Template, p.Title = "rewind", "Rewind"
+		if r.Method == http.MethodGet {
+			p.Self = r.URL.RequestURI()
+		}
+		v.Progress, shown = newProgress(s.Saga, moments, r.query)
+	}
+	if err := c.fillSummaries(r, slices.Concat(shown, v.Waiting)); err != nil {
+		return page{}, err
+	}
+	seen, err := c.fillChanges(r, shown)
+	v.Unseen = seen < v.Overwritable
+	return p, err
+}
+
+func newMoment(step *compensate.Step, described wire.Step) *moment {
+	m := &moment{Step: described, At: step.At, Rewound: step.Rewind, step: step}
+	for _, action := range step.Actions {
+		if action.State == m.Undo && m.Undo != compensate.Ready && m.Undo != compensate.Undoing {
+			m.UndoAt = action.At
+		}
+	}
+	return m
+}
+
+// noteStuck fills in what the forms of a stuck saga need to know.
+func (v *sagaView) noteStuck(moments []*moment, waiting []call.ID) {
+	if len(waiting) > pileSize {
+		v.AllWaiting, waiting = waiting, nil
+	}
+	for _, m := range slices.Backward(moments) {
 		v.Doubtful = v.Doubtful || m.Undo.Stuck() && slices.ContainsFunc(m.Requests, func(r wire.UndoRequest) bool { return r.MayHaveRun })
 		v.Unsettled = v.Unsettled || m.State == call.Unknown
-		v.MayOverwrite = v.MayOverwrite || step.MayOverwrite()
-		if !s.Failed() || m.Undo == compensate.NoUndo && m.State != call.Unknown {
-			continue
+		if m.step.MayOverwrite() {
+			v.Overwritable++
 		}
-		m.At = time.Time{}
-		for _, action := range step.Actions {
-			if action.State == m.Undo && m.Undo != compensate.Ready && m.Undo != compensate.Undoing {
-				m.At = action.At
-			}
+		if slices.Contains(waiting, m.Call) {
+			v.Waiting = append(v.Waiting, m)
 		}
-		v.Undos = append(v.Undos, m)
 	}
-	slices.Reverse(v.Undos)
-	v.Waiting = slices.DeleteFunc(slices.Clone(v.Undos), func(m moment) bool { return !slices.Contains(described.Waiting, m.Call) })
-	return page{
-		Template: "saga", Title: "Saga " + display.Visible(s.ID), Section: "/sagas", Data: v,
-		Self: sagaLink(s.ID), Watch: url.Values{"saga": {s.ID}}.Encode(), Version: sagaVersion(s.Saga),
-	}, nil
+}
+
+// layOutTimeline returns the steps that it shows, newest first.
+func (v *sagaView) layOutTimeline(moments []*moment) (shown []*moment) {
+	v.Done = moments
+	for _, m := range slices.Backward(moments) {
+		if shown = append(shown, m); v.Failed() && (m.Undo != compensate.NoUndo || m.State == call.Unknown) {
+			v.Undos = append(v.Undos, m)
+		}
+	}
+	return shown
+}
+
+func (c *Console) fillSummaries(r request, moments []*moment) error {
+	ids := make([]call.ID, len(moments))
+	for i, m := range moments {
+		ids[i] = m.Call
+	}
+	summaries, err := c.Queries.Summaries(r.Context(), r.reviewer, ids)
+	for _, m := range moments {
+		m.Summary = cmp.Or(summaries[m.Call], m.Tool, string(m.Call))
+	}
+	return err
+}
+
+// fillChanges shares maxChanges between the steps, so that one cannot hide the others'.
+// It counts those that may be overwritten, and whose changes are all shown.
+func (c *Console) fillChanges(r request, moments []*moment) (seen int, err error) {
+	changed := slices.DeleteFunc(slices.Clone(moments), func(m *moment) bool { return !console.MayHaveChanges(m.step) })
+	room := maxChanges
+	for i, m := range changed {
+		share := min(room, max(1, room/(len(changed)-i)))
+		if m.Changes, m.MoreChanges, err = c.Queries.StepChanges(r.Context(), m.step, share); err != nil {
+			return 0, err
+		}
+		m.AllChanges, room = apiRoot+sagaLink(r.id), room-len(m.Changes)
+	}
+	for _, m := range moments {
+		if m.step.MayOverwrite() && m.MoreChanges == 0 {
+			seen++
+		}
+	}
+	return seen, nil
 }
 
 func (c *Console) getSaga(r request) (wire.AdminSaga, error) {
@@ -141,6 +225,9 @@ func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Who
 			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, compensate.Leave(d))
 		}),
 		"/sagas/{id}/resolve": withBody(func(r request, d wire.SagaResolution) (*compensate.Whole, error) {
+			for _, id := range readCallList(r.form.Get("calls")) { // a page with too many to choose for each
+				d.Waiting[id] = compensate.Choice(r.form.Get("waiting"))
+			}
 			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, d.Comment, d.Waiting)
 		}),
 	}

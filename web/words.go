@@ -20,20 +20,23 @@ import (
 var functions = template.FuncMap{
 	"text": markedText, "brief": briefText, "visible": display.Visible, "span": span, "join": strings.Join, "sagaLink": sagaLink, "count": count,
 	"since": time.Since, "until": time.Until, "codes": call.ReasonCodes, "undoLabel": wire.UndoLabel,
-	"number":   func(n int) string { return humanize.Comma(int64(n)) },
-	"label":    func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
-	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"evidence": briefEvidence,
-	"plain":    plainLines,
-	"long":     func(text string) bool { return len(text) > 400 },
-	"lines":    func(text string) []string { return strings.Split(text, "\n") },
-	"sections": func() []section { return sections },
-	"levels":   func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },
+	"number":    func(n int) string { return humanize.Comma(int64(n)) },
+	"label":     func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
+	"instant":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"evidence":  briefEvidence,
+	"exactSpan": exactSpan,
+	"plain":     plainLines,
+	"long":      func(text string) bool { return len(text) > 400 },
+	"lines":     func(text string) []string { return strings.Split(text, "\n") },
+	"sections":  func() []section { return sections },
+	"levels":    func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },
 }
 
 type section struct{ Path, Name string }
 
-var sections = []section{{"/", "Inbox"}, {"/calls", "History"}, {"/sagas", "Sagas"}, {"/ledger", "Ledger"}, {"/policy", "Policy"}, {"/overview", "Overview"}}
+var sections = []section{
+	{"/", "Inbox"}, {agentsPath, "Agents"}, {"/calls", "History"}, {"/sagas", "Sagas"}, {"/ledger", "Ledger"}, {"/policy", "Policy"}, {"/overview", "Overview"},
+}
 
 var invisibleMark = regexp.MustCompile(`‹(U\+|0x)[0-9A-F]+›|` + display.CutMark + "|" + display.RestMark)
 
@@ -62,6 +65,23 @@ func span(d time.Duration) string {
 	}
 	return fmt.Sprintf("%d d", int(d.Hours())/24)
 }
+
+// exactSpan words a duration from the config, which must not be rounded.
+func exactSpan(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d > day && d%day == 0:
+		return fmt.Sprintf("%d d", d/day)
+	case d%time.Hour == 0:
+		return fmt.Sprintf("%d h", d/time.Hour)
+	case d%time.Minute == 0:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	}
+	return fmt.Sprintf("%g s", d.Seconds())
+}
+
+// momentText is a time for a sentence.
+func momentText(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 MST") }
 
 // count is "1 call" or "2,000 calls".
 func count(n int, noun string) string {

@@ -19,7 +19,7 @@ func TestAReviewerSignsInAndTheWaitingAgentGetsItsAnswer(t *testing.T) {
 	answer := g.Go("POST /shop/charges", chargeOf(250), "Gateway-Token", "bot-token")
 	b.await("(1) Inbox", "Charge 250 to") // with no reload
 	b.press("[data-row]")
-	b.await("It has not run", "Charges over 100 need a second look", "[redacted]", "will not undo it")
+	b.await("It has not run", "Charges over 100 need a second look", "[redacted]", "a reviewer can have the gateway undo this call")
 	if marked := eval[string](b, `document.querySelector("mark").innerText`); strings.TrimSpace(marked) != `"amount": 250,` {
 		t.Errorf("the highlighted line is %q", marked)
 	}

@@ -46,11 +46,14 @@ func (b *tab) look(axe, name string) {
 	}
 }
 
-func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
+func readAxe(t *testing.T) string {
 	source, err := os.ReadFile(os.Getenv("AXE_CORE"))
 	need(t, err == nil, "axe.min.js, named by AXE_CORE,")
-	axe := string(source)
+	return string(source)
+}
 
+func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
+	axe := readAxe(t)
 	g, _ := openShop(t, "    redact:", "    idempotency: {dedupe: 0s}\n    redact:")
 	stick(g, "order-1042")
 	unknown := charge(g, 40, "X-Lose", "it").CallID()

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -24,25 +25,41 @@ type Change struct {
 // first, and masked. They stay on show once a person has overwritten them.
 func (q *Queries) Changes(ctx context.Context, s *compensate.Whole) (changes []Change, _ error) {
 	for _, step := range slices.Backward(s.Steps) {
-		if undo := step.Undo(); step.Target == 0 || undo != compensate.Changed && undo != compensate.Resolved && !step.Overwrite {
-			continue
-		}
-		readings, err := records.Readings.ReadOne(ctx, q.db.Records, string(step.Call))
+		found, _, err := q.StepChanges(ctx, step, math.MaxInt)
 		if err != nil {
 			return nil, err
 		}
-		if readings == nil || len(readings.Changes) == 0 {
-			continue
-		}
+		changes = append(changes, found...)
+	}
+	return changes, nil
+}
+
+// MayHaveChanges reports whether StepChanges could find any for a step.
+func MayHaveChanges(step *compensate.Step) bool {
+	undo := step.Undo()
+	return step.Target != 0 && (undo == compensate.Changed || undo == compensate.Resolved || step.Overwrite)
+}
+
+// StepChanges is Changes for one step. It returns no more than limit, and the number that it leaves out.
+func (q *Queries) StepChanges(ctx context.Context, step *compensate.Step, limit int) (changes []Change, more int, _ error) {
+	if !MayHaveChanges(step) {
+		return nil, 0, nil
+	}
+	readings, err := records.Readings.ReadOne(ctx, q.db.Records, string(step.Call))
+	if readings == nil {
+		return nil, 0, err
+	}
+	shown := readings.Changes[:min(limit, len(readings.Changes))]
+	if len(shown) > 0 {
 		masks, err := q.masksOf(ctx, step.Call)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
-		for _, found := range readings.Changes {
+		for _, found := range shown {
 			changes = append(changes, masks.show(step.Call, found))
 		}
 	}
-	return changes, nil
+	return changes, len(readings.Changes) - len(shown), nil
 }
 
 // valueMasks hides a call's redacted fields in the values of its target.

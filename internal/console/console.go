@@ -51,6 +51,27 @@ func (q *Queries) WholeSaga(ctx context.Context, r approvals.Reviewer, id string
 	return s, err
 }
 
+// UndoSaga returns the saga that knows whether a call is undone, or nil. It can be asked about that call only.
+// A rewind may have other tenants' calls too, so show no more of it than SeenBy allows.
+func (q *Queries) UndoSaga(ctx context.Context, rec *call.Call) (*compensate.Saga, error) {
+	if rec.UndoSaga() == "" {
+		return nil, nil
+	}
+	return records.ReadSaga(ctx, q.db.Records, rec.UndoSaga(), rec.ID)
+}
+
+// Summaries returns the summaries of those of the calls that are still kept, and that a reviewer may see.
+func (q *Queries) Summaries(ctx context.Context, r approvals.Reviewer, ids []call.ID) (map[call.ID]string, error) {
+	found, err := records.Calls.Read(ctx, q.db.Records, records.CallIDs(ids)...)
+	summaries := map[call.ID]string{}
+	for _, rec := range found {
+		if rec != nil && r.Sees(rec.Caller.Tenant) {
+			summaries[rec.ID] = rec.Summary
+		}
+	}
+	return summaries, err
+}
+
 // WatchCall returns a channel that receives when a call may have changed.
 func (q *Queries) WatchCall(id call.ID) (woken <-chan struct{}, stop func()) {
 	return q.db.Records.Watch(records.Calls.Topic(string(id)))

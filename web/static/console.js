@@ -2,11 +2,14 @@
 import "./keys.js";
 
 const live = document.getElementById("live");
+const bar = document.getElementById("pauses");
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 document.documentElement.classList.add("scripts");
 
-// Times count from when the page was drawn, so a wrong clock here does not matter.
-let drawn = Date.now();
+// Times count from when they were drawn, so a wrong clock here does not matter.
+const loaded = Date.now();
+const drawnAt = new WeakMap();
+const age = (part) => Date.now() - (drawnAt.get(part) ?? loaded);
 
 function span(ms) {
   const s = Math.max(0, Math.floor(ms / 1000));
@@ -16,9 +19,10 @@ function span(ms) {
 }
 
 setInterval(() => {
-  const passed = Date.now() - drawn;
-  for (const time of all("[data-ago]")) time.textContent = span(+time.dataset.ago + passed);
-  for (const time of all("[data-left]")) time.textContent = span(time.dataset.left - passed);
+  for (const part of [live, bar]) {
+    for (const time of all("[data-ago]", part)) time.textContent = span(+time.dataset.ago + age(part));
+    for (const time of all("[data-left]", part)) time.textContent = span(time.dataset.left - age(part));
+  }
 }, 1000);
 
 function showCauses() {
@@ -37,11 +41,31 @@ function showSelection(event) {
 }
 live.addEventListener("change", showSelection);
 
-// redraw keeps what the reviewer has typed, chosen and opened.
-async function redraw() {
-  const answer = await fetch(live.dataset.self);
-  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").getElementById("live");
+const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+
+// A tap is lost if its button is replaced between the press and the release.
+let pressedAt = 0;
+addEventListener("pointerdown", () => { pressedAt = Date.now(); });
+for (const end of ["click", "pointercancel"]) addEventListener(end, () => { pressedAt = 0; });
+
+// A data-steady button that has just appeared, moved or been uncovered takes no tap
+// for a moment: that tap was meant for whatever was there before.
+function holdingSteady(change) {
+  const place = (button) => JSON.stringify([button, bar.querySelector("[open] .card")].map((box) => box?.getBoundingClientRect()));
+  const was = new Map(all("[data-steady]:not(.moved)").map((button) => [button.id, place(button)]));
+  change();
+  for (const button of all("[data-steady]:not(.moved)").filter((button) => was.get(button.id) !== place(button))) {
+    button.classList.add("moved");
+    setTimeout(() => button.classList.remove("moved"), 800);
+  }
+}
+
+// redraw replaces a part of the page, and keeps what the reviewer has typed, chosen and opened.
+async function redraw(part, address) {
+  const answer = await fetch(address);
+  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").getElementById(part.id);
   if (!answer.ok || answer.redirected) return;
+  while (Date.now() - pressedAt < 1000) await sleep(50);
   const focused = document.activeElement;
   for (const next of all("input[id], textarea[id], select[id], details[id]", fresh)) {
     const old = document.getElementById(next.id);
@@ -51,18 +75,49 @@ async function redraw() {
     else next.value = old.value;
   }
   const caret = [focused.selectionStart, focused.selectionEnd];
-  live.replaceChildren(...fresh.childNodes);
-  live.dataset.version = fresh.dataset.version;
-  drawn = Date.now();
+  holdingSteady(() => part.replaceChildren(...fresh.childNodes));
+  part.className = fresh.className;
+  part.dataset.version = fresh.dataset.version;
+  drawnAt.set(part, Date.now());
   const again = focused.id && document.getElementById(focused.id);
-  again && again.focus({ preventScroll: true });
-  if (again && caret[0] != null) again.setSelectionRange(...caret);
-  showSelection();
-  showCauses();
+  if (again && again !== focused) {
+    again.focus({ preventScroll: true });
+    if (caret[0] != null) again.setSelectionRange(...caret);
+  }
 }
 
+// following returns a function that brings a part to a version, one drawing at a time.
+function following(part, draw) {
+  let wanted;
+  let drawing = false;
+  return async function update(version) {
+    wanted = version;
+    if (drawing || version === part.dataset.version) return;
+    drawing = true;
+    try {
+      await draw();
+    } finally {
+      drawing = false;
+    }
+    if (wanted !== version) update(wanted);
+  };
+}
+
+const updatePage = following(live, async () => {
+  if (!live.dataset.self) return;
+  await sleep(live.dataset.pace - age(live));
+  await redraw(live, live.dataset.self);
+  showSelection();
+  showCauses();
+});
+
+// Any page has the bar, and this one is cheap to draw. Resume must still lead back here.
+const updateBar = following(bar, async () => {
+  await redraw(bar, "/pauses");
+  for (const next of all("[name=next]", bar)) next.value = bar.dataset.here;
+});
+
 let source;
-let drawing = false;
 
 function listen() {
   // Browsers allow few connections to one host, so of hidden tabs only an inbox keeps its own.
@@ -82,29 +137,17 @@ function listen() {
     }
   };
   source.onmessage = (event) => {
-    const { waiting, version } = JSON.parse(event.data);
+    const { waiting, version, pauses } = JSON.parse(event.data);
     offline.hidden = true;
     Object.assign(document.getElementById("waiting"), { textContent: waiting, hidden: !waiting });
     document.title = (waiting ? `(${waiting}) ` : "") + title;
-    update(version);
+    updatePage(version);
+    updateBar(pauses);
   };
 }
 
 const counted = !document.getElementById("waiting").hidden;
 const title = counted ? document.title.replace(/^\(\d+\) /, "") : document.title;
-let wanted;
-
-async function update(version) {
-  wanted = version;
-  if (drawing || !live.dataset.self || version === live.dataset.version) return;
-  drawing = true;
-  try {
-    await redraw();
-  } finally {
-    drawing = false;
-  }
-  if (wanted !== version) update(wanted);
-}
 
 document.addEventListener("visibilitychange", listen);
 addEventListener("pagehide", () => { source?.close(); source = undefined; });

@@ -1,0 +1,116 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"toolgate/approvals"
+	"toolgate/internal/call"
+	"toolgate/internal/pause"
+	"toolgate/internal/wire"
+)
+
+const (
+	pausesPath = "/pauses"
+	// pausesInBar is how many pauses the bar lists when it is opened, and an agent's card always.
+	pausesInBar = 5
+)
+
+// shownPause is a pause as one reviewer sees it.
+type shownPause struct {
+	pause.Pause
+	MayResume bool
+	// Place starts the id of its Resume button, and Next is where that leads.
+	Place, Next string
+}
+
+// What is the scope in a few words, such as "support-bot, tool refund".
+func (p shownPause) What() string {
+	var words []string
+	for _, part := range [][2]string{{"", p.Scope.Agent}, {"tenant ", p.Scope.Tenant}, {"tool ", p.Scope.Tool}, {"upstream ", p.Scope.Upstream}} {
+		if part[1] != "" {
+			words = append(words, part[0]+part[1])
+		}
+	}
+	return cmp.Or(strings.Join(words, ", "), "everything")
+}
+
+// pauseList is some pauses, newest first, and the number of those that are left out.
+type pauseList struct {
+	Shown []shownPause
+	More  int
+}
+
+func listPauses(r approvals.Reviewer, pauses []pause.Pause, limit int, place, next string) pauseList {
+	list := pauseList{More: max(0, len(pauses)-limit)}
+	for _, p := range slices.Backward(pauses[list.More:]) {
+		list.Shown = append(list.Shown, shownPause{Pause: p, MayResume: p.MayChange(r) == nil, Place: place, Next: next})
+	}
+	return list
+}
+
+// pauseBar is on every page. It is there, and as high, when nothing is paused, so that a new pause moves no button.
+type pauseBar struct {
+	pauseList
+	Total   int
+	Version string
+	// Here is the page that it is on.
+	Here string
+}
+
+// pauses returns those that the reviewer may see, oldest first. While the store cannot be read, they are as last known.
+func (c *Console) pauses(r request) []pause.Pause {
+	pauses, err := c.Queries.Pauses(r.Context(), r.reviewer)
+	if err != nil {
+		return c.Queries.KnownPauses(r.reviewer)
+	}
+	return pauses
+}
+
+func pausesVersion(pauses []pause.Pause) string {
+	ids := make([]string, len(pauses))
+	for i, p := range pauses {
+		ids[i] = p.ID
+	}
+	return digest(ids...)
+}
+
+// stopping returns the pauses that keep a held or approved call from leaving.
+func stopping(pauses []pause.Pause, rec *call.Call) []pause.Pause {
+	return slices.DeleteFunc(slices.Clone(pauses), func(p pause.Pause) bool { return !rec.State.Pending() || !p.Stops(rec) })
+}
+
+func (c *Console) pauseBar(r request, p page) pauseBar {
+	here := cmp.Or(p.Self, p.Section, "/")
+	if r.Method == http.MethodGet && p.status == 0 {
+		here = r.URL.RequestURI()
+	}
+	pauses := c.pauses(r)
+	return pauseBar{pauseList: listPauses(r.reviewer, pauses, pausesInBar, "bar", here), Total: len(pauses), Version: pausesVersion(pauses), Here: here}
+}
+
+// pausesPage lists them all, as they are one record.
+func (c *Console) pausesPage(r request) (page, error) {
+	pauses := c.pauses(r)
+	return page{
+		Template: "pauses", Title: "Pauses", Section: agentsPath, Data: listPauses(r.reviewer, pauses, len(pauses), "list", pausesPath),
+		Self: pausesPath, Watch: "agents", Version: agentsVersion(pauses),
+	}, nil
+}
+
+func (c *Console) pauseFromForm(r request) (next string, _ error) {
+	form := r.form
+	scope := wire.PauseScope{Agent: form.Get("agent"), Tenant: form.Get("tenant"), Upstream: form.Get("upstream"), Tool: form.Get("tool")}.Scope()
+	_, err := c.Decisions.Pause(r.Context(), r.reviewer, pause.Request{Scope: scope, All: form.Has("all"), Comment: form.Get("comment")})
+	if scope.Agent == "" {
+		return pausesPath, err
+	}
+	return cmp.Or(form.Get("next"), agentLink(scope.Agent)), err
+}
+
+func (c *Console) resumeFromForm(r request) (next string, _ error) {
+	_, err := c.Decisions.Resume(r.Context(), r.reviewer, r.id)
+	return cmp.Or(r.form.Get("next"), pausesPath), err
+}

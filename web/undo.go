@@ -1,0 +1,242 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"toolgate/approvals"
+	"toolgate/compensate"
+	"toolgate/config"
+	"toolgate/internal/call"
+	"toolgate/internal/console"
+	"toolgate/internal/pause"
+	"toolgate/internal/refusal"
+	"toolgate/internal/wire"
+)
+
+// undoPath previews a rewind of one `call`, or of the calls that History's filters select. A post there starts it.
+const undoPath = "/undo"
+
+var undoQueryNames = slices.Concat(console.CallFilterNames, []string{"call", "show", "page", "cursor", "limit"})
+
+// previewView is what templates/undo.html shows.
+type previewView struct {
+	// Query selects the calls, and Selection says the same in words.
+	Query     url.Values
+	Selection []string
+	// Refused says that the selection was, so nothing was looked for.
+	Refused bool
+	piles[console.PlannedUndo]
+	// Calls are those that confirming starts. Requests counts the undos that would be sent, for Ready of them.
+	Calls           callList
+	Ready, Requests int
+	// Checked says that some of those are held back if their targets have changed.
+	Checked bool
+	// Left counts the calls that the rewind would leave to a person.
+	Left int
+	// Running names the agents that can still make calls like these.
+	Running []string
+	// Unended has the selected writes that may have run, and that no rewind can take yet.
+	Unended []unended
+	// Self is the page's own address, which the confirmation is posted to.
+	Self, Comment string
+}
+
+type unended struct {
+	State call.State
+	Count int
+	// More says that Count is only as many as were looked for.
+	More bool
+	Link string
+}
+
+// undoSpan is a choice of how far back to go.
+type undoSpan struct{ Since, Name string }
+
+// Spans are offered beside the field for any other time.
+func (previewView) Spans() []undoSpan {
+	return []undoSpan{{"5m", "5 min"}, {"20m", "20 min"}, {"1h", "1 h"}, {"6h", "6 h"}, {"24h", "24 h"}}
+}
+
+// Since leads to the same selection from another time until now.
+func (v previewView) Since(since string) string {
+	return linkTo(undoPath, v.Query, "since", since, "until", "")
+}
+
+// WhyNot is whyNotUndone, for the template.
+func (previewView) WhyNot(p console.PlannedUndo) string { return whyNotUndone(p) }
+
+// whyNotUndone is empty for a call whose undo a rewind would send.
+func whyNotUndone(p console.PlannedUndo) string {
+	switch {
+	case p.Refusal != nil:
+		return p.Refusal.Detail
+	case p.Undo == compensate.Missing:
+		return "Its tool has no undo."
+	case p.Undo == compensate.Unrenderable:
+		return "Its undo cannot be built: " + p.Problem + "."
+	case p.Undo == compensate.NoUndo:
+		return "It left nothing that needs undoing."
+	}
+	return ""
+}
+
+func (c *Console) previewPage(r request) (page, error) {
+	if err := r.reviewer.MayAct(); err != nil {
+		return page{}, err
+	}
+	if _, err := wire.ReadQuery(r.URL.RawQuery, undoQueryNames...); err != nil {
+		return page{}, err
+	}
+	v := &previewView{Query: url.Values{}, Self: r.URL.RequestURI(), Comment: r.form.Get("comment")}
+	for _, name := range append([]string{"call"}, console.CallFilterNames...) {
+		if value := strings.TrimSpace(r.query.Get(name)); value != "" {
+			v.Query.Set(name, value)
+		}
+	}
+	p := page{Template: "undo", Title: "Undo", Section: agentsPath, Data: v}
+	err := c.preview(r, v)
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && (refused.Code == refusal.InvalidRequest || refused.Code == refusal.BodyTooLarge) {
+		p.refuse(wire.NewProblem(refused, nil)) // above the form that chooses another time
+		v.Refused, err = true, nil
+	}
+	return p, err
+}
+
+func (c *Console) preview(r request, v *previewView) (err error) {
+	ids, pinned := []call.ID{call.ID(v.Query.Get("call"))}, maps.Clone(v.Query)
+	switch {
+	case len(v.Query) == 0:
+		return refusal.New(refusal.InvalidRequest, "Choose the calls to undo: give a time here, or start from an agent, a call or History.")
+	case v.Query.Has("call") && len(v.Query) > 1:
+		return refusal.New(refusal.InvalidRequest, "Name one call or give filters, but not both.")
+	case v.Query.Has("call"):
+		_, err = c.Queries.Call(r.Context(), r.reviewer, ids[0])
+	default:
+		ids, err = c.selectWrites(r, v, pinned)
+	}
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	plan, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, ids)
+	if err != nil {
+		return err
+	}
+	pinned["show"], pinned["page"] = r.query["show"], r.query["page"]
+	v.sort(plan, pinned)
+	v.Running = running(c.config(), c.pauses(r), plan)
+	return nil
+}
+
+// selectWrites also writes the filter's times into pinned, so that the preview's other pages have the same calls.
+func (c *Console) selectWrites(r request, v *previewView, pinned url.Values) ([]call.ID, error) {
+	now := time.Now()
+	filter, err := console.ParseCallFilter(v.Query, now)
+	if v.Selection = describeSelection(v.Query, filter); err != nil {
+		return nil, err
+	}
+	for name, at := range map[string]time.Time{"since": filter.Since, "until": cmp.Or(filter.Until, now)} {
+		if !at.IsZero() {
+			pinned.Set(name, at.UTC().Format(time.RFC3339Nano))
+		}
+	}
+	// These come first, so that one which ends meanwhile is in one list or both.
+	for _, state := range []call.State{call.Sending, call.Unknown} {
+		inState := filter
+		inState.State = state
+		found, err := c.Queries.Calls(r.Context(), r.reviewer, inState, console.Paging{Limit: defaultLimit})
+		if err != nil {
+			return nil, err
+		}
+		more := len(found.Items) == defaultLimit
+		if writes := slices.DeleteFunc(found.Items, func(rec *console.ListedCall) bool { return rec.Effect == config.Read }); len(writes) > 0 {
+			v.Unended = append(v.Unended, unended{State: state, Count: len(writes), More: more, Link: linkTo("/calls", v.Query, "state", string(state))})
+		}
+	}
+	return c.Queries.WritesToUndo(r.Context(), r.reviewer, filter)
+}
+
+// describeSelection returns phrases such as "agent support-bot".
+func describeSelection(query url.Values, filter console.CallFilter) (phrases []string) {
+	times := map[string]time.Time{"since": filter.Since, "until": filter.Until}
+	for _, name := range console.CallFilterNames {
+		switch value := query.Get(name); {
+		case value == "":
+		case !times[name].IsZero():
+			phrases = append(phrases, name+" "+momentText(times[name]))
+		case name == "q":
+			phrases = append(phrases, fmt.Sprintf("with the words “%s”", value))
+		default:
+			phrases = append(phrases, name+" "+value)
+		}
+	}
+	return phrases
+}
+
+// sort counts a plan's calls, and puts each in its pile.
+func (v *previewView) sort(plan []console.PlannedUndo, query url.Values) {
+	type undos = pile[console.PlannedUndo]
+	var (
+		left      = &undos{Name: "left", Title: "Cannot be undone", Tone: "bad", Note: "The rewind lists these as left for a person."}
+		refused   = &undos{Name: "refused", Title: "Left out", Tone: "warn", Note: "These will not be in the rewind."}
+		waits     = &undos{Name: "waits", Title: "Will wait for a person", Tone: "warn", Note: "The config stops at a call that cannot be undone, and these are older."}
+		unchecked = &undos{Name: "unchecked", Title: "Will be undone without a check", Tone: "warn", Note: "Each may overwrite a change made since its call."}
+		ready     = &undos{Name: "ready", Title: "Will be undone", Tone: "good", Note: "Newest first, with these requests."}
+		needless  = &undos{Name: "none", Title: "Need no undo"}
+		taken     = &undos{Name: "taken", Title: "Already in a rewind"}
+	)
+	for _, p := range plan {
+		into := ready
+		switch {
+		case p.Refusal != nil && p.Call != nil && p.Call.Rewind != "":
+			into = taken
+		case p.Refusal != nil:
+			into = refused
+		case p.Undo.Stuck():
+			into = left
+		case p.Undo == compensate.NoUndo:
+			into = needless
+		case p.Waits:
+			into = waits
+		case p.Unchecked:
+			into = unchecked
+		}
+		if into.Items = append(into.Items, p); p.Refusal == nil {
+			v.Calls = append(v.Calls, p.ID)
+		}
+		if into == ready || into == unchecked {
+			v.Ready, v.Requests, v.Checked = v.Ready+1, v.Requests+len(p.Requests), v.Checked || p.Checked
+		}
+	}
+	if v.Left = len(left.Items) + len(waits.Items); v.Ready+len(waits.Items) == 0 {
+		v.Calls, left.Note, refused.Note = nil, "", "" // a rewind would send nothing, so none is offered
+	}
+	v.piles = newPiles(undoPath, query, left, refused, waits, unchecked, ready, needless, taken)
+}
+
+// running names the agents that have a call in the plan which no pause would stop today.
+func running(cfg *config.Config, pauses []pause.Pause, plan []console.PlannedUndo) []string {
+	names := map[string]bool{}
+	for _, p := range plan {
+		if p.Refusal == nil && !names[p.Call.Caller.Name()] && approvals.KnownCaller(cfg, p.Call.Caller) &&
+			!slices.ContainsFunc(pauses, func(paused pause.Pause) bool { return paused.Stops(p.Call) }) {
+			names[p.Call.Caller.Name()] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// rewindFromForm starts the calls that a preview showed, and not those that its query would select by now.
+func (c *Console) rewindFromForm(r request) (next string, _ error) {
+	s, err := c.Decisions.Rewind(r.Context(), r.reviewer, readCallList(r.form.Get("calls")), r.form.Get("comment"))
+	if err != nil {
+		return "", err
+	}
+	return sagaLink(s.ID), nil
+}
