@@ -13,6 +13,7 @@ import (
 // work is an agent doing its job, however often it must ask.
 func (r *run) work(j *job) {
 	for _, o := range j.ops {
+		o.began = time.Now()
 		var copies sync.WaitGroup
 		for range o.copies {
 			copies.Go(func() { r.pursue(o) })
@@ -20,17 +21,25 @@ func (r *run) work(j *job) {
 		if copies.Wait(); !o.last.succeeded() {
 			return
 		}
+		if j.regretted {
+			r.regret(o)
+		}
 	}
-	if j.ending != walkAway {
-		a := r.fleet.insist(r.ctx, fmt.Sprintf("POST /_gateway/sagas/%s/%s", j.saga, j.ending), "", "Gateway-Token", j.token)
-		j.completed = a.get("state") == "completed"
+	for try := 0; j.ending != walkAway; try++ {
+		a := r.fleet.insist(r.ctx, fmt.Sprintf("POST /_gateway/sagas/%s/%s", j.saga, j.ending), "", "Gateway-Token", j.token())
+		if j.completed = a.get("state") == "completed"; a.code != refusal.Paused || !backOff(r.ctx, try) {
+			break
+		}
+	}
+	if j.regretted && j.completed {
+		r.regret(j.ops[0]) // again, since reviewers may have been refused while its saga was open
 	}
 }
 
 func (a answer) succeeded() bool { return a.status/100 == 2 }
 
 func (o *op) request() (line, body string, headers []string) {
-	headers = []string{"Gateway-Token", o.job.token}
+	headers = []string{"Gateway-Token", o.job.token()}
 	if o.job.saga != "" {
 		headers = append(headers, "Saga-Id", o.job.saga)
 	}
@@ -50,6 +59,8 @@ func (r *run) pursue(o *op) {
 			r.submit(o, a)
 		case a.code == refusal.OutcomeUnknown && o.tool == mail:
 			r.resolve(o, a.call)
+		case a.code == refusal.Paused: // it asks again later, as if a person had told it to
+			r.count(writesPaused, 1)
 		case a.passing(), a.code == refusal.OutcomeUnknown, a.code == refusal.InFlight:
 		case a.code == "" && (a.status == http.StatusInternalServerError || a.status == http.StatusTooManyRequests):
 		default:
@@ -60,7 +71,7 @@ func (r *run) pursue(o *op) {
 			}
 			return
 		}
-		if !pause(r.ctx, try) {
+		if !backOff(r.ctx, try) {
 			r.object(unfinished, "%s was last told %d %s", o.name, a.status, a.code)
 			return
 		}
@@ -82,7 +93,7 @@ func (r *run) submit(o *op, held answer) {
 }
 
 func (r *run) review(o *op, reviewer string, held answer) {
-	pause(r.ctx, 3)
+	backOff(r.ctx, 3)
 	verb, body := "reject", ""
 	if !o.rejected {
 		verb, body = "approve", fmt.Sprintf(`{"fingerprint":%q}`, held.get("call.fingerprint"))
@@ -107,5 +118,15 @@ func (r *run) resolve(o *op, id string) {
 }
 
 func (r *run) admin(reviewer, line, body string) answer {
-	return r.fleet.insist(r.ctx, line, body, "Authorization", "Bearer "+reviewer+"-token")
+	a, _ := r.adminInDoubt(reviewer, line, body)
+	return a
+}
+
+// adminInDoubt also reports whether an earlier try, which got no answer, may have had an effect.
+func (r *run) adminInDoubt(reviewer, line, body string) (_ answer, inDoubt bool) {
+	headers := []string{"Authorization", "Bearer " + reviewer + "-token"}
+	if a := r.fleet.try(r.ctx, line, body, headers...); !a.passing() {
+		return a, false
+	}
+	return r.fleet.insist(r.ctx, line, body, headers...), true
 }

@@ -34,6 +34,7 @@ const (
 type arrival struct {
 	at time.Time
 
+	key  string
 	body string
 	fate fate
 }
@@ -82,7 +83,7 @@ func (b *bank) receive(w http.ResponseWriter, r *http.Request, record map[string
 	if op == "" {
 		op = gjson.GetBytes(body, "op").Str
 	}
-	a := arrival{at: time.Now(), body: string(body)}
+	a := arrival{at: time.Now(), key: r.Header.Get("Idempotency-Key"), body: string(body)}
 	b.mu.Lock()
 	if roll := fate(b.rand.IntN(100)); r.PathValue("tool") == string(decline) {
 		a.fate = declined

@@ -34,6 +34,8 @@ var (
 // maxJobs bounds the agents at work at one time.
 const maxJobs = 400
 
+const sendsInterrupted = "sends interrupted by a kill"
+
 // run is one trial of one store.
 type run struct {
 	t     *testing.T
@@ -50,6 +52,10 @@ type run struct {
 	mu         sync.Mutex
 	figures    map[string]int
 	objections map[offence][]string
+	stoppages  []stoppage
+	// regrets have not been put to reviewers yet.
+	regrets        []*op
+	rewindRequests []rewindRequest
 }
 
 func TestCrashes(t *testing.T) {
@@ -108,11 +114,13 @@ func (r *run) try() {
 	faults := r.schedule()
 	for round, fault := range faults {
 		batch := jobs[len(jobs)*round/len(faults) : len(jobs)*(round+1)/len(faults)]
+		resume := r.pauseAgent(random, fmt.Sprint("round ", round))
 		for _, j := range batch {
 			begin(func() { r.work(j) })
 		}
 		r.awaitArrivals(1 + random.IntN(len(batch)/2+1))
-		if r.inflict(fault, random.IntN(len(r.fleet.dirs))); (round+1)%100 == 0 {
+		r.inflict(fault, random.IntN(len(r.fleet.dirs)))
+		if resume(); (round+1)%100 == 0 {
 			r.t.Logf("%d faults by %s", round+1, time.Now().Format(time.TimeOnly))
 		}
 	}
@@ -135,6 +143,7 @@ func (r *run) try() {
 	for i := range r.fleet.dirs {
 		r.fleet.start(i)
 	}
+	r.judgeRewinds()
 	each(func(j *job) {
 		if j.saga != "" {
 			r.judgeSaga(j)
@@ -143,6 +152,9 @@ func (r *run) try() {
 			r.askAgain(o)
 		}
 	})
+	if ctx.Err() != nil {
+		r.t.Error("something went unanswered after the last restart, so trust only the findings that rest on the bank and the ledger")
+	}
 	r.killAll()
 	entries := r.readLedger()
 	each(func(j *job) {
@@ -150,6 +162,11 @@ func (r *run) try() {
 			r.judgeOp(o, entries)
 		}
 	})
+	for _, figure := range []string{sendsInterrupted, writesPaused, rewindsMade, callsContested, stepsRewound, stepsNotRewound} {
+		if r.figures[figure] == 0 {
+			r.t.Errorf("there were no %s, so this run proves little", figure)
+		}
+	}
 	r.report()
 }
 
@@ -185,17 +202,21 @@ func (r *run) readLedger() book {
 	}
 
 	entries, sends := book{}, 0
+	var ofPauses []ledger.Entry
 	for seq, stored := range storetest.Log(t, s) {
 		e, err := ledger.Decode(int64(seq), []byte(stored))
 		must(t, err)
 		r.count("ledger entries", 1)
+		if e.Pause != "" || e.Event == ledger.CallSending {
+			ofPauses = append(ofPauses, e)
+		}
 		switch {
 		case e.Event == ledger.CallSending, e.Event == ledger.UndoSending:
 			key := bookKey{e.Call, e.Event}
 			entries[key] = append(entries[key], e.Time)
 			sends++
 		case e.Note == string(call.OwnerLost) && (e.Event == ledger.CallUnknown || e.Event == ledger.UndoUnknown):
-			r.count("sends interrupted by a kill", 1)
+			r.count(sendsInterrupted, 1)
 		case e.Event == ledger.CallHeld:
 			r.count("calls held", 1)
 		}
@@ -203,8 +224,6 @@ func (r *run) readLedger() book {
 	if arrived := int(r.bank.arrived.Load()); arrived > sends {
 		r.object(unrecorded, "%d writes arrived, and the ledger knows of %d", arrived, sends)
 	}
-	if r.figures["sends interrupted by a kill"] == 0 {
-		t.Error("no kill interrupted a send, so this run proves little")
-	}
+	r.judgePausesInLedger(ofPauses)
 	return entries
 }

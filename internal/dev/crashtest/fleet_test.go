@@ -126,15 +126,15 @@ func (f *fleet) tryAt(ctx context.Context, p *process, line, body string, header
 // insist tries until a gateway answers, or ctx ends.
 func (f *fleet) insist(ctx context.Context, line, body string, headers ...string) answer {
 	for try := 0; ; try++ {
-		if a := f.try(ctx, line, body, headers...); !a.passing() || !pause(ctx, try) {
+		if a := f.try(ctx, line, body, headers...); !a.passing() || !backOff(ctx, try) {
 			return a
 		}
 	}
 }
 
-// pause backs off, and reports whether to go on. Like an SDK it goes up to seconds: on a loaded
+// backOff waits, and reports whether to go on. Like an SDK it goes up to seconds: on a loaded
 // machine, hundreds of agents that ask more often leave a gateway no time for its probes.
-func pause(ctx context.Context, try int) bool {
+func backOff(ctx context.Context, try int) bool {
 	return sleep(ctx, rand.N(20*time.Millisecond<<min(try, 9)))
 }
 

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"toolgate/compensate"
 	"toolgate/internal/refusal"
 	"toolgate/ledger"
@@ -26,9 +24,13 @@ const (
 	untrue     offence = "answers that the upstream contradicts"
 	sagaLeft   offence = "sagas left half done, with nobody told"
 	unfinished offence = "calls that never ended"
+
+	sentPaused    offence = "writes sent during a pause"
+	undoneTwice   offence = "calls undone twice"
+	undoneUnasked offence = "calls undone that nobody asked to undo"
 )
 
-var offences = []offence{twice, unapproved, unrecorded, answerLost, untrue, sagaLeft, unfinished}
+var offences = []offence{twice, unapproved, unrecorded, answerLost, untrue, sagaLeft, unfinished, sentPaused, undoneTwice, undoneUnasked}
 
 func (r *run) object(o offence, format string, args ...any) {
 	r.mu.Lock()
@@ -74,9 +76,8 @@ func (r *run) judgeOp(o *op, entries book) {
 	if len(done) > 1 {
 		r.object(twice, "%s was done %d times", o.name, len(done))
 	}
-	if n := len(effects(undos)); n > 1 && o.tool != reserve {
-		r.object(twice, "%s was refunded %d times", o.name, n)
-	}
+	r.judgeUndos(o, undos)
+	r.judgeOpAgainstPauses(o, writes)
 	for _, a := range writes {
 		votes := slices.DeleteFunc(slices.Clone(o.votes), a.at.Before)
 		if len(votes) < o.quorum || a.body != o.body() {
@@ -113,16 +114,20 @@ func (r *run) askAgain(o *op) {
 	line, body, headers := o.request()
 	a := r.fleet.insist(r.ctx, line, body, headers...)
 	same := a.code == o.last.code && a.body == o.last.body && a.status/100 == o.last.status/100
-	if undone := a.code == refusal.SagaClosed && !o.job.completed; a.call != o.last.call || !same && !undone {
+	takenBack := o.rewind != "" || o.job.saga != "" && !o.job.completed
+	if takenBack && o.last.succeeded() {
+		r.judgeUndoShown(o, a)
+	}
+	if undone := a.code == refusal.SagaClosed && takenBack; a.call != o.last.call || !same && !undone {
 		r.object(answerLost, "%s was told %d by %s, and now %d %s by %s", o.name, o.last.status, o.last.call, a.status, a.code, a.call)
 	}
 }
 
-// awaitSaga returns a saga once the gateway has no more to do for it.
-func (r *run) awaitSaga(j *job) answer {
+// awaitSaga asks for a saga until the gateway has no more to do for it.
+func (r *run) awaitSaga(line string, headers ...string) answer {
 	for try := 0; ; try++ {
-		a := r.fleet.insist(r.ctx, "GET /_gateway/sagas/"+j.saga, "", "Gateway-Token", j.token)
-		if state := compensate.State(a.get("state")); state != compensate.Open && state != compensate.Compensating || !pause(r.ctx, try) {
+		a := r.fleet.insist(r.ctx, line, "", headers...)
+		if state := compensate.State(a.get("state")); state != compensate.Open && state != compensate.Compensating || !backOff(r.ctx, try) {
 			return a
 		}
 	}
@@ -130,30 +135,39 @@ func (r *run) awaitSaga(j *job) answer {
 
 // judgeSaga holds a saga's end against what is left standing at the bank.
 func (r *run) judgeSaga(j *job) {
-	saga := r.awaitSaga(j)
+	saga := r.awaitSaga("GET /_gateway/sagas/"+j.saga, "Gateway-Token", j.token())
 	state := compensate.State(saga.get("state"))
 	r.count("sagas "+string(state), 1)
 	if j.completed != (state == compensate.Completed) {
 		r.object(answerLost, "%s is %q; its completion was acknowledged: %t", j.saga, state, j.completed)
 	}
 	for _, o := range j.ops {
-		writes, undos := r.bank.record(o.name)
-		done, undone := len(effects(writes)) > 0, len(effects(undos)) > 0
-		shown := compensate.UndoState(gjson.Get(saga.body, fmt.Sprintf("steps.#(call==%q).undo", o.last.call)).Str)
-		var right bool
-		switch state {
-		case compensate.Completed:
-			right = done && len(undos) == 0
-		case compensate.Compensated:
-			right = done == undone
-		case compensate.NeedsAttention:
-			// The person must be shown the very step that is left.
-			right = done == undone || done && shown.Stuck()
-		default:
-		}
-		if !right {
-			r.object(sagaLeft, "%s is %q, and its step %s is done: %t, undone: %t, shown as %q", j.saga, state, o.name, done, undone, shown)
-		}
+		r.judgeStep(saga, o)
+	}
+}
+
+// judgeStep holds one step of a saga or a rewind that has ended against the bank.
+func (r *run) judgeStep(saga answer, o *op) {
+	writes, undos := r.bank.record(o.name)
+	done, undone := len(effects(writes)) > 0, len(effects(undos)) > 0
+	state := compensate.State(saga.get("state"))
+	shown := compensate.UndoState(saga.get(fmt.Sprintf("steps.#(call==%q).undo", o.last.call)))
+	var right bool
+	switch state {
+	case compensate.Completed:
+		right = done // judgeUndos objects if it was undone by anything but a rewind
+	case compensate.Compensated:
+		right = done == undone
+	case compensate.NeedsAttention:
+		// The person must be shown the very step that is left.
+		right = done == undone || done && shown.Stuck()
+	default:
+	}
+	if !right {
+		r.object(sagaLeft, "%s is %q, and its step %s is done: %t, undone: %t, shown as %q", saga.get("id"), state, o.name, done, undone, shown)
+	}
+	if shown == compensate.Undone && !undone {
+		r.object(untrue, "%s says that %s is undone", saga.get("id"), o.name)
 	}
 }
 

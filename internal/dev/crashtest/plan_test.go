@@ -43,6 +43,7 @@ upstreams:
 reviewers:
   alice: {token: alice-token}
   bob: {token: bob-token}
+  carol: {token: carol-token}
 approvals:
   high: {wait: 50ms, expires: 1d}
   critical: {wait: 0s, expires: 1d, run: on_approval}
@@ -62,10 +63,12 @@ tools:
 agents:
 `, bankURL, upstreamTimeout, edition, 1000-edition%100, 2000-edition%100)
 	for i := range agents {
-		yaml += fmt.Sprintf("  agent%d: {token: agent%[1]d-token}\n", i)
+		yaml += fmt.Sprintf("  %s: {token: %[1]s-token}\n", agentName(i))
 	}
 	return yaml
 }
+
+func agentName(i int) string { return fmt.Sprintf("agent%d", i) }
 
 // keying is how an agent labels its retries.
 type keying int
@@ -87,6 +90,11 @@ type op struct {
 	// quorum is how many approvals it needs, and rejected that it gets none.
 	quorum   int
 	rejected bool
+	// began is when its agent first asked for it.
+	began time.Time
+	// namedBy is how many reviewers asked to rewind it, and rewind is the one that the gateway made.
+	namedBy int
+	rewind  string
 
 	mu sync.Mutex
 	// hold is the call that was said to be held.
@@ -111,18 +119,22 @@ const (
 
 // job is one agent's errand: a lone op, or the steps of a saga.
 type job struct {
-	token  string
+	agent  string
 	ops    []*op
 	saga   string
 	ending ending
 	// completed says that the gateway acknowledged the saga as completed.
 	completed bool
+	// regretted says that people will want its ops undone.
+	regretted bool
 }
+
+func (j *job) token() string { return j.agent + "-token" }
 
 // plan makes jobs with this many ops in all.
 func plan(r *rand.Rand, calls int) (jobs []*job) {
 	for made := 0; made < calls; {
-		j := &job{token: fmt.Sprintf("agent%d-token", r.IntN(agents))}
+		j := &job{agent: agentName(r.IntN(agents))}
 		tools := []tool{[]tool{pay, pay, pay, order, order, mail}[r.IntN(6)]}
 		if r.IntN(7) == 0 && made+3 <= calls {
 			j.saga, tools = fmt.Sprintf("saga%d", made), []tool{reserve, pay}
@@ -130,6 +142,8 @@ func plan(r *rand.Rand, calls int) (jobs []*job) {
 				tools = append(tools, decline)
 			}
 		}
+		// An op with no undo leaves its rewind to a person, so few of those are regretted.
+		j.regretted = r.IntN(map[tool]int{reserve: 2, pay: 4, order: 40, mail: 40}[tools[0]]) == 0
 		for _, tool := range tools {
 			o := &op{job: j, name: fmt.Sprintf("op%d", made), tool: tool, copies: 1}
 			if tool == order {
