@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -29,13 +26,13 @@ const (
 // ordinary writes. It fails if those are refused or slow, or the gateway grows too large.
 func (r *rig) floods() error {
 	var missed []error
-	for _, store := range []string{"SQLite", "Redis"} {
+	for _, store := range stores {
 		fmt.Printf("\n| %s | Connections | Its answers | Quiet p99, ms | In the flood | Idle, MB | Peak, MB |\n|---|--:|---|--:|--:|--:|--:|\n", store)
 		for _, f := range floods() {
 			if !r.only.MatchString(store + " " + f.name) {
 				continue
 			}
-			if err := r.flood(f, store == "Redis"); err != nil {
+			if err := r.flood(f, store); err != nil {
 				missed = append(missed, fmt.Errorf("%s, %s: %w", store, f.name, err))
 			}
 		}
@@ -43,19 +40,12 @@ func (r *rig) floods() error {
 	return errors.Join(missed...)
 }
 
-func (r *rig) flood(f flood, onRedis bool) (err error) {
-	var redis *server
-	if onRedis {
-		if redis, err = r.redis(); err != nil {
-			return err
-		}
-		defer redis.discard()
-	}
-	gateway, err := r.proxy("Toolgate", "floods.yaml", redis, r.binary, "serve", "-c", "floods.yaml")
+func (r *rig) flood(f flood, store string) error {
+	gateway, discard, err := r.newGateway(store, r.binary, "floods.yaml")
 	if err != nil {
 		return err
 	}
-	defer gateway.discard()
+	defer discard()
 	if _, err := timeOne(gateway, writes); err != nil {
 		return err
 	}
@@ -101,7 +91,7 @@ func (r *rig) flood(f flood, onRedis bool) (err error) {
 // has been answered, and appends the p99 of their times. Any answer but a success is an error.
 func (r *rig) writeSteadily(gateway *server, p99s []time.Duration) ([]time.Duration, error) {
 	var took []time.Duration
-	transport := &http.Transport{MaxIdleConnsPerHost: 64}
+	transport := newTransport()
 	defer transport.CloseIdleConnections()
 	var mu sync.Mutex
 	var writers errgroup.Group
@@ -110,7 +100,7 @@ func (r *rig) writeSteadily(gateway *server, p99s []time.Duration) ([]time.Durat
 	for until := time.Now().Add(r.duration); time.Now().Before(until); <-ticker.C {
 		writers.Go(func() error {
 			began := time.Now()
-			err := writeOnce(transport, gateway)
+			_, err := writeOnce(transport, gateway, usualAgent)
 			mu.Lock()
 			defer mu.Unlock()
 			took = append(took, time.Since(began))
@@ -120,25 +110,6 @@ func (r *rig) writeSteadily(gateway *server, p99s []time.Duration) ([]time.Durat
 	err := writers.Wait()
 	slices.Sort(took)
 	return append(p99s, took[len(took)*99/100]), err
-}
-
-func writeOnce(transport http.RoundTripper, gateway *server) error {
-	token := rand.Text()
-	req, err := http.NewRequest(http.MethodPost, "http://"+gateway.address+"/charges", strings.NewReader(strings.Replace(writes.body, fresh, token, 1)))
-	if err != nil {
-		return err
-	}
-	req.Header = http.Header{"Gateway-Token": {"a-token-for-the-benchmark"}, "Idempotency-Key": {token}, "Content-Type": {"application/json"}}
-	answer, err := transport.RoundTrip(req)
-	if err != nil {
-		return err
-	}
-	defer answer.Body.Close()
-	body, err := io.ReadAll(answer.Body)
-	if err == nil && answer.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the second agent's write got %d: %s", answer.StatusCode, body)
-	}
-	return err
 }
 
 func listCounts(counts map[string]int) string {

@@ -3,45 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
 )
-
-var announced = regexp.MustCompile(`Reviewers: (\S+)`)
-
-// adminPage fetches a page of the admin listener as a reviewer.
-func adminPage(gateway *server, path string) (string, error) {
-	log, err := os.Open(filepath.Join(gateway.dir, "log"))
-	if err != nil {
-		return "", err
-	}
-	defer log.Close()
-	start, _ := io.ReadAll(io.LimitReader(log, 4096))
-	address := announced.FindSubmatch(start)
-	if address == nil {
-		return "", errors.New("the gateway has not said where its admin listener is")
-	}
-	req, err := http.NewRequest(http.MethodGet, string(address[1])+path, nil)
-	if err != nil {
-		return "", err
-	}
-	req.Header.Set("Authorization", "Bearer a-reviewer-who-never-decides")
-	answer, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return "", err
-	}
-	defer answer.Body.Close()
-	page, err := io.ReadAll(answer.Body)
-	return string(page), err
-}
 
 // hold has a distinct call held on each of many connections, and calls during while they wait.
 func (r *rig) hold(gateway *server, during func() error) error {
@@ -61,7 +30,7 @@ func (r *rig) hold(gateway *server, during func() error) error {
 		conns = append(conns, conn)
 	}
 	for began := time.Now(); ; time.Sleep(time.Second) {
-		metrics, err := adminPage(gateway, "/metrics")
+		metrics, err := askAdmin(gateway, http.MethodGet, "/metrics", "")
 		if strings.Contains(metrics, fmt.Sprintf("toolgate_calls{state=\"held\"} %d\n", r.waiters)) {
 			break
 		} else if err != nil || time.Since(began) > 2*time.Minute {
@@ -102,7 +71,7 @@ func (r *rig) inbox(gateway *server) error {
 	var took []time.Duration
 	for range 51 {
 		began := time.Now()
-		page, err := adminPage(gateway, "/")
+		page, err := askAdmin(gateway, http.MethodGet, "/", "")
 		if !strings.Contains(page, fmt.Sprintf("<title>(%d) Inbox", r.waiters)) {
 			return errors.Join(err, errors.New("the inbox does not count every hold"))
 		}

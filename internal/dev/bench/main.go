@@ -1,8 +1,10 @@
 // Command bench measures the gateway on loopback, on Linux.
 //
-//	go run ./internal/dev/bench           beside Caddy and nginx as plain proxies
-//	go run ./internal/dev/bench -growth   as its store, waiters and bodies grow
-//	go run ./internal/dev/bench -floods   while one agent floods it
+//	go run ./internal/dev/bench                      beside Caddy and nginx as plain proxies
+//	go run ./internal/dev/bench -growth              as its store, waiters and bodies grow
+//	go run ./internal/dev/bench -floods              while one agent floods it
+//	go run ./internal/dev/bench -rewinds             as a rewind grows
+//	go run ./internal/dev/bench -pauses -rounds 30   with and without its check for pauses
 //
 // It needs wrk, caddy, nginx and redis-server on PATH, and runs from the root
 // of the repository. docs/performance.md describes the method.
@@ -25,6 +27,9 @@ import (
 type options struct {
 	growth      bool
 	flooding    bool
+	rewinding   bool
+	pausing     bool
+	largest     int
 	only        *regexp.Regexp
 	memory      int
 	binary      string
@@ -40,7 +45,10 @@ func main() {
 	opts := options{connections: []int{1, 64, 256}, only: new(regexp.Regexp)}
 	flag.BoolVar(&opts.growth, "growth", false, "measure growth, not speed")
 	flag.BoolVar(&opts.flooding, "floods", false, "measure what one agent's floods do to another")
-	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "with -floods, only those whose store and name match this `pattern`")
+	flag.BoolVar(&opts.rewinding, "rewinds", false, "measure how the time for a rewind grows with its calls")
+	flag.BoolVar(&opts.pausing, "pauses", false, "measure what the check for pauses costs while there are none")
+	flag.IntVar(&opts.largest, "largest", 10_000, "with -rewinds, the `calls` in a last rewind, made beside another agent's writes; 0 for none")
+	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "with -floods, -rewinds or -pauses, only the stores or floods whose names match this `pattern`")
 	flag.IntVar(&opts.memory, "memory", 256, "with -floods, limits.memory in `MiB`")
 	flag.StringVar(&opts.binary, "gateway", "", "measure this `binary`, rather than building one")
 	flag.StringVar(&opts.baseline, "baseline", "", "measure this other gateway `binary` in the same rounds, to compare two versions")
@@ -77,11 +85,16 @@ func run(opts options) error {
 		return err
 	}
 	defer r.close()
-	if opts.growth {
+	switch {
+	case opts.growth:
 		return r.growth()
-	}
-	if opts.flooding {
+	case opts.flooding:
 		return r.floods()
+	case opts.rewinding:
+		return r.rewinds()
+	case opts.pausing:
+		return r.pauses()
+	default:
+		return r.speed()
 	}
-	return r.speed()
 }

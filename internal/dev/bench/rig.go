@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"text/template"
 )
 
@@ -37,9 +38,7 @@ func newRig(ctx context.Context, opts options) (_ *rig, err error) {
 	}
 	if err = errors.Join(checkOnDisk(r.dir), render(r.dir, "load.lua", addresses{})); err == nil && r.binary == "" {
 		r.binary = filepath.Join(r.dir, "gateway")
-		build := exec.CommandContext(ctx, "go", "build", "-o", r.binary, "./cmd/gateway")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-		err = build.Run()
+		err = r.build(r.binary)
 	}
 	if err == nil {
 		r.binary, err = filepath.Abs(r.binary)
@@ -49,6 +48,12 @@ func newRig(ctx context.Context, opts options) (_ *rig, err error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *rig) build(binary string, flags ...string) error {
+	build := exec.CommandContext(r.ctx, "go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"./cmd/gateway"})...)
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	return build.Run()
 }
 
 func checkOnDisk(dir string) error {
@@ -136,6 +141,37 @@ func (r *rig) onEachStore(name, binary string) ([]*server, error) {
 	onSQLite, sqliteErr := r.proxy(name+", SQLite", "gateway.yaml", nil, binary, "serve")
 	onRedis, redisErr := r.proxy(name+", Redis", "gateway.yaml", redis, binary, "serve")
 	return []*server{onSQLite, onRedis}, errors.Join(sqliteErr, redisErr)
+}
+
+var stores = []string{"SQLite", "Redis"}
+
+// forEachStore measures on each store that -only matches, even after one has missed a bound.
+func (r *rig) forEachStore(measure func(store string) error) (missed error) {
+	for _, store := range stores {
+		if !r.only.MatchString(store) {
+			continue
+		}
+		if err := measure(store); err != nil {
+			missed = errors.Join(missed, fmt.Errorf("%s: %w", store, err))
+		}
+	}
+	return missed
+}
+
+// newGateway starts a binary on a new store. Discard stops both, and deletes what was stored.
+func (r *rig) newGateway(store, binary, configFile string) (gateway *server, discard func(), err error) {
+	var redis *server
+	if store == "Redis" {
+		if redis, err = r.redis(); err != nil {
+			return nil, nil, err
+		}
+	}
+	gateway, err = r.proxy("Toolgate", configFile, redis, binary, "serve", "-c", configFile)
+	return gateway, func() {
+		if gateway.discard(); redis != nil {
+			redis.discard()
+		}
+	}, err
 }
 
 func (r *rig) redis() (*server, error) {

@@ -20,6 +20,8 @@ const charge = `{"id":"ch_3PqLm2Xw","object":"charge","amount":120,"currency":"u
 type service struct {
 	*httptest.Server
 	reads, writes atomic.Int64
+	// refunds counts those writes that are undos.
+	refunds atomic.Int64
 }
 
 func newService() *service {
@@ -29,6 +31,9 @@ func newService() *service {
 			s.reads.Add(1)
 		} else {
 			s.writes.Add(1)
+		}
+		if r.URL.Path == "/refunds" {
+			s.refunds.Add(1)
 		}
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header()["Content-Type"] = []string{"application/json"}
