@@ -51,12 +51,13 @@ linters:
           deny:
             - {pkg: toolgate/, desc: imports point down}
         decisions:
-          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,budget,backoff,pause}/**", "!$test"]
+          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,breaker,budget,backoff,pause}/**", "!$test"]
           list-mode: lax
           allow:
             - toolgate/approvals
             - toolgate/config
             - toolgate/internal/backoff
+            - toolgate/internal/breaker
             - toolgate/internal/budget
             - toolgate/internal/call
             - toolgate/internal/pause

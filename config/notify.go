@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Event is something that starts waiting for a person.
+// Event is something that a person may want to be told of.
 type Event string
 
 // The events.
@@ -18,6 +18,8 @@ const (
 	SagaNeedsAttention Event = "saga.needs_attention"
 	ReloadFailed       Event = "config.reload_failed"
 	AgentPaused        Event = "agent.paused"
+	UpstreamDown       Event = "upstream.down"
+	UpstreamUp         Event = "upstream.up"
 )
 
 // usualEvents go to a destination that names none. A new event does not belong here, since a
@@ -34,7 +36,7 @@ const (
 )
 
 func (Event) choices() []string {
-	return names(usualEvents...)
+	return append(names(usualEvents...), names(UpstreamDown, UpstreamUp)...)
 }
 func (Format) choices() []string { return names(Webhook, Slack) }
 
@@ -50,7 +52,7 @@ type Destination struct {
 	Format Format `yaml:"format" default:"webhook"`
 	// Secret signs a webhook: 24 bytes or more in base64, with or without "whsec_" before them.
 	Secret Secret `yaml:"secret"`
-	// Events limits what it is told of. Default: every event.
+	// Events limits what it is told of. Default: every event but upstream.down and upstream.up.
 	Events []Event `yaml:"events"`
 	// Tenants limits whose calls and sagas it is told of, and leaves out failed reloads. Default: every tenant's.
 	Tenants []string `yaml:"tenants"`

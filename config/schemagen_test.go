@@ -138,7 +138,9 @@ func (b *schemaBuilder) of(t reflect.Type, f field) object {
 		return object{}
 	case Undo:
 		return anyOf(object{"const": "none"}, oneOrMore(b.of(reflect.TypeFor[UndoAction](), f)))
-	case Request, UndoAction:
+	case Breaker:
+		return anyOf(ref("switch"), b.define(t))
+	case Request, UndoAction, Health:
 		return anyOf(matching("/"), b.define(t))
 	case int:
 		count := object{"type": "integer", "minimum": 1}

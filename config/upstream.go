@@ -44,6 +44,8 @@ type Upstream struct {
 
 	// Timeout bounds the wait for an answer, though not a stream. Default 30s.
 	Timeout time.Duration `yaml:"timeout" default:"30s"`
+	// Breaker stops writes while their outcomes keep ending unknown. It is on by default.
+	Breaker Breaker `yaml:"breaker"`
 	// TLS sets a private CA or a client certificate.
 	TLS *ClientTLS `yaml:"tls"`
 	// PreserveHost forwards the agent's Host header instead of the service's own.
@@ -84,6 +86,9 @@ func (Protocol) choices() []string { return names(HTTP, MCP) }
 func (u *Upstream) check(d *decoder, n *node) {
 	u.checkTarget(d, n)
 	u.checkRoute(d, n)
+	if health := u.Breaker.Health; health != nil {
+		d.deferred = append(d.deferred, func() { health.checkFor(d, n.get("breaker").get("health"), u) })
+	}
 	checkDefined(d, n.get("agents"), "agent", d.config.Agents)
 	u.Headers = d.canonicalHeaders(u.Headers, n.get("headers"))
 	for _, item := range n.get("ignore_headers").elements() {

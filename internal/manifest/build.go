@@ -79,8 +79,20 @@ func buildUpstream(u *config.Upstream) upstream {
 		Unmatched:     unmatched{Read: u.Unmatched.Read, Write: u.Unmatched.Write},
 		Agents:        set(u.Agents),
 		Rules:         sorted(mapSlice(u.Rules, buildRule)),
+		Breaker:       buildBreaker(u),
 		handling:      buildHandling(u.Handling),
 	}
+}
+
+func buildBreaker(u *config.Upstream) breaker {
+	built := breaker{Off: u.Breaker.Off}
+	if u.Breaker.After != config.DefaultBreakerAfter {
+		built.After = u.Breaker.After
+	}
+	if h := u.Breaker.Health; h != nil {
+		built.Health = new(buildRequest(config.Request{Upstream: u.Name, Line: h.Line, MCP: h.MCP, Arguments: h.Arguments}))
+	}
+	return built
 }
 
 func buildHandling(h config.Handling) handling {

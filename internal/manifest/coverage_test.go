@@ -113,7 +113,8 @@ func (f *filler) fill(v reflect.Value, names []string, stored func()) {
 			choose("x", "y")
 		}
 	case reflect.Bool:
-		choose(true, false)
+		on := !slices.Contains(names, "Breaker.Off") // or the breaker's other settings would not count
+		choose(on, !on)
 	default:
 		choose(1, 2)
 	}

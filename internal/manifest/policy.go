@@ -86,7 +86,16 @@ type upstream struct {
 	Unmatched     unmatched         `json:"unmatched"`
 	Agents        []string          `json:"agents,omitzero"`
 	Rules         []rule            `json:"rules,omitempty"`
+	Breaker       breaker           `json:"breaker,omitzero"`
 	handling
+}
+
+// breaker is zero for the default one.
+type breaker struct {
+	Off bool `json:"off,omitzero"`
+	// After is 0 for config.DefaultBreakerAfter.
+	After  int          `json:"after,omitzero"`
+	Health *requestSpec `json:"health,omitzero"`
 }
 
 type unmatched struct {

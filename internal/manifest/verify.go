@@ -158,8 +158,9 @@ func (v *verifier) upstreams() {
 			continue
 		}
 		gained(r, AllowListWidened, "ignore_headers", was.IgnoreHeaders, now.IgnoreHeaders)
+		compareBreakers(r, was.Breaker, now.Breaker)
 		// v.tools compares these settings, for each tool and for unmatched requests.
-		judged := slices.AppendSeq([]string{"ignore_headers", "unmatched", "agents", "rules"}, maps.Keys(tree(was.handling)))
+		judged := slices.AppendSeq([]string{"ignore_headers", "breaker", "unmatched", "agents", "rules"}, maps.Keys(tree(was.handling)))
 		r.others(UpstreamChanged, was, now, slices.AppendSeq(judged, maps.Keys(tree(now.handling)))...)
 		v.tools(name)
 	}
@@ -172,6 +173,21 @@ func (v *verifier) upstreams() {
 				v.about("upstreams."+name)(UpstreamRemoved, "its requests may now go to upstream %q, under other rules", other)
 			}
 		}
+	}
+}
+
+func compareBreakers(r report, was, now breaker) {
+	if now.Off && !was.Off {
+		r(SafeguardWeakened, "the breaker is off")
+		return
+	}
+	if !was.Off {
+		rose(r, SafeguardWeakened, "breaker.after", cmp.Or(was.After, config.DefaultBreakerAfter), cmp.Or(now.After, config.DefaultBreakerAfter))
+	}
+	if was.Health != nil && now.Health == nil {
+		r(SafeguardWeakened, "breaker.health is gone")
+	} else if !same(was.Health, now.Health) { // like a probe, it is a request that skips the rules
+		r(SettingChanged, "breaker.health changed from %s to %s", brief(was.Health), brief(now.Health))
 	}
 }
 

@@ -230,3 +230,29 @@ func TestABudgetsPauseMayBeAddedButNotRemoved(t *testing.T) {
 		t.Errorf("removing it: %v", found)
 	}
 }
+
+func TestABreakerMayOnlyGrowStricter(t *testing.T) {
+	with := func(breaker string) *Manifest {
+		return compiled(t, "upstreams: {a: {url: 'http://127.0.0.1:9', breaker: "+breaker+"}}")
+	}
+	if usual := with("{after: 5}"); usual.Sum() != with("true").Sum() || strings.Contains(string(usual.JSON()), "breaker") {
+		t.Errorf("the default breaker is in the manifest: %s", usual.JSON())
+	}
+	for _, change := range []struct {
+		was, now string
+		want     Code
+	}{
+		{"true", "false", SafeguardWeakened},
+		{"true", "{after: 6}", SafeguardWeakened},
+		{"{after: 4}", "true", SafeguardWeakened},
+		{"{health: GET /ok}", "true", SafeguardWeakened},
+		{"true", "{health: GET /ok}", SettingChanged},
+		{"true", "{after: 4}", ""},
+		{"false", "{after: 50}", ""},
+	} {
+		found := Verify(with(change.was), with(change.now)).Findings
+		if len(found) != min(len(change.want), 1) || len(found) > 0 && found[0].Code != change.want {
+			t.Errorf("from %s to %s: got %v, want %q", change.was, change.now, found, change.want)
+		}
+	}
+}
