@@ -106,3 +106,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The gateway cannot reach {{ $labels.upstream }}."
+
+      - alert: ToolgateBreakerOpen
+        expr: max by (job, upstream) (toolgate_breakers_open + toolgate_upstream_unhealthy) > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "Writes to {{ $labels.upstream }} kept ending unknown, so the gateway has stopped sending them."

@@ -66,6 +66,9 @@ const (
 	SignedIn        Event = "reviewer.signed_in"
 	SecretChanged   Event = "secret.changed"
 	HistoryAccepted Event = "ledger.history_accepted"
+	// UpstreamDown and UpstreamUp are the start and the end of an outage. Since is when its first call left.
+	UpstreamDown Event = "upstream.down"
+	UpstreamUp   Event = "upstream.up"
 	// Gap counts an agent's reads, replays and refusals that have no entries.
 	Gap Event = "ledger.gap"
 )

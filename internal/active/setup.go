@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
+	"toolgate/internal/breaker"
 	"toolgate/internal/call"
 	"toolgate/internal/manifest"
 	"toolgate/internal/mcp"
@@ -35,6 +36,8 @@ type Setup struct {
 	// Clients has each upstream that has a URL, and Servers each MCP upstream, by name.
 	Clients map[string]*upstream.Client
 	Servers map[string]*mcp.Server
+	// Breakers are the process's, and pass from each setup to the next.
+	Breakers *breaker.Set
 
 	addresses map[string]call.Address
 	log       zerolog.Logger
@@ -61,13 +64,14 @@ func New(cfg *config.Config, compiled *rules.Policy, log zerolog.Logger) (*Setup
 	return s, nil
 }
 
-// Connect prepares the MCP servers. It takes over the stdio processes of the
-// setup that this one replaces, which is nil at start-up.
+// Connect prepares the MCP servers. It takes over the stdio processes and the breakers
+// of the setup that this one replaces, which is nil at start-up.
 func (s *Setup) Connect(old *Setup) {
 	var previous map[string]*mcp.Server
-	if old != nil {
-		previous = old.Servers
+	if s.Breakers = breaker.NewSet(); old != nil {
+		previous, s.Breakers = old.Servers, old.Breakers
 	}
+	s.Breakers.Configure(s.Config)
 	s.Servers = map[string]*mcp.Server{}
 	for name, up := range s.Config.Upstreams {
 		if up.Protocol == config.MCP {

@@ -119,6 +119,9 @@ type Call struct {
 	Attribution Attribution `cbor:"40,keyasint,omitzero"`
 	// Rewind is the saga that a person has made to undo the call. No other can then have it.
 	Rewind string `cbor:"41,keyasint,omitempty"`
+
+	// OutageSince is when the outage began in which the call became unknown; zero if that was in none.
+	OutageSince time.Time `cbor:"45,keyasint,omitzero"`
 }
 
 // PolicyID is the start of the hash of a policy's manifest.

@@ -1,6 +1,8 @@
 package change
 
 import (
+	"time"
+
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/notify"
@@ -96,6 +98,7 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 		tx.ScheduleProbe(rec)
 	case wasBlocking && to != call.Sending:
 		tx.unblockSameEffect(rec)
+		rec.OutageSince = time.Time{}
 	}
 	if to.Final() {
 		rec.EndedAt = tx.Now
@@ -105,9 +108,8 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	if records.CallsIn(from) != records.CallsIn(to) {
 		tx.Wake(records.InboxTopic)
 	}
-	// People have already been told of a call that was unknown before.
-	if to == call.Held || to == call.Unknown && !wasBlocking {
-		notify.Enqueue(tx.Tx, tx.Setup.Config, notify.OfCall(rec))
+	if to == call.Held { // noteUnknown tells of unknown calls
+		notify.Enqueue(tx.Tx, tx.Setup.Config, notify.OfHold(rec))
 	}
 	details.Event, details.Note = ledger.Event("call."+to), string(cause)
 	tx.Record(CallEntry(rec, details))

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"toolgate/internal/backoff"
+	"toolgate/internal/breaker"
 	"toolgate/internal/call"
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
@@ -27,6 +28,8 @@ type Report struct {
 	SentAs *Matched
 	// ReadBy is set if the attempt reads the call's target once this is recorded, to when it gives that up.
 	ReadBy time.Time
+	// Streak is set if a breaker has counted the result, and it is unknown.
+	Streak *breaker.Streak
 }
 
 // NewReport starts the report of the attempt that has this claim.
@@ -76,7 +79,11 @@ func (tx *Tx) accept(rec *call.Call, next call.Next, report Report, reviewer str
 	if next.State == call.Approved {
 		tx.scheduleRerun(rec, report)
 	}
+	wasUnknown := rec.BlocksSameEffect()
 	tx.Move(rec, next.State, next.Cause, details)
+	if rec.State == call.Unknown {
+		tx.noteUnknown(rec, report.Streak, wasUnknown)
+	}
 	if !report.ReadBy.IsZero() {
 		tx.awaitReadAfterWrite(rec, report.ReadBy)
 	}
@@ -109,14 +116,16 @@ func (tx *Tx) scheduleRerun(rec *call.Call, report Report) {
 
 // dispute puts a call back before a person, with the late answer as evidence.
 func (tx *Tx) dispute(rec *call.Call, next call.Next, report Report) {
-	rec.Dispute, rec.Status = next.Outcome, report.Status
+	rec.Dispute, rec.Status, rec.OutageSince = next.Outcome, report.Status, time.Time{}
 	tx.storeAnswer(rec, report)
 	tx.Record(CallEntry(rec, ledger.Entry{Event: ledger.CallDisputed, Status: report.Status, Answer: report.AnswerDigest, Note: string(next.Outcome)}))
 	if next.State == call.Sending {
 		tx.Save(rec)
 		return
 	}
+	wasUnknown := rec.BlocksSameEffect()
 	tx.Move(rec, next.State, next.Cause, ledger.Entry{})
+	tx.noteUnknown(rec, nil, wasUnknown)
 }
 
 // storeAnswer deletes the call's answer if the report has none.

@@ -6,6 +6,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/active"
+	"toolgate/internal/breaker"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/mcp"
@@ -32,6 +33,9 @@ type attempt struct {
 	lease *share.Lease
 	// resultRoom is set aside in the store until the attempt's last result is in.
 	resultRoom *share.Promise
+	// trial is nil unless an open breaker has let the attempt through, and counted is for telling that breaker.
+	trial   *breaker.Trial
+	counted sync.Once
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
 	// reviewed marks an approved call at which an MCP server has asked nothing yet.
@@ -47,7 +51,7 @@ func newClaim() call.Claim { return call.Claim(store.NewVersion()) }
 func (tx *writeTx) newAttempt(rec *call.Call, matched change.Matched, body *records.Body, previousCause call.Cause) *attempt {
 	a := &attempt{
 		guard: tx.guard, setup: tx.Setup, Matched: matched, out: active.Outgoing(&body.Request, body.Host), rec: rec, version: tx.Version(),
-		recipient: &recipient{}, resultRoom: tx.resultRoom, reviewed: rec.Hold != nil && previousCause != mcp.InputRequired,
+		recipient: &recipient{}, resultRoom: tx.resultRoom, trial: tx.trial, reviewed: rec.Hold != nil && previousCause != mcp.InputRequired,
 	}
 	rec.Describe(&a.Scope)
 	if req := tx.req; req != nil {

@@ -41,7 +41,7 @@ func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot,
 	}
 	var write writeTx // of the last run
 	over, err := dispatch.Run(ctx, g.life, g.db.Optimistic, func(tx *change.Tx) (*attempt, error) {
-		write.resultRoom.Release()
+		write.release()
 		write = writeTx{Tx: tx, guard: g, req: req, snapshot: snap, ahead: ahead}
 		next = step(&write)
 		if req != nil && req.large {
@@ -53,12 +53,18 @@ func (g *Guard) commitOnce(ctx context.Context, req *liveRequest, snap snapshot,
 		return next.attempt, nil
 	})
 	if next.over = over; over == nil {
-		write.resultRoom.Release() // nothing was claimed
+		write.release() // nothing was claimed
 	}
 	if err == nil && req != nil && next.attempt != nil {
 		req.countSend(next.attempt, over)
 	}
 	return next, err
+}
+
+// release gives back what a run has taken for a claim that is not to be.
+func (tx *writeTx) release() {
+	tx.resultRoom.Release()
+	tx.trial.Release()
 }
 
 // storedAhead is a large body that has been stored in pieces, for a call with this ID.

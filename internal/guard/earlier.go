@@ -191,7 +191,7 @@ func (tx *writeTx) repeatIfAllowed(rec *call.Call) nextAction {
 	if decision := tx.decide(matched, rules.Facts{Verdict: verdict, Stored: rec}); decision.Action != rules.Pass {
 		return refuseAsDecided(rec, decision)
 	}
-	if !tx.promiseRoom(rec.Caller, rec.Saga, &matched) {
+	if tx.askBreaker(matched, rec.Effect).Refusal != nil || !tx.promiseRoom(rec.Caller, rec.Saga, &matched) {
 		return stillUnknown
 	}
 	return tx.claim(rec, matched, body)

@@ -12,7 +12,7 @@ import (
 )
 
 // Guard is safe for concurrent use. Everything that it must remember is in the
-// store, so any number of them can share one.
+// store, so any number of them can share one. Each counts for its own breakers.
 type Guard struct {
 	db     *change.DB
 	life   *schedule.Lifetime

@@ -26,6 +26,7 @@ func (g *Guard) Register(s *schedule.Scheduler, prober *reconcile.Prober) {
 	s.Add(
 		schedule.Job{Name: "expire, send or probe a call", Lane: txn.Timers, Table: records.Calls.Prefix, Run: calls.run},
 		schedule.Job{Name: "time out or undo a saga", Lane: txn.Timers, Table: records.Sagas.Prefix, Run: sagas.run},
+		schedule.Job{Name: "end an outage, or the wait for one", Lane: txn.Timers, Table: records.Outages.Prefix, Run: outageWatch{db: g.db, life: g.life}.run},
 		schedule.Job{Name: "end a lost send", Lane: txn.Sends, Table: records.Calls.Prefix, Run: overdue.endCall, Recover: orphaned.endCall},
 		schedule.Job{Name: "end a lost undo", Lane: txn.Sends, Table: records.Sagas.Prefix, Run: overdue.endUndo, Recover: orphaned.endUndo},
 	)

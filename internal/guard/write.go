@@ -7,6 +7,7 @@ import (
 
 	"toolgate/approvals"
 	"toolgate/internal/active"
+	"toolgate/internal/breaker"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/mcp"
@@ -109,6 +110,8 @@ type writeTx struct {
 	twin *call.Twin
 	// resultRoom is set by promiseRoom, which comes before every claim.
 	resultRoom *share.Promise
+	// trial is set by askBreaker, for the one write that an open breaker lets through.
+	trial *breaker.Trial
 }
 
 // decide asks the rules what to do with a call. Every transaction that can claim
@@ -180,7 +183,7 @@ func (tx *writeTx) startCall() nextAction {
 	// Nothing is read for a call that its own fields rule out: its target may be what the rule protects.
 	if mayRun := decision.Action == rules.Pass || decision.Action == rules.Hold; mayRun && needsSnapshot(req.tool) {
 		if next, usable := tx.requireSnapshot(nil, matched, req.Host); !usable {
-			return next
+			return tx.withBreakersWait(next, matched, req.verdict.Effect)
 		}
 		matched.Scope.Before, facts.ToolDrift = tx.snapshot.before, tx.snapshot.toolDrift
 		var err error
@@ -201,6 +204,11 @@ func (tx *writeTx) startCall() nextAction {
 	}
 	if reply := tx.checkRoom(decision); reply.Refusal != nil {
 		return nextAction{reply: reply}
+	}
+	if decision.Action == rules.Pass {
+		if reply := tx.askBreaker(matched, facts.Verdict.Effect); reply.Refusal != nil {
+			return nextAction{reply: reply}
+		}
 	}
 	body := tx.bodyToStore(&matched.Scope, decision)
 	switch {
@@ -270,7 +278,7 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 	}
 	if needsSnapshot(matched.Tool) {
 		if next, usable := tx.requireSnapshot(rec, matched, body.Host); !usable {
-			return next
+			return tx.withBreakersWait(next, matched, rec.Effect)
 		}
 		if tx.snapshot.differsFromReviewed(matched, body) {
 			return tx.cancel(rec, call.TargetChanged)
@@ -281,6 +289,10 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 	decision := tx.decidePending(rec, matched, body)
 	switch decision.Action {
 	case rules.Pass:
+		if reply := tx.askBreaker(matched, rec.Effect); reply.Refusal != nil {
+			reply.Call = rec // it stays approved
+			return nextAction{reply: reply}
+		}
 		if !tx.promiseRoom(rec.Caller, rec.Saga, &matched) {
 			return refuse(rec, errNoSpace) // it stays approved
 		}
@@ -338,6 +350,7 @@ func (a *attempt) Send(ctx context.Context) *sendResult {
 // reaches the agent before that commit, so what it has been told survives a crash.
 func (a *attempt) Record(result *sendResult) error {
 	result.Delivered = a.recipient.isListening()
+	a.tellBreaker(result)
 	reply, err := a.commitResult(result)
 	if err != nil {
 		a.answerUnrecorded(result)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"toolgate/compensate"
 	"toolgate/config"
@@ -15,17 +16,24 @@ import (
 	"toolgate/internal/request"
 )
 
-// OfCall describes a call that is held or unknown.
-func OfCall(rec *call.Call) records.Notice {
-	n := records.Notice{
-		Event: config.CallUnknown, Summary: display.Visible(rec.Summary), Agent: rec.Caller.Name(), Tenant: rec.Caller.Tenant,
-		Call: rec.ID, Saga: rec.Saga, Upstream: rec.Upstream, Tool: rec.Tool,
-		Risk: rec.Risk.String(), Reasons: call.ReasonCodes(rec.Reasons), Cause: rec.Cause,
-	}
-	if rec.State == call.Held {
-		n.Event, n.ExpiresAt = config.CallHeld, rec.Hold.ExpiresAt
-	}
+// OfHold describes a call that is held.
+func OfHold(rec *call.Call) records.Notice {
+	n := ofCall(config.CallHeld, rec, rec.Cause)
+	n.ExpiresAt = rec.Hold.ExpiresAt
 	return n
+}
+
+// OfUnknown describes a call that became unknown, for that cause.
+func OfUnknown(rec *call.Call, cause call.Cause) records.Notice {
+	return ofCall(config.CallUnknown, rec, cause)
+}
+
+func ofCall(event config.Event, rec *call.Call, cause call.Cause) records.Notice {
+	return records.Notice{
+		Event: event, Summary: display.Visible(rec.Summary), Agent: rec.Caller.Name(), Tenant: rec.Caller.Tenant,
+		Call: rec.ID, Saga: rec.Saga, Upstream: rec.Upstream, Tool: rec.Tool,
+		Risk: rec.Risk.String(), Reasons: call.ReasonCodes(rec.Reasons), Cause: cause,
+	}
 }
 
 // OfSaga describes a saga that needs attention.
@@ -48,6 +56,15 @@ func OfPause(caller request.Caller, budget string) records.Notice {
 	}
 }
 
+// OfOutage describes the start of an outage, or its end. It names no agent, since an outage can span tenants.
+func OfOutage(event config.Event, upstream string, since time.Time) records.Notice {
+	summary := "Writes to %s keep ending with no answer to trust, so the gateway is turning more of them away. Those that were sent wait in the inbox"
+	if event == config.UpstreamUp {
+		summary = "The upstream %s is answering again. Any calls that are still unknown wait in the inbox"
+	}
+	return records.Notice{Event: event, Summary: fmt.Sprintf(summary, upstream), Upstream: upstream, Since: since}
+}
+
 // OfReload describes a reload that failed. Why must quote nothing from the config,
 // which a destination's readers may have no right to see.
 func OfReload(why string) records.Notice {
@@ -60,6 +77,8 @@ func linkTo(n records.Notice, console string) string {
 	switch {
 	case n.Event == config.AgentPaused:
 		return console + "/agents"
+	case n.Event == config.UpstreamDown, n.Event == config.UpstreamUp:
+		return console + "/?kind=unknown"
 	case n.Call != "":
 		return console + "/calls/" + string(n.Call)
 	case n.Saga != "":

@@ -1,21 +1,40 @@
 package notify
 
 import (
+	"slices"
+
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/records"
 	"toolgate/internal/txn"
 )
 
-// Enqueue stores a notice for each destination that wants it, in the commit of
-// the change that it tells of.
-func Enqueue(tx *txn.Tx, cfg *config.Config, n records.Notice) {
-	n.At, n.Environment = tx.Now, cfg.Environment
+// Wanting names the destinations that are to be told of a tenant's event.
+func Wanting(cfg *config.Config, event config.Event, tenant string) (names []string) {
 	for name, to := range cfg.Notifications {
-		if to.Wants(n.Event, n.Tenant) {
-			id := "msg_" + string(call.NewID())
-			records.Notices.Overwrite(tx, id, &records.QueuedNotice{ID: id, To: name, Notice: n, DueAt: tx.Now})
-			tx.Wake(records.NoticeTopic)
+		if to.Wants(event, tenant) {
+			names = append(names, name)
 		}
 	}
+	return names
+}
+
+// Enqueue stores a notice for each destination that wants it, less any that are
+// named, in the commit of the change that it tells of.
+func Enqueue(tx *txn.Tx, cfg *config.Config, n records.Notice, except ...string) {
+	for _, name := range Wanting(cfg, n.Event, n.Tenant) {
+		if !slices.Contains(except, name) {
+			EnqueueFor(tx, cfg, name, n)
+		}
+	}
+}
+
+// EnqueueFor is Enqueue for one destination. A notice that has no time is given the present one.
+func EnqueueFor(tx *txn.Tx, cfg *config.Config, destination string, n records.Notice) {
+	if n.Environment = cfg.Environment; n.At.IsZero() {
+		n.At = tx.Now
+	}
+	id := "msg_" + string(call.NewID())
+	records.Notices.Overwrite(tx, id, &records.QueuedNotice{ID: id, To: destination, Notice: n, DueAt: tx.Now})
+	tx.Wake(records.NoticeTopic)
 }

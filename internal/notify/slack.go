@@ -2,6 +2,7 @@ package notify
 
 import (
 	"strings"
+	"time"
 
 	"toolgate/config"
 	"toolgate/internal/display"
@@ -21,6 +22,8 @@ var titles = map[config.Event]string{
 	config.SagaNeedsAttention: "A saga needs attention",
 	config.ReloadFailed:       "The config was not reloaded",
 	config.AgentPaused:        "An agent was paused",
+	config.UpstreamDown:       "An upstream is down",
+	config.UpstreamUp:         "An upstream is up again",
 }
 
 type slackMessage struct {
@@ -60,7 +63,8 @@ func forSlack(n records.Notice, link string) slackMessage {
 	var fields []slackText
 	for _, field := range [][2]string{
 		{"Agent", n.Agent}, {"Tenant", n.Tenant}, {"Environment", n.Environment}, {"Upstream", n.Upstream}, {"Tool", n.Tool},
-		{"Risk", n.Risk}, {"Reasons", strings.Join(n.Reasons, ", ")}, {"Saga", n.Saga}, {"Cause", string(n.Cause)}, {"Expires", expiry(n)},
+		{"Risk", n.Risk}, {"Reasons", strings.Join(n.Reasons, ", ")}, {"Saga", n.Saga}, {"Cause", string(n.Cause)}, {"Expires", clockTime(n.ExpiresAt)},
+		{"Since", clockTime(n.Since)},
 	} {
 		if field[1] != "" {
 			fields = append(fields, plain(field[0]+": "+field[1], maxField))
@@ -78,9 +82,9 @@ func forSlack(n records.Notice, link string) slackMessage {
 	}}
 }
 
-func expiry(n records.Notice) string {
-	if n.ExpiresAt.IsZero() {
+func clockTime(at time.Time) string {
+	if at.IsZero() {
 		return ""
 	}
-	return n.ExpiresAt.UTC().Format("2 Jan 15:04 MST")
+	return at.UTC().Format("2 Jan 15:04 MST")
 }

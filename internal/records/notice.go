@@ -13,7 +13,7 @@ import (
 	"toolgate/internal/txn"
 )
 
-// Notice is what is said of a call, a saga or a failed reload, as it stood when it began
+// Notice is what is said of a call, a saga, an agent, an outage or a failed reload, as it stood when it began
 // to wait for a person. It is both stored and, as a webhook's data, published. It has
 // nothing from a request but the masked summary and the saga's id.
 type Notice struct {
@@ -34,6 +34,8 @@ type Notice struct {
 	Cause     call.Cause `cbor:"13,keyasint,omitempty" json:"cause,omitempty"`
 	ExpiresAt time.Time  `cbor:"14,keyasint,omitzero" json:"expires_at,omitzero"`
 	Budget    string     `cbor:"15,keyasint,omitempty" json:"budget,omitempty"`
+	// Since is when an outage began.
+	Since time.Time `cbor:"16,keyasint,omitzero" json:"since,omitzero"`
 }
 
 // QueuedNotice is a notice on its way to one destination. It is stored in the

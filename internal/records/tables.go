@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"toolgate/compensate"
+	"toolgate/internal/breaker"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
 	"toolgate/internal/pause"
@@ -50,6 +51,9 @@ var (
 	MCPSessions = txn.Table[MCPSession]{Prefix: 'm', Watched: true, Due: deleteAt(func(s *MCPSession) time.Time { return s.SweepAt })}
 	// ToolDefinitions is by Digester.DefinitionID.
 	ToolDefinitions = txn.Table[ToolDefinition]{Prefix: 'D', Due: deleteAt(func(d *ToolDefinition) time.Time { return d.SweepAt })}
+
+	// Outages has an upstream's outage, and the unknown calls that may become one, by its name.
+	Outages = txn.Table[breaker.Record]{Prefix: 'O', Hot: true, Due: outageDue}
 
 	// Notices has the notifications that are not delivered yet, by their ID.
 	Notices = txn.Table[QueuedNotice]{Prefix: 'n', Index: noticeIndexes}

@@ -87,6 +87,7 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 		life.Loop(c.followReplicas)
 	}
 	life.Loop(func() { db.FollowPauses(life.Alive()) })
+	life.Loop(c.Guard.WatchOutages)
 	life.Loop(func() { db.KeepFlushing(life.Alive()) })
 	life.Loop(func() { schedule.Every(life.Serving(), time.Second, func() { db.Space.Measure(life.Serving()) }) })
 	c.stopSealing = run(book.Run)

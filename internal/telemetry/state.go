@@ -32,6 +32,8 @@ var (
 	unrecorded    = describe("ledger_unrecorded_total", "Ledger entries that were left out, because the store did not take them in time.")
 	notifications = describe("notifications_total", "Notifications delivered or dropped, and attempts that failed.", "result")
 	reloadFailed  = describe("config_reload_failed", "1 if the latest reload failed, so that an older policy is in force.")
+	breakersOpen  = describe("breakers_open", "Pairs of an agent and a tool whose writes this process is stopping.", "upstream")
+	unhealthy     = describe("upstream_unhealthy", "1 while this process sends no write, because the upstream's health read fails.", "upstream")
 	storeUsed     = describe("store_used_bytes", "What the store's data takes up.")
 	storeFree     = describe("store_free_bytes", "How much more the store could take; +Inf if it knows of no limit.")
 	nearlyFull    = describe("store_nearly_full", "1 if under a fifth of the store is free, or less than limits.body.")
@@ -70,6 +72,10 @@ func (c stateCollector) Collect(metrics chan<- prometheus.Metric) {
 	sent := c.notifier.Counts()
 	for result, count := range map[string]uint64{"delivered": sent.Delivered, "failed": sent.Failed, "dropped": sent.Dropped} {
 		metrics <- prometheus.MustNewConstMetric(notifications, prometheus.CounterValue, float64(count), result)
+	}
+	for upstream, status := range c.db.Setup().Breakers.Statuses(time.Now()) {
+		gauge(breakersOpen, float64(status.Open), upstream)
+		gauge(unhealthy, oneIf(status.Unhealthy), upstream)
 	}
 
 	if space, err := c.health.Space(ctx); err == nil {

@@ -1,0 +1,55 @@
+package guard
+
+import (
+	"math"
+	"time"
+
+	"toolgate/config"
+	"toolgate/internal/breaker"
+	"toolgate/internal/change"
+	"toolgate/internal/refusal"
+)
+
+// This file is where a write meets its breaker: just before it is claimed, and when it has ended.
+
+// askBreaker returns a reply with a refusal if a write may not leave now. Like promiseRoom it
+// comes before every claim, and commitOnce gives back what it takes if nothing is claimed.
+func (tx *writeTx) askBreaker(matched change.Matched, effect config.Effect) Reply {
+	if effect == config.Read {
+		return Reply{}
+	}
+	upstream := matched.Tool.Upstream.Name
+	var stop *breaker.Stop
+	tx.trial, stop = tx.Setup.Breakers.Admit(upstream, breaker.Circuit{Caller: matched.Scope.Caller, Tool: matched.Tool.Name}, tx.Now)
+	if stop == nil {
+		return Reply{}
+	}
+	why := "has given no answer to trust to this agent's latest writes to this tool"
+	if stop.Unhealthy {
+		why = "is failing its health check"
+	}
+	// An MCP client has no Retry-After header to read.
+	return Reply{RetryAfter: stop.RetryAfter, Refusal: refusal.New(refusal.UpstreamUnreachable,
+		"The upstream %s %s, so the gateway did not send this write. Send the same request again in %.0f s.", upstream, why, math.Ceil(stop.RetryAfter.Seconds()))}
+}
+
+// withBreakersWait is for a write that has no usable snapshot. If its upstream is
+// unreachable and its breaker is open, the agent is told how long to wait.
+func (tx *writeTx) withBreakersWait(next nextAction, matched change.Matched, effect config.Effect) nextAction {
+	if refused := next.reply.Refusal; refused != nil && refused.Code == refusal.UpstreamUnreachable {
+		next.reply.RetryAfter = tx.askBreaker(matched, effect).RetryAfter
+	}
+	return next
+}
+
+// tellBreaker counts an attempt's first result. An answer that follows a timeout does not
+// count: an upstream that answers every write too late is not well.
+func (a *attempt) tellBreaker(result *sendResult) {
+	if a.rec.Effect == config.Read {
+		return
+	}
+	a.counted.Do(func() {
+		sent := breaker.Sent{To: a.Tool.Upstream, Call: a.rec, Trial: a.trial, Result: result.Result, Status: result.Status}
+		result.Streak = a.setup.Breakers.Observe(sent, time.Now().Truncate(time.Millisecond))
+	})
+}
