@@ -17,7 +17,7 @@ import (
 )
 
 const tenants = `
-upstreams: {shop: {url: "${UPSTREAM}"}}
+upstreams: {shop: {url: "${UPSTREAM}", breaker: false}}
 agents:
   acme-bot: {token: agent-token, tenant: acme, owner: owner}
   globex-bot: {token: other-token, tenant: globex}

@@ -3,8 +3,11 @@ package web
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"toolgate/approvals"
 	"toolgate/internal/call"
@@ -23,7 +26,48 @@ type inboxView struct {
 	// Self is the page's own address. Previous and Next are empty where there is no such page.
 	Self, Previous, Next string
 
+	// Unknown are the groups of unknown calls, each of which has a form of its own. Others share one.
+	Unknown []unknownGroup
+	Others  []console.Group
+
 	reviewer approvals.Reviewer
+}
+
+type unknownGroup struct {
+	console.Group
+	// Open has the IDs of the calls shown that the reviewer may settle from here. It leaves
+	// out a disputed one, whose late answer they must read first.
+	Open []string
+	// Probes says that some of them have a `reconcile`.
+	Probes bool
+	// Form is what was typed, if the group's form has just been refused.
+	Form url.Values
+}
+
+// Digest changes with Open, so that a tick on "all" does not outlive a redrawing of the page that adds a call.
+func (g unknownGroup) Digest() uint64 { return xxhash.Sum64String(strings.Join(g.Open, " ")) }
+
+// Offers reports whether a call can be ticked.
+func (g unknownGroup) Offers(id call.ID) bool { return slices.Contains(g.Open, string(id)) }
+
+// Ticked reports whether it was ticked in the form that has been refused.
+func (g unknownGroup) Ticked(id call.ID) bool {
+	return slices.Contains(g.Form["unknown"], string(id)) || strings.Contains(g.Form.Get("shown"), string(id))
+}
+
+func (c *Console) newUnknownGroup(r request, group console.Group) unknownGroup {
+	g, setup := unknownGroup{Group: group}, c.Queries.Setup()
+	if r.form.Get("group") == group.Key {
+		g.Form = r.form
+	}
+	for _, rec := range group.Calls {
+		if (group.Outage != nil || group.Size > 1) && rec.Dispute == "" && r.reviewer.MayDecide(rec.Caller, rec.Hold) == nil {
+			g.Open = append(g.Open, string(rec.ID))
+			tool := setup.Config.Tools[rec.Tool]
+			g.Probes = g.Probes || tool != nil && tool.Reconcile != nil
+		}
+	}
+	return g
 }
 
 type inboxKind struct {
@@ -67,6 +111,13 @@ func (c *Console) inboxPage(r request) (page, error) {
 		{console.NeedsRepair, "Stuck sagas", found.ByNeed[console.NeedsRepair]},
 		{console.NeedsSending, "Approved", found.ByNeed[console.NeedsSending]},
 	}}
+	for _, group := range found.Groups {
+		if group.Need == console.NeedsOutcome {
+			v.Unknown = append(v.Unknown, c.newUnknownGroup(r, group))
+		} else {
+			v.Others = append(v.Others, group)
+		}
+	}
 	if found.Number > 1 {
 		v.Previous = r.linkWith("page", strconv.Itoa(found.Number-1))
 	}
@@ -78,6 +129,9 @@ func (c *Console) inboxPage(r request) (page, error) {
 
 // decideMany decides each selected call by itself, under the fingerprint that its row showed.
 func (c *Console) decideMany(r request) (page, error) {
+	if r.form.Has("group") {
+		return c.settleMany(r)
+	}
 	selected, action := r.form["call"], r.form.Get("action")
 	if err := r.reviewer.MayAct(); err != nil {
 		return page{}, err

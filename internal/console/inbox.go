@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -39,61 +40,92 @@ const (
 // needs is in the order of the inbox: what may have gone wrong comes first.
 var needs = []Need{NeedsOutcome, NeedsRepair, NeedsApproval, NeedsSending}
 
-// inboxItem is the part of a call or saga that cannot change while it waits.
+// inboxItem is the part of a call or saga that cannot change while it waits, unless an outage begins.
 type inboxItem struct {
-	need   Need
-	id     string
-	tenant string
-	risk   config.Level
+	need Need
+	id   string
+	// tenants must all be visible to a reviewer. Only a rewind can have several.
+	tenants []string
+	risk    config.Level
 	// group is the same for calls that differ only in their values.
 	group string
 	text  string
+	// outage is set for a call that became unknown in one.
+	outage outageID
+}
+
+func (item *inboxItem) seenBy(r approvals.Reviewer) bool {
+	return !slices.ContainsFunc(item.tenants, func(tenant string) bool { return !r.Sees(tenant) })
+}
+
+// outageID names an outage by its upstream and its start, in Unix milliseconds.
+type outageID struct {
+	upstream string
+	since    int64
+}
+
+// look is what waited at one moment. It is replaced, never changed.
+type look struct {
+	// items is in the order of needs, oldest first.
+	items []*inboxItem
+	// ongoing has each upstream's latest outage, and says whether it is still going on.
+	ongoing map[outageID]bool
 }
 
 // Inbox sorts, groups and counts what waits for a person. Each look at it scans
 // the indexes, but reads only the records that are new to it or are shown.
 type Inbox struct {
-	db *txn.DB
-	mu sync.Mutex
+	db     *txn.DB
+	config func() *config.Config
+	mu     sync.Mutex
 	// known holds each need's items by their index value.
-	known map[Need]map[string]*inboxItem
-	// all is replaced, never changed. It is in the order of needs, oldest first.
-	all       []*inboxItem
+	known     map[Need]map[string]*inboxItem
+	latest    look
 	scannedAt time.Time
 }
 
 // NewInbox returns an inbox, and starts reading what already waits.
 func (q *Queries) NewInbox() *Inbox {
-	in := &Inbox{db: q.db.Records, known: map[Need]map[string]*inboxItem{}}
+	in := &Inbox{db: q.db.Records, config: q.db.Config, known: map[Need]map[string]*inboxItem{}}
 	q.life.Start(func() { _, _ = in.current(q.life.Serving()) }) // the first look will meet any error again
 	return in
 }
 
 // current returns the items as of a moment no earlier than its call. Those
 // who ask together share one scan.
-func (in *Inbox) current(ctx context.Context) ([]*inboxItem, error) {
+func (in *Inbox) current(ctx context.Context) (look, error) {
 	asked := time.Now()
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.scannedAt.After(asked) {
-		return in.all, nil
+		return in.latest, nil
 	}
-	started, all := time.Now(), make([]*inboxItem, 0, len(in.all))
+	started, all := time.Now(), make([]*inboxItem, 0, len(in.latest.items))
+	outages, err := records.LatestOutages(ctx, in.db, in.config())
+	if err != nil {
+		return look{}, err
+	}
+	ongoing := map[outageID]bool{}
+	for upstream, outage := range outages {
+		ongoing[outageID{upstream, outage.Since.UnixMilli()}] = !outage.Ended
+	}
+	if !maps.Equal(ongoing, in.latest.ongoing) {
+		delete(in.known, NeedsOutcome) // an outage takes in calls that were unknown before it began
+	}
 	for _, need := range needs {
 		var found []*inboxItem
-		var err error
 		if need == NeedsRepair {
 			found, err = scanItems(ctx, in, need, records.SagasIn(compensate.NeedsAttention), sagaItem)
 		} else {
 			found, err = scanItems(ctx, in, need, records.CallsIn(call.State(need)), callItem)
 		}
 		if err != nil {
-			return nil, err
+			return look{}, err
 		}
 		all = append(all, found...)
 	}
-	in.all, in.scannedAt = all, started
-	return all, nil
+	in.latest, in.scannedAt = look{items: all, ongoing: ongoing}, started
+	return in.latest, nil
 }
 
 const readBatch = 500
@@ -137,16 +169,21 @@ func groupKey(parts ...string) string {
 
 func callItem(need Need, rec *call.Call) *inboxItem {
 	alike := []string{string(need), rec.Caller.Tenant, rec.Caller.Agent, rec.Upstream, rec.Tool, rec.Method, rec.Risk.String()}
-	return &inboxItem{
-		need: need, id: string(rec.ID), tenant: rec.Caller.Tenant, risk: rec.Risk,
+	item := &inboxItem{
+		need: need, id: string(rec.ID), tenants: []string{rec.Caller.Tenant}, risk: rec.Risk,
 		group: groupKey(append(alike, call.ReasonCodes(rec.Reasons)...)...), text: searchText(rec),
 	}
+	if !rec.OutageSince.IsZero() {
+		item.outage = outageID{rec.Upstream, rec.OutageSince.UnixMilli()}
+		item.group = groupKey("outage", rec.Upstream, strconv.FormatInt(item.outage.since, 10))
+	}
+	return item
 }
 
 func sagaItem(need Need, s *compensate.Saga) *inboxItem {
 	return &inboxItem{
-		need: need, id: s.ID, tenant: s.Caller.Tenant, group: groupKey(string(need)),
-		text: strings.ToLower(s.ID + " " + s.Caller.Name() + " " + s.Caller.Tenant),
+		need: need, id: s.ID, tenants: s.Tenants(), group: groupKey(string(need)),
+		text: strings.ToLower(s.ID + " " + s.Caller.Name() + " " + strings.Join(s.Tenants(), " ")),
 	}
 }
 
@@ -165,13 +202,16 @@ func (in *Inbox) Tally(ctx context.Context, r approvals.Reviewer) (Tally, error)
 	return tally(r, all), err
 }
 
-func tally(r approvals.Reviewer, all []*inboxItem) Tally {
+func tally(r approvals.Reviewer, all look) Tally {
 	t, sum := Tally{ByNeed: map[Need]int{}}, xxhash.New()
-	for _, item := range all {
-		if r.Sees(item.tenant) {
+	for _, item := range all.items {
+		if item.seenBy(r) {
 			t.ByNeed[item.need]++
 			_, _ = sum.WriteString(item.group)
 			_, _ = sum.WriteString(item.id)
+			if all.ongoing[item.outage] {
+				_, _ = sum.WriteString("ongoing")
+			}
 		}
 	}
 	t.Total = t.ByNeed[NeedsOutcome] + t.ByNeed[NeedsRepair] + t.ByNeed[NeedsApproval]
@@ -188,13 +228,22 @@ type InboxFilter struct {
 	Search string
 }
 
-// Group is similar calls, or the stuck sagas. It holds some of its Size, oldest first.
+// Outage is the one in which a group's calls became unknown.
+type Outage struct {
+	Upstream string
+	Since    time.Time
+	Ongoing  bool
+}
+
+// Group is similar calls, the calls of an outage, or the stuck sagas. It holds some of its Size, oldest first.
 type Group struct {
 	Key   string
 	Need  Need
 	Size  int
 	Calls []*call.Call
 	Sagas []*compensate.Saga
+	// Outage is nil unless the group is one.
+	Outage *Outage
 }
 
 // InboxPage is one page of groups, the most pressing first.
@@ -210,7 +259,26 @@ const (
 	groupsPerPage = 15
 	rowsPerGroup  = 5
 	rowsPerPage   = 50
+	// An outage is shown at greater length, since a reviewer decides only the calls that they are shown.
+	rowsPerOutage     = 50
+	rowsPerOutagePage = 1000
 )
+
+func (item *inboxItem) inOutage() bool { return item.outage != outageID{} }
+
+// rows is how many rows a page shows of the item's group.
+func (item *inboxItem) rows(alone bool) int {
+	switch {
+	case item.inOutage() && alone:
+		return rowsPerOutagePage
+	case item.inOutage():
+		return rowsPerOutage
+	case alone:
+		return rowsPerPage
+	default:
+		return rowsPerGroup
+	}
+}
 
 // Page returns the page with that number, or the nearest one.
 func (in *Inbox) Page(ctx context.Context, r approvals.Reviewer, filter InboxFilter, number int) (InboxPage, error) {
@@ -221,23 +289,26 @@ func (in *Inbox) Page(ctx context.Context, r approvals.Reviewer, filter InboxFil
 	if err != nil {
 		return InboxPage{}, err
 	}
-	found, groups := InboxPage{Tally: tally(r, all)}, filter.groups(r, all)
+	found, groups := InboxPage{Tally: tally(r, all)}, filter.groups(r, all.items)
 	turn := func(items, each int) (from, to int) {
 		found.Pages = max(1, (items+each-1)/each)
 		found.Number = min(max(number, 1), found.Pages)
 		return (found.Number - 1) * each, min(found.Number*each, items)
 	}
-	first, last := 0, rowsPerGroup
-	if len(groups) == 1 {
-		first, last = turn(len(groups[0]), rowsPerPage)
+	first, alone := 0, len(groups) == 1
+	if alone {
+		first, _ = turn(len(groups[0]), groups[0][0].rows(alone))
 	} else {
 		from, to := turn(len(groups), groupsPerPage)
 		groups = groups[from:to]
 	}
 	for _, members := range groups {
-		group, err := in.read(ctx, members, members[first:min(last, len(members))])
+		group, err := in.read(ctx, members, members[first:min(first+members[0].rows(alone), len(members))])
 		if err != nil {
 			return InboxPage{}, err
+		}
+		if id := members[0].outage; members[0].inOutage() {
+			group.Outage = &Outage{Upstream: id.upstream, Since: time.UnixMilli(id.since), Ongoing: all.ongoing[id]}
 		}
 		if len(group.Calls)+len(group.Sagas) > 0 {
 			found.Groups = append(found.Groups, group)
@@ -249,7 +320,7 @@ func (in *Inbox) Page(ctx context.Context, r approvals.Reviewer, filter InboxFil
 func (f InboxFilter) groups(r approvals.Reviewer, all []*inboxItem) (groups [][]*inboxItem) {
 	words, place := strings.Fields(strings.ToLower(f.Search)), map[string]int{}
 	for _, item := range all {
-		if !r.Sees(item.tenant) || cmp.Or(f.Need, item.need) != item.need || cmp.Or(f.Risk, item.risk) != item.risk ||
+		if !item.seenBy(r) || cmp.Or(f.Need, item.need) != item.need || cmp.Or(f.Risk, item.risk) != item.risk ||
 			cmp.Or(f.Group, item.group) != item.group || !hasWords(item.id, item.text, words) {
 			continue
 		}
@@ -260,7 +331,7 @@ func (f InboxFilter) groups(r approvals.Reviewer, all []*inboxItem) (groups [][]
 		groups[i] = append(groups[i], item)
 	}
 	slices.SortStableFunc(groups, func(a, b []*inboxItem) int {
-		return cmp.Or(slices.Index(needs, a[0].need)-slices.Index(needs, b[0].need), cmp.Compare(b[0].risk, a[0].risk))
+		return cmp.Or(slices.Index(needs, a[0].need)-slices.Index(needs, b[0].need), cmp.Compare(b[0].outage.since, a[0].outage.since), cmp.Compare(b[0].risk, a[0].risk))
 	})
 	return groups
 }
