@@ -39,6 +39,12 @@ tools:
 // users are in the order of the columns below. The agent's token is no reviewer's.
 var users = []string{"nobody", "agent", "outsider", "auditor", "roleless", "owner", "insider", "finance"}
 
+// These are the outcomes of a request that names nothing.
+const (
+	mustSignIn = "ss(400)(400)(400)(400)(400)(400)"
+	mustDecide = "ss(400)f(400)(400)(400)(400)"
+)
+
 // An outcome is one letter: allowed, sent to sign in, forbidden, or not found.
 // A call or saga in a route is acme's, and is made anew for each try.
 var access = map[string]string{
@@ -61,13 +67,19 @@ var access = map[string]string{
 	"POST /policy":  "ssfyyyyy",
 	"POST /ledger":  "ssfyyyfy",
 	"GET /agents":   "ssyyyyyy",
-	"GET /pauses":   "ssyyyyyy",
 
-	// These are given nothing to act on. Their rights within tenants are tested in incident_test.go.
-	"POST /pauses":             "ss(400)f(400)(400)(400)(400)",
-	"POST /pauses/{id}/resume": "ssnnnnnn",
-	"GET /undo":                "ss(400)f(400)(400)(400)(400)",
-	"POST /undo":               "ss(400)f(400)(400)(400)(400)",
+	// These are given nothing to act on, so they show only who gets as far as being told that.
+	// Their rights within tenants are tested in incident_test.go and e2e/api_test.go.
+	"POST /pauses":                   mustDecide,
+	"POST /pauses/{id}/resume":       "ssnnnnnn",
+	"GET /undo":                      mustDecide,
+	"POST /undo":                     mustDecide,
+	"POST /api/v1/pauses":            mustDecide,
+	"DELETE /api/v1/pauses/{id}":     "ssnnnnnn",
+	"POST /api/v1/calls/resolve":     mustSignIn,
+	"POST /api/v1/calls/reconcile":   mustDecide,
+	"POST /api/v1/rewinds":           mustDecide,
+	"GET /api/v1/rewinds/candidates": mustSignIn,
 
 	"GET /api/v1/calls/{id}/download/{part}": "ssnyyyyy",
 
@@ -79,6 +91,7 @@ var access = map[string]string{
 // alsoInTheAPI holds the routes that are both a page and under /api/v1.
 var alsoInTheAPI = map[string]string{
 	"GET /calls":                 "ssyyyyyy",
+	"GET /pauses":                "ssyyyyyy",
 	"GET /sagas":                 "ssyyyyyy",
 	"GET /ledger":                "ssyyyyyy",
 	"GET /calls/{id}":            "ssnyyyyy",

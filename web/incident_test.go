@@ -218,11 +218,14 @@ func TestAConfirmationStartsExactlyWhatWasPreviewed(t *testing.T) {
 			s.visit("alice", path).says(400, text, `!name="calls"`)
 		}
 		s.visit("insider", "/undo?since=20m").says(200, "Pay 2", "!Pay 6")
+		s.visit("alice", s.visit("alice", "/calls?tenant=globex&limit=5").find(`id="undo"[^>]* href="([^"]*)"`)).says(200, "Pay 6", "Undo 1 call")
+		s.visit("alice", "/calls").says(200, "!/undo")
+		s.visit("auditor", "/calls?tenant=globex").says(200, "!/undo")
 		s.visit("auditor", "/calls/"+paid).says(200, "!/undo")
 		s.visit("alice", "/calls/"+mailed).says(200, "Its tool has no undo", "!/undo")
 		s.visit("alice", "/undo?call="+mailed).says(200, "Nothing here can be undone", `!name="calls"`)
-		stale := s.visit("alice", preview).says(200, "Cannot be undone 1 Left out 1 Will be undone 2", "Its tool has no undo", "saga open, which has not ended",
-			`POST /refunds to shop { "n": 2 }`, "1 more write may have run", "acme-bot is not paused", "sends 2 requests, and leaves 1 call").find(callsField)
+		stale := s.visit("alice", preview).says(200, "Cannot be undone 1 May have run 1 Left out 1 Will be undone 2", "Its tool has no undo", "saga open, which has not ended",
+			`POST /refunds to shop { "n": 2 }`, "acme-bot is not paused", "sends 2 requests, and leaves 1 call").find(callsField)
 		s.up.WantHits(t, "POST /refunds", 0)
 
 		single := s.rewind(s.visit("alice", "/calls/"+paid).find(`id="undo"[^>]* href="([^"]*)"`), "compensated")

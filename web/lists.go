@@ -28,6 +28,8 @@ type historyView struct {
 	listView[console.ListedCall, call.State]
 	// Refused says that the filter could not be read, so nothing was looked for.
 	Refused bool
+	// Undo previews a rewind of the writes that the filter selects. It is empty where none is offered.
+	Undo string
 }
 
 // filterField is one of History's exact filters.
@@ -55,6 +57,9 @@ func (c *Console) historyPage(r request) (page, error) {
 		// The form is shown again with what was typed.
 		p.refuse(wire.NewProblem(refused, nil))
 		v.Refused, err = true, nil
+	}
+	if state := call.State(r.query.Get("state")); len(v.Items) > 0 && v.Narrowed() && r.reviewer.MayAct() == nil && (state == "" || state == call.Succeeded) {
+		v.Undo = linkTo(undoPath, r.query, "cursor", "", "limit", "")
 	}
 	p.Data = v
 	return p, err

@@ -42,18 +42,8 @@ type previewView struct {
 	Left int
 	// Running names the agents that can still make calls like these.
 	Running []string
-	// Unended has the selected writes that may have run, and that no rewind can take yet.
-	Unended []unended
 	// Self is the page's own address, which the confirmation is posted to.
 	Self, Comment string
-}
-
-type unended struct {
-	State call.State
-	Count int
-	// More says that Count is only as many as were looked for.
-	More bool
-	Link string
 }
 
 // undoSpan is a choice of how far back to go.
@@ -146,19 +136,6 @@ func (c *Console) selectWrites(r request, v *previewView, pinned url.Values) ([]
 			pinned.Set(name, at.UTC().Format(time.RFC3339Nano))
 		}
 	}
-	// These come first, so that one which ends meanwhile is in one list or both.
-	for _, state := range []call.State{call.Sending, call.Unknown} {
-		inState := filter
-		inState.State = state
-		found, err := c.Queries.Calls(r.Context(), r.reviewer, inState, console.Paging{Limit: defaultLimit})
-		if err != nil {
-			return nil, err
-		}
-		more := len(found.Items) == defaultLimit
-		if writes := slices.DeleteFunc(found.Items, func(rec *console.ListedCall) bool { return rec.Effect == config.Read }); len(writes) > 0 {
-			v.Unended = append(v.Unended, unended{State: state, Count: len(writes), More: more, Link: linkTo("/calls", v.Query, "state", string(state))})
-		}
-	}
 	return c.Queries.WritesToUndo(r.Context(), r.reviewer, filter)
 }
 
@@ -184,6 +161,7 @@ func (v *previewView) sort(plan []console.PlannedUndo, query url.Values) {
 	type undos = pile[console.PlannedUndo]
 	var (
 		left      = &undos{Name: "left", Title: "Cannot be undone", Tone: "bad", Note: "The rewind lists these as left for a person."}
+		unended   = &undos{Name: "unended", Title: "May have run", Tone: "bad", Note: "These will not be in the rewind. Once one is known to have run, it can be undone."}
 		refused   = &undos{Name: "refused", Title: "Left out", Tone: "warn", Note: "These will not be in the rewind."}
 		waits     = &undos{Name: "waits", Title: "Will wait for a person", Tone: "warn", Note: "The config stops at a call that cannot be undone, and these are older."}
 		unchecked = &undos{Name: "unchecked", Title: "Will be undone without a check", Tone: "warn", Note: "Each may overwrite a change made since its call."}
@@ -196,6 +174,8 @@ func (v *previewView) sort(plan []console.PlannedUndo, query url.Values) {
 		switch {
 		case p.Refusal != nil && p.Call != nil && p.Call.Rewind != "":
 			into = taken
+		case p.Refusal != nil && p.Call != nil && (p.Call.State == call.Unknown || p.Call.State == call.Sending):
+			into = unended
 		case p.Refusal != nil:
 			into = refused
 		case p.Undo.Stuck():
@@ -217,7 +197,7 @@ func (v *previewView) sort(plan []console.PlannedUndo, query url.Values) {
 	if v.Left = len(left.Items) + len(waits.Items); v.Ready+len(waits.Items) == 0 {
 		v.Calls, left.Note, refused.Note = nil, "", "" // a rewind would send nothing, so none is offered
 	}
-	v.piles = newPiles(undoPath, query, left, refused, waits, unchecked, ready, needless, taken)
+	v.piles = newPiles(undoPath, query, left, unended, refused, waits, unchecked, ready, needless, taken)
 }
 
 // running names the agents that have a call in the plan which no pause would stop today.

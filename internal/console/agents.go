@@ -63,7 +63,7 @@ func (in *Inbox) HeldByAgent(ctx context.Context, r approvals.Reviewer) (map[str
 		return nil, err
 	}
 	held := map[string]int{}
-	for groups := range slices.Chunk(InboxFilter{Need: NeedsApproval}.groups(r, all), readBatch) {
+	for groups := range slices.Chunk(InboxFilter{Need: NeedsApproval}.groups(r, all.items), readBatch) {
 		ids := make([]string, len(groups))
 		for i, members := range groups {
 			ids[i] = members[0].id

@@ -39,12 +39,15 @@ func ofCall(event config.Event, rec *call.Call, cause call.Cause) records.Notice
 // OfSaga describes a saga that needs attention.
 func OfSaga(s *compensate.Saga) records.Notice {
 	summary := "The saga %s timed out, and waits to be completed or aborted"
-	if s.Failed() {
+	switch {
+	case s.Rewind != nil:
+		summary = "Not all the calls of %s are known to be undone"
+	case s.Failed():
 		summary = "The saga %s failed, and not all of it is known to be undone"
 	}
 	return records.Notice{
 		Event: config.SagaNeedsAttention, Summary: fmt.Sprintf(summary, display.Visible(s.ID)),
-		Agent: s.Caller.Name(), Tenant: s.Caller.Tenant, Saga: s.ID, Cause: s.Cause,
+		Agent: s.Agent(), Tenant: s.Caller.Tenant, Saga: s.ID, Cause: s.Cause,
 	}
 }
 
