@@ -264,7 +264,7 @@ func TestProbesStoreNoUndosBeyondTheirAgentsShare(t *testing.T) {
 		gatetest.JSON(w, 201, `{"sent":true,"id":"a"}`)
 	})
 	server := redistest.Start(t, "--maxmemory", "12mb")
-	g := gatetest.StartOn(t, gatetest.RedisAt(server), up, withoutBreakers(withNotes))
+	g := gatetest.StartOn(t, gatetest.RedisAt(server), up, edited(withNotes, "30s}", "30s, breaker: false}"))
 	steps := 0
 	for g.Send("POST /bank/note", padded(steps, 200_000), "Gateway-Token", "flood-token", saga, fmt.Sprint(steps)).Status == 504 {
 		steps++
