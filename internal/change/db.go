@@ -101,16 +101,28 @@ type Tx struct {
 	// stored is about how much the transaction adds to the store for the agent storedFor.
 	stored    int64
 	storedFor string
+	// setAside is the room that it has taken, which transactions beside it must not take too.
+	setAside []*share.Promise
 }
 
 // TakeSpace reports whether an agent's share of the store has room for size more bytes,
 // and has them counted if the transaction commits. A transaction stores for one agent.
 func (tx *Tx) TakeSpace(ctx context.Context, agent string, size int64) bool {
-	allowed := tx.space.Check(ctx, agent, size)
-	if allowed {
+	room := tx.space.Promise(ctx, agent, size)
+	if room != nil {
+		tx.setAside = append(tx.setAside, room)
 		tx.countSpace(agent, size)
 	}
-	return allowed
+	return room != nil
+}
+
+// releaseSpace is for a run that is over, whether or not it has committed. It accepts nil.
+func (tx *Tx) releaseSpace() {
+	if tx != nil {
+		for _, room := range tx.setAside {
+			room.Release()
+		}
+	}
 }
 
 // countSpace is TakeSpace for what cannot be refused.
@@ -128,7 +140,9 @@ func (db *DB) Optimistic(ctx context.Context, fn func(*Tx) error) error {
 
 func (db *DB) commit(ctx context.Context, update func(context.Context, func(*txn.Tx) error) error, fn func(*Tx) error) error {
 	var tx *Tx // of the last run
+	defer func() { tx.releaseSpace() }()
 	err := update(ctx, func(inner *txn.Tx) error {
+		tx.releaseSpace()
 		// A halted ledger means that the store has lost or changed its history. It
 		// may have forgotten a write that ran, so nothing more may be done on it.
 		if err := db.Ledger.Err(); err != nil {

@@ -82,6 +82,7 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 		c.Close()
 		return nil, err
 	}
+	db.Space.Measure(ctx) // before the first request, or a flood that awaits the start could be promised any room
 	jobs.Start()
 	if !s.Exclusive() {
 		life.Loop(c.followReplicas)

@@ -52,21 +52,6 @@ func (s *Space) fitsBesidePromises(agent string, size int64) bool {
 	return s.fits(s.added[agent]+own+size, s.free-s.allPromised-(caution-1)*own-size)
 }
 
-// Check reports whether an agent may store size more bytes. It asks the store before it
-// says no, since room may just have been made.
-func (s *Space) Check(ctx context.Context, agent string, size int64) bool {
-	fits := func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return s.fitsBesidePromises(agent, size)
-	}
-	if fits() {
-		return true
-	}
-	s.Measure(ctx)
-	return fits()
-}
-
 // Add counts bytes that have been stored for an agent.
 func (s *Space) Add(agent string, size int64) {
 	s.mu.Lock()
@@ -82,10 +67,17 @@ type Promise struct {
 	size  int64
 }
 
-// Promise is Check for something that must count before it is in the store: because
-// it is large, or because it cannot be refused when it comes. It returns nil if there is no room.
+// Promise sets room aside until what it is for is in the store, or returns nil if the agent's
+// share has none. It asks the store before it says no, since room may just have been made.
 func (s *Space) Promise(ctx context.Context, agent string, size int64) *Promise {
-	s.Check(ctx, agent, size)
+	if room := s.setAside(agent, size); room != nil {
+		return room
+	}
+	s.Measure(ctx)
+	return s.setAside(agent, size)
+}
+
+func (s *Space) setAside(agent string, size int64) *Promise {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.fitsBesidePromises(agent, size) {

@@ -67,8 +67,9 @@ func TestWhatIsOnItsWayIntoTheStoreCounts(t *testing.T) {
 		for ; promised < 100 && s.Promise(t.Context(), "flood", 100) != nil; promised++ {
 			time.Sleep(time.Second)
 		}
-		if promised != 5 || !s.Check(t.Context(), "other", 10) {
-			s.t.Fatalf("%d were promised; another agent may store: %t", promised, s.Check(t.Context(), "other", 10))
+		other := s.Promise(t.Context(), "other", 10)
+		if other.Release(); promised != 5 || other == nil {
+			t.Fatalf("%d were promised; another agent may store: %t", promised, other != nil)
 		}
 	})
 }
