@@ -75,7 +75,7 @@ func TestAnAgentCanBePausedOnAFullStore(t *testing.T) {
 				payAs(g, "flood", padded(5, 200_000)).Want(201)
 			}
 			fill()
-			payAs(g, "flood", small).WantRefusal(503, refusal.StoreUnavailable)
+			payAs(g, "flood", padded(5, 2e6)).WantRefusal(503, refusal.StoreUnavailable)
 			g.Admin("alice", "POST /pauses", `{"agent":"flood"}`).Want(200)
 			g.Send("GET /bank/balance", "", "Gateway-Token", "flood-token").WantRefusal(423, refusal.Paused)
 		})

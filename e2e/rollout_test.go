@@ -18,7 +18,7 @@ import (
 )
 
 // withMail is bank after a deploy that adds an upstream, with a tool that runs on approval, is probed and is undone.
-var withMail = edited(bank, "reviewers:", `  post: {url: "${UPSTREAM}/post", timeout: 30s}
+var withMail = edited(bank, "reviewers:", `  post: {url: "${UPSTREAM}/post", timeout: 30s, breaker: false}
 reviewers:`, "  pay:\n", "  pay:\n    upstream: bank\n") + `  mail:
     upstream: post
     match: POST /mail
@@ -111,7 +111,7 @@ func TestUnknownCallsAreProbedAFewAtATimeOnceAProbeIsAdded(t *testing.T) {
 			probing.Add(-1)
 			gatetest.JSON(w, 200, `{"done":true}`)
 		})
-		g := gatetest.StartOn(t, backend, up, edited(bank, "30s}", "30s, unmatched: {write: low}}"))
+		g := gatetest.StartOn(t, backend, up, edited(bank, "30s}", "30s, unmatched: {write: low}, breaker: false}"))
 		for i := range calls {
 			g.Send([]string{pay, "POST /bank/other"}[i%2], fmt.Sprintf(`{"amount":%d}`, i)).WantRefusal(502, refusal.OutcomeUnknown)
 		}
@@ -224,7 +224,7 @@ func TestOldReplicasLeaveTheirOwnCallsToANewerPolicysProbe(t *testing.T) {
 	t.Parallel()
 	const calls = 30
 	backend, up := gatetest.Redis(t), gatetest.NewUpstream(t, dropsOnRequest)
-	old := gatetest.StartOn(t, backend, up, bank)
+	old := gatetest.StartOn(t, backend, up, edited(bank, "30s}", "30s, breaker: false}"))
 	for i := range calls {
 		old.Send(pay+"?drop", fmt.Sprintf(`{"amount":%d}`, i)).WantRefusal(502, refusal.OutcomeUnknown)
 	}

@@ -68,7 +68,7 @@ func TestRulesReadASnapshotAndHoldWithoutOne(t *testing.T) {
 	g.Send(reprice, newPrice, key, "k").Want(200)
 	up.WantHits(t, "PUT", 1)
 	lines := up.Lines()
-	equal(t, "the end of the record", strings.Join(lines[len(lines)-2:], ", "), "GET /products/a, PUT /products/a")
+	equal(t, "the end of the record", strings.Join(lines[len(lines)-3:], ", "), "GET /products/a, PUT /products/a, GET /products/a")
 }
 
 func TestAFailingSnapshotReadJudgesNothing(t *testing.T) {
@@ -168,7 +168,7 @@ func TestASlowSnapshotDelaysNoOtherTimer(t *testing.T) {
 	abort(g, "compensated")
 	release()
 	g.AwaitState("alice", "/calls/"+id, "succeeded")
-	up.WantHits(t, "GET", 2)
+	awaitHits(t, up, "GET", 3) // the last follows the write, for its undo's check
 	up.WantHits(t, "PUT", 1)
 }
 
