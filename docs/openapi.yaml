@@ -427,6 +427,7 @@ components:
             created_at: *time
             sent_at: *time
             ended_at: *time
+            paused_by: {type: string, description: "A pause that keeps this held or approved call from leaving"}
             user: {type: string, description: "The agent's claim, from Gateway-User"}
             intent: {type: string, description: "The agent's claim, from Gateway-Intent"}
             session: {type: string, description: "The agent's claim, from Gateway-Session"}
@@ -463,6 +464,7 @@ components:
             created_at: *time
             reviewer: {type: string, description: Who made it}
             budget: {type: string, description: "The budget that its agent exceeded, if no person made it"}
+            matches_nothing: {type: boolean, description: "In the list: the config no longer allows any call that it names, so it stops none"}
     Message:
       type: object
       required: [line]

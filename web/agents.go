@@ -1,8 +1,6 @@
 package web
 
 import (
-	"cmp"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -10,7 +8,6 @@ import (
 	"time"
 
 	"toolgate/compensate"
-	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/pause"
@@ -50,13 +47,19 @@ type agentsView struct {
 type agentCard struct {
 	agent.Caller
 	console.Activity
-	Held    int
+	// Waiting counts its calls that are held, approved or unknown.
+	Waiting []waitingCalls
 	Budgets []console.Spending
 	// Pauses are those that can stop any of its calls. Stopped says that one stops them all.
 	Pauses  pauseList
 	Stopped bool
 	// Key is for the ids of its buttons.
 	Key string
+}
+
+type waitingCalls struct {
+	State console.Need
+	Count int
 }
 
 // pauseChoice is one part of a pause's scope.
@@ -68,16 +71,16 @@ type pauseChoice struct {
 func agentLink(name string) string { return linkTo(agentsPath, nil, "agent", name) }
 
 // agentsVersion changes with the pauses, and with the clock.
-func agentsVersion(pauses []pause.Pause) string {
+func agentsVersion(pauses []pause.Current) string {
 	return pausesVersion(pauses) + "." + strconv.FormatInt(time.Now().Truncate(agentsRefresh).Unix(), 36)
 }
 
 func (c *Console) agentsPage(r request) (page, error) {
 	cfg, pauses := c.config(), c.pauses(r)
-	callers := pause.Callers(cfg, r.reviewer)
+	names := pause.NamesFor(cfg, r.reviewer)
 	v := agentsView{
-		Alone: strings.TrimSpace(r.query.Get("agent")), Search: strings.TrimSpace(r.query.Get("q")), Known: len(callers), Form: r.form,
-		MayAct: r.reviewer.MayAct() == nil, MayPauseAll: r.reviewer.MaySeeAll() == nil, Choices: pauseChoices(cfg, callers),
+		Alone: strings.TrimSpace(r.query.Get("agent")), Search: strings.TrimSpace(r.query.Get("q")), Known: len(names.Callers), Form: r.form,
+		MayAct: r.reviewer.MayAct() == nil, MayPauseAll: r.reviewer.MaySeeAll() == nil, Choices: pauseChoices(names),
 	}
 	keep := callsInList
 	if v.Alone != "" {
@@ -90,10 +93,11 @@ func (c *Console) agentsPage(r request) (page, error) {
 	v.Partial, v.TooMany = activities.Partial, activities.TooMany
 	query := url.Values{"agent": {v.Alone}, "q": {v.Search}, "page": {r.query.Get("page")}}
 	here := linkTo(agentsPath, query)
-	if callers, err = v.choose(callers, activities, query, r.query["order"]); err != nil {
+	callers, err := v.choose(names, activities, query, r.query["order"])
+	if err != nil {
 		return page{}, err
 	}
-	held, err := c.inbox.HeldByAgent(r.Context(), r.reviewer)
+	waiting, err := c.inbox.CallsByAgent(r.Context(), r.reviewer)
 	if err != nil {
 		return page{}, err
 	}
@@ -103,10 +107,15 @@ func (c *Console) agentsPage(r request) (page, error) {
 	}
 	var latest []*call.Call
 	for i, caller := range callers {
-		card := agentCard{Caller: caller, Activity: activities.ByAgent[caller.Name()], Held: held[caller.Name()], Budgets: budgets[i], Key: digest(caller.Name())}
-		reaching := slices.DeleteFunc(slices.Clone(pauses), func(p pause.Pause) bool { return !p.Scope.Reaches(caller) })
+		card := agentCard{Caller: caller, Activity: activities.ByAgent[caller.Name()], Budgets: budgets[i], Key: digest(caller.Name())}
+		for _, need := range []console.Need{console.NeedsApproval, console.NeedsSending, console.NeedsOutcome} {
+			if n := waiting[need][caller.Name()]; n > 0 {
+				card.Waiting = append(card.Waiting, waitingCalls{need, n})
+			}
+		}
+		reaching := slices.DeleteFunc(slices.Clone(pauses), func(p pause.Current) bool { return !p.CanStop(caller) })
 		card.Pauses = listPauses(r.reviewer, reaching, pausesInBar, card.Key, here)
-		card.Stopped = slices.ContainsFunc(reaching, func(p pause.Pause) bool { return p.Scope.Everywhere() })
+		card.Stopped = slices.ContainsFunc(reaching, func(p pause.Current) bool { return p.Scope.Everywhere() })
 		v.Cards, latest = append(v.Cards, card), append(latest, card.Latest...)
 		query.Add("order", caller.Name())
 	}
@@ -121,15 +130,16 @@ func (c *Console) agentsPage(r request) (page, error) {
 
 // choose returns the callers of this page, the busiest first. A page that redraws itself gives the
 // order that it has, and keeps it, so that no other agent's Stop comes under the reviewer's hand.
-func (v *agentsView) choose(callers []agent.Caller, activities console.Activities, query url.Values, order []string) ([]agent.Caller, error) {
+func (v *agentsView) choose(names pause.Names, activities console.Activities, query url.Values, order []string) ([]agent.Caller, error) {
+	callers := names.Callers
 	named := func(name string) int {
 		return slices.IndexFunc(callers, func(c agent.Caller) bool { return c.Name() == name })
 	}
 	if v.Alone != "" {
-		if i := named(v.Alone); i >= 0 {
-			return callers[i : i+1], nil
+		if unknown := names.Check(pause.Scope{Agent: v.Alone}); unknown != nil {
+			return nil, refusal.New(refusal.NotFound, "%s", unknown.Detail)
 		}
-		return nil, refusal.New(refusal.NotFound, "There is no agent %.100q%s", v.Alone, cmp.Or(config.Suggest(v.Alone, namesOf(callers)), "."))
+		return callers[named(v.Alone):][:1], nil
 	}
 	callers = slices.DeleteFunc(callers, func(c agent.Caller) bool {
 		return !strings.Contains(strings.ToLower(c.Name()+" "+c.Tenant), strings.ToLower(v.Search))
@@ -150,28 +160,8 @@ func (v *agentsView) choose(callers []agent.Caller, activities console.Activitie
 	return kept, nil
 }
 
-func namesOf(callers []agent.Caller) (names []string) {
-	for _, caller := range callers {
-		names = append(names, caller.Name())
-	}
-	return names
-}
-
-// pauseChoices offers the callers, their tenants, and the upstreams and tools that any of them may use.
-func pauseChoices(cfg *config.Config, callers []agent.Caller) []pauseChoice {
-	agents, tenants := map[string]bool{}, map[string]bool{}
-	for _, caller := range callers {
-		agents[caller.Name()], tenants[caller.Tenant] = true, true
-	}
-	delete(tenants, "")
-	isOpen := func(to []string) bool {
-		return to == nil || slices.ContainsFunc(to, func(name string) bool { return agents[name] })
-	}
-	upstreams := slices.DeleteFunc(slices.Sorted(maps.Keys(cfg.Upstreams)), func(name string) bool { return !isOpen(cfg.Upstreams[name].Agents) })
-	tools := slices.DeleteFunc(slices.Sorted(maps.Keys(cfg.Tools)), func(name string) bool {
-		return !isOpen(cfg.Tools[name].Agents) || !slices.Contains(upstreams, cfg.Tools[name].Upstream)
-	})
+func pauseChoices(names pause.Names) []pauseChoice {
 	return slices.DeleteFunc([]pauseChoice{
-		{"agent", "Agent", namesOf(callers)}, {"tenant", "Tenant", slices.Sorted(maps.Keys(tenants))}, {"upstream", "Upstream", upstreams}, {"tool", "Tool", tools},
+		{"agent", "Agent", names.Agents}, {"tenant", "Tenant", names.Tenants}, {"upstream", "Upstream", names.Upstreams}, {"tool", "Tool", names.Tools},
 	}, func(choice pauseChoice) bool { return len(choice.Options) == 0 })
 }

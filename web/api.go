@@ -84,7 +84,11 @@ func listOf[T, V any](view func(*T) V) func(console.Page[T]) wire.List[V] {
 }
 
 func (c *Console) describeCall(rec *call.Call) wire.AdminCall {
-	return wire.NewAdminCall(rec, c.config())
+	described := wire.NewAdminCall(rec, c.config())
+	if p := c.Queries.PauseOn(rec); p != nil {
+		described.PausedBy = p.ID
+	}
+	return described
 }
 
 func (c *Console) describeListed(listed *console.ListedCall) wire.AdminCall {

@@ -21,7 +21,9 @@ func (c *Console) deletePause(r request) (*pause.Pause, error) {
 func (c *Console) getPauses(r request) (list wire.List[wire.Pause], _ error) {
 	pauses, err := c.Queries.Pauses(r.Context(), r.reviewer)
 	for _, p := range pauses {
-		list.Items = append(list.Items, wire.NewPause(&p))
+		described := wire.NewPause(&p.Pause)
+		described.MatchesNothing = p.MatchesNothing()
+		list.Items = append(list.Items, described)
 	}
 	return list, err
 }

@@ -288,3 +288,33 @@ func TestAPageShowsOnlySoManyChangedValuesAndSaysSo(t *testing.T) {
 	}
 	s.up.WantHits(t, "PUT", 3)
 }
+
+func TestAPauseIsJudgedByTheConfigInForce(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), incident)
+	pause := func(reviewer, body string) gatetest.Answer { return s.Admin(reviewer, "POST /pauses", body) }
+	if detail := pause("insider", `{"agent":"acme-bot","tool":"secre"}`).WantRefusal(400, refusal.InvalidRequest).Get("detail"); strings.Contains(detail, "secret") {
+		t.Errorf("another tenant's tool is suggested: %s", detail)
+	}
+	pause("alice", `{"agent":"acme-bot","tool":"secret"}`).WantRefusal(400, refusal.InvalidRequest)
+	pause("alice", `{"tool":"secret","comment":"their mishap"}`).Want(200)
+	s.visit("insider", "/agents").says(200, "Nothing is paused", "!secret", "!their mishap")
+	s.visit("alice", "/agents?agent=acme-bot").says(200, "Paused: tool secret", "!class=\"paused", "!without effect")
+
+	s.Edit("  theirs: {tools: [secret], limit: 5, window: 1h}\n", "")
+	s.Edit("  secret: {", "  hidden: {")
+	s.visit("alice", "/calls").says(200, "1 without effect", "This stops nothing now")
+	if s.Admin("alice", "GET /pauses", "").Get("items.0.matches_nothing") != "true" {
+		t.Error("the API does not say that the pause matches nothing")
+	}
+
+	held := s.write("acme", "/wires", 1).WantHeld()
+	moved := pause("insider", `{"agent":"acme-bot"}`).Want(200).Get("id")
+	if s.Approve("alice", held.CallID()).Want(200).Get("paused_by") != moved {
+		t.Error("the approved call does not name its pause")
+	}
+	s.visit("alice", "/agents?agent=acme-bot").says(200, "1 approved")
+	s.visit("alice", "/calls/"+held.CallID()).says(200, "cannot while it is paused", "!sends it by itself")
+	s.Edit("agents:\n  acme-bot: {token: acme-token, tenant: acme}", "agents:\n  acme-bot: {token: acme-token, tenant: globex}\n  other: {token: other-token, tenant: acme}")
+	s.Admin("insider", "DELETE /pauses/"+moved, "").WantRefusal(404, refusal.NotFound)
+	s.write("acme", "/payments", 1).WantRefusal(423, refusal.Paused)
+}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ const (
 
 // shownPause is a pause as one reviewer sees it.
 type shownPause struct {
-	pause.Pause
+	pause.Current
 	MayResume bool
 	// Place starts the id of its Resume button, and Next is where that leads.
 	Place, Next string
@@ -43,10 +44,10 @@ type pauseList struct {
 	More  int
 }
 
-func listPauses(r approvals.Reviewer, pauses []pause.Pause, limit int, place, next string) pauseList {
+func listPauses(r approvals.Reviewer, pauses []pause.Current, limit int, place, next string) pauseList {
 	list := pauseList{More: max(0, len(pauses)-limit)}
 	for _, p := range slices.Backward(pauses[list.More:]) {
-		list.Shown = append(list.Shown, shownPause{Pause: p, MayResume: p.MayChange(r) == nil, Place: place, Next: next})
+		list.Shown = append(list.Shown, shownPause{Current: p, MayResume: p.MayChange(r) == nil, Place: place, Next: next})
 	}
 	return list
 }
@@ -54,14 +55,15 @@ func listPauses(r approvals.Reviewer, pauses []pause.Pause, limit int, place, ne
 // pauseBar is on every page. It is there, and as high, when nothing is paused, so that a new pause moves no button.
 type pauseBar struct {
 	pauseList
-	Total   int
-	Version string
+	// Unmatched counts those of Total that match nothing.
+	Total, Unmatched int
+	Version          string
 	// Here is the page that it is on.
 	Here string
 }
 
 // pauses returns those that the reviewer may see, oldest first. While the store cannot be read, they are as last known.
-func (c *Console) pauses(r request) []pause.Pause {
+func (c *Console) pauses(r request) []pause.Current {
 	pauses, err := c.Queries.Pauses(r.Context(), r.reviewer)
 	if err != nil {
 		return c.Queries.KnownPauses(r.reviewer)
@@ -69,17 +71,17 @@ func (c *Console) pauses(r request) []pause.Pause {
 	return pauses
 }
 
-func pausesVersion(pauses []pause.Pause) string {
+func pausesVersion(pauses []pause.Current) string {
 	ids := make([]string, len(pauses))
 	for i, p := range pauses {
-		ids[i] = p.ID
+		ids[i] = fmt.Sprint(p.ID, p.MatchesNothing())
 	}
 	return digest(ids...)
 }
 
 // stopping returns the pauses that keep a held or approved call from leaving.
-func stopping(pauses []pause.Pause, rec *call.Call) []pause.Pause {
-	return slices.DeleteFunc(slices.Clone(pauses), func(p pause.Pause) bool { return !rec.State.Pending() || !p.Stops(rec) })
+func stopping(pauses []pause.Current, rec *call.Call) []pause.Current {
+	return slices.DeleteFunc(slices.Clone(pauses), func(p pause.Current) bool { return !rec.State.Pending() || !p.Stops(rec) })
 }
 
 func (c *Console) pauseBar(r request, p page) pauseBar {
@@ -88,7 +90,13 @@ func (c *Console) pauseBar(r request, p page) pauseBar {
 		here = r.URL.RequestURI()
 	}
 	pauses := c.pauses(r)
-	return pauseBar{pauseList: listPauses(r.reviewer, pauses, pausesInBar, "bar", here), Total: len(pauses), Version: pausesVersion(pauses), Here: here}
+	bar := pauseBar{pauseList: listPauses(r.reviewer, pauses, pausesInBar, "bar", here), Total: len(pauses), Version: pausesVersion(pauses), Here: here}
+	for _, paused := range pauses {
+		if paused.MatchesNothing() {
+			bar.Unmatched++
+		}
+	}
+	return bar
 }
 
 // pausesPage lists them all, as they are one record.

@@ -201,11 +201,11 @@ func (v *previewView) sort(plan []console.PlannedUndo, query url.Values) {
 }
 
 // running names the agents that have a call in the plan which no pause would stop today.
-func running(cfg *config.Config, pauses []pause.Pause, plan []console.PlannedUndo) []string {
+func running(cfg *config.Config, pauses []pause.Current, plan []console.PlannedUndo) []string {
 	names := map[string]bool{}
 	for _, p := range plan {
 		if p.Refusal == nil && !names[p.Call.Caller.Name()] && approvals.KnownCaller(cfg, p.Call.Caller) &&
-			!slices.ContainsFunc(pauses, func(paused pause.Pause) bool { return paused.Stops(p.Call) }) {
+			!slices.ContainsFunc(pauses, func(paused pause.Current) bool { return paused.Stops(p.Call) }) {
 			names[p.Call.Caller.Name()] = true
 		}
 	}

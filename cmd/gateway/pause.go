@@ -116,8 +116,11 @@ func listPauses(cmd *cobra.Command, admin client.Admin, asJSON bool) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "PAUSE IN FORCE\tSTOPS\tBY\tMADE\tCOMMENT")
 	for _, p := range found.Items {
-		by := cmp.Or(p.Reviewer, "the budget "+p.Budget)
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", p.ID, display.Visible(p.Scope().String()), display.Visible(by), humanize.Time(p.CreatedAt), display.Visible(p.Comment))
+		stops, by := p.Scope().String(), cmp.Or(p.Reviewer, "the budget "+p.Budget)
+		if p.MatchesNothing {
+			stops = "NOTHING: the config no longer has " + stops
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", p.ID, display.Visible(stops), display.Visible(by), humanize.Time(p.CreatedAt), display.Visible(p.Comment))
 	}
 	return table.Flush()
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"toolgate/approvals"
@@ -56,29 +55,16 @@ func (q *Queries) Activities(ctx context.Context, r approvals.Reviewer, since ti
 	return found, nil
 }
 
-// HeldByAgent counts the held calls that a reviewer may see. The calls of a group have one agent, so it reads one of each.
-func (in *Inbox) HeldByAgent(ctx context.Context, r approvals.Reviewer) (map[string]int, error) {
+// CallsByAgent counts the waiting calls that a reviewer may see, by their need and their agent's name.
+func (in *Inbox) CallsByAgent(ctx context.Context, r approvals.Reviewer) (map[Need]map[string]int, error) {
 	all, err := in.current(ctx)
-	if err != nil {
-		return nil, err
-	}
-	held := map[string]int{}
-	for groups := range slices.Chunk(InboxFilter{Need: NeedsApproval}.groups(r, all.items), readBatch) {
-		ids := make([]string, len(groups))
-		for i, members := range groups {
-			ids[i] = members[0].id
-		}
-		firsts, err := records.Calls.Read(ctx, in.db, ids...)
-		if err != nil {
-			return nil, err
-		}
-		for i, rec := range firsts {
-			if rec != nil {
-				held[rec.Caller.Name()] += len(groups[i])
-			}
+	counts := map[Need]map[string]int{NeedsOutcome: {}, NeedsApproval: {}, NeedsSending: {}}
+	for _, item := range all.items {
+		if item.need != NeedsRepair && item.seenBy(r) {
+			counts[item.need][item.agent]++
 		}
 	}
-	return held, nil
+	return counts, err
 }
 
 // Spending is where one of an agent's budgets stands.

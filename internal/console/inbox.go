@@ -44,6 +44,8 @@ var needs = []Need{NeedsOutcome, NeedsRepair, NeedsApproval, NeedsSending}
 type inboxItem struct {
 	need Need
 	id   string
+	// agent is empty for a saga.
+	agent string
 	// tenants must all be visible to a reviewer. Only a rewind can have several.
 	tenants []string
 	risk    config.Level
@@ -170,7 +172,7 @@ func groupKey(parts ...string) string {
 func callItem(need Need, rec *call.Call) *inboxItem {
 	alike := []string{string(need), rec.Caller.Tenant, rec.Caller.Agent, rec.Upstream, rec.Tool, rec.Method, rec.Risk.String()}
 	item := &inboxItem{
-		need: need, id: string(rec.ID), tenants: []string{rec.Caller.Tenant}, risk: rec.Risk,
+		need: need, id: string(rec.ID), agent: rec.Caller.Name(), tenants: []string{rec.Caller.Tenant}, risk: rec.Risk,
 		group: groupKey(append(alike, call.ReasonCodes(rec.Reasons)...)...), text: searchText(rec),
 	}
 	if !rec.OutageSince.IsZero() {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -46,7 +45,10 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 		}
 	}
 	if len(writes) == 0 {
-		return nil, filter.checkNames(q.db.Config(), r)
+		named := pause.Scope{Agent: filter.Agent, Tenant: filter.Tenant, Upstream: filter.Upstream, Tool: filter.Tool}
+		if unknown := pause.NamesFor(q.db.Config(), r).Check(named); unknown != nil {
+			return nil, unknown
+		}
 	}
 	slices.SortStableFunc(writes, func(a, b write) int { return b.at.Compare(a.at) })
 	ids := make([]call.ID, len(writes))
@@ -54,33 +56,4 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 		ids[i] = w.id
 	}
 	return ids, nil
-}
-
-// checkNames refuses a name that the config lacks, so that a slip of the finger is not
-// taken for an agent that did nothing. Another tenant's names count as lacking.
-func (f CallFilter) checkNames(cfg *config.Config, r approvals.Reviewer) error {
-	var agents, tenants, upstreams, tools []string
-	for _, caller := range pause.Callers(cfg, r) {
-		agents, tenants = append(agents, caller.Name()), append(tenants, caller.Tenant)
-	}
-	isOpen := func(to []string) bool {
-		return len(to) == 0 || slices.ContainsFunc(to, func(agent string) bool { return slices.Contains(agents, agent) })
-	}
-	for name, upstream := range cfg.Upstreams {
-		if isOpen(upstream.Agents) {
-			upstreams = append(upstreams, name)
-		}
-	}
-	for name, tool := range cfg.Tools {
-		if isOpen(tool.Agents) && slices.Contains(upstreams, tool.Upstream) {
-			tools = append(tools, name)
-		}
-	}
-	check := func(kind, name string, known []string) error {
-		if name == "" || slices.Contains(known, name) {
-			return nil
-		}
-		return refusal.New(refusal.InvalidRequest, "There is no %s %.100q%s", kind, name, cmp.Or(config.Suggest(name, known), "."))
-	}
-	return cmp.Or(check("agent", f.Agent, agents), check("tenant", f.Tenant, tenants), check("upstream", f.Upstream, upstreams), check("tool", f.Tool, tools))
 }

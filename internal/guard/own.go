@@ -104,8 +104,8 @@ func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id s
 		if !saga.BelongsTo(caller) {
 			return refusal.NoSuchSaga
 		}
-		if err := refuseIfSagaPaused(tx, saga); err != nil {
-			return err
+		if p := pauseOnSaga(tx, saga); p != nil {
+			return p.Refusal()
 		}
 		was := saga.State
 		if err := saga.Complete(call.ByAgent, tx.Now); err != nil {
@@ -132,8 +132,8 @@ func (g *Guard) AbortOwnSaga(ctx context.Context, caller request.Caller, id stri
 		if !saga.BelongsTo(caller) {
 			return refusal.NoSuchSaga
 		}
-		if err := refuseIfSagaPaused(tx, saga); err != nil {
-			return err
+		if p := pauseOnSaga(tx, saga); p != nil {
+			return p.Refusal()
 		}
 		was := saga.State
 		if err := saga.Abort(call.ByAgent, tx.Setup.Config.Sagas, tx.Now); err != nil {

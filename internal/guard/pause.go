@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"toolgate/compensate"
 	"toolgate/internal/change"
@@ -27,10 +28,10 @@ func (tx *writeTx) noteStepPaused() {
 	}
 }
 
-// refuseIfSagaPaused keeps a paused agent from ending its saga. A pause of a tool or an
+// pauseOnSaga returns a pause that keeps a saga from ending, or nil. A pause of a tool or an
 // upstream that names no agent leaves alone the sagas that have had nothing to do with it.
-func refuseIfSagaPaused(tx *change.Tx, saga *compensate.Saga) error {
-	p := tx.Pauses().Find(func(p pause.Pause) bool {
+func pauseOnSaga(tx *change.Tx, saga *compensate.Saga) *pause.Pause {
+	return tx.Pauses().Find(func(p pause.Pause) bool {
 		stopsStep := func(step *compensate.Step) bool {
 			rec := tx.Call(step.Call)
 			return rec != nil && p.Stops(rec)
@@ -38,10 +39,14 @@ func refuseIfSagaPaused(tx *change.Tx, saga *compensate.Saga) error {
 		return p.Scope.Reaches(saga.Caller) &&
 			(p.Scope.Agent != "" || p.Scope.Everywhere() || p.ID == saga.StoppedBy || slices.ContainsFunc(saga.Whole().Steps, stopsStep))
 	})
-	if p != nil {
-		return p.Refusal()
+}
+
+// lastPaused is now if a pause is on the saga, and otherwise when one last may have been.
+func lastPaused(tx *change.Tx, saga *compensate.Saga) time.Time {
+	if pauseOnSaga(tx, saga) != nil {
+		return tx.Now
 	}
-	return nil
+	return tx.Pauses().LastLifted(saga.Caller)
 }
 
 // cutWhenPaused closes an answer that has no set length, such as a WebSocket or a stream

@@ -2,6 +2,7 @@ package guard_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/pause"
+	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 )
@@ -110,8 +112,8 @@ func TestAPauseNeitherFailsASagaNorLetsItTimeOut(t *testing.T) {
 }
 
 func TestAToolsPauseKeepsOnlyItsOwnSagasFromEnding(t *testing.T) {
-	onControlledTime(t, bank+"  tip: {match: POST /tips}\n", nil, func(t *testing.T, r *rig) {
-		for _, id := range []string{"unrelated", "turned-away"} {
+	onControlledTime(t, bank+"  tip: {match: POST /tips}\nsagas: {timeout: 10m}\n", nil, func(t *testing.T, r *rig) {
+		for _, id := range []string{"unrelated", "turned-away", "abandoned"} {
 			r.wantCode(r.send(small, "", id), "")
 		}
 		r.wantCode(r.sendTo("/tips", small, "", "has-a-step"), "")
@@ -121,6 +123,13 @@ func TestAToolsPauseKeepsOnlyItsOwnSagasFromEnding(t *testing.T) {
 			equal(t, "the abort of "+id, codeOf(r.Guard.AbortOwnSaga(t.Context(), request.Caller{}, id)), want)
 		}
 		r.wantCode(r.sendTo("/tips.json", small, "", ""), refusal.Paused) // a server may take it for /tips
+
+		r.pass(11 * time.Minute)
+		for id, want := range map[string]compensate.State{"abandoned": compensate.NeedsAttention, "turned-away": compensate.Open, "has-a-step": compensate.Open} {
+			found, err := r.Guard.OwnSaga(t.Context(), request.Caller{}, id, 0)
+			r.must(err)
+			equal(t, "the saga "+id, found.State, want)
+		}
 	})
 }
 
@@ -143,7 +152,9 @@ func TestABudgetPausesTheAgentThatExceedsIt(t *testing.T) {
 			onControlledTime(t, yaml, nil, func(t *testing.T, r *rig) {
 				r.pay(small, "")
 				r.pay(small, "")
-				over := r.pay(small, told).Call
+				inPieces := `{"amount":5,"note":"` + strings.Repeat("x", records.PieceSize) + `"}`
+				over := r.pay(inPieces, told).Call
+				equal(t, "whether the call that exceeded it is kept", over != nil, true)
 				r.pay(`{"amount":1}`, refusal.Paused)
 				r.pass(time.Second)
 				pauses := r.DB.Pauses().All()
@@ -156,7 +167,7 @@ func TestABudgetPausesTheAgentThatExceedsIt(t *testing.T) {
 				r.pay(`{"amount":1}`, "")
 				if risk == "high" { // what a person has let past the budget does not pause its agent again
 					r.approve(over)
-					r.pay(small, "")
+					r.pay(inPieces, "")
 					r.pass(time.Second)
 					equal(t, "pauses", len(r.DB.Pauses().All()), 0)
 				}

@@ -87,7 +87,7 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 		tx.UseReserve() // a saga has only so many tries, and cannot be deleted until it has ended
 		was := saga.State
 		if was == compensate.Open {
-			saga.PutOffTimeout(tx.Pauses().LastReached(saga.Caller, tx.Now), tx.Setup.Config.Sagas)
+			saga.PutOffTimeout(lastPaused(tx, saga), tx.Setup.Config.Sagas)
 		}
 		if task, ok := saga.Advance(tx.Setup.Config.Sagas, tx.Now); ok {
 			if rec := tx.Call(task.Call); rec != nil && tx.CallIsLeftToOthers(rec) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"toolgate/approvals"
+	"toolgate/config"
 	"toolgate/internal/active"
 	"toolgate/internal/breaker"
 	"toolgate/internal/call"
@@ -196,29 +197,13 @@ func (tx *writeTx) startCall() nextAction {
 		tx.noteStepPaused()
 		return refuseAsDecided(nil, decision)
 	}
-	if decision.PausingBudget != "" {
+	body := tx.bodyToStore(&matched.Scope, decision)
+	next, ready := tx.prepareCall(&matched, body, facts.Verdict.Effect, decision)
+	if decision.PausingBudget != "" && !next.needPieces { // or the run that follows would be refused, and make no call
 		tx.PauseForBudget(req.Caller, decision.PausingBudget)
 	}
-	if decision.Action == rules.Pass && req.stopped() {
-		return refuse(nil, errStoppedUnsent)
-	}
-	if reply := tx.checkRoom(decision); reply.Refusal != nil {
-		return nextAction{reply: reply}
-	}
-	if decision.Action == rules.Pass {
-		if reply := tx.askBreaker(matched, facts.Verdict.Effect); reply.Refusal != nil {
-			return nextAction{reply: reply}
-		}
-	}
-	body := tx.bodyToStore(&matched.Scope, decision)
-	switch {
-	case decision.Action == rules.Pass && !tx.promiseRoom(req.Caller, req.Saga, &matched):
-		return refuse(nil, errNoSpace)
-	case body.Pieces > 0: // they have taken their space
-	case len(body.Request.Body) > records.PieceSize:
-		return nextAction{needPieces: true}
-	case !tx.takeSpace(callOverhead + body.Size()):
-		return refuse(nil, errNoSpace)
+	if !ready {
+		return next
 	}
 	rec := tx.createCall(&matched.Scope, body, facts.Verdict.Effect, decision)
 	switch decision.Action {
@@ -233,6 +218,30 @@ func (tx *writeTx) startCall() nextAction {
 		tx.Move(rec, call.Denied, "", ledger.Entry{})
 		return refuseAsDecided(rec, decision)
 	}
+}
+
+// prepareCall takes what a new call needs: room for it and, if it is to be sent now, its breaker's leave.
+func (tx *writeTx) prepareCall(matched *change.Matched, body *records.Body, effect config.Effect, decision rules.Decision) (_ nextAction, ready bool) {
+	passes := decision.Action == rules.Pass
+	if passes && tx.req.stopped() {
+		return refuse(nil, errStoppedUnsent), false
+	}
+	reply := tx.checkRoom(decision)
+	if passes && reply.Refusal == nil {
+		reply = tx.askBreaker(*matched, effect)
+	}
+	switch {
+	case reply.Refusal != nil:
+		return nextAction{reply: reply}, false
+	case passes && !tx.promiseRoom(tx.req.Caller, tx.req.Saga, matched):
+		return refuse(nil, errNoSpace), false
+	case body.Pieces > 0: // they have taken their space
+	case len(body.Request.Body) > records.PieceSize:
+		return nextAction{needPieces: true}, false
+	case !tx.takeSpace(callOverhead + body.Size()):
+		return refuse(nil, errNoSpace), false
+	}
+	return nextAction{}, true
 }
 
 // Step 2: wait.

@@ -53,7 +53,7 @@ func (s Scope) Everywhere() bool { return s.Upstream == "" && s.Tool == "" }
 type Pause struct {
 	ID    string `cbor:"1,keyasint"`
 	Scope Scope  `cbor:"2,keyasint"`
-	// Within is the one tenant whose calls it stops, be that its scope's or its agent's. It is empty if there is none.
+	// Within is the one tenant whose calls it stops, be that its scope's or, when it was made, its agent's. It is empty if there is none.
 	Within string    `cbor:"3,keyasint,omitempty"`
 	At     time.Time `cbor:"4,keyasint"`
 	// Reviewer made it, or else the Budget that its agent exceeded.
@@ -110,14 +110,10 @@ func (s *Set) Stopping(caller request.Caller, upstream, tool string) *Pause {
 	return s.Find(func(p Pause) bool { return p.Scope.has(caller, upstream, tool) })
 }
 
-// LastReached is the latest time at which a pause may have kept a caller from
-// going on. It is now if one still does, and zero if none has lately.
-func (s *Set) LastReached(caller request.Caller, now time.Time) (last time.Time) {
+// LastLifted is when a pause that may have kept a caller from going on last ended. It is zero if none has lately.
+func (s *Set) LastLifted(caller request.Caller) (last time.Time) {
 	if s == nil {
 		return last
-	}
-	if s.Find(func(p Pause) bool { return p.Scope.Reaches(caller) }) != nil {
-		return now
 	}
 	for _, lifted := range s.Lifted {
 		if lifted.Scope.Reaches(caller) && lifted.At.After(last) {

@@ -1,9 +1,6 @@
 package pause
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"strings"
 
 	"toolgate/approvals"
@@ -31,61 +28,58 @@ func New(cfg *config.Config, r approvals.Reviewer, asked Request) (Pause, error)
 	case !asked.All && !named:
 		return Pause{}, refusal.New(refusal.InvalidRequest, "Nothing was paused. Name an agent, tenant, upstream or tool, or ask for all calls.")
 	}
-	p := Pause{Scope: asked.Scope, Within: asked.Tenant, Reviewer: r.Name, Comment: asked.Comment}
-	if agent := cfg.Agents[asked.Agent]; agent != nil {
+	if unknown := NamesFor(cfg, r).Check(asked.Scope); unknown != nil {
+		return Pause{}, refusal.New(unknown.Code, "Nothing was paused. %s", unknown.Detail)
+	}
+	p := Pause{Scope: asked.Scope, Within: asked.Tenant, Reviewer: r.Name, Comment: asked.Comment}.Under(cfg)
+	switch agent, tool := cfg.Agents[asked.Agent], cfg.Tools[asked.Tool]; {
+	case agent != nil && !allows(asked.Tenant, agent.Tenant):
+		return Pause{}, refusal.New(refusal.InvalidRequest, "Nothing was paused. The agent %s is not in the tenant %s.", asked.Agent, asked.Tenant)
+	case tool != nil && !allows(asked.Upstream, tool.Upstream):
+		return Pause{}, refusal.New(refusal.InvalidRequest, "Nothing was paused. The tool %s is not at the upstream %s.", asked.Tool, asked.Upstream)
+	case p.MatchesNothing():
+		return Pause{}, refusal.New(refusal.InvalidRequest, "Nothing was paused. The config allows none of %s.", asked.Scope)
+	}
+	return p.Pause, p.MayChange(r)
+}
+
+// Current is a pause as it stands under one config. Since it was made, a reload may
+// have moved its agent to another tenant, or renamed what it stops.
+type Current struct {
+	Pause
+	cfg *config.Config
+}
+
+// Under returns the pause as it stands under a config.
+func (p Pause) Under(cfg *config.Config) Current {
+	if agent := cfg.Agents[p.Scope.Agent]; agent != nil && p.Scope.Tenant == "" {
 		p.Within = agent.Tenant
 	}
-	if err := checkNames(cfg, r, asked.Scope); err != nil {
-		return Pause{}, err
-	}
-	if asked.Tenant != "" && asked.Tenant != p.Within {
-		return Pause{}, refusal.New(refusal.InvalidRequest, "Nothing was paused. The agent %s is not in the tenant %s.", asked.Agent, asked.Tenant)
-	}
-	if tool := cfg.Tools[asked.Tool]; tool != nil && !allows(asked.Upstream, tool.Upstream) {
-		return Pause{}, refusal.New(refusal.InvalidRequest, "Nothing was paused. The tool %s is not at the upstream %s.", asked.Tool, asked.Upstream)
-	}
-	return p, p.MayChange(r)
+	return Current{Pause: p, cfg: cfg}
 }
 
-// Callers lists, by name, the callers that a config has and a reviewer may see.
-func Callers(cfg *config.Config, r approvals.Reviewer) (callers []request.Caller) {
-	for _, name := range slices.Sorted(maps.Keys(cfg.Agents)) {
-		callers = append(callers, request.Caller{Agent: name, Tenant: cfg.Agents[name].Tenant})
-	}
-	if len(callers) == 0 {
-		callers = []request.Caller{{}}
-	}
-	return slices.DeleteFunc(callers, func(c request.Caller) bool { return !r.Sees(c.Tenant) })
-}
+// CanStop reports whether the pause has any call that a caller may make.
+func (p Current) CanStop(caller request.Caller) bool { return p.Scope.isOpenTo(p.cfg, caller) }
 
-// checkNames treats another tenant's agents as unknown, so that asking reveals nothing.
-func checkNames(cfg *config.Config, r approvals.Reviewer, s Scope) error {
-	var agents, tenants []string
-	for _, caller := range Callers(cfg, r) {
-		if agents = append(agents, caller.Name()); caller.Tenant != "" {
-			tenants = append(tenants, caller.Tenant)
+func (p Current) canStopAnyone(among func(tenant string) bool) bool {
+	for caller := range callersOf(p.cfg) {
+		if among(caller.Tenant) && p.CanStop(caller) {
+			return true
 		}
 	}
-	return cmp.Or(
-		checkName("agent", s.Agent, agents), checkName("tenant", s.Tenant, tenants),
-		checkName("upstream", s.Upstream, slices.Sorted(maps.Keys(cfg.Upstreams))), checkName("tool", s.Tool, slices.Sorted(maps.Keys(cfg.Tools))),
-	)
+	return false
 }
 
-func checkName(kind, name string, known []string) error {
-	if name == "" || slices.Contains(known, name) {
-		return nil
-	}
-	return refusal.New(refusal.InvalidRequest, "Nothing was paused. There is no %s %.100q%s", kind, name, cmp.Or(config.Suggest(name, known), "."))
-}
+// MatchesNothing reports whether the config allows none of the calls that the pause names.
+func (p Current) MatchesNothing() bool { return !p.canStopAnyone(func(string) bool { return true }) }
 
-// SeenBy reports whether the pause can stop calls that a reviewer may see.
-func (p Pause) SeenBy(r approvals.Reviewer) bool {
-	return r.Sees(p.Within) || p.Within == "" && p.Scope.Agent == ""
+// SeenBy reports whether the pause is a reviewer's own to lift, or can stop calls that they may see.
+func (p Current) SeenBy(r approvals.Reviewer) bool {
+	return r.Sees(p.Within) || p.canStopAnyone(r.Sees)
 }
 
 // MayChange refuses a reviewer who may neither make nor lift the pause.
-func (p Pause) MayChange(r approvals.Reviewer) error {
+func (p Current) MayChange(r approvals.Reviewer) error {
 	if !r.Sees(p.Within) {
 		return refusal.New(refusal.Forbidden, "This pause covers more than your tenants. You may pause and resume only within %s, by naming an agent or a tenant.", strings.Join(r.Tenants, ", "))
 	}

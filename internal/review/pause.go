@@ -40,14 +40,15 @@ func (d *Decisions) Pause(ctx context.Context, r approvals.Reviewer, asked pause
 // Resume lifts a pause, and returns it. Others may still stop the same calls.
 func (d *Decisions) Resume(ctx context.Context, r approvals.Reviewer, id string) (*pause.Pause, error) {
 	return d.decidePause(ctx, func(tx *change.Tx) (*pause.Pause, error) {
-		p := tx.Pauses().Find(func(p pause.Pause) bool { return p.ID == id && p.SeenBy(r) })
+		p := tx.Pauses().Find(func(p pause.Pause) bool { return p.ID == id && p.Under(tx.Setup.Config).SeenBy(r) })
 		if p == nil {
 			return nil, refusal.New(refusal.NotFound, "There is no such pause. It may have been lifted already.")
 		}
-		if err := p.MayChange(r); err != nil {
+		current := p.Under(tx.Setup.Config)
+		if err := current.MayChange(r); err != nil {
 			return nil, err
 		}
-		tx.Resume(*p, r.Name)
+		tx.Resume(current.Pause, r.Name)
 		return p, nil
 	})
 }

@@ -34,6 +34,8 @@ type AdminCall struct {
 	CreatedAt time.Time     `json:"created_at"`
 	SentAt    time.Time     `json:"sent_at,omitzero"`
 	EndedAt   time.Time     `json:"ended_at,omitzero"`
+	// PausedBy is a pause that keeps a held or approved call from leaving.
+	PausedBy string `json:"paused_by,omitempty"`
 	// User, Intent and Session are what the agent claims. The gateway cannot check them.
 	User    string `json:"user,omitempty"`
 	Intent  string `json:"intent,omitempty"`

@@ -34,6 +34,8 @@ func (c AdminCall) StatusText() string {
 		return "It has not run. It waits for an approval."
 	case c.State == call.Held:
 		return fmt.Sprintf("It has not run. It has %d of %d approvals.", len(c.Hold.Approvals), c.Hold.Quorum)
+	case c.State == call.Approved && c.PausedBy != "":
+		return "It has not run yet, and cannot while it is paused." + c.lastTry()
 	case c.State == call.Approved && c.Hold.RunAt.IsZero():
 		return "It has not run yet." + c.lastTry() + " It waits for its agent to ask again, until the hold expires."
 	case c.State == call.Approved:

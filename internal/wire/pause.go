@@ -37,6 +37,8 @@ type Pause struct {
 	Reviewer string `json:"reviewer,omitempty"`
 	Budget   string `json:"budget,omitempty"`
 	Comment  string `json:"comment,omitempty"`
+	// MatchesNothing says that the config no longer allows any call that it names.
+	MatchesNothing bool `json:"matches_nothing,omitzero"`
 }
 
 // NewPause describes a pause.
