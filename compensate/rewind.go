@@ -21,13 +21,21 @@ type Rewind struct {
 	Agents  []string `cbor:"2,keyasint"`
 	Tenants []string `cbor:"3,keyasint"`
 	// Needs has what approving its calls takes, once for each kind.
-	Needs []approvals.Needs `cbor:"4,keyasint,omitempty"`
+	Needs   []approvals.Needs `cbor:"4,keyasint,omitempty"`
+	LeftOut LeftOut           `cbor:"5,keyasint,omitzero"`
+}
+
+// LeftOut is the calls that were chosen with a rewind's own, could not be in it, and may still stand.
+type LeftOut struct {
+	Count int `cbor:"1,keyasint"`
+	// Filters is the query that chose them all.
+	Filters string `cbor:"2,keyasint"`
 }
 
 // NewRewind returns a rewind with no steps yet.
-func NewRewind(by approvals.Vote) *Saga {
+func NewRewind(by approvals.Vote, leftOut LeftOut) *Saga {
 	s := New("rewind-"+string(call.NewID()), request.Caller{}, by.At)
-	s.Rewind, s.Cause, s.SettleBy = &Rewind{By: by}, call.Rewound, by.At
+	s.Rewind, s.Cause, s.SettleBy = &Rewind{By: by, LeftOut: leftOut}, call.Rewound, by.At
 	s.resume(by.At)
 	return s
 }
@@ -124,6 +132,9 @@ func (s *Saga) MayDecide(r approvals.Reviewer) error {
 	}
 	return r.MayAct()
 }
+
+// LeavesNothing reports whether a call in this state is undone, needs no undo, or has been dealt with by a person.
+func (u UndoState) LeavesNothing() bool { return u == Undone || u == NoUndo || u == Resolved }
 
 // HoldBack leaves a task to a person, unsent. The problem quotes no values.
 func (s *Saga) HoldBack(task Task, problem string, now time.Time) {

@@ -235,6 +235,9 @@ func (s *Saga) Abort(by call.Cause, cfg config.Sagas, now time.Time) error {
 
 // closed is the refusal for using a saga that is no longer open.
 func (s *Saga) closed() *refusal.Error {
+	if s.Rewind != nil {
+		return refusal.New(refusal.SagaClosed, "A rewind is never open, so it cannot be completed. It is %s.", s.State)
+	}
 	return refusal.New(refusal.SagaClosed, "The saga %s is no longer open: it is %s. Start again under a new saga id.", s.ID, s.State)
 }
 

@@ -25,6 +25,8 @@ type expansion struct {
 // part is a stretch of an expansion, with the file it came from, if any.
 type part struct {
 	text, file string
+	// inserted says that a reference stood there.
+	inserted bool
 }
 
 // text expands a scalar, and reports whether it is usable.
@@ -80,6 +82,23 @@ func (d *decoder) expand(n *node, allowBlank bool) (e expansion, errs []error) {
 	return e, errs
 }
 
+// insertedIn returns what the references in a node, and in those below it, yield.
+func (d *decoder) insertedIn(n *node) (inserted []Secret) {
+	e, _ := d.expand(n, true) // decoding it has reported any error
+	for _, p := range e.parts {
+		if p.inserted {
+			inserted = append(inserted, NewSecret(p.text))
+		}
+	}
+	for _, item := range n.items {
+		inserted = append(inserted, d.insertedIn(item)...)
+	}
+	for _, member := range n.pairs {
+		inserted = append(inserted, d.insertedIn(member.value)...)
+	}
+	return inserted
+}
+
 func (d *decoder) lookup(typed string) (part, error) {
 	if typed == "$${" {
 		return part{text: "${"}, nil
@@ -93,13 +112,13 @@ func (d *decoder) lookup(typed string) (part, error) {
 		if err != nil {
 			return part{}, fmt.Errorf("uses the file %q, which cannot be read (%w); paths are relative to the config", path, err)
 		}
-		return part{text: fileValue(data), file: file}, nil
+		return part{text: fileValue(data), file: file, inserted: true}, nil
 	case closed && envName.MatchString(name):
 		text, ok := d.opts.LookupEnv(name)
 		if !ok {
 			return part{}, fmt.Errorf("uses %s, which is not set; set it in the environment", typed)
 		}
-		return part{text: text}, nil
+		return part{text: text, inserted: true}, nil
 	}
 	return part{}, errReference
 }

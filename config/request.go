@@ -21,6 +21,10 @@ type Request struct {
 	// MCP names a tool to call, in place of Line.
 	MCP       string `yaml:"mcp" for:"mcp"`
 	Arguments *Node  `yaml:"arguments" for:"mcp"`
+
+	// TypedLine is Line before expansion, and Inserted is what references have brought into the request. Any of that may be secret.
+	TypedLine string   `yaml:"-"`
+	Inserted  []Secret `yaml:"-"`
 }
 
 // Reconcile is a read that finds out how an unknown call ended.
@@ -54,6 +58,7 @@ func (r *Request) complete(d *decoder, n *node) {
 		r.Upstream = d.tool.Upstream
 	}
 	checkProtocolKeys[Request](d, n, r.Upstream, "request")
+	r.TypedLine, r.Inserted = n.get("request").text, slices.Concat(d.insertedIn(n.get("request")), d.insertedIn(n.get("body")), d.insertedIn(n.get("arguments")))
 	r.Headers = d.canonicalHeaders(r.Headers, n.get("headers"))
 	if r.Arguments != nil && r.Arguments.Shape != ObjectShape && !strings.Contains(r.Arguments.Scalar.Text, "{{") {
 		d.expect(n.get("arguments"), ObjectShape, "arguments")

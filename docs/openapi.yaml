@@ -216,7 +216,11 @@ paths:
             schema:
               type: object
               required: [calls]
-              properties: {calls: *callIds, comment: *comment, dry_run: {type: boolean, description: "Change nothing, and say what would be done"}}
+              properties:
+                calls: *callIds
+                comment: *comment
+                dry_run: {type: boolean, description: "Change nothing, and say what would be done"}
+                manifest: {type: string, description: "That of a dry run. If the policy has changed since, the rewind is refused with 409"}
       responses:
         "200":
           description: The saga, which /api/v1/sagas/{id} then follows. With dry_run, what would be done about each call, newest first
@@ -226,13 +230,13 @@ paths:
                 oneOf:
                   - $ref: "#/components/schemas/AdminSaga"
                   - type: object
-                    required: [items, next]
-                    properties: {items: {type: array, items: {$ref: "#/components/schemas/PlannedUndo"}}, next: {type: string}}
+                    required: [items, next, manifest]
+                    properties: {items: {type: array, items: {$ref: "#/components/schemas/PlannedUndo"}}, next: {type: string}, manifest: {type: string}}
         default: *problem
   /api/v1/rewinds/candidates:
     get:
       operationId: listRewindCandidates
-      summary: The writes that match and have run, or may have; 400 with no filter, for a name that the gateway does not know, or for more than 10,000
+      summary: The writes that match and have run, or may have; 400 with no filter or an empty one, for a name that the gateway does not know, or for more than 10,000
       parameters: [*byAgent, *byTenant, *byUpstream, *byTool, *byReason, *byUser, *bySession, *since, *until, *sagaId, *q]
       responses:
         "200":

@@ -177,7 +177,7 @@ func TestRewindingThroughTheAPI(t *testing.T) {
 		equal(t, "a quiet time", candidates("ann", "agent=acme-bot&tool=pay&upstream=bank&tenant=acme&until=1h").Want(200).Get("items"), "[]")
 		for query, want := range map[string]string{
 			"agent=acme-bt": `no agent "acme-bt"; did you mean "acme-bot"?`, "agent=globex-bot": `no agent "globex-bot".`, "tenant=globex": "no tenant",
-			"tool=note": "no tool", "upstream=globex-crm": "no upstream", "since=1": "cannot be read", "agent=": "Say which calls", "state=held": "Only calls that succeeded",
+			"tool=note": "no tool", "upstream=globex-crm": "no upstream", "since=1": "cannot be read", "": "Say which calls", "agent=&since=1h": "is empty", "state=held": "Only calls that succeeded",
 		} {
 			if detail := candidates("ann", query).WantRefusal(400, refusal.InvalidRequest).Get("detail"); !strings.Contains(detail, want) {
 				t.Errorf("%s: got %q, want %q", query, detail, want)

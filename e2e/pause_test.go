@@ -31,7 +31,7 @@ func TestAPauseStopsReadsAndStreamsOnAnotherReplica(t *testing.T) {
 	backend, yaml := gatetest.Redis(t), edited(bank, "tools:\n", "tools:\n  live: {match: GET /live, upgrade: true}\n")
 	one, other := gatetest.StartOn(t, backend, up, yaml), gatetest.StartOn(t, backend, up, yaml)
 	_, socket, frames := raw(t, other, "GET /bank/live HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n") //nolint:bodyclose // the connection is closed
-	events, _, _ := raw(t, other, "GET /bank/events HTTP/1.1\r\nHost: localhost\r\n\r\n")                                                  //nolint:bodyclose // the same
+	events, _, _ := raw(t, other, "GET /bank/events HTTP/1.1\r\nHost: localhost\r\n\r\n")                                                 //nolint:bodyclose // the same
 
 	one.Admin("alice", "POST /pauses", `{"tool":"pay"}`).Want(200)
 	other.Send(pay, small).WantRefusal(423, refusal.Paused)

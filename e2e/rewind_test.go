@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -63,7 +65,9 @@ func TestAPreviewShowsNoRedactedValueUnderAnyName(t *testing.T) {
 	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		gatetest.JSON(w, 200, `{"id":"p1","card":"old-secret","pin":"987","data":{"card":"wrapped-secret"},"receipt":"receipt-secret"}`)
 	})
-	g := gatetest.Start(t, up, `
+	key := filepath.Join(t.TempDir(), "key")
+	equal(t, "writing the key", os.WriteFile(key, []byte("file-secret"), 0o600), nil)
+	g := gatetest.Start(t, up, strings.ReplaceAll(`
 upstreams: {bank: {url: "${UPSTREAM}"}}
 reviewers: {alice: {token: alice-token}}
 tools:
@@ -72,13 +76,23 @@ tools:
     before: GET /account
     redact: [body.card, body.pin, response.receipt]
     undo:
-      request: "POST /cards/{{body.card}}/refunds?key=config-secret-0123&c={{before.card}}&force=true"
+      request: "POST /bot${file:KEY}/cards/{{body.card}}/refunds?key=config-secret-0123&c={{before.card}}&force=true"
       headers: {X-Key: header-secret}
-      body: {payment: "{{response.id}}", a: "{{body.card}}", b: "{{before.data.card}}", c: "{{body.pin}}", d: "{{before.pin}}", e: "for {{response.receipt}}", all: "{{before}}"}
-`)
-	id := g.Send(pay, `{"card":"sent secret","pin":"zq"}`).Want(200).CallID()
-	shown := g.Admin("alice", "POST /rewinds", naming(`,"dry_run":true`, id)).Want(200).Get("items.0.requests")
-	if strings.Contains(shown, "secret") || strings.Contains(shown, "zq") || strings.Contains(shown, "987") || !strings.Contains(shown, "p1") || !strings.Contains(shown, "true") {
+      body: {payment: "{{response.id}}", a: "{{body.card}}", b: "{{before.data.card}}", c: "{{body.pin}}", d: ["${file:KEY}"], e: "for {{response.receipt}}", all: "{{before}}"}
+`, "KEY", key))
+	preview := func(id string) string {
+		return g.Admin("alice", "POST /rewinds", naming(`,"dry_run":true`, id)).Want(200).Get("items.0.requests")
+	}
+	id := g.Send(pay, `{"card":"sent secret","pin":"long secret"}`, "Gateway-Intent", "charge sent secret").Want(200).CallID()
+	if shown := preview(id); strings.Contains(shown, "secret") || strings.Contains(shown, "987") || !strings.Contains(shown, "p1") || !strings.Contains(shown, "true") {
 		t.Errorf("the preview is %s", shown)
+	}
+	equal(t, "the intent", g.Admin("alice", "GET /calls/"+id, "").Get("intent"), "charge [redacted]")
+	if rewind := g.Admin("alice", "POST /rewinds", naming("", id)).Want(200).Body; strings.Contains(rewind, "secret") {
+		t.Errorf("the rewind is %s", rewind)
+	}
+	// Where so short a value was masked, in "p1" for one, would say what it is.
+	if shown := preview(g.Send(pay, `{"card":"sent secret","pin":"p"}`).Want(200).CallID()); !strings.Contains(shown, `"withheld":true`) || strings.Contains(shown, "secret") {
+		t.Errorf("the preview with a short secret is %s", shown)
 	}
 }

@@ -113,9 +113,9 @@ func (t *Tool) Undo(s *request.Scope) ([]UndoRequest, error) {
 	return undos, nil
 }
 
-// name leaves out the query, in which a config may put a secret.
+// name leaves out the query, and what any ${NAME} stands for, since either may be a secret.
 func (a undoAction) name() string {
-	line, _, _ := strings.Cut(a.spec.Line.Text, "?")
+	line, _, _ := strings.Cut(a.spec.TypedLine, "?")
 	return cmp.Or(a.spec.MCP, strings.Join(strings.Fields(line), " "))
 }
 

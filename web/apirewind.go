@@ -2,11 +2,13 @@ package web
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/refusal"
+	"toolgate/internal/rewind"
 	"toolgate/internal/wire"
 )
 
@@ -16,35 +18,23 @@ func (c *Console) postRewind(w http.ResponseWriter, r request) error {
 		return err
 	}
 	if asked.DryRun {
-		return asJSON(func(r request) (wire.List[wire.PlannedUndo], error) { return c.describePlan(r, asked.Calls) }, itself)(w, r)
+		return asJSON(func(r request) (console.Preview, error) {
+			return c.Queries.PreviewRewind(r.Context(), r.reviewer, asked.Calls)
+		}, describePreview)(w, r)
 	}
-	rewind, err := c.Decisions.Rewind(r.Context(), r.reviewer, asked.Calls, asked.Comment)
+	made, err := c.Decisions.Rewind(r.Context(), r.reviewer, rewind.Order{Calls: asked.Calls, Comment: asked.Comment, Manifest: asked.Manifest})
 	if err == nil {
-		wire.WriteJSON(w, http.StatusOK, wire.NewAdminSaga(rewind))
+		wire.WriteJSON(w, http.StatusOK, wire.NewAdminSaga(made))
 	}
 	return err
 }
 
-func (c *Console) describePlan(r request, ids []call.ID) (list wire.List[wire.PlannedUndo], _ error) {
-	plan, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, ids)
-	if err != nil {
-		return list, err
+func describePreview(preview console.Preview) wire.RewindPreview {
+	described := wire.RewindPreview{Manifest: preview.Manifest}
+	for _, p := range preview.Plan {
+		described.Items = append(described.Items, describePlannedUndo(p))
 	}
-	var refused []*call.Call
-	for _, p := range plan {
-		if p.Refusal != nil && p.Call != nil {
-			refused = append(refused, p.Call)
-		}
-	}
-	earlier, err := c.Queries.UndosOf(r.Context(), refused)
-	for _, p := range plan {
-		described := describePlannedUndo(p)
-		if p.Refusal != nil {
-			described.Undo = earlier[p.ID]
-		}
-		list.Items = append(list.Items, described)
-	}
-	return list, err
+	return described
 }
 
 func describePlannedUndo(p console.PlannedUndo) wire.PlannedUndo {
@@ -67,6 +57,11 @@ var errNoFilter = refusal.New(refusal.InvalidRequest, "Say which calls, with a f
 
 // getRewindCandidates has only one page, since a selection that is too large for a rewind is refused.
 func (c *Console) getRewindCandidates(r request) (list wire.List[call.ID], _ error) {
+	for name := range r.query {
+		if strings.TrimSpace(r.query.Get(name)) == "" { // as from a script whose variable is not set
+			return list, refusal.New(refusal.InvalidRequest, "The filter %s is empty. Give it a value, or leave it out.", name)
+		}
+	}
 	filter, err := console.ParseCallFilter(r.query, time.Now())
 	if err != nil {
 		return list, err

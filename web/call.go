@@ -104,11 +104,11 @@ func (c *Console) callPage(r request) (page, error) {
 
 // offerUndo returns the link to the preview of a call's undo, or else why that would send nothing.
 func (c *Console) offerUndo(r request, id call.ID) (link, whyNot string) {
-	plan, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, []call.ID{id})
+	preview, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, []call.ID{id})
 	if err != nil { // the page is of use without it
 		return "", forPeople(wire.NewProblem(refusal.From(err, c.Log), nil))
 	}
-	if whyNot = whyNotUndone(plan[0]); whyNot != "" {
+	if whyNot = whyNotUndone(preview.Plan[0]); whyNot != "" {
 		return "", whyNot
 	}
 	return undoPath + "?" + url.Values{"call": {string(id)}}.Encode(), ""

@@ -318,3 +318,46 @@ func TestAPauseIsJudgedByTheConfigInForce(t *testing.T) {
 	s.Admin("insider", "DELETE /pauses/"+moved, "").WantRefusal(404, refusal.NotFound)
 	s.write("acme", "/payments", 1).WantRefusal(423, refusal.Paused)
 }
+
+// submit posts a form of a page as it was drawn, with any further fields.
+func (s scene) submit(p shown, action string, fields ...string) shown {
+	form := p.find(`(?s)<form[^>]* action="` + regexp.QuoteMeta(html.EscapeString(action)) + `">(.*?)</form>`)
+	for _, hidden := range regexp.MustCompile(`type="hidden" name="(\w+)" value="([^"]*)"`).FindAllStringSubmatch(form, -1) {
+		fields = append(fields, hidden[1], hidden[2])
+	}
+	return s.visit("alice", action, fields...)
+}
+
+func TestAConfirmationIsForThePolicyPreviewedAndSaysWhatItLeftOut(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), incident)
+	const preview = "/undo?agent=acme-bot&since=20m"
+	s.write("acme", "/payments", 1).Want(200)
+	s.write("acme", "/payments", 2, "Saga-Id", "open").Want(200)
+	s.write("acme", "/lose", 3).WantRefusal(502, refusal.OutcomeUnknown)
+	stale := s.visit("alice", preview).says(200, "It leaves out 2 calls that may still stand", "See its saga")
+	s.Edit("POST /refunds", "POST /credits")
+	fresh := s.submit(stale, preview).says(409, "The config has changed since the preview", "POST /credits")
+
+	path := s.submit(fresh, preview).next()
+	if again := s.submit(fresh, preview).next(); again != path {
+		t.Errorf("a second tap leads to %s, and the first to %s", again, path)
+	}
+	s.AwaitState("alice", path, "compensated")
+	s.up.WantHits(t, "POST /credits", 1)
+	s.up.WantHits(t, "POST /refunds", 0)
+	s.write("acme", "/payments", 4).Want(200)
+	leftOut := s.visit("alice", path).says(200, "This rewind left out 2 calls").find(`id="left-out" href="([^"]*)"`)
+	s.visit("alice", leftOut).says(200, "May have run 1 Left out 1 Already in a rewind 1", "!Pay 4")
+	s.Admin("alice", "GET /rewinds/candidates?agent=&since=20m", "").WantRefusal(400, refusal.InvalidRequest)
+}
+
+func TestLeaveToResendIsForWhatThePageShowed(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), strings.Replace(incident, "POST /refunds", "POST /lose", 1))
+	path := s.rewind("/undo?call="+s.write("acme", "/payments", 1).Want(200).CallID(), "needs_attention")
+	page := s.visit("alice", path)
+	s.submit(page, path+"/retry", "resend_unknown", "on").next()
+	s.AwaitState("alice", path, "needs_attention")
+	s.submit(page, path+"/retry", "resend_unknown", "on").says(409, "changed since your page was drawn")
+	s.submit(page, path+"/resolve").says(409, "changed since your page was drawn")
+	s.up.WantHits(t, "POST /lose", 2)
+}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
 	"toolgate/compensate"
@@ -59,6 +60,9 @@ type moment struct {
 var sagaCauses = map[call.Cause]string{
 	call.ByAgent: "Its agent aborted it", call.ByReviewer: "A reviewer aborted it", call.StepEnded: "A step did not succeed", call.TimedOut: "It timed out",
 }
+
+// LeftOutLink leads to the preview of all that was chosen with a rewind's calls.
+func (v sagaView) LeftOutLink() string { return undoPath + "?" + v.Rewind.LeftOut.Filters }
 
 // Why says what made the saga fail.
 func (v sagaView) Why() string { return sagaCauses[v.Cause] }
@@ -212,6 +216,14 @@ func (c *Console) describeSaga(r request, s *compensate.Whole) (wire.AdminSaga, 
 	return described, err
 }
 
+// sagaAsSeen is when the saga had last changed as a form was drawn. It is zero in the API, which has no form.
+func (r request) sagaAsSeen() time.Time {
+	if ms, err := strconv.ParseInt(r.form.Get("seen"), 10, 64); err == nil {
+		return time.UnixMilli(ms)
+	}
+	return time.Time{}
+}
+
 // sagaDeciders are by their route.
 func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Whole] {
 	return map[string]decider[compensate.Whole]{
@@ -222,13 +234,13 @@ func sagaDeciders(decisions *review.Decisions) map[string]decider[compensate.Who
 			return decisions.CompleteSaga(r.Context(), r.reviewer, r.id)
 		}),
 		"/sagas/{id}/retry": withBody(func(r request, d wire.SagaRetry) (*compensate.Whole, error) {
-			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, compensate.Leave(d))
+			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, r.sagaAsSeen(), compensate.Leave(d))
 		}),
 		"/sagas/{id}/resolve": withBody(func(r request, d wire.SagaResolution) (*compensate.Whole, error) {
 			for _, id := range readCallList(r.form.Get("calls")) { // a page with too many to choose for each
 				d.Waiting[id] = compensate.Choice(r.form.Get("waiting"))
 			}
-			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, d.Comment, d.Waiting)
+			return decisions.ResolveSaga(r.Context(), r.reviewer, r.id, r.sagaAsSeen(), d.Comment, d.Waiting)
 		}),
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"toolgate/internal/console"
 	"toolgate/internal/pause"
 	"toolgate/internal/refusal"
+	"toolgate/internal/rewind"
 	"toolgate/internal/wire"
 )
 
@@ -40,6 +42,11 @@ type previewView struct {
 	Checked bool
 	// Left counts the calls that the rewind would leave to a person.
 	Left int
+	// LeftOut and Manifest go with the confirmation, as in rewind.Order.
+	LeftOut  compensate.LeftOut
+	Manifest string
+	// SeesAll says that the reviewer may open any rewind.
+	SeesAll bool
 	// Running names the agents that can still make calls like these.
 	Running []string
 	// Self is the page's own address, which the confirmation is posted to.
@@ -67,14 +74,10 @@ func whyNotUndone(p console.PlannedUndo) string {
 	switch {
 	case p.Refusal != nil:
 		return p.Refusal.Detail
-	case p.Undo == compensate.Missing:
-		return "Its tool has no undo."
-	case p.Undo == compensate.Unrenderable:
-		return "Its undo cannot be built: " + p.Problem + "."
 	case p.Undo == compensate.NoUndo:
 		return "It left nothing that needs undoing."
 	}
-	return ""
+	return wire.WhyLeft(p.Undo, p.Problem)
 }
 
 func (c *Console) previewPage(r request) (page, error) {
@@ -84,7 +87,7 @@ func (c *Console) previewPage(r request) (page, error) {
 	if _, err := wire.ReadQuery(r.URL.RawQuery, undoQueryNames...); err != nil {
 		return page{}, err
 	}
-	v := &previewView{Query: url.Values{}, Self: r.URL.RequestURI(), Comment: r.form.Get("comment")}
+	v := &previewView{Query: url.Values{}, Self: r.URL.RequestURI(), Comment: r.form.Get("comment"), SeesAll: r.reviewer.MaySeeAll() == nil}
 	for _, name := range append([]string{"call"}, console.CallFilterNames...) {
 		if value := strings.TrimSpace(r.query.Get(name)); value != "" {
 			v.Query.Set(name, value)
@@ -114,13 +117,14 @@ func (c *Console) preview(r request, v *previewView) (err error) {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	plan, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, ids)
+	preview, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, ids)
 	if err != nil {
 		return err
 	}
+	v.Manifest, v.LeftOut.Filters = preview.Manifest, pinned.Encode()
 	pinned["show"], pinned["page"] = r.query["show"], r.query["page"]
-	v.sort(plan, pinned)
-	v.Running = running(c.config(), c.pauses(r), plan)
+	v.sort(preview.Plan, pinned)
+	v.Running = running(c.config(), c.pauses(r), preview.Plan)
 	return nil
 }
 
@@ -189,6 +193,8 @@ func (v *previewView) sort(plan []console.PlannedUndo, query url.Values) {
 		}
 		if into.Items = append(into.Items, p); p.Refusal == nil {
 			v.Calls = append(v.Calls, p.ID)
+		} else if !p.Undo.LeavesNothing() {
+			v.LeftOut.Count++
 		}
 		if into == ready || into == unchecked {
 			v.Ready, v.Requests, v.Checked = v.Ready+1, v.Requests+len(p.Requests), v.Checked || p.Checked
@@ -214,9 +220,32 @@ func running(cfg *config.Config, pauses []pause.Current, plan []console.PlannedU
 
 // rewindFromForm starts the calls that a preview showed, and not those that its query would select by now.
 func (c *Console) rewindFromForm(r request) (next string, _ error) {
-	s, err := c.Decisions.Rewind(r.Context(), r.reviewer, readCallList(r.form.Get("calls")), r.form.Get("comment"))
-	if err != nil {
-		return "", err
+	order := rewind.Order{Calls: readCallList(r.form.Get("calls")), Comment: r.form.Get("comment"), Manifest: r.form.Get("manifest")}
+	if count, _ := strconv.Atoi(r.form.Get("left_out")); count > 0 { // anything else is none
+		order.LeftOut = compensate.LeftOut{Count: count, Filters: r.form.Get("filters")}
 	}
-	return sagaLink(s.ID), nil
+	made, err := c.Decisions.Rewind(r.Context(), r.reviewer, order)
+	if err != nil {
+		if made = c.ownRewindOf(r, order.Calls); made == nil {
+			return "", err
+		}
+	}
+	return sagaLink(made.ID), nil
+}
+
+// ownRewindOf returns the rewind that the reviewer has made of just these calls, as by the first half of a double tap, or nil.
+func (c *Console) ownRewindOf(r request, ids []call.ID) *compensate.Whole {
+	if len(ids) == 0 {
+		return nil
+	}
+	rec, err := c.Queries.Call(r.Context(), r.reviewer, ids[0])
+	if err != nil || rec.Rewind == "" {
+		return nil
+	}
+	made, err := c.Queries.WholeSaga(r.Context(), r.reviewer, rec.Rewind)
+	if err != nil || made.Rewind.By.Reviewer.Name != r.reviewer.Name || len(made.Steps) != len(ids) ||
+		slices.ContainsFunc(ids, func(id call.ID) bool { return made.Step(id) == nil }) {
+		return nil
+	}
+	return made
 }

@@ -61,7 +61,7 @@ func (u undoRun) run(chosen selection) error {
 	people := forPeople(u.cmd, *u.asJSON)
 	plan.print(people)
 	if *u.dryRun && *u.asJSON {
-		if err := printJSON(u.cmd, wire.List[wire.PlannedUndo]{Items: plan.all}); err != nil {
+		if err := printJSON(u.cmd, wire.RewindPreview{List: wire.List[wire.PlannedUndo]{Items: plan.all}, Manifest: plan.manifest}); err != nil {
 			return err
 		}
 	}
@@ -85,6 +85,7 @@ func (u undoRun) run(chosen selection) error {
 type undoPlan struct {
 	// Each of all is in taken or in refused.
 	all, taken, refused []wire.PlannedUndo
+	manifest            string
 }
 
 func (u undoRun) plan(chosen selection) (plan undoPlan, err error) {
@@ -97,7 +98,7 @@ func (u undoRun) plan(chosen selection) (plan undoPlan, err error) {
 		return plan, nil
 	}
 	preview, err := u.admin.PreviewRewind(u.cmd.Context(), chosen.ids)
-	plan.all = preview.Items
+	plan.all, plan.manifest = preview.Items, preview.Manifest
 	for _, p := range plan.all {
 		if p.Error == nil {
 			plan.taken = append(plan.taken, p)
@@ -157,7 +158,7 @@ func (u undoRun) carryOut(plan undoPlan, people *cobra.Command) error {
 	for i, p := range plan.taken {
 		ids[i] = p.ID
 	}
-	rewind, err := u.admin.Rewind(u.cmd.Context(), ids, u.comment)
+	rewind, err := u.admin.Rewind(u.cmd.Context(), ids, plan.manifest, u.comment)
 	if _, refused := errors.AsType[*refusal.Error](err); refused {
 		return err
 	} else if err != nil {
@@ -174,7 +175,7 @@ func (u undoRun) carryOut(plan undoPlan, people *cobra.Command) error {
 	}
 	printWhatIsLeft(people, rewind)
 	// A call that was refused because it had been undone before is not left.
-	outside := len(slices.DeleteFunc(slices.Clone(plan.refused), func(p wire.PlannedUndo) bool { return nothingLeft(p.Undo) }))
+	outside := len(slices.DeleteFunc(slices.Clone(plan.refused), func(p wire.PlannedUndo) bool { return p.Undo.LeavesNothing() }))
 	if outside > 0 {
 		printLine(people, "Left out, and not known to be undone: %s, listed above.", count(outside, "call"))
 	}
@@ -184,13 +185,9 @@ func (u undoRun) carryOut(plan undoPlan, people *cobra.Command) error {
 	return nil
 }
 
-func nothingLeft(undo compensate.UndoState) bool {
-	return undo == compensate.Undone || undo == compensate.NoUndo || undo == compensate.Resolved
-}
-
 // printWhatIsLeft is printSaga without the steps that have ended well, of which there may be thousands.
 func printWhatIsLeft(cmd *cobra.Command, rewind wire.AdminSaga) {
-	left := slices.DeleteFunc(slices.Clone(rewind.Steps), func(step wire.Step) bool { return nothingLeft(step.Undo) })
+	left := slices.DeleteFunc(slices.Clone(rewind.Steps), func(step wire.Step) bool { return step.Undo.LeavesNothing() })
 	printLine(cmd, "%s is %s. %s Left: %d of %d.", rewind.ID, rewind.State, rewind.Standing(), len(left), len(rewind.Steps))
 	printSteps(cmd, left, rewind.Changes)
 	switch rewind.State {

@@ -116,7 +116,7 @@ func followSaga(cmd *cobra.Command, admin client.Admin, saga wire.AdminSaga, wai
 	began := time.Now()
 	for id, told := saga.ID, began; saga.State == compensate.Compensating && time.Since(began) < wait; {
 		if time.Since(told) > sagaProgress {
-			done := slices.DeleteFunc(slices.Clone(saga.Steps), func(step wire.Step) bool { return !nothingLeft(step.Undo) })
+			done := slices.DeleteFunc(slices.Clone(saga.Steps), func(step wire.Step) bool { return !step.Undo.LeavesNothing() })
 			fmt.Fprintf(cmd.ErrOrStderr(), "Done so far: %d of %d.\n", len(done), len(saga.Steps))
 			told = time.Now()
 		}

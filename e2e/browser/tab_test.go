@@ -92,11 +92,11 @@ func (b *tab) open(path string) {
 	b.load(chromedp.Navigate(b.g.AdminURL() + path))
 }
 
-// press waits out the moment in which a button that has moved takes no tap.
+// press waits out the moment in which a button that has moved, or has just been loaded, takes no tap.
 func (b *tab) press(selector string) int {
 	b.t.Helper()
 	gatetest.Eventually(b.t, selector+" to be ready", func() bool {
-		return eval[bool](b, "!!document.querySelector(`"+selector+":not(.moved)`)")
+		return eval[bool](b, "[...document.querySelectorAll(`"+selector+"`)].some((e) => getComputedStyle(e).pointerEvents !== 'none')")
 	})
 	return b.load(chromedp.Click(chromedp.CSS(selector)))
 }

@@ -38,13 +38,13 @@ func (a Admin) RewindCandidates(ctx context.Context, filters url.Values) ([]call
 }
 
 // PreviewRewind says what Rewind would do about each call.
-func (a Admin) PreviewRewind(ctx context.Context, ids []call.ID) (wire.List[wire.PlannedUndo], error) {
-	return post[wire.List[wire.PlannedUndo]](ctx, a.endpoint, rewindsPath, wire.RewindRequest{Selection: wire.Selection{Calls: ids}, DryRun: true})
+func (a Admin) PreviewRewind(ctx context.Context, ids []call.ID) (wire.RewindPreview, error) {
+	return post[wire.RewindPreview](ctx, a.endpoint, rewindsPath, wire.RewindRequest{Selection: wire.Selection{Calls: ids}, DryRun: true})
 }
 
-// Rewind starts to undo calls.
-func (a Admin) Rewind(ctx context.Context, ids []call.ID, comment string) (wire.AdminSaga, error) {
-	return post[wire.AdminSaga](ctx, a.endpoint, rewindsPath, wire.RewindRequest{Selection: wire.Selection{Calls: ids}, Comment: comment})
+// Rewind starts to undo calls. The manifest is their preview's, or empty.
+func (a Admin) Rewind(ctx context.Context, ids []call.ID, manifest, comment string) (wire.AdminSaga, error) {
+	return post[wire.AdminSaga](ctx, a.endpoint, rewindsPath, wire.RewindRequest{Selection: wire.Selection{Calls: ids}, Manifest: manifest, Comment: comment})
 }
 
 // ResolveAll says how unknown calls ended.

@@ -82,7 +82,7 @@ func (q *Queries) masksOf(ctx context.Context, id call.ID) (valueMasks, error) {
 		return valueMasks{}, err
 	}
 	redact := slices.Concat(tool.Redact, matched.Redact)
-	return valueMasks{redact: slices.Concat(redact, echoes(redact)), quoted: quotes(&scope, redact)}, nil
+	return valueMasks{redact: slices.Concat(redact, echoes(redact)), quoted: scope.Quotes(redact)}, nil
 }
 
 func (m valueMasks) show(id call.ID, found compensate.Change) Change {

@@ -147,7 +147,7 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 		found.Before = answerMessage(Before, body.Before, redact, nil, limit)
 		var quoted *strings.Replacer
 		if answer != nil && len(redact) > 0 {
-			quoted = quotes(&scope, redact)
+			quoted = scope.Quotes(redact)
 		}
 		found.Answer = answerMessage(Result, answer, redact, quoted, limit)
 	}

@@ -10,6 +10,7 @@ import (
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/config"
+	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/display"
@@ -31,7 +32,8 @@ type PlannedUndo struct {
 	// Refusal says why no rewind may have the call. One that names it is refused whole.
 	Refusal *refusal.Error
 	// Undo is Ready if Requests would be sent, and NoUndo if the call needs none. It is Missing, or
-	// Unrenderable for the reason in Problem, if the rewind would leave the call to a person. It is empty after a Refusal.
+	// Unrenderable for the reason in Problem, if the rewind would leave the call to a person. Beside a Refusal,
+	// it is what an earlier saga or rewind has made of the call, if anything.
 	Undo     compensate.UndoState
 	Problem  string
 	Requests []PlannedRequest
@@ -52,16 +54,24 @@ type PlannedRequest struct {
 	Withheld bool
 }
 
+// Preview is what a rewind would do under one policy.
+type Preview struct {
+	Plan []PlannedUndo
+	// Manifest is for rewind.Order.
+	Manifest string
+}
+
 // PreviewRewind says what a rewind of the calls would do about each, in the order in
 // which it would: newest first. It changes nothing, and asks no upstream.
-func (q *Queries) PreviewRewind(ctx context.Context, r approvals.Reviewer, ids []call.ID) (plan []PlannedUndo, err error) {
-	stopped := false
-	err = rewind.Examine(ctx, q.db, r, ids, func(c *rewind.Candidate) error {
-		p := PlannedUndo{ID: c.ID, Call: c.Call, Refusal: c.Refusal}
+func (q *Queries) PreviewRewind(ctx context.Context, r approvals.Reviewer, ids []call.ID) (Preview, error) {
+	var plan []PlannedUndo
+	setup, stopped := q.db.Setup(), false
+	err := rewind.Examine(ctx, q.db, setup, r, ids, func(c *rewind.Candidate) error {
+		p := PlannedUndo{ID: c.ID, Call: c.Call, Refusal: c.Refusal, Undo: c.Earlier}
 		if c.Refusal == nil {
-			p.Undo, p.Problem, p.Requests = c.Step.Undo(), c.Step.Problem, q.showUndos(c)
+			p.Undo, p.Problem, p.Requests = c.Step.Undo(), c.Step.Problem, showUndos(setup, c)
 			p.Waits = stopped && p.Undo == compensate.Ready
-			stopped = stopped || p.Undo.Stuck() && q.db.Config().Sagas.OnStuck == config.StuckStop
+			stopped = stopped || p.Undo.Stuck() && setup.Config.Sagas.OnStuck == config.StuckStop
 			if err := q.noteCheck(ctx, &p, c); err != nil {
 				return err
 			}
@@ -69,7 +79,7 @@ func (q *Queries) PreviewRewind(ctx context.Context, r approvals.Reviewer, ids [
 		plan = append(plan, p)
 		return nil
 	})
-	return plan, err
+	return Preview{Plan: plan, Manifest: setup.ManifestSum}, err
 }
 
 func (q *Queries) noteCheck(ctx context.Context, p *PlannedUndo, c *rewind.Candidate) error {
@@ -84,19 +94,23 @@ func (q *Queries) noteCheck(ctx context.Context, p *PlannedUndo, c *rewind.Candi
 
 // showUndos masks the call's redacted fields by their names and, since an undo may
 // give them other names, by their values in its request, its snapshot and its answer.
-func (q *Queries) showUndos(c *rewind.Candidate) (shown []PlannedRequest) {
-	setup := q.db.Setup()
+func showUndos(setup *active.Setup, c *rewind.Candidate) (shown []PlannedRequest) {
+	var redact, anywhere []request.Field
 	tool := setup.Rules.Tool(c.Call.Upstream, c.Call.Tool)
+	maskable := tool != nil && c.AsRead.Tool != nil
+	if maskable {
+		redact = slices.Concat(tool.Redact, c.AsRead.Tool.Redact)
+		anywhere = slices.Concat(redact, echoesUnder(redact, request.RootBefore), echoesUnder(redact, request.RootResponse))
+		maskable = !readsShortSecret(c.AsRead, anywhere)
+	}
 	for i, undo := range c.Undos {
 		undoTool, undoScope, err := setup.Read(&undo.Request, c.Call.Caller)
-		if err != nil || tool == nil || c.AsRead.Tool == nil {
+		if err != nil || !maskable {
 			name := cmp.Or(c.Step.Actions[i].Name, undo.Request.Method)
 			shown = append(shown, PlannedRequest{Upstream: undo.Request.Upstream, Line: display.Clip(name, undoRoom), Withheld: true})
 			continue
 		}
-		redact := slices.Concat(tool.Redact, c.AsRead.Tool.Redact)
-		anywhere := slices.Concat(redact, echoesUnder(redact, request.RootBefore), echoesUnder(redact, request.RootResponse))
-		quoted := quotes(&c.AsRead.Scope, anywhere, append(keysInQuery(c.AsRead.Tool), shortSecrets(c.AsRead, anywhere)...)...)
+		quoted := c.AsRead.Scope.Quotes(anywhere, secretsInUndo(c.AsRead.Tool)...)
 		view := undoScope.Input.View(slices.Concat(echoes(redact), undoTool.Redact)).Quoting(quoted)
 		line := requestLine(&undoScope, undoTool.Redact)
 		if decoded, err := url.PathUnescape(line); err == nil && quoted.Replace(decoded) != decoded {
@@ -121,31 +135,38 @@ func echoesUnder(redact []request.Field, root request.Root) (places []request.Fi
 	return places
 }
 
-// shortSecrets returns the redacted values that an undo reads, and that are too short for quotes to look for by itself.
-func shortSecrets(asRead change.Matched, redact []request.Field) (secrets []string) {
+// readsShortSecret reports whether an undo reads a redacted value that is too short to look for.
+// Masking it wherever it happens to occur would give it away.
+func readsShortSecret(asRead change.Matched, redact []request.Field) bool {
 	for _, f := range asRead.Tool.UndoFields() {
 		values, _ := asRead.Scope.Lookup(f) // an undo with a field that is refused is not built
 		for _, value := range values {
-			if text, _ := value.Text(); text != "" && len(text) < minQuoted && f.HoldsRedacted(string(value.JSON()), redact) {
-				secrets = append(secrets, text)
+			if text, _ := value.Text(); text != "" && len(text) < request.MinQuoted && f.HoldsRedacted(string(value.JSON()), redact) {
+				return true
 			}
 		}
 	}
-	return secrets
+	return false
 }
 
-// keysInQuery returns the long values that the config itself puts in the queries of a tool's undo. One may be a credential.
-func keysInQuery(tool *rules.Tool) (keys []string) {
-	const shortest = 12
+// secretsInUndo returns what the config itself puts in a tool's undo, and may be a credential:
+// whatever a ${NAME} has brought in, and any long value in a query.
+func secretsInUndo(tool *rules.Tool) (secrets []string) {
+	const shortestKey = 12
 	if tool.Config == nil || tool.Config.Undo == nil {
 		return nil
 	}
 	for _, action := range tool.Config.Undo.Actions {
+		for _, inserted := range action.Inserted {
+			if text := inserted.Value(); len(text) >= request.MinQuoted {
+				secrets = append(secrets, text)
+			}
+		}
 		_, text, _ := strings.Cut(action.Line.Text, "?")
 		query, _ := url.ParseQuery(text) // what cannot be parsed is not sent as it stands
 		for _, values := range query {
-			keys = append(keys, slices.DeleteFunc(values, func(v string) bool { return len(v) < shortest || strings.Contains(v, "{{") })...)
+			secrets = append(secrets, slices.DeleteFunc(values, func(v string) bool { return len(v) < shortestKey || strings.Contains(v, "{{") })...)
 		}
 	}
-	return keys
+	return secrets
 }

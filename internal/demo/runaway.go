@@ -64,7 +64,7 @@ func (d *Demo) rewind(ctx context.Context, admin client.Admin) error {
 	if err != nil {
 		return err
 	}
-	rewind, err := admin.Rewind(ctx, calls, "Rewound by the demo.")
+	rewind, err := admin.Rewind(ctx, calls, "", "Rewound by the demo.")
 	for err == nil && rewind.State == compensate.Compensating {
 		time.Sleep(20 * time.Millisecond)
 		rewind, err = admin.Saga(ctx, rewind.ID)

@@ -81,6 +81,9 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, effect c
 	}
 	rec.Describe(scope)
 	rec.Summary = req.tool.Summary(scope)
+	if intent := &rec.Attribution.Intent; *intent != "" { // lists show it without the request, so it is masked now
+		*intent = scope.Quotes(req.tool.Redact).Replace(*intent)
+	}
 	req.ownCall = rec.ID
 	tx.Create(rec, body)
 	if decision.Action != rules.Deny {

@@ -98,8 +98,8 @@ func (g *Guard) OwnSaga(ctx context.Context, caller request.Caller, id string, w
 }
 
 // CompleteOwnSaga lets the steps of a caller's saga stand.
-func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (whole *compensate.Whole, err error) {
-	err = g.db.Update(ctx, func(tx *change.Tx) error {
+func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (*compensate.Whole, error) {
+	err := g.db.Update(ctx, func(tx *change.Tx) error {
 		saga := tx.Saga(id)
 		if !saga.BelongsTo(caller) {
 			return refusal.NoSuchSaga
@@ -112,10 +112,12 @@ func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id s
 			return err
 		}
 		tx.SaveSaga(saga, was, "")
-		whole = saga.Whole()
 		return nil
 	})
-	return whole, err
+	if err != nil {
+		return nil, err
+	}
+	return g.OwnSaga(ctx, caller, id, 0) // it may have been complete before, and some of it rewound since
 }
 
 // AbortOwnSaga fails a caller's saga. An id that is new is stored as a failed

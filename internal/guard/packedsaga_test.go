@@ -92,7 +92,7 @@ func TestASagaStoredAsOneRecordCarriesOnFromEveryState(t *testing.T) {
 		r.pack()
 		r.wantUndos(done, none, compensate.InDoubt)
 		r.wantCode(r.send(small, "first", saga), refusal.SagaClosed)
-		_, err := r.Decisions.RetrySaga(t.Context(), approvals.Operator(), saga, compensate.Leave{ResendUnknown: true})
+		_, err := r.Decisions.RetrySaga(t.Context(), approvals.Operator(), saga, time.Time{}, compensate.Leave{ResendUnknown: true})
 		r.must(err)
 		r.pass(2 * time.Second)
 		r.wantSaga(compensate.Compensated)

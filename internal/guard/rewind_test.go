@@ -15,19 +15,20 @@ import (
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
+	"toolgate/internal/rewind"
 )
 
 // rewind makes a rewind as the operator, and returns its ID.
 func (r *rig) rewind(ids ...call.ID) string {
 	r.t.Helper()
-	whole, err := r.Decisions.Rewind(r.t.Context(), approvals.Operator(), ids, "")
+	whole, err := r.Decisions.Rewind(r.t.Context(), approvals.Operator(), rewind.Order{Calls: ids})
 	r.must(err)
 	return whole.ID
 }
 
 func (r *rig) wantNoRewind(why string, ids ...call.ID) {
 	r.t.Helper()
-	if _, err := r.Decisions.Rewind(r.t.Context(), approvals.Operator(), ids, ""); err == nil || !strings.Contains(err.Error(), why) {
+	if _, err := r.Decisions.Rewind(r.t.Context(), approvals.Operator(), rewind.Order{Calls: ids}); err == nil || !strings.Contains(err.Error(), why) {
 		r.t.Fatalf("the rewind ended with %v, want a refusal that says %q", err, why)
 	}
 }
@@ -137,7 +138,7 @@ func TestACallWithNoUndoIsLeftUntilTheConfigHasOne(t *testing.T) {
 		r.wantNoRewind("already part of rewind-", paid.ID)
 
 		r.reload("#undo", undo)
-		_, err := r.Decisions.RetrySaga(t.Context(), approvals.Operator(), id, compensate.Leave{})
+		_, err := r.Decisions.RetrySaga(t.Context(), approvals.Operator(), id, time.Time{}, compensate.Leave{})
 		r.must(err)
 		r.pass(time.Second)
 		equal(t, "refunds", fmt.Sprint(r.refunded()), "[paid]")
@@ -179,13 +180,62 @@ func TestARewindTakesARoleThatApprovingWould(t *testing.T) {
 		r.reload("gt: 1000", "gt: 100")
 
 		for id, want := range map[call.ID]refusal.Code{held.ID: refusal.Forbidden, heldToday.ID: refusal.Forbidden, passed.ID: ""} {
-			_, err := r.Decisions.Rewind(t.Context(), sam, []call.ID{id}, "")
+			_, err := r.Decisions.Rewind(t.Context(), sam, rewind.Order{Calls: []call.ID{id}})
 			equal(t, "a rewind by a reviewer with no role", codeOf(err), want)
 		}
-		whole, err := r.Decisions.Rewind(t.Context(), fay, []call.ID{held.ID, heldToday.ID}, "")
+		whole, err := r.Decisions.Rewind(t.Context(), fay, rewind.Order{Calls: []call.ID{held.ID, heldToday.ID}})
 		r.must(err)
 		r.pass(time.Second)
-		_, err = r.Decisions.RetrySaga(t.Context(), sam, whole.ID, compensate.Leave{Overwrite: true})
+		_, err = r.Decisions.RetrySaga(t.Context(), sam, whole.ID, time.Time{}, compensate.Leave{Overwrite: true})
 		equal(t, "their retry of it", codeOf(err), refusal.Forbidden)
+	})
+}
+
+func TestACallThatWouldBeCriticalOrDeniedTakesTheRiskiestRole(t *testing.T) {
+	const people = "reviewers:\n  fay: {token: fay-token-0123456789, roles: [finance]}\n  sam: {token: sam-token-0123456789, roles: [support]}\n"
+	for _, c := range []struct{ risk, critical, may, mayNot string }{
+		{"critical", "{quorum: 1, roles: [finance]}", "fay", "sam"},
+		{"deny", "{quorum: 1, roles: [finance]}", "fay", "sam"},
+		{"deny", "{quorum: 1}", "sam", "fay"},
+	} {
+		yaml := edited(bank, "expires: 2m}", "expires: 2m, roles: [support]}\n  critical: "+c.critical) + people
+		t.Run(c.risk+" "+c.critical, func(t *testing.T) {
+			onControlledTime(t, yaml, paysUnderKey, func(t *testing.T, r *rig) {
+				order := rewind.Order{Calls: []call.ID{r.send(small, "", "").Call.ID}}
+				r.reload("match: POST /pay\n", "match: POST /pay\n    risk: "+c.risk+"\n")
+				_, err := r.Decisions.Rewind(t.Context(), approvals.Configured(r.DB.Config().Reviewers[c.mayNot]), order)
+				equal(t, c.mayNot+"'s rewind at "+c.risk, codeOf(err), refusal.Forbidden)
+				_, err = r.Decisions.Rewind(t.Context(), approvals.Configured(r.DB.Config().Reviewers[c.may]), order)
+				r.must(err)
+			})
+		})
+	}
+}
+
+func TestCompletingASagaAgainSaysWhatHasBeenRewound(t *testing.T) {
+	onControlledTime(t, bank, paysUnderKey, func(t *testing.T, r *rig) {
+		paid := r.send(small, "paid", saga).Call.ID
+		_, err := r.Guard.CompleteOwnSaga(t.Context(), request.Caller{}, saga)
+		r.must(err)
+		r.rewind(paid)
+		r.pass(time.Second)
+		toAgent, err := r.Guard.CompleteOwnSaga(t.Context(), request.Caller{}, saga)
+		r.must(err)
+		toReviewer, err := r.Decisions.CompleteSaga(t.Context(), approvals.Operator(), saga)
+		r.must(err)
+		equal(t, "the undo, to its agent", toAgent.Steps[0].Undo(), compensate.Undone)
+		equal(t, "the undo, to a reviewer", toReviewer.Steps[0].Undo(), compensate.Undone)
+	})
+}
+
+func TestASagaIsKeptAsLongAsItsCalls(t *testing.T) {
+	onControlledTime(t, bank+"retention: {keys: 1h, calls: 1h, bodies: 5h}\n", paysUnderKey, func(t *testing.T, r *rig) {
+		paid := r.send(small, "paid", saga).Call.ID
+		_, err := r.Guard.CompleteOwnSaga(t.Context(), request.Caller{}, saga)
+		r.must(err)
+		r.pass(3 * time.Hour)
+		r.rewind(paid)
+		r.pass(time.Second)
+		r.up.WantHits(t, "POST /refunds", 1)
 	})
 }

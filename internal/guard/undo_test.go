@@ -47,7 +47,7 @@ func TestAnUnknownUndoIsNotRepeatedOnceItsKeyMayBeForgotten(t *testing.T) {
 	yaml := edited(bank, "timeout: 30s", "repeatable: 1m") + "sagas: {undo_backoff: 40s}\n"
 	onControlledTime(t, yaml, upstream, func(t *testing.T, r *rig) {
 		retry := func(leave compensate.Leave) {
-			_, err := r.Decisions.RetrySaga(t.Context(), approvals.Operator(), saga, leave)
+			_, err := r.Decisions.RetrySaga(t.Context(), approvals.Operator(), saga, time.Time{}, leave)
 			r.must(err)
 			r.pass(txn.Horizon)
 		}

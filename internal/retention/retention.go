@@ -84,11 +84,8 @@ func sweepSaga(tx *change.Tx, id string) {
 	if saga == nil || !saga.State.Final() {
 		return
 	}
-	period := tx.Setup.Config.Retention.Calls
-	if saga.Rewind != nil {
-		period = periods(tx.Setup.Config.Retention)[callStage] // its calls must say that they were undone for as long as they are kept
-	}
-	next := saga.UpdatedAt.Add(period)
+	// Its calls must say what became of them for as long as they are kept.
+	next := saga.UpdatedAt.Add(periods(tx.Setup.Config.Retention)[callStage])
 	if !tx.Now.Before(next) {
 		if !saga.IsNeeded() {
 			tx.DeleteSaga(saga)

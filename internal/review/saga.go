@@ -1,22 +1,32 @@
 package review
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
+	"toolgate/internal/records"
+	"toolgate/internal/refusal"
 	"toolgate/internal/rewind"
 	"toolgate/ledger"
 )
 
+// maxFilters bounds the query that a rewind keeps.
+const maxFilters = 4 << 10
+
 // Rewind makes a saga that undoes calls which have run. If any of them is refused, nothing is changed.
-func (d *Decisions) Rewind(ctx context.Context, r approvals.Reviewer, ids []call.ID, comment string) (*compensate.Whole, error) {
-	if err := checkComment(comment); err != nil {
+func (d *Decisions) Rewind(ctx context.Context, r approvals.Reviewer, order rewind.Order) (*compensate.Whole, error) {
+	if err := checkComment(order.Comment); err != nil {
 		return nil, err
 	}
-	return rewind.Start(ctx, d.db, approvals.Vote{Reviewer: r, Comment: comment}, ids)
+	if len(order.LeftOut.Filters) > maxFilters {
+		return nil, refusal.New(refusal.InvalidRequest, "Nothing was undone. The filters come to more than %d bytes.", maxFilters)
+	}
+	return rewind.Start(ctx, d.db, r, order)
 }
 
 // AbortSaga fails a saga, so that its steps are undone.
@@ -28,15 +38,24 @@ func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id stri
 
 // CompleteSaga lets a saga's steps stand.
 func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
-	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+	completed, err := d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		return saga.Complete(call.ByReviewer, tx.Now)
 	})
+	if err != nil {
+		return nil, err
+	}
+	// It may have been complete before, and some of it rewound since, which a transaction does not see.
+	whole, err := records.ReadWholeSaga(ctx, d.db.Records, d.db.Digests, id)
+	return cmp.Or(whole, completed), err
 }
 
 // RetrySaga tries a stuck saga's undos again. Those that were missing or could
-// not be built are built anew, under today's policy.
-func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id string, leave compensate.Leave) (*compensate.Whole, error) {
+// not be built are built anew, under today's policy. Seen is as for checkSeen.
+func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id string, seen time.Time, leave compensate.Leave) (*compensate.Whole, error) {
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+		if err := checkSeen(saga, seen); err != nil {
+			return err
+		}
 		retried, err := saga.Retry(leave, tx.Now)
 		for _, step := range retried {
 			if rec := tx.Call(step.Call); rec != nil {
@@ -54,12 +73,15 @@ func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id stri
 }
 
 // ResolveSaga takes a reviewer's word that what could not be undone has been dealt
-// with, and their choice for each undo that is waiting behind it.
-func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id, comment string, waiting map[call.ID]compensate.Choice) (*compensate.Whole, error) {
+// with, and their choice for each undo that is waiting behind it. Seen is as for checkSeen.
+func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id string, seen time.Time, comment string, waiting map[call.ID]compensate.Choice) (*compensate.Whole, error) {
 	if err := checkComment(comment); err != nil {
 		return nil, err
 	}
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+		if err := checkSeen(saga, seen); err != nil {
+			return err
+		}
 		tx.Record(change.SagaEntry(saga, ledger.Entry{Event: ledger.SagaResolved, Reviewer: r.Name}))
 		for _, step := range saga.Waiting() {
 			if waiting[step] == compensate.Skip {
@@ -68,6 +90,15 @@ func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id, c
 		}
 		return saga.Resolve(approvals.Vote{Reviewer: r, Comment: comment, At: tx.Now}, waiting)
 	})
+}
+
+// checkSeen keeps a reviewer's word on what they were shown from covering what has happened since.
+// Seen is the saga's UpdatedAt at that time, or zero if they do not say.
+func checkSeen(saga *compensate.Saga, seen time.Time) error {
+	if !seen.IsZero() && !seen.Equal(saga.UpdatedAt) {
+		return refusal.New(refusal.Conflict, "This has changed since your page was drawn, perhaps by an earlier tap. That page has done nothing more: look again.")
+	}
+	return nil
 }
 
 func recordChoice(tx *change.Tx, saga *compensate.Saga, step call.ID, event ledger.Event, r approvals.Reviewer) {

@@ -34,6 +34,8 @@ type Candidate struct {
 	ID call.ID
 	// Call is nil if the reviewer can see none with that ID.
 	Call *call.Call
+	// Earlier is what a saga or another rewind has made of it, if anything.
+	Earlier compensate.UndoState
 	// Refusal says why no rewind of the reviewer's may have the call. The fields below are set only if it is nil.
 	Refusal *refusal.Error
 
@@ -62,17 +64,20 @@ type examination struct {
 
 // Examine gives visit each of the calls once, newest first. It changes nothing, and holds
 // the body of one call at a time. An error from visit ends it.
-func Examine(ctx context.Context, db *change.DB, r approvals.Reviewer, ids []call.ID, visit func(*Candidate) error) error {
+func Examine(ctx context.Context, db *change.DB, setup *active.Setup, r approvals.Reviewer, ids []call.ID, visit func(*Candidate) error) error {
 	if err := r.MayAct(); err != nil {
 		return err
 	}
-	x := examination{ctx: ctx, db: db, setup: db.Setup(), reviewer: r}
+	x := examination{ctx: ctx, db: db, setup: setup, reviewer: r}
 	candidates, err := x.readCalls(ids)
 	if err != nil {
 		return err
 	}
 	var size int64
 	for _, c := range candidates {
+		if c.Call != nil {
+			c.Earlier = x.sagas[c.Call.UndoSaga()].UndoOf(c.ID)
+		}
 		if c.Refusal = x.refusalFor(c.Call); c.Refusal == nil {
 			if err := x.plan(&c); err != nil {
 				return err
@@ -239,9 +244,14 @@ func (x *examination) needsOf(rec *call.Call, today change.Matched) approvals.Ne
 	if today.Tool != nil {
 		risk = max(risk, riskToday(today.Tool, today.Scope))
 	}
-	// Nobody can approve a call that is denied, so that takes no less than the riskiest that anyone can.
-	if terms, held := tool.Approval(min(risk, config.High)); held {
-		return terms.Needs()
+	levels := []config.Level{risk}
+	if risk == config.Deny { // nobody can approve it, so it takes what the riskiest that names a role takes
+		levels = []config.Level{config.Critical, config.High}
+	}
+	for _, level := range levels {
+		if terms, held := tool.Approval(level); held && terms.Needs().RolesLacking(approvals.Reviewer{}) != "" {
+			return terms.Needs()
+		}
 	}
 	return nil
 }

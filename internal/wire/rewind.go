@@ -11,8 +11,16 @@ import (
 type RewindRequest struct {
 	Selection `json:",inline"`
 	Comment   string `json:"comment,omitempty"`
-	// DryRun asks for a list of PlannedUndo in place of the saga, and changes nothing.
+	// Manifest, unless it is empty, is that of a RewindPreview. Under any other the rewind is refused.
+	Manifest string `json:"manifest,omitempty"`
+	// DryRun asks for a RewindPreview in place of the saga, and changes nothing.
 	DryRun bool `json:"dry_run,omitzero"`
+}
+
+// RewindPreview is what a rewind would do under the policy that has this manifest.
+type RewindPreview struct {
+	List[PlannedUndo] `json:",inline"`
+	Manifest          string `json:"manifest"`
 }
 
 // PlannedUndo is what a rewind would do about one call.

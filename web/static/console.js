@@ -69,7 +69,8 @@ async function redraw(part, address) {
   const focused = document.activeElement;
   for (const next of all("input[id], textarea[id], select[id], details[id]", fresh)) {
     const old = document.getElementById(next.id);
-    if (old?.tagName !== next.tagName) continue;
+    // A tick that is data-of one version of the page's subject does not pass to another.
+    if (old?.tagName !== next.tagName || old.dataset.of !== next.dataset.of) continue;
     if (next.tagName === "DETAILS") next.open = old.open;
     else if (next.matches("[type=checkbox], [type=radio]")) next.checked = old.checked;
     else next.value = old.value;

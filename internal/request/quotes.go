@@ -1,4 +1,4 @@
-package console
+package request
 
 import (
 	"cmp"
@@ -9,42 +9,45 @@ import (
 	"github.com/tidwall/gjson"
 
 	"toolgate/internal/display"
-	"toolgate/internal/request"
 )
 
 const (
-	// A shorter value would be found in much that is not a quote of it.
-	minQuoted   = 4
+	// MinQuoted is the shortest value that Quotes looks for. A shorter one would be found in much that is not a quote of it.
+	MinQuoted   = 4
 	maxQuoted   = 1000
 	quotedPiece = 2 << 10
 )
 
-// quotes masks a request's redacted values wherever an answer repeats them, as
+// Quotes masks a request's redacted values wherever other text repeats them, as
 // in "Charged card 4242…", which no field's name leads to. It masks any further secrets too.
-func quotes(scope *request.Scope, redact []request.Field, secrets ...string) *strings.Replacer {
+func (s *Scope) Quotes(redact []Field, secrets ...string) *strings.Replacer {
+	var sought []string
+	for _, secret := range secrets {
+		sought = append(sought, spellings(secret)...)
+	}
 	count := 0
 	var add func(_, value gjson.Result) bool
 	add = func(_, value gjson.Result) bool {
 		if text := value.String(); value.Type == gjson.JSON {
 			value.ForEach(add)
-		} else if len(text) >= minQuoted && !value.IsBool() {
-			secrets, count = append(secrets, spellings(text)...), count+1
+		} else if len(text) >= MinQuoted && !value.IsBool() {
+			sought, count = append(sought, spellings(text)...), count+1
 		}
 		return count < maxQuoted
 	}
 	for _, f := range redact {
-		values, _ := scope.Lookup(f) // a field that cannot be read has no value to look for
+		values, _ := s.Lookup(f) // a field that cannot be read has no value to look for
 		for _, value := range values {
-			if text, _ := value.Text(); value.Kind() == request.String {
+			if text, _ := value.Text(); value.Kind() == String {
 				add(gjson.Result{}, gjson.Result{Type: gjson.String, Str: text}) // as JSON it could be six times as long
 			} else {
 				add(gjson.Result{}, gjson.ParseBytes(value.JSON()))
 			}
 		}
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	slices.SortFunc(sought, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
-	for _, secret := range secrets {
+	for _, secret := range sought {
 		pairs = append(pairs, secret, display.Mask)
 	}
 	return strings.NewReplacer(pairs...)
