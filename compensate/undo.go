@@ -57,9 +57,12 @@ func (s *Saga) InFlight() *Flight {
 // IsDue reports whether Advance has anything to do.
 func (s *Saga) IsDue(now time.Time) bool { return !s.DueAt.IsZero() && !now.Before(s.DueAt) }
 
-// PutOffTimeout gives an open saga a whole timeout from the last moment at which its agent was paused.
-func (s *Saga) PutOffTimeout(pausedAt time.Time, cfg config.Sagas) {
-	if due := pausedAt.Add(cfg.Timeout); due.After(s.DueAt) {
+// PutOffUndo makes a saga's next undo wait, at no cost to its attempts.
+func (s *Saga) PutOffUndo(until time.Time) { s.DueAt = until }
+
+// PutOffTimeout gives an open saga a whole timeout from the last moment at which the gateway kept its agent from going on.
+func (s *Saga) PutOffTimeout(stoppedAt time.Time, cfg config.Sagas) {
+	if due := stoppedAt.Add(cfg.Timeout); due.After(s.DueAt) {
 		s.DueAt = due
 	}
 }

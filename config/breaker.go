@@ -68,6 +68,10 @@ func (h *Health) checkFor(d *decoder, n *node, upstream *Upstream) {
 		d.rejectf(n.get("request"), "the health of an MCP server is one of its tools; write health: {mcp: NAME}")
 		return
 	}
+	if upstream.Protocol != MCP && len(n.pairs) == 0 {
+		d.addf(n.line, `health is empty; write a read, as in "health: GET /healthz"`)
+		return
+	}
 	checkProtocolKeys[Health](d, n, upstream.Name, "request")
 	if hasField(h.Arguments) || strings.ContainsAny(h.Line.Text, "{}") {
 		d.addf(n.line, "health belongs to no call, so it cannot have a {{field}}; write the value itself")

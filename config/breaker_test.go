@@ -44,7 +44,7 @@ func TestBreakerSettings(t *testing.T) {
 		overHTTP + ", breaker: {health: 'GET /100%'}":                              "must be GET or HEAD and a path",
 		overHTTP + ", breaker: {health: 'GET /{{path.id}}'}":                       "cannot have a {{field}}",
 		overHTTP + ", breaker: {health: {mcp: ping}}":                              "does not apply to upstream",
-		overHTTP + ", breaker: {health: {}}":                                       `the key "request" is missing`,
+		overHTTP + ", breaker: {health: {}}":                                       "health is empty",
 		overMCP + ", breaker: {health: GET /healthz}":                              "write health: {mcp: NAME}",
 		overMCP + ", breaker: {health: {mcp: reset}}":                              "must be a read",
 		overMCP + ", breaker: {health: {mcp: ping, arguments: 1}}":                 "arguments must be a mapping",

@@ -51,6 +51,7 @@ func TestReplicasTellOfOneOutage(t *testing.T) {
 
 	inbox := gatetest.Do(t, gatetest.NewRequest(t, "GET "+replicas[1].AdminURL()+"/", "", "Authorization", "Bearer alice-token")).Want(200).Body
 	equal(t, "outages in the inbox", strings.Count(inbox, `name="group"`), 1)
+	equal(t, "whether the page warns", strings.Contains(inbox, "bank has had an outage since"), true)
 	equal(t, "calls in it", strings.Count(inbox, `name="unknown"`), len(up.Hits("POST /pay")))
 
 	mended.Store(true)

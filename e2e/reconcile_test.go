@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -208,6 +209,8 @@ func TestALateAnswerThatContradictsAResolutionGoesToAPerson(t *testing.T) {
 				g.Admin("alice", "POST "+path+"/resolve", `{"outcome":"`+resolution+`"}`).Want(200)
 				release()
 				equal(t, "the dispute", g.AwaitState("alice", path, "unknown").Get("dispute"), c.truth)
+				amongMany := g.Admin("alice", "POST /calls/resolve", `{"calls":["`+strings.TrimPrefix(path, "/calls/")+`"],"outcome":"`+resolution+`"}`).Want(200)
+				equal(t, "the same word, said of many calls", amongMany.Get("items.0.error.code"), string(refusal.Conflict))
 				payUnknown(g)
 				g.Admin("carol", "POST "+path+"/resolve", `{"outcome":"`+c.truth+`"}`).Want(200)
 				equal(t, "the replay", g.Send(pay, small, key, "k").Want(c.status).Get("id"), "late")

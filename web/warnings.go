@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"toolgate/internal/console"
 	"toolgate/internal/disk"
 	"toolgate/internal/display"
 	"toolgate/internal/health"
@@ -38,7 +39,21 @@ func (c *Console) warnings(r request) (all []warning) {
 			"It holds %s and has room for %s more. Once it is full, agents’ writes are refused. Give it more space, or lower “retention” in the config.",
 			humanize.IBytes(uint64(max(space.Used, 0))), humanize.IBytes(uint64(max(space.Free, 0))))})
 	}
+	for _, outage := range c.inbox.Stoppages(r.reviewer) {
+		all = append(all, outageWarning(outage))
+	}
 	return all
+}
+
+func outageWarning(outage console.Outage) warning {
+	w := warning{
+		Title: fmt.Sprintf("%s has had an outage since %s.", outage.Upstream, outage.Since.UTC().Format("2 Jan at 15:04 MST")),
+		Text:  "Writes like those that failed are turned away, with a trial now and then. Their agents can safely send them again.",
+	}
+	if outage.Unhealthy {
+		w.Text = "No write or undo is sent to it while its health read fails. The gateway’s log says why it does."
+	}
+	return w
 }
 
 func reloadWarning(failure *health.FailedReload, r request) warning {

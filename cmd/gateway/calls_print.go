@@ -26,6 +26,8 @@ func printCalls(cmd *cobra.Command, found wire.List[wire.AdminCall]) error {
 		state := string(c.State)
 		if label := wire.UndoLabel(c.Undo); label != "" {
 			state += ", " + label
+		} else if c.Dispute != "" {
+			state += ", disputed"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", c.ID, state, c.Risk, display.Visible(c.Agent), humanize.Time(c.CreatedAt), display.Visible(c.Summary))
 	}

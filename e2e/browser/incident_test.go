@@ -85,14 +85,15 @@ func pauseAs(g *gatetest.Gateway, body string) (id string) {
 // tap presses the link or button with a text, which must be on the screen without scrolling.
 func (b *tab) tap(text string) {
 	b.t.Helper()
-	at := eval[[]float64](b, fmt.Sprintf(`(() => {
-		const target = [...document.querySelectorAll("a, button")].find((e) => e.innerText.startsWith(%q) && e.checkVisibility());
-		const box = target.getBoundingClientRect(), at = [box.x + box.width / 2, box.y + box.height / 2];
-		return document.elementFromPoint(...at) === target ? at : [];
-	})()`, text))
-	if len(at) == 0 {
-		b.t.Fatalf("%q is off the screen, or covered", text)
-	}
+	var at []float64
+	gatetest.Eventually(b.t, text+" to be on the screen, uncovered and ready", func() bool {
+		at = eval[[]float64](b, fmt.Sprintf(`(() => {
+			const target = [...document.querySelectorAll("a, button")].find((e) => e.innerText.startsWith(%q) && e.checkVisibility());
+			const box = target.getBoundingClientRect(), at = [box.x + box.width / 2, box.y + box.height / 2];
+			return document.elementFromPoint(...at) === target ? at : [];
+		})()`, text))
+		return len(at) > 0
+	})
 	b.load(chromedp.MouseClickXY(at[0], at[1]))
 }
 
@@ -134,6 +135,31 @@ func TestFromAPhoneAnAgentIsStoppedInTwoTapsAndRewoundInTwoMore(t *testing.T) {
 		b.do(chromedp.Click(chromedp.CSS("#pause-summary")))
 		b.tap("Resume")
 		b.await("Nothing is paused", "Rewind of 4 calls")
+	}
+}
+
+// The second half of a double tap on Stop would otherwise resume the agent, and one on Undo confirm a preview unread.
+func TestResumeAndConfirmTakeNoTapAsTheirPageArrives(t *testing.T) {
+	g, _ := openDesk(t)
+	charge(g, 1).Want(201)
+	pauseAs(g, `{"agent":"support-bot"}`)
+	b := signedIn(t, g)
+	b.stopScripts()
+	for path, button := range map[string]string{"/agents?agent=support-bot": "#live .resume", "/undo?since=1h": "#rewind"} {
+		b.open(path)
+		// The page's first moment is played again, so that nothing depends on how soon this runs.
+		got := eval[string](b, fmt.Sprintf(`(() => {
+			const taps = () => getComputedStyle(document.querySelector(%q)).pointerEvents;
+			document.body.style.animationName = "none";
+			taps();
+			document.body.style.animationName = "";
+			const atFirst = taps();
+			for (const animation of document.body.getAnimations()) animation.finish();
+			return atFirst + ", then " + taps();
+		})()`, button))
+		if got != "none, then auto" {
+			t.Errorf("the taps that %s takes: %s", button, got)
+		}
 	}
 }
 

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// The pause before each trial, or each health check, doubles up to maxPause.
-	firstPause = time.Second
-	maxPause   = 30 * time.Second
+	// The wait before each trial, or each health check, doubles up to maxWait.
+	firstWait = time.Second
+	maxWait   = 30 * time.Second
 	// maxCircuits bounds an upstream's, since anonymous callers can be any number.
 	maxCircuits = 10_000
 	// maxRemembered bounds the calls that one circuit remembers.
@@ -31,6 +31,9 @@ const (
 type Circuit struct {
 	Caller request.Caller `cbor:"1,keyasint"`
 	Tool   string         `cbor:"2,keyasint,omitempty"`
+	// Undos makes it the undos of those writes instead. Such a circuit tells nobody of an
+	// outage, and so must not stop others: it always has trials, and asks for no health read.
+	Undos bool `cbor:"-"`
 }
 
 // CircuitOf returns the circuit that a call belongs to.
@@ -61,16 +64,16 @@ type circuit struct {
 
 	// retryAt is when the next trial may leave. It is zero unless the circuit is open.
 	retryAt time.Time
-	// pauses counts those that it has made, since each is longer than the last.
-	pauses int
-	trial  *Trial
+	// waits counts those that it has made, since each is longer than the last.
+	waits int
+	trial *Trial
 }
 
 func (c *circuit) isOpen() bool { return !c.retryAt.IsZero() }
 
-func (c *circuit) pause(now time.Time) {
-	c.retryAt = now.Add(backoff.Doubling(firstPause, c.pauses, maxPause))
-	c.pauses++
+func (c *circuit) backOff(now time.Time) {
+	c.retryAt = now.Add(backoff.Doubling(firstWait, c.waits, maxWait))
+	c.waits++
 }
 
 // NewSet returns a Set that knows no upstream until it is configured.
@@ -158,22 +161,23 @@ func (s *Set) Admit(upstream string, id Circuit, now time.Time) (*Trial, *Stop) 
 		return nil, &Stop{RetryAfter: untilChecked(u.health.checkAt, now), Unhealthy: true}
 	case c == nil || !c.isOpen():
 		return nil, nil
-	case u.settings.Breaker.Health != nil:
+	case u.settings.Breaker.Health != nil && !id.Undos:
 		return nil, &Stop{RetryAfter: untilChecked(c.retryAt, now)}
 	case now.Before(c.retryAt):
 		return nil, &Stop{RetryAfter: c.retryAt.Sub(now)}
 	case c.trial != nil && !now.After(c.trial.until):
-		return nil, &Stop{RetryAfter: firstPause}
+		return nil, &Stop{RetryAfter: firstWait}
 	}
-	c.trial = &Trial{set: s, circuit: c, until: now.Add(u.settings.Timeout + firstPause)}
+	c.trial = &Trial{set: s, circuit: c, until: now.Add(u.settings.Timeout + firstWait)}
 	return c.trial, nil
 }
 
 // Sent is how one attempt at a write ended.
 type Sent struct {
 	// To is the upstream, as it was configured when the write left.
-	To   *config.Upstream
-	Call *call.Call
+	To      *config.Upstream
+	Circuit Circuit
+	Call    call.ID
 	// Trial is nil unless the write was one.
 	Trial *Trial
 	call.Result
@@ -188,9 +192,10 @@ func (w Sent) answered() bool {
 
 // Streak is what a circuit has counted, as of a write that has just ended unknown.
 type Streak struct {
-	// Tripped says that it has reached the breaker's `after`. Calls then has its latest calls.
-	Tripped bool
-	Calls   []call.ID
+	// Tripped says that it has reached the breaker's `after`, and JustTripped that this write made it do so.
+	Tripped, JustTripped bool
+	// Calls has the latest calls of one that has tripped.
+	Calls []call.ID
 }
 
 // Observe counts an attempt, once. It returns nil unless that ended unknown, under a breaker.
@@ -198,7 +203,7 @@ func (s *Set) Observe(w Sent, now time.Time) *Streak {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	wasTrial := w.Trial.end()
-	u, id := s.upstreams[w.To.Name], CircuitOf(w.Call)
+	u, id := s.upstreams[w.To.Name], w.Circuit
 	if u == nil || !sameService(u.settings, w.To) {
 		return nil
 	}
@@ -215,32 +220,33 @@ func (s *Set) Observe(w Sent, now time.Time) *Streak {
 		if u.settings.Breaker.Health != nil {
 			s.signal()
 		}
-		return u.countUnknown(w.Call, wasTrial, now)
+		return u.countUnknown(w, wasTrial, now)
 	case wasTrial && w.Cause == call.Unreachable, wasTrial && w.Status > 0:
-		w.Trial.circuit.pause(now)
+		w.Trial.circuit.backOff(now)
 	}
 	return nil
 }
 
-func (u *upstream) countUnknown(rec *call.Call, wasTrial bool, now time.Time) *Streak {
-	c := u.circuits[CircuitOf(rec)]
+func (u *upstream) countUnknown(w Sent, wasTrial bool, now time.Time) *Streak {
+	c := u.circuits[w.Circuit]
 	if c == nil {
 		u.makeRoom()
 		c = &circuit{}
-		u.circuits[CircuitOf(rec)] = c
+		u.circuits[w.Circuit] = c
 	}
 	c.usedAt = now
-	if !slices.Contains(c.recent, rec.ID) { // a write that is repeated is still one write
+	isNew := !slices.Contains(c.recent, w.Call) // a write that is repeated is still one write
+	if isNew {
 		c.unknown++
-		c.recent = append(c.recent[max(0, len(c.recent)+1-maxRemembered):], rec.ID)
+		c.recent = append(c.recent[max(0, len(c.recent)+1-maxRemembered):], w.Call)
 	}
 	if !c.isOpen() && c.unknown < u.settings.Breaker.After {
 		return &Streak{}
 	}
 	if wasTrial || !c.isOpen() { // those that were already on their way say nothing new
-		c.pause(now)
+		c.backOff(now)
 	}
-	return &Streak{Tripped: true, Calls: slices.Clone(c.recent)}
+	return &Streak{Tripped: true, JustTripped: isNew && c.unknown == u.settings.Breaker.After, Calls: slices.Clone(c.recent)}
 }
 
 // makeRoom forgets the circuit that was used longest ago, if there is no room for another.

@@ -19,7 +19,7 @@ func newShop(after int) (*Set, *config.Upstream) {
 }
 
 func lost(to *config.Upstream, caller request.Caller) Sent {
-	return Sent{To: to, Call: &call.Call{ID: call.NewID(), Caller: caller}, Result: call.Result{Outcome: call.Unknown}}
+	return Sent{To: to, Circuit: Circuit{Caller: caller}, Call: call.NewID(), Result: call.Result{Outcome: call.Unknown}}
 }
 
 func TestWhatATrialsResultDoesToItsCircuit(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 )
 
 // health is what a process knows of an upstream's health read. The read is made when an
-// open circuit's pause is over, and then again and again for as long as it fails.
+// open circuit's wait is over, and then again and again for as long as it fails.
 type health struct {
 	failing  bool
 	failures int
@@ -35,7 +35,7 @@ func untilChecked(at, now time.Time) time.Duration {
 	if at.After(now) {
 		return at.Sub(now) + usualAnswer
 	}
-	return firstPause
+	return firstWait
 }
 
 // nextCheck is zero if no check is wanted.
@@ -46,8 +46,10 @@ func (u *upstream) nextCheck() (at time.Time) {
 	if at = u.health.checkAt; u.health.failing {
 		return at
 	}
-	for _, c := range u.circuits {
-		at = earlier(at, c.retryAt)
+	for id, c := range u.circuits {
+		if !id.Undos {
+			at = earlier(at, c.retryAt)
+		}
 	}
 	return at
 }
@@ -93,7 +95,7 @@ func (s *Set) Checked(check Check, passed bool, now time.Time) {
 	u.news.CheckedAt, u.news.Healthy = now, passed
 	if !passed {
 		u.health.failures++
-		u.health.failing, u.health.checkAt = true, now.Add(backoff.Doubling(firstPause, u.health.failures, maxPause))
+		u.health.failing, u.health.checkAt = true, now.Add(backoff.Doubling(firstWait, u.health.failures, maxWait))
 		return
 	}
 	if u.health.failing {

@@ -12,13 +12,15 @@ const (
 	// MaxSuspects and maxFailing bound a Record.
 	MaxSuspects = 500
 	maxFailing  = 200
+	// staleAfter is how long an outage may be quiet, and still explain a new unknown call.
+	staleAfter = 10 * time.Minute
 	// keepEnded is how long an outage is remembered after its end.
 	keepEnded = 24 * time.Hour
 )
 
 // Quiet is how long after an unknown outcome another would have followed, if its circuit
-// were still failing and still in use: the longest pause with time to spare, and a send.
-func Quiet(up *config.Upstream) time.Duration { return 2*maxPause + up.Timeout }
+// were still failing and still in use: the longest wait with time to spare, and a send.
+func Quiet(up *config.Upstream) time.Duration { return 2*maxWait + up.Timeout }
 
 // Record is what the store has on one upstream.
 type Record struct {
@@ -67,12 +69,9 @@ type Outage struct {
 	Told    []string `cbor:"7,keyasint,omitempty"`
 }
 
-// Ongoing returns the outage that has not ended, or nil. It accepts nil.
-func (r *Record) Ongoing() *Outage {
-	if r == nil || r.Outage == nil || r.Outage.Ended {
-		return nil
-	}
-	return r.Outage
+// IsUnhealthy reports whether some replica has found the health read failing. It accepts nil.
+func (r *Record) IsUnhealthy() bool {
+	return r != nil && r.Outage != nil && !r.Outage.UnhealthyAt.IsZero()
 }
 
 // OutageOf returns the outage to which a write belongs that has just ended unknown, or nil.
@@ -81,10 +80,31 @@ func (r *Record) OutageOf(sentAt time.Time, f Failure) *Outage {
 	if r == nil || r.Outage == nil {
 		return nil
 	}
-	if o := r.Outage; !o.Ended || sentAt.Before(o.AnsweredAt) && f.At.Sub(o.AnsweredAt) < f.QuietAt.Sub(f.At) {
+	o := r.Outage
+	if o.Ended && sentAt.Before(o.AnsweredAt) && f.At.Sub(o.AnsweredAt) < f.QuietAt.Sub(f.At) || o.StopsWrites(f.At.Add(-staleAfter)) {
 		return o
 	}
 	return nil
+}
+
+// StopsWrites reports whether the outage is known to have been turning writes away at a time, or later.
+func (o *Outage) StopsWrites(at time.Time) bool {
+	return !o.UnhealthyAt.IsZero() || slices.ContainsFunc(o.Failing, func(f Failure) bool { return at.Before(f.QuietAt) })
+}
+
+// Begins reports whether a write that belongs to no outage begins one. A circuit that is still open
+// from an earlier outage must fail as often again, or a slow agent's every write would begin another.
+func (r *Record) Begins(circuit Circuit, streak *Streak, after int) bool {
+	if streak == nil || !streak.Tripped {
+		return false
+	}
+	failures := 1
+	for _, s := range r.Suspects {
+		if s.Failure.Circuit == circuit {
+			failures++
+		}
+	}
+	return streak.JustTripped || failures >= after
 }
 
 // AddSuspect also keeps the earlier suspects of its circuit waiting.
@@ -105,7 +125,7 @@ func (o *Outage) Fail(f Failure, tripped bool) (changed bool) {
 		return false
 	case i < 0:
 		o.Failing = append(o.Failing[max(0, len(o.Failing)+1-maxFailing):], f)
-	case f.At.Sub(o.Failing[i].At) < firstPause/2 && o.AnsweredAt.IsZero():
+	case f.At.Sub(o.Failing[i].At) < firstWait/2 && o.AnsweredAt.IsZero():
 		return false // many writes that fail together need not each rewrite the record
 	default:
 		o.Failing[i] = f
@@ -119,8 +139,8 @@ type Progress struct {
 	Changed bool
 	// Cleared are the suspects that have turned out to be no outage.
 	Cleared []Suspect
-	// Ended says that the outage has just ended.
-	Ended bool
+	// Ended says that the outage has just ended, and Untried that some of what failed has only gone quiet.
+	Ended, Untried bool
 }
 
 // Advance brings a record up to date.
@@ -137,8 +157,8 @@ func (r *Record) Advance(news News, now time.Time) (p Progress) {
 	case !o.Ended:
 		p.Changed = o.hear(news) || p.Changed
 		if at := o.endsAt(); !at.IsZero() && !now.Before(at) {
+			p.Changed, p.Ended, p.Untried = true, true, len(o.Failing) > 0
 			o.Ended, o.Failing, o.AnsweredAt = true, nil, news.latest(o.AnsweredAt)
-			p.Changed, p.Ended = true, true
 		}
 	case !now.Before(o.AnsweredAt.Add(keepEnded)):
 		r.Outage, p.Changed = nil, true

@@ -34,7 +34,7 @@ func (tx *Tx) countTowardsOutage(rec *call.Call, failure breaker.Failure, streak
 	tripped := streak != nil && streak.Tripped
 	// Many sends can time out at once. Those that add nothing to the record need no turn at it.
 	if seen := records.Outages.Peek(tx.Tx, rec.Upstream); seen != nil {
-		if o := seen[0].Ongoing(); o != nil && slices.Contains(o.Tenants, rec.Caller.Tenant) && !o.Fail(failure, tripped) {
+		if o := seen[0].OutageOf(rec.Send.At, failure); o != nil && slices.Contains(o.Tenants, rec.Caller.Tenant) && !o.Fail(failure, tripped) {
 			tx.label(rec, o)
 			return o.Told
 		}
@@ -47,7 +47,7 @@ func (tx *Tx) countTowardsOutage(rec *call.Call, failure breaker.Failure, streak
 	outage := record.OutageOf(rec.Send.At, failure)
 	switch {
 	case outage != nil:
-	case tripped:
+	case record.Begins(failure.Circuit, streak, tx.Setup.Config.Upstreams[rec.Upstream].Breaker.After):
 		outage = tx.beginOutage(record, rec.Upstream, streak.Calls)
 	case streak == nil, again, len(record.Suspects) >= breaker.MaxSuspects:
 		return nil
@@ -108,7 +108,7 @@ func (tx *Tx) addToOutage(outage *breaker.Outage, rec *call.Call) {
 	if !slices.Contains(outage.Tenants, tenant) {
 		outage.Tenants = append(outage.Tenants, tenant)
 	}
-	outage.Told = tx.tellOfOutage(config.UpstreamDown, rec.Upstream, outage, outage.Told)
+	outage.Told = tx.tellOfOutage(notify.OfOutage(rec.Upstream, outage.Since), outage, outage.Told)
 }
 
 // label puts a call in an outage's group in the inbox, if it is unknown and needs no look of its own.
@@ -119,17 +119,16 @@ func (tx *Tx) label(rec *call.Call, outage *breaker.Outage) {
 	}
 }
 
-// tellOfOutage tells each destination that wants the event for any of the outage's tenants,
+// tellOfOutage tells each destination that wants the notice for any of the outage's tenants,
 // unless it is among those told. It returns them, and the others that it has told.
-func (tx *Tx) tellOfOutage(event config.Event, upstream string, outage *breaker.Outage, told []string) []string {
+func (tx *Tx) tellOfOutage(notice records.Notice, outage *breaker.Outage, told []string) []string {
 	cfg := tx.Setup.Config
 	for _, tenant := range outage.Tenants {
-		for _, name := range notify.Wanting(cfg, event, tenant) {
+		for _, name := range notify.Wanting(cfg, notice.Event, tenant) {
 			if slices.Contains(told, name) {
 				continue
 			}
-			notice := notify.OfOutage(event, upstream, outage.Since)
-			if len(cfg.Notifications[name].Tenants) > 0 {
+			if notice.Tenant = ""; len(cfg.Notifications[name].Tenants) > 0 {
 				notice.Tenant = tenant
 			}
 			notify.EnqueueFor(tx.Tx, cfg, name, notice)
@@ -167,7 +166,7 @@ func (tx *Tx) AdvanceOutage(upstream string, news breaker.News) {
 	if progress.Ended {
 		tx.Record(ledger.Entry{Event: ledger.UpstreamUp, Upstream: upstream, Since: record.Outage.Since})
 		tx.Wake(records.InboxTopic)
-		tx.tellOfOutage(config.UpstreamUp, upstream, record.Outage, nil)
+		tx.tellOfOutage(notify.OfRecovery(upstream, record.Outage.Since, progress.Untried), record.Outage, nil)
 	}
 	if record.Outage == nil && len(record.Suspects) == 0 {
 		record = nil

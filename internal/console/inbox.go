@@ -17,6 +17,7 @@ import (
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/config"
+	"toolgate/internal/breaker"
 	"toolgate/internal/call"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
@@ -72,6 +73,8 @@ type look struct {
 	items []*inboxItem
 	// ongoing has each upstream's latest outage, and says whether it is still going on.
 	ongoing map[outageID]bool
+	// outages has the same, by upstream.
+	outages map[string]*breaker.Outage
 }
 
 // Inbox sorts, groups and counts what waits for a person. Each look at it scans
@@ -126,7 +129,7 @@ func (in *Inbox) current(ctx context.Context) (look, error) {
 		}
 		all = append(all, found...)
 	}
-	in.latest, in.scannedAt = look{items: all, ongoing: ongoing}, started
+	in.latest, in.scannedAt = look{items: all, ongoing: ongoing, outages: outages}, started
 	return in.latest, nil
 }
 
@@ -228,13 +231,6 @@ type InboxFilter struct {
 	// Group is a Group's Key.
 	Group  string
 	Search string
-}
-
-// Outage is the one in which a group's calls became unknown.
-type Outage struct {
-	Upstream string
-	Since    time.Time
-	Ongoing  bool
 }
 
 // Group is similar calls, the calls of an outage, or the stuck sagas. It holds some of its Size, oldest first.

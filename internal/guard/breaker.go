@@ -4,10 +4,13 @@ import (
 	"math"
 	"time"
 
+	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/breaker"
 	"toolgate/internal/change"
 	"toolgate/internal/refusal"
+	"toolgate/internal/request"
+	"toolgate/internal/txn"
 )
 
 // This file is where a write meets its breaker: just before it is claimed, and when it has ended.
@@ -24,6 +27,7 @@ func (tx *writeTx) askBreaker(matched change.Matched, effect config.Effect) Repl
 	if stop == nil {
 		return Reply{}
 	}
+	tx.noteStepStopped(stop.RetryAfter)
 	why := "has given no answer to trust to this agent's latest writes to this tool"
 	if stop.Unhealthy {
 		why = "is failing its health check"
@@ -31,6 +35,18 @@ func (tx *writeTx) askBreaker(matched change.Matched, effect config.Effect) Repl
 	// An MCP client has no Retry-After header to read.
 	return Reply{RetryAfter: stop.RetryAfter, Refusal: refusal.New(refusal.UpstreamUnreachable,
 		"The upstream %s %s, so the gateway did not send this write. Send the same request again in %.0f s.", upstream, why, math.Ceil(stop.RetryAfter.Seconds()))}
+}
+
+// noteStepStopped keeps the request's saga, if it has one, from timing out while its agent waits as it is told to.
+func (tx *writeTx) noteStepStopped(wait time.Duration) {
+	if tx.req == nil {
+		return
+	}
+	if saga := tx.Saga(tx.req.Saga); saga.BelongsTo(tx.req.Caller) && saga.State == compensate.Open && !saga.DueAt.IsZero() {
+		saga.PutOffTimeout(tx.Now.Add(wait), tx.Setup.Config.Sagas)
+		tx.UseReserve()
+		tx.SaveSaga(saga, saga.State, "")
+	}
 }
 
 // withBreakersWait is for a write that has no usable snapshot. If its upstream is
@@ -49,7 +65,19 @@ func (a *attempt) tellBreaker(result *sendResult) {
 		return
 	}
 	a.counted.Do(func() {
-		sent := breaker.Sent{To: a.Tool.Upstream, Call: a.rec, Trial: a.trial, Result: result.Result, Status: result.Status}
-		result.Streak = a.setup.Breakers.Observe(sent, time.Now().Truncate(time.Millisecond))
+		sent := breaker.Sent{To: a.Tool.Upstream, Circuit: breaker.CircuitOf(a.rec), Call: a.rec.ID, Trial: a.trial, Result: result.Result, Status: result.Status}
+		result.Streak = a.setup.Breakers.Observe(sent, txn.Now())
 	})
+}
+
+// tellBreaker counts an undo's result, so that an outage does not leave a whole rewind in doubt.
+func (a *undoAttempt) tellBreaker(result change.Report) {
+	if to := a.setup.Config.Upstreams[a.undo.Request.Upstream]; to != nil {
+		sent := breaker.Sent{To: to, Circuit: undoCircuit(a.caller, a.tool), Call: a.task.Call, Trial: a.trial, Result: result.Result, Status: result.Status}
+		a.setup.Breakers.Observe(sent, txn.Now())
+	}
+}
+
+func undoCircuit(caller request.Caller, tool string) breaker.Circuit {
+	return breaker.Circuit{Caller: caller, Tool: tool, Undos: true}
 }

@@ -69,6 +69,8 @@ type outageRig struct {
 	*rig
 	// down fails every write and the health read. A write whose body has "poison" always fails.
 	down atomic.Bool
+	// deaf fails every notification.
+	deaf atomic.Bool
 	// ran counts, by body, the writes that the upstream has carried out.
 	ran  sync.Map
 	sent int
@@ -81,6 +83,9 @@ func duringOutages(t *testing.T, yaml string, test func(*testing.T, *outageRig))
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/hook/"):
 			w.Header().Set("Connection", "close") // a connection that waits would keep the clock from moving
+			if o.deaf.Load() {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
 		case o.down.Load() && r.Method == http.MethodGet:
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case o.down.Load(), strings.Contains(string(body), "poison"):
@@ -209,9 +214,10 @@ func TestTrialsComeFurtherApartUntilOneIsAnswered(t *testing.T) {
 		o.down.Store(false)
 		o.pays(1, ann, "") // so those four do not count
 		o.trip(ann)
-		for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 30, 30} {
-			equal(t, "the wait", o.pays(1, ann, refusal.UpstreamUnreachable).RetryAfter, seconds*time.Second)
-			o.pass(seconds*time.Second - time.Millisecond)
+		for _, seconds := range []int{1, 2, 4, 8, 16, 30, 30} {
+			wait := time.Duration(seconds) * time.Second
+			equal(t, "the wait", o.pays(1, ann, refusal.UpstreamUnreachable).RetryAfter, wait)
+			o.pass(wait - time.Millisecond)
 			o.pays(1, ann, refusal.UpstreamUnreachable)
 			o.pass(time.Millisecond)
 			o.pays(1, ann, refusal.OutcomeUnknown)

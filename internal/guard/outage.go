@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -31,13 +30,13 @@ func (g *Guard) WatchOutages() {
 		for _, check := range due {
 			g.life.Start(func() { w.checkHealth(breakers, check) })
 		}
-		pause := txn.Horizon
+		wait := txn.Horizon
 		if !next.IsZero() {
-			pause = min(pause, time.Until(next))
+			wait = min(wait, time.Until(next))
 		}
 		select {
 		case <-breakers.Changed:
-		case <-time.After(pause):
+		case <-time.After(wait):
 		case <-g.life.Draining():
 			return
 		}
@@ -69,7 +68,7 @@ func (w outageWatch) shareNews(ctx context.Context, breakers *breaker.Set) error
 			}
 		}
 		breakers.Forget(name, news[name])
-		if outage := cmp.Or(record.Ongoing(), &breaker.Outage{}); !outage.UnhealthyAt.IsZero() {
+		if record.IsUnhealthy() {
 			breakers.Suspect(name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/active"
+	"toolgate/internal/breaker"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/dispatch"
@@ -72,8 +73,10 @@ func (j sagaTimer) runAt(ctx context.Context, id, peer string) error {
 // that this claims. If the undo needs another turn than the given one, it changes
 // nothing and returns that: a transaction must not wait on the network.
 func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *turn, err error) {
+	var trial *breaker.Trial // of the last run
 	done, err := dispatch.Run(ctx, j.life, j.db.Update, func(tx *change.Tx) (claimed *undoAttempt, err error) {
-		needed = nil
+		trial.Release()
+		needed, trial = nil, nil
 		saga := tx.Saga(id)
 		if saga == nil || !saga.IsDue(tx.Now) {
 			return nil, nil
@@ -97,6 +100,8 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 				tx.Record(change.UndoEntry(saga, task, ledger.Entry{Event: ledger.UndoNotSent, Note: "address_changed"}))
 			} else if claimed, needed, err = j.checkAndClaim(tx, saga, task, given); needed != nil {
 				return nil, nil
+			} else if claimed != nil {
+				trial = claimed.trial
 			}
 		}
 		tx.SaveSaga(saga, was, "")
@@ -105,6 +110,7 @@ func (j sagaTimer) advance(ctx context.Context, id string, given turn) (needed *
 	if done != nil {
 		<-done
 	}
+	trial.Release() // if nothing was sent
 	return needed, err
 }
 
@@ -118,7 +124,7 @@ func handOver(saga *compensate.Saga, to call.PolicyID, now time.Time) error {
 	return nil
 }
 
-// checkAndClaim claims an undo, unless it needs another turn or its check holds it back.
+// checkAndClaim claims an undo, unless it needs another turn, or its breaker or its check holds it back.
 func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task compensate.Task, given turn) (claimed *undoAttempt, needed *turn, err error) {
 	undos := records.Undos.Get(tx.Tx, string(task.Call))
 	if undos == nil {
@@ -126,6 +132,16 @@ func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task comp
 	}
 	undo, check := (*undos)[task.Action], tx.PrepareCheck(saga, task, *undos)
 	peer, caller := peerFor(&undo, check), saga.CallerOf(task.Call)
+	trial, stop := tx.Setup.Breakers.Admit(undo.Request.Upstream, undoCircuit(caller, saga.Step(task.Call).Tool), tx.Now)
+	if stop != nil {
+		saga.PutOffUndo(tx.Now.Add(stop.RetryAfter))
+		return nil, nil, nil
+	}
+	defer func() {
+		if claimed == nil {
+			trial.Release()
+		}
+	}()
 	if read := given.read; check != nil && (read == nil || read.task != task || !read.sagaUpdatedAt.Equal(saga.UpdatedAt)) {
 		read = &targetRead{caller: caller, request: check.Read, host: hostFor(tx, task.Call, check.Read), task: task, sagaUpdatedAt: saga.UpdatedAt}
 		return nil, &turn{peer: peer, owner: caller.Name(), read: read}, nil
@@ -136,7 +152,9 @@ func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task comp
 	if check != nil && !tx.ApplyCheck(saga, check, given.read.answer) {
 		return nil, nil, nil
 	}
-	return j.claimUndo(tx, saga, task, undo), nil, nil
+	claimed = j.claimUndo(tx, saga, task, undo)
+	claimed.trial = trial
+	return claimed, nil, nil
 }
 
 // peerFor names the upstream of an undo. If its check reads another, the pair has
@@ -186,6 +204,8 @@ type undoAttempt struct {
 	host     string
 	claim    call.Claim
 	deadline time.Time
+	// trial is nil unless an open breaker has let the attempt through.
+	trial *breaker.Trial
 }
 
 func (a *undoAttempt) result(outcome call.State, cause call.Cause) change.Report {
@@ -194,14 +214,15 @@ func (a *undoAttempt) result(outcome call.State, cause call.Cause) change.Report
 
 func (a *undoAttempt) Unsent() change.Report { return a.result(call.NotSent, call.OwnerLost) }
 
-func (a *undoAttempt) Send(ctx context.Context) change.Report {
+func (a *undoAttempt) Send(ctx context.Context) (result change.Report) {
+	defer func() { a.tellBreaker(result) }()
 	answer, err := a.setup.FetchWrite(ctx, a.caller, &a.undo.Request, a.host, a.deadline, func(head *request.Answer) bool {
 		return a.undo.RedirectMayFollowWork(a.setup.Rules, a.caller, head)
 	})
 	if err != nil {
 		return a.result(outcomeOfError(err))
 	}
-	result := a.result(a.undo.Outcome(a.setup.Rules, a.caller, a.tool, answer), "")
+	result = a.result(a.undo.Outcome(a.setup.Rules, a.caller, a.tool, answer), "")
 	result.Status, result.Answer, result.AnswerDigest = answer.Status, answer, a.db.Digests.Answer(answer)
 	return result
 }

@@ -126,9 +126,14 @@ func (n *Notifier) deliver(ctx context.Context, id string) (pause time.Duration,
 			records.Notices.Delete(tx, id)
 			return nil, nil
 		}
+		tx.UseReserve() // it replaces a record, and a full store is when people most need to hear
+		if until := waitsUntil(tx, q); !until.IsZero() {
+			q.DueAt = until
+			records.Notices.Put(tx, id, q)
+			return nil, nil
+		}
 		q.Attempts, q.DueAt = q.Attempts+1, tx.Now.Add(a.to.Timeout+senderGrace)
 		records.Notices.Put(tx, id, q)
-		tx.UseReserve() // it replaces a record, and a full store is when people most need to hear
 		return a, nil
 	})
 	if done != nil {

@@ -59,13 +59,19 @@ func OfPause(caller request.Caller, budget string) records.Notice {
 	}
 }
 
-// OfOutage describes the start of an outage, or its end. It names no agent, since an outage can span tenants.
-func OfOutage(event config.Event, upstream string, since time.Time) records.Notice {
-	summary := "Writes to %s keep ending with no answer to trust, so the gateway is turning more of them away. Those that were sent wait in the inbox"
-	if event == config.UpstreamUp {
-		summary = "The upstream %s is answering again. Any calls that are still unknown wait in the inbox"
+// OfOutage describes the start of an outage. It names no agent, since an outage can span tenants.
+func OfOutage(upstream string, since time.Time) records.Notice {
+	const summary = "Writes to %s keep ending with no answer to trust, so the gateway is turning more of them away. Those that were sent wait in the inbox"
+	return records.Notice{Event: config.UpstreamDown, Summary: fmt.Sprintf(summary, upstream), Upstream: upstream, Since: since}
+}
+
+// OfRecovery describes the end of the outage that began at since. Untried says that some of the writes that were failing have only stopped coming.
+func OfRecovery(upstream string, since time.Time, untried bool) records.Notice {
+	summary := "The upstream %s is answering again. Any calls that are still unknown wait in the inbox"
+	if untried {
+		summary = "The upstream %s has answered other requests, but some of the kinds of write that were failing have not been tried again. Any calls that are still unknown wait in the inbox"
 	}
-	return records.Notice{Event: event, Summary: fmt.Sprintf(summary, upstream), Upstream: upstream, Since: since}
+	return records.Notice{Event: config.UpstreamUp, Summary: fmt.Sprintf(summary, upstream), Upstream: upstream, Since: since}
 }
 
 // OfReload describes a reload that failed. Why must quote nothing from the config,

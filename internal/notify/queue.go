@@ -1,7 +1,11 @@
 package notify
 
 import (
+	"fmt"
 	"slices"
+	"time"
+
+	"github.com/google/uuid"
 
 	"toolgate/config"
 	"toolgate/internal/call"
@@ -35,6 +39,25 @@ func EnqueueFor(tx *txn.Tx, cfg *config.Config, destination string, n records.No
 		n.At = tx.Now
 	}
 	id := "msg_" + string(call.NewID())
+	if n.Event == config.UpstreamDown {
+		id = outageNoticeID(n, destination)
+	}
 	records.Notices.Overwrite(tx, id, &records.QueuedNotice{ID: id, To: destination, Notice: n, DueAt: tx.Now})
 	tx.Wake(records.NoticeTopic)
+}
+
+// outageNoticeID is that of the notice which tells a destination that an outage has begun. The notice of its end can work it out.
+func outageNoticeID(n records.Notice, destination string) string {
+	return "msg_" + uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%q %q %d", destination, n.Upstream, n.Since.UnixMilli())).String()
+}
+
+// waitsUntil keeps the end of an outage from overtaking its start, which would leave "down"
+// as the destination's last word. It is zero for a notice that need not wait.
+func waitsUntil(tx *txn.Tx, q *records.QueuedNotice) time.Time {
+	if q.Notice.Event == config.UpstreamUp {
+		if start := records.Notices.Get(tx, outageNoticeID(q.Notice, q.To)); start != nil {
+			return start.DueAt.Add(time.Millisecond)
+		}
+	}
+	return time.Time{}
 }

@@ -42,6 +42,7 @@ func (d *Decisions) ResolveAll(ctx context.Context, r approvals.Reviewer, ids []
 		// Each call's undo would be built from it, and so would undo the same thing.
 		return nil, refusal.New(refusal.InvalidRequest, "A response belongs to one call. Leave it out, or resolve the calls one by one.")
 	}
+	said.ofMany = true
 	return d.decideAll(ctx, r, ids, func(id call.ID) (*call.Call, error) { return d.Resolve(ctx, r, id, said) })
 }
 

@@ -82,6 +82,9 @@ type Statement struct {
 	Comment string
 	// Response is JSON to replay to retries and to build an undo from; it may be empty.
 	Response []byte
+
+	// ofMany says that it is made of many calls at once, by someone who may have read none of them.
+	ofMany bool
 }
 
 func (said Statement) check() error {
@@ -102,6 +105,9 @@ func (d *Decisions) Resolve(ctx context.Context, r approvals.Reviewer, id call.I
 		}
 		if rec.State != call.Unknown {
 			return refusal.New(refusal.Conflict, "This call is %s, so there is nothing to resolve.", rec.State)
+		}
+		if said.ofMany && rec.Dispute != "" && rec.Dispute != said.Outcome {
+			return refusal.New(refusal.Conflict, "The upstream answered this call late, and that answer says %s. Read it, and resolve this call by itself.", rec.Dispute)
 		}
 		if said.Outcome == call.NotSent && tx.Now.Before(rec.Send.Deadline) {
 			return refusal.New(refusal.Conflict, "The upstream may still be working on this call. It can be resolved as not_sent after %s.", rec.Send.Deadline.Format(time.RFC3339))
