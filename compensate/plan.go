@@ -28,6 +28,8 @@ type Undo struct {
 	// Read is its step's `before` read, which shows them; nil if there are none.
 	Guarded []string         `cbor:"4,keyasint,omitempty"`
 	Read    *request.Request `cbor:"5,keyasint,omitempty"`
+	// Inserted is what the config's references stood for in Request, so that it can be masked after they have changed.
+	Inserted []string `cbor:"6,keyasint,omitempty"`
 }
 
 // Planned reports whether the step needs no call to Plan. A step that has
@@ -49,7 +51,7 @@ func (s *Step) Plan(cfg *config.Config, tool *rules.Tool, scope request.Scope, a
 	}
 	var undos []Undo
 	for _, r := range rendered {
-		undo := Undo{Request: r.Request, Done: r.Done, Repeatable: r.Repeatable}
+		undo := Undo{Request: r.Request, Done: r.Done, Repeatable: r.Repeatable, Inserted: r.Inserted}
 		for _, f := range r.Guarded {
 			undo.Guarded = append(undo.Guarded, f.String())
 		}

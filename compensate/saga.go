@@ -76,6 +76,8 @@ type Saga struct {
 	StoppedBy string `cbor:"17,keyasint,omitempty"`
 	// Rewind is nil unless a person made the saga. Caller then has only what its steps' callers have in common.
 	Rewind *Rewind `cbor:"18,keyasint,omitempty"`
+	// WaitsFor names the failing upstream for which its next undo has been put off, if it has.
+	WaitsFor string `cbor:"19,keyasint,omitempty"`
 
 	// store has the steps that are not loaded; nil if there are none to be had.
 	store  Store

@@ -57,8 +57,8 @@ func (s *Saga) InFlight() *Flight {
 // IsDue reports whether Advance has anything to do.
 func (s *Saga) IsDue(now time.Time) bool { return !s.DueAt.IsZero() && !now.Before(s.DueAt) }
 
-// PutOffUndo makes a saga's next undo wait, at no cost to its attempts.
-func (s *Saga) PutOffUndo(until time.Time) { s.DueAt = until }
+// PutOffUndo makes a saga's next undo wait for a failing upstream, at no cost to its attempts.
+func (s *Saga) PutOffUndo(upstream string, until time.Time) { s.WaitsFor, s.DueAt = upstream, until }
 
 // PutOffTimeout gives an open saga a whole timeout from the last moment at which the gateway kept its agent from going on.
 func (s *Saga) PutOffTimeout(stoppedAt time.Time, cfg config.Sagas) {
@@ -73,7 +73,7 @@ func (s *Saga) Advance(cfg config.Sagas, now time.Time) (task Task, ok bool) {
 	if !s.IsDue(now) {
 		return Task{}, false
 	}
-	switch {
+	switch s.WaitsFor = ""; {
 	case s.State == Compensating:
 		return s.next(cfg, now)
 	case cfg.OnTimeout == config.TimeoutCompensate:

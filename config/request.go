@@ -65,6 +65,14 @@ func (r *Request) complete(d *decoder, n *node) {
 	}
 }
 
+// InsertedTexts returns the values of Inserted.
+func (r *Request) InsertedTexts() (texts []string) {
+	for _, secret := range r.Inserted {
+		texts = append(texts, secret.Value())
+	}
+	return texts
+}
+
 func (r *Request) method() string {
 	method, _, _ := strings.Cut(strings.TrimSpace(r.Line.Text), " ")
 	return strings.ToUpper(method)

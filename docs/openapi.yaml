@@ -507,6 +507,7 @@ components:
         state: {$ref: "#/components/schemas/SagaState"}
         cause: *text
         failed: {type: boolean, description: Its steps are to be undone. One that timed out needs attention without this}
+        waits_for: {type: string, description: A failing upstream for which its next undo waits}
         steps:
           type: array
           items:

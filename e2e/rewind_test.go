@@ -91,6 +91,13 @@ tools:
 	if rewind := g.Admin("alice", "POST /rewinds", naming("", id)).Want(200).Body; strings.Contains(rewind, "secret") {
 		t.Errorf("the rewind is %s", rewind)
 	}
+	step := g.Send(pay, `{"card":"other secret","pin":"long secret"}`, saga, "s").Want(200).CallID()
+	g.Send("POST /_gateway/sagas/s/complete", "").Want(200)
+	equal(t, "changing the key", os.WriteFile(key, []byte("another-key"), 0o600), nil)
+	g.Restart()
+	if shown := preview(step); strings.Contains(shown, "secret") || !strings.Contains(shown, "p1") {
+		t.Errorf("the preview of an undo that was stored under the old key is %s", shown)
+	}
 	// Where so short a value was masked, in "p1" for one, would say what it is.
 	if shown := preview(g.Send(pay, `{"card":"sent secret","pin":"p"}`).Want(200).CallID()); !strings.Contains(shown, `"withheld":true`) || strings.Contains(shown, "secret") {
 		t.Errorf("the preview with a short secret is %s", shown)

@@ -84,6 +84,8 @@ type UndoRequest struct {
 	Name string
 	// Guarded are the before.* fields that it restores, and must not overwrite.
 	Guarded []request.Field
+	// Inserted is what a ${NAME} has brought into Request.
+	Inserted []string
 	// Done and Repeatable are the action's settings.
 	Done       []int
 	Repeatable bool
@@ -107,7 +109,8 @@ func (t *Tool) Undo(s *request.Scope) ([]UndoRequest, error) {
 			return nil, err
 		}
 		undos = append(undos, UndoRequest{
-			Request: *req, Name: action.name(), Guarded: action.guarded(), Done: action.spec.Done, Repeatable: action.spec.Repeatable,
+			Request: *req, Name: action.name(), Guarded: action.guarded(), Inserted: action.spec.InsertedTexts(),
+			Done: action.spec.Done, Repeatable: action.spec.Repeatable,
 		})
 	}
 	return undos, nil

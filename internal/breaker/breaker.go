@@ -157,7 +157,7 @@ func (s *Set) Admit(upstream string, id Circuit, now time.Time) (*Trial, *Stop) 
 		c.usedAt = now
 	}
 	switch {
-	case u.health.failing:
+	case u.health.failing():
 		return nil, &Stop{RetryAfter: untilChecked(u.health.checkAt, now), Unhealthy: true}
 	case c == nil || !c.isOpen():
 		return nil, nil
@@ -278,7 +278,7 @@ func (s *Set) Statuses(now time.Time) map[string]Status {
 	statuses := map[string]Status{}
 	for name, u := range s.upstreams {
 		if !u.settings.Breaker.Off {
-			status := Status{Unhealthy: u.health.failing}
+			status := Status{Unhealthy: u.health.failing()}
 			for _, c := range u.circuits {
 				if c.isOpen() && now.Sub(c.usedAt) < idleAfter {
 					status.Open++

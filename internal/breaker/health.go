@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"time"
 
 	"toolgate/config"
@@ -10,18 +11,21 @@ import (
 // health is what a process knows of an upstream's health read. The read is made when an
 // open circuit's wait is over, and then again and again for as long as it fails.
 type health struct {
-	failing  bool
-	failures int
+	// failingSince is zero unless it is failing.
+	failingSince time.Time
+	failures     int
 	// checkAt is when it is next made, whatever the circuits say. It is zero if it need not be.
 	checkAt  time.Time
 	checking bool
 }
 
+func (h *health) failing() bool { return !h.failingSince.IsZero() }
+
 // reconsider is for a reload, which may have removed the read, or mended it.
 func (h *health) reconsider(settings *config.Upstream) {
 	if settings.Breaker.Health == nil {
 		*h = health{checking: h.checking}
-	} else if h.failing {
+	} else if h.failing() {
 		h.checkAt = longAgo
 	}
 }
@@ -43,7 +47,7 @@ func (u *upstream) nextCheck() (at time.Time) {
 	if u.settings.Breaker.Health == nil || u.health.checking {
 		return time.Time{}
 	}
-	if at = u.health.checkAt; u.health.failing {
+	if at = u.health.checkAt; u.health.failing() {
 		return at
 	}
 	for id, c := range u.circuits {
@@ -95,10 +99,10 @@ func (s *Set) Checked(check Check, passed bool, now time.Time) {
 	u.news.CheckedAt, u.news.Healthy = now, passed
 	if !passed {
 		u.health.failures++
-		u.health.failing, u.health.checkAt = true, now.Add(backoff.Doubling(firstWait, u.health.failures, maxWait))
+		u.health.failingSince, u.health.checkAt = cmp.Or(u.health.failingSince, now), now.Add(backoff.Doubling(firstWait, u.health.failures, maxWait))
 		return
 	}
-	if u.health.failing {
+	if u.health.failing() {
 		clear(u.circuits)
 	}
 	u.health = health{}

@@ -13,6 +13,8 @@ type News struct {
 	// CheckedAt is when the health read was last made, if it was, and Healthy says that it passed.
 	CheckedAt time.Time
 	Healthy   bool
+	// FailingSince is when this process began to find it failing; zero unless it still does.
+	FailingSince time.Time
 	// NoHealthRead says that the process's config has none, perhaps since a reload.
 	NoHealthRead bool
 }
@@ -26,6 +28,7 @@ func (s *Set) News() map[string]News {
 	for name, u := range s.upstreams {
 		if news := u.news; len(news.Answered) > 0 || u.settings.Breaker.Health != nil {
 			news.Answered, news.NoHealthRead = maps.Clone(news.Answered), u.settings.Breaker.Health == nil
+			news.FailingSince = u.health.failingSince
 			all[name] = news
 		}
 	}

@@ -107,6 +107,12 @@ func (r *Record) Begins(circuit Circuit, streak *Streak, after int) bool {
 	return streak.JustTripped || failures >= after
 }
 
+// LacksOutageFor reports whether a process has stopped all writes for a failing health read
+// since the latest outage ended. No more calls can then become unknown to begin one. It accepts nil.
+func (r *Record) LacksOutageFor(news News) bool {
+	return !news.FailingSince.IsZero() && (r == nil || r.Outage == nil || r.Outage.Ended && news.FailingSince.After(r.Outage.AnsweredAt))
+}
+
 // AddSuspect also keeps the earlier suspects of its circuit waiting.
 func (r *Record) AddSuspect(s Suspect) {
 	for i := range r.Suspects {

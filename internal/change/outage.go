@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"slices"
 
 	"toolgate/config"
@@ -40,10 +41,7 @@ func (tx *Tx) countTowardsOutage(rec *call.Call, failure breaker.Failure, streak
 		}
 	}
 
-	record := records.Outages.Get(tx.Tx, rec.Upstream)
-	if record == nil {
-		record = &breaker.Record{}
-	}
+	record := cmp.Or(records.Outages.Get(tx.Tx, rec.Upstream), &breaker.Record{})
 	outage := record.OutageOf(rec.Send.At, failure)
 	switch {
 	case outage != nil:
@@ -98,17 +96,18 @@ func (tx *Tx) beginOutage(record *breaker.Record, upstream string, streak []call
 	return outage
 }
 
-// addToOutage also tells of the outage whoever hears of the call's tenant, and has not been told.
 func (tx *Tx) addToOutage(outage *breaker.Outage, rec *call.Call) {
-	tx.label(rec, outage)
-	if outage.Ended {
-		return
+	if tx.label(rec, outage); !outage.Ended {
+		tx.addTenant(outage, rec.Upstream, rec.Caller.Tenant)
 	}
-	tenant := rec.Caller.Tenant
+}
+
+// addTenant also tells of the outage whoever hears of that tenant, and has not been told.
+func (tx *Tx) addTenant(outage *breaker.Outage, upstream, tenant string) {
 	if !slices.Contains(outage.Tenants, tenant) {
 		outage.Tenants = append(outage.Tenants, tenant)
 	}
-	outage.Told = tx.tellOfOutage(notify.OfOutage(rec.Upstream, outage.Since), outage, outage.Told)
+	outage.Told = tx.tellOfOutage(notify.OfOutage(upstream, outage.Since), outage, outage.Told)
 }
 
 // label puts a call in an outage's group in the inbox, if it is unknown and needs no look of its own.
@@ -151,12 +150,17 @@ func (tx *Tx) tellOfSuspect(suspect breaker.Suspect, except []string) {
 
 // AdvanceOutage brings an upstream's record up to date with a process's news, and with the time.
 func (tx *Tx) AdvanceOutage(upstream string, news breaker.News) {
-	record := records.Outages.Get(tx.Tx, upstream)
-	if record == nil {
-		return
+	record := cmp.Or(records.Outages.Get(tx.Tx, upstream), &breaker.Record{})
+	begins := record.LacksOutageFor(news)
+	if begins {
+		outage := tx.beginOutage(record, upstream, nil)
+		if len(outage.Tenants) == 0 {
+			tx.addTenant(outage, upstream, "")
+		}
+		outage.UnhealthyAt = news.FailingSince
 	}
 	progress := record.Advance(news, tx.Now)
-	if !progress.Changed {
+	if !begins && !progress.Changed {
 		return
 	}
 	tx.UseReserve() // it adds only the notifications that it owes

@@ -110,7 +110,7 @@ func showUndos(setup *active.Setup, c *rewind.Candidate) (shown []PlannedRequest
 			shown = append(shown, PlannedRequest{Upstream: undo.Request.Upstream, Line: display.Clip(name, undoRoom), Withheld: true})
 			continue
 		}
-		quoted := c.AsRead.Scope.Quotes(anywhere, secretsInUndo(c.AsRead.Tool)...)
+		quoted := c.AsRead.Scope.Quotes(anywhere, append(secretsInUndo(c.AsRead.Tool), undo.Inserted...)...)
 		view := undoScope.Input.View(slices.Concat(echoes(redact), undoTool.Redact)).Quoting(quoted)
 		line := requestLine(&undoScope, undoTool.Redact)
 		if decoded, err := url.PathUnescape(line); err == nil && quoted.Replace(decoded) != decoded {
@@ -157,11 +157,7 @@ func secretsInUndo(tool *rules.Tool) (secrets []string) {
 		return nil
 	}
 	for _, action := range tool.Config.Undo.Actions {
-		for _, inserted := range action.Inserted {
-			if text := inserted.Value(); len(text) >= request.MinQuoted {
-				secrets = append(secrets, text)
-			}
-		}
+		secrets = append(secrets, action.InsertedTexts()...)
 		_, text, _ := strings.Cut(action.Line.Text, "?")
 		query, _ := url.ParseQuery(text) // what cannot be parsed is not sent as it stands
 		for _, values := range query {

@@ -8,6 +8,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/breaker"
 	"toolgate/internal/change"
+	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/txn"
@@ -54,6 +55,7 @@ func (tx *writeTx) noteStepStopped(wait time.Duration) {
 func (tx *writeTx) withBreakersWait(next nextAction, matched change.Matched, effect config.Effect) nextAction {
 	if refused := next.reply.Refusal; refused != nil && refused.Code == refusal.UpstreamUnreachable {
 		next.reply.RetryAfter = tx.askBreaker(matched, effect).RetryAfter
+		tx.noteStepStopped(next.reply.RetryAfter) // it has been told to come back, whether or not the breaker is open
 	}
 	return next
 }
@@ -68,6 +70,22 @@ func (a *attempt) tellBreaker(result *sendResult) {
 		sent := breaker.Sent{To: a.Tool.Upstream, Circuit: breaker.CircuitOf(a.rec), Call: a.rec.ID, Trial: a.trial, Result: result.Result, Status: result.Status}
 		result.Streak = a.setup.Breakers.Observe(sent, txn.Now())
 	})
+}
+
+// askBreakerForUndo returns how long an undo must wait, or else the trial that it is, if any. It heeds
+// the store's word on the health read too, since a process that has just started has not made its own.
+func askBreakerForUndo(tx *change.Tx, upstream string, circuit breaker.Circuit) (_ *breaker.Trial, wait time.Duration) {
+	const whileUnhealthy = 5 * time.Second
+	if up := tx.Setup.Config.Upstreams[upstream]; up != nil && up.Breaker.Health != nil {
+		if seen := records.Outages.Peek(tx.Tx, upstream); seen != nil && seen[0].IsUnhealthy() {
+			return nil, whileUnhealthy
+		}
+	}
+	trial, stop := tx.Setup.Breakers.Admit(upstream, circuit, tx.Now)
+	if stop != nil {
+		return nil, stop.RetryAfter
+	}
+	return trial, 0
 }
 
 // tellBreaker counts an undo's result, so that an outage does not leave a whole rewind in doubt.

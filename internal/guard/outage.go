@@ -61,7 +61,7 @@ func (w outageWatch) shareNews(ctx context.Context, breakers *breaker.Set) error
 	found, err := records.Outages.Read(ctx, w.db.Records, names...)
 	for i, record := range found {
 		name := names[i]
-		if record != nil && record.Advance(news[name], txn.Now()).Changed {
+		if record.LacksOutageFor(news[name]) || record != nil && record.Advance(news[name], txn.Now()).Changed {
 			if failed := w.advance(ctx, name, news[name]); failed != nil {
 				err = errors.Join(err, failed)
 				continue

@@ -59,7 +59,13 @@ func TestARewindWaitsOutAnOutage(t *testing.T) {
 					o.pass(2 * time.Second)
 				}
 				id := o.rewind(ids...)
-				o.pass(5 * time.Minute)
+				if o.pass(5 * time.Minute); c.noticed {
+					o.stop()
+					o.pass(time.Minute) // so that the undo is due before the new process has made its own health read
+					o.start()
+					o.pass(time.Millisecond)
+				}
+				equal(t, "what it waits for", o.wholeSaga(id).WaitsFor, "bank")
 				o.down.Store(false)
 				o.pass(time.Minute)
 				undos := map[compensate.UndoState]int{}
@@ -136,5 +142,36 @@ func TestAnOutageIsShownWhileItStopsWritesThoughNoCallIsUnknown(t *testing.T) {
 		o.down.Store(false)
 		o.pass(time.Minute)
 		equal(t, "… and once it passes", shownTo("acme")+shownTo("globex"), "00")
+	})
+}
+
+func TestAFailingHealthReadBeginsAnOutageThoughFewCallsAreUnknown(t *testing.T) {
+	duringOutages(t, withHealth, func(t *testing.T, o *outageRig) {
+		o.writes(5, ann, "/pay", "poison", refusal.OutcomeUnknown)
+		o.pass(quiet)
+		o.wantTold("pager", downAndUp)
+		o.down.Store(true)
+		o.pays(1, ann, refusal.OutcomeUnknown)
+		o.pass(time.Hour)
+		o.pays(1, bob, refusal.UpstreamUnreachable)
+		o.wantTold("pager", downAndUp+" upstream.down")
+		o.down.Store(false)
+		o.pass(time.Minute)
+		o.wantTold("acme", downAndUp+" "+downAndUp)
+	})
+}
+
+func TestASagaWhoseAgentRetriesAFailingSnapshotDoesNotTimeOut(t *testing.T) {
+	yaml := edited(withRefunds(outages), "mail: {match: POST /mail}", "mail: {match: POST /mail, before: GET /mailbox}") + "sagas: {timeout: 20s, on_timeout: compensate}\n"
+	duringOutages(t, yaml, func(t *testing.T, o *outageRig) {
+		o.wantCode(o.write(ann, "/pay", `{"amount":5,"note":"first"}`, saga), "")
+		o.down.Store(true)
+		for range 6 {
+			o.wantCode(o.write(ann, "/mail", `{}`, saga), refusal.UpstreamUnreachable)
+			o.pass(15 * time.Second)
+		}
+		o.up.WantHits(t, "POST /refunds", 0)
+		o.pass(10 * time.Second) // and then it does go quiet
+		o.up.WantHits(t, "POST /refunds", 1)
 	})
 }

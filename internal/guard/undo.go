@@ -132,9 +132,9 @@ func (j sagaTimer) checkAndClaim(tx *change.Tx, saga *compensate.Saga, task comp
 	}
 	undo, check := (*undos)[task.Action], tx.PrepareCheck(saga, task, *undos)
 	peer, caller := peerFor(&undo, check), saga.CallerOf(task.Call)
-	trial, stop := tx.Setup.Breakers.Admit(undo.Request.Upstream, undoCircuit(caller, saga.Step(task.Call).Tool), tx.Now)
-	if stop != nil {
-		saga.PutOffUndo(tx.Now.Add(stop.RetryAfter))
+	trial, wait := askBreakerForUndo(tx, undo.Request.Upstream, undoCircuit(caller, saga.Step(task.Call).Tool))
+	if wait > 0 {
+		saga.PutOffUndo(undo.Request.Upstream, tx.Now.Add(wait))
 		return nil, nil, nil
 	}
 	defer func() {

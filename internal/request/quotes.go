@@ -23,7 +23,9 @@ const (
 func (s *Scope) Quotes(redact []Field, secrets ...string) *strings.Replacer {
 	var sought []string
 	for _, secret := range secrets {
-		sought = append(sought, spellings(secret)...)
+		if len(secret) >= MinQuoted {
+			sought = append(sought, spellings(secret)...)
+		}
 	}
 	count := 0
 	var add func(_, value gjson.Result) bool

@@ -17,8 +17,10 @@ type Saga struct {
 	State compensate.State `json:"state"`
 	Cause call.Cause       `json:"cause,omitempty"`
 	// Failed says that its steps are to be undone. One that timed out needs attention without it.
-	Failed bool   `json:"failed,omitzero"`
-	Steps  []Step `json:"steps"`
+	Failed bool `json:"failed,omitzero"`
+	// WaitsFor names a failing upstream for which its next undo waits.
+	WaitsFor string `json:"waits_for,omitempty"`
+	Steps    []Step `json:"steps"`
 }
 
 // Step is one call of a saga.
@@ -77,7 +79,7 @@ func NewStep(step *compensate.Step) Step {
 
 // NewSaga describes a saga.
 func NewSaga(s *compensate.Whole) Saga {
-	out := Saga{ID: s.ID, State: s.State, Cause: s.Cause, Failed: s.Failed(), Steps: make([]Step, len(s.Steps))}
+	out := Saga{ID: s.ID, State: s.State, Cause: s.Cause, Failed: s.Failed(), WaitsFor: s.WaitsFor, Steps: make([]Step, len(s.Steps))}
 	for i, step := range s.Steps {
 		out.Steps[i] = NewStep(step)
 	}

@@ -122,7 +122,7 @@ func (s Saga) Standing() string {
 	case s.State == compensate.Completed:
 		return s.completedStanding()
 	case s.State == compensate.Compensating:
-		return "It failed, and is being undone."
+		return "It failed, and is being undone." + s.waiting()
 	case s.State == compensate.Compensated && s.count(Step.dealtWith) > 0:
 		return "It failed, and a person has dealt with what the gateway did not undo."
 	case s.State == compensate.Compensated:
@@ -134,6 +134,14 @@ func (s Saga) Standing() string {
 	default:
 		return "It failed, and something of it may be left."
 	}
+}
+
+// waiting is a sentence, with a space in front, on why the undoing has stopped for now.
+func (s Saga) waiting() string {
+	if s.WaitsFor == "" {
+		return ""
+	}
+	return fmt.Sprintf(" The next undo waits, because %s is failing, and will go by itself.", s.WaitsFor)
 }
 
 func (s Saga) completedStanding() string {
@@ -151,7 +159,7 @@ func (s AdminSaga) Standing() string {
 	case s.Rewind == nil:
 		return s.Saga.Standing()
 	case s.State == compensate.Compensating:
-		return "Its calls are being undone."
+		return "Its calls are being undone." + s.waiting()
 	case s.State == compensate.Compensated && s.count(Step.dealtWith) > 0:
 		return "A person has dealt with the calls that the gateway did not undo."
 	case s.State == compensate.Compensated:
