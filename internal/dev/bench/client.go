@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -73,12 +74,14 @@ func askAdmin(gateway *server, method, path, body string) (string, error) {
 		return "", err
 	}
 	defer log.Close()
-	start, _ := io.ReadAll(io.LimitReader(log, 4096))
-	address := announced.FindSubmatch(start)
+	var address []string
+	for lines := bufio.NewScanner(log); address == nil && lines.Scan(); { // the first calls may have been logged before it
+		address = announced.FindStringSubmatch(lines.Text())
+	}
 	if address == nil {
 		return "", errors.New("the gateway has not said where its admin listener is")
 	}
-	req, err := http.NewRequest(method, string(address[1])+path, strings.NewReader(body))
+	req, err := http.NewRequest(method, address[1]+path, strings.NewReader(body))
 	if err != nil {
 		return "", err
 	}

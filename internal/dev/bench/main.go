@@ -4,7 +4,7 @@
 //	go run ./internal/dev/bench -growth              as its store, waiters and bodies grow
 //	go run ./internal/dev/bench -floods              while one agent floods it
 //	go run ./internal/dev/bench -rewinds             as a rewind grows
-//	go run ./internal/dev/bench -pauses -rounds 30   with and without its check for pauses
+//	go run ./internal/dev/bench -pauses -rounds 100  with and without its check for pauses
 //
 // It needs wrk, caddy, nginx and redis-server on PATH, and runs from the root
 // of the repository. docs/performance.md describes the method.
