@@ -3,8 +3,8 @@ package e2e
 import (
 	"context"
 	"net/http"
-	"sync"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
