@@ -72,6 +72,11 @@ func (r Reviewer) Sees(tenant string) bool {
 	return len(r.Tenants) == 0 || slices.Contains(r.Tenants, tenant)
 }
 
+// SeesEach is Sees for something that has the calls of several tenants.
+func (r Reviewer) SeesEach(tenants []string) bool {
+	return !slices.ContainsFunc(tenants, func(tenant string) bool { return !r.Sees(tenant) })
+}
+
 // MaySeeAll refuses a reviewer who is limited to some tenants.
 func (r Reviewer) MaySeeAll() error {
 	if len(r.Tenants) > 0 {

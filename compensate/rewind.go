@@ -115,7 +115,7 @@ func (s *Saga) Tenants() []string {
 
 // SeenBy reports whether a reviewer may see the saga, which may be nil.
 func (s *Saga) SeenBy(r approvals.Reviewer) bool {
-	return s != nil && !slices.ContainsFunc(s.Tenants(), func(tenant string) bool { return !r.Sees(tenant) })
+	return s != nil && r.SeesEach(s.Tenants())
 }
 
 // MayDecide refuses a reviewer who may not act on the saga. A rewind takes one who could have made it.

@@ -124,7 +124,7 @@ func (q *quorumCheck) shortfall(terms Approval, upstreamAgents, toolAgents []str
 		return q.shortfallFor(terms, &Agent{}, "anonymous calls")
 	}
 	for _, name := range q.agents {
-		if !admits(upstreamAgents, name) || !admits(toolAgents, name) {
+		if !Admits(upstreamAgents, name) || !Admits(toolAgents, name) {
 			continue
 		}
 		if shortfall := q.shortfallFor(terms, q.config.Agents[name], fmt.Sprintf("calls of agent %q", name)); shortfall != "" {
@@ -170,7 +170,7 @@ func bars(reviewer *Reviewer, terms Approval, agent *Agent) string {
 		return "is an auditor"
 	case reviewer.Name == agent.Owner:
 		return "owns the agent"
-	case !admits(reviewer.Tenants, agent.Tenant):
+	case !Admits(reviewer.Tenants, agent.Tenant):
 		return "is limited to other tenants"
 	case terms.Roles != nil && !slices.ContainsFunc(reviewer.Roles, func(role string) bool { return slices.Contains(terms.Roles, role) }):
 		return "lacks the role " + strings.Join(terms.Roles, " or ")
@@ -178,5 +178,5 @@ func bars(reviewer *Reviewer, terms Approval, agent *Agent) string {
 	return ""
 }
 
-// admits reports whether a list, which is nil for everyone, lets name in.
-func admits(list []string, name string) bool { return list == nil || slices.Contains(list, name) }
+// Admits reports whether a list, which is nil for everyone, lets name in.
+func Admits(list []string, name string) bool { return list == nil || slices.Contains(list, name) }

@@ -11,8 +11,7 @@ import (
 
 // allowsAgent reports whether the agents lists of the upstream and the tool let an agent in.
 func (t *Tool) allowsAgent(agent string) bool {
-	in := func(list []string) bool { return list == nil || slices.Contains(list, agent) }
-	return in(t.Upstream.Agents) && (t.Config == nil || in(t.Config.Agents))
+	return config.Admits(t.Upstream.Agents, agent) && (t.Config == nil || config.Admits(t.Config.Agents, agent))
 }
 
 // Permits is false if every call that the agent made would be denied.

@@ -111,7 +111,7 @@ func (c *Console) offerUndo(r request, id call.ID) (link, whyNot string) {
 	if whyNot = whyNotUndone(preview.Plan[0]); whyNot != "" {
 		return "", whyNot
 	}
-	return undoPath + "?" + url.Values{"call": {string(id)}}.Encode(), ""
+	return linkTo(undoPath, nil, "call", string(id)), ""
 }
 
 // Approving says what the reviewer's approval would do.

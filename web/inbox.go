@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cespare/xxhash/v2"
-
 	"toolgate/approvals"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
@@ -45,7 +43,7 @@ type unknownGroup struct {
 }
 
 // Digest changes with Open, so that a tick on "all" does not outlive a redrawing of the page that adds a call.
-func (g unknownGroup) Digest() uint64 { return xxhash.Sum64String(strings.Join(g.Open, " ")) }
+func (g unknownGroup) Digest() string { return digest(g.Open...) }
 
 // Offers reports whether a call can be ticked.
 func (g unknownGroup) Offers(id call.ID) bool { return slices.Contains(g.Open, string(id)) }

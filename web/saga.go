@@ -47,9 +47,7 @@ type moment struct {
 	Summary string
 	// At is when the step last changed, and UndoAt when its undo ended, if it has.
 	At, UndoAt time.Time
-	// Rewound is the rewind that has taken over a step of a completed saga.
-	Rewound string
-	Changes []console.Change
+	Changes    []console.Change
 	// MoreChanges counts those that are left out. AllChanges leads to them.
 	MoreChanges int
 	AllChanges  string
@@ -113,7 +111,7 @@ func (c *Console) sagaPage(r request) (page, error) {
 }
 
 func newMoment(step *compensate.Step, described wire.Step) *moment {
-	m := &moment{Step: described, At: step.At, Rewound: step.Rewind, step: step}
+	m := &moment{Step: described, At: step.At, step: step}
 	for _, action := range step.Actions {
 		if action.State == m.Undo && m.Undo != compensate.Ready && m.Undo != compensate.Undoing {
 			m.UndoAt = action.At

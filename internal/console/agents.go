@@ -60,7 +60,7 @@ func (in *Inbox) CallsByAgent(ctx context.Context, r approvals.Reviewer) (map[Ne
 	all, err := in.current(ctx)
 	counts := map[Need]map[string]int{NeedsOutcome: {}, NeedsApproval: {}, NeedsSending: {}}
 	for _, item := range all.items {
-		if item.need != NeedsRepair && item.seenBy(r) {
+		if item.need != NeedsRepair && r.SeesEach(item.tenants) {
 			counts[item.need][item.agent]++
 		}
 	}

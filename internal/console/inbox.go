@@ -57,10 +57,6 @@ type inboxItem struct {
 	outage outageID
 }
 
-func (item *inboxItem) seenBy(r approvals.Reviewer) bool {
-	return !slices.ContainsFunc(item.tenants, func(tenant string) bool { return !r.Sees(tenant) })
-}
-
 // outageID names an outage by its upstream and its start, in Unix milliseconds.
 type outageID struct {
 	upstream string
@@ -210,7 +206,7 @@ func (in *Inbox) Tally(ctx context.Context, r approvals.Reviewer) (Tally, error)
 func tally(r approvals.Reviewer, all look) Tally {
 	t, sum := Tally{ByNeed: map[Need]int{}}, xxhash.New()
 	for _, item := range all.items {
-		if item.seenBy(r) {
+		if r.SeesEach(item.tenants) {
 			t.ByNeed[item.need]++
 			_, _ = sum.WriteString(item.group)
 			_, _ = sum.WriteString(item.id)
@@ -318,7 +314,7 @@ func (in *Inbox) Page(ctx context.Context, r approvals.Reviewer, filter InboxFil
 func (f InboxFilter) groups(r approvals.Reviewer, all []*inboxItem) (groups [][]*inboxItem) {
 	words, place := strings.Fields(strings.ToLower(f.Search)), map[string]int{}
 	for _, item := range all {
-		if !item.seenBy(r) || cmp.Or(f.Need, item.need) != item.need || cmp.Or(f.Risk, item.risk) != item.risk ||
+		if !r.SeesEach(item.tenants) || cmp.Or(f.Need, item.need) != item.need || cmp.Or(f.Risk, item.risk) != item.risk ||
 			cmp.Or(f.Group, item.group) != item.group || !hasWords(item.id, item.text, words) {
 			continue
 		}

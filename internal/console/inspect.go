@@ -104,9 +104,7 @@ func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID)
 	found.Request.layOut(requestRoom)
 	found.Before.layOut(answerRoom)
 	found.Answer.layOut(answerRoom)
-	if saga := found.Call.UndoSaga(); saga != "" {
-		found.Saga, err = records.ReadSaga(ctx, q.db.Records, saga, found.Call.ID)
-	}
+	found.Saga, err = q.UndoSaga(ctx, found.Call)
 	return found, err
 }
 

@@ -102,21 +102,13 @@ func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFi
 
 // UndosOf says what has become of each call that ran, and whose saga then failed or that a rewind has taken.
 func (q *Queries) UndosOf(ctx context.Context, calls []*call.Call) (map[call.ID]compensate.UndoState, error) {
-	bySaga := map[string][]call.ID{}
-	for _, rec := range calls {
-		if id := rec.UndoSaga(); id != "" {
-			bySaga[id] = append(bySaga[id], rec.ID)
-		}
+	sagas, err := records.ReadUndoSagas(ctx, q.db.Records, calls)
+	if err != nil {
+		return nil, err
 	}
 	undos := map[call.ID]compensate.UndoState{}
-	for id, steps := range bySaga {
-		saga, err := records.ReadSaga(ctx, q.db.Records, id, steps...)
-		if err != nil {
-			return nil, err
-		}
-		for _, step := range steps {
-			undos[step] = saga.UndoOf(step)
-		}
+	for _, rec := range calls {
+		undos[rec.ID] = sagas[rec.UndoSaga()].UndoOf(rec.ID)
 	}
 	return undos, nil
 }

@@ -88,8 +88,10 @@ func (g *Guard) serve(req *liveRequest) Reply {
 	if mayUpgrade := plainRead && req.tool.MayUpgrade(); req.Upgrade && !mayUpgrade {
 		return Reply{Refusal: errWebSocket}
 	}
-	if p := req.tool.PausedBy(g.db.Pauses().Set, req.Caller); plainRead && p != nil {
-		return Reply{Refusal: p.Refusal()}
+	if plainRead { // anything else meets the pauses in its transaction
+		if p := req.tool.PausedBy(g.db.Pauses().Set, req.Caller); p != nil {
+			return Reply{Refusal: p.Refusal()}
+		}
 	}
 	if plainRead || req.MCP != nil { // these may wait on the network next
 		req.Lease.EndTurn()

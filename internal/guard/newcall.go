@@ -5,6 +5,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/change"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -13,6 +14,30 @@ import (
 
 // holdsRetryAfter is a guess at how soon reviewers shorten a full queue.
 const holdsRetryAfter = 30 * time.Second
+
+// prepareCall takes what a new call needs: room for it and, if it is to be sent now, its breaker's leave.
+func (tx *writeTx) prepareCall(matched *change.Matched, body *records.Body, effect config.Effect, decision rules.Decision) (_ nextAction, ready bool) {
+	passes := decision.Action == rules.Pass
+	if passes && tx.req.stopped() {
+		return refuse(nil, errStoppedUnsent), false
+	}
+	reply := tx.checkRoom(decision)
+	if passes && reply.Refusal == nil {
+		reply = tx.askBreaker(*matched, effect)
+	}
+	switch {
+	case reply.Refusal != nil:
+		return nextAction{reply: reply}, false
+	case passes && !tx.promiseRoom(tx.req.Caller, tx.req.Saga, matched):
+		return refuse(nil, errNoSpace), false
+	case body.Pieces > 0: // they have taken their space
+	case len(body.Request.Body) > records.PieceSize:
+		return nextAction{needPieces: true}, false
+	case !tx.takeSpace(callOverhead + body.Size()):
+		return refuse(nil, errNoSpace), false
+	}
+	return nextAction{}, true
+}
 
 // checkRoom returns a reply with a refusal if the request's saga, or its caller's
 // queue of holds, cannot take another call.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"toolgate/approvals"
-	"toolgate/config"
 	"toolgate/internal/active"
 	"toolgate/internal/breaker"
 	"toolgate/internal/call"
@@ -218,30 +217,6 @@ func (tx *writeTx) startCall() nextAction {
 		tx.Move(rec, call.Denied, "", ledger.Entry{})
 		return refuseAsDecided(rec, decision)
 	}
-}
-
-// prepareCall takes what a new call needs: room for it and, if it is to be sent now, its breaker's leave.
-func (tx *writeTx) prepareCall(matched *change.Matched, body *records.Body, effect config.Effect, decision rules.Decision) (_ nextAction, ready bool) {
-	passes := decision.Action == rules.Pass
-	if passes && tx.req.stopped() {
-		return refuse(nil, errStoppedUnsent), false
-	}
-	reply := tx.checkRoom(decision)
-	if passes && reply.Refusal == nil {
-		reply = tx.askBreaker(*matched, effect)
-	}
-	switch {
-	case reply.Refusal != nil:
-		return nextAction{reply: reply}, false
-	case passes && !tx.promiseRoom(tx.req.Caller, tx.req.Saga, matched):
-		return refuse(nil, errNoSpace), false
-	case body.Pieces > 0: // they have taken their space
-	case len(body.Request.Body) > records.PieceSize:
-		return nextAction{needPieces: true}, false
-	case !tx.takeSpace(callOverhead + body.Size()):
-		return refuse(nil, errNoSpace), false
-	}
-	return nextAction{}, true
 }
 
 // Step 2: wait.

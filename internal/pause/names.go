@@ -71,14 +71,13 @@ func callersOf(cfg *config.Config) iter.Seq[request.Caller] {
 
 // isOpenTo reports whether the config lets a caller make any call that is in the scope.
 func (s Scope) isOpenTo(cfg *config.Config, caller request.Caller) bool {
-	admits := func(agents []string) bool { return agents == nil || slices.Contains(agents, caller.Agent) }
 	if s.Tool != "" {
 		tool := cfg.Tools[s.Tool]
-		if tool == nil || !admits(tool.Agents) || !allows(s.Upstream, tool.Upstream) {
+		if tool == nil || !config.Admits(tool.Agents, caller.Agent) || !allows(s.Upstream, tool.Upstream) {
 			return false
 		}
 		s.Upstream = tool.Upstream
 	}
 	upstream := cfg.Upstreams[s.Upstream]
-	return s.Reaches(caller) && (s.Upstream == "" || upstream != nil && admits(upstream.Agents))
+	return s.Reaches(caller) && (s.Upstream == "" || upstream != nil && config.Admits(upstream.Agents, caller.Agent))
 }

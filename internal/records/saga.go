@@ -165,6 +165,22 @@ func ReadSaga(ctx context.Context, db *txn.DB, id string, calls ...call.ID) (*co
 	return saga, nil
 }
 
+// ReadUndoSagas returns each call's UndoSaga by its ID, to be asked about those calls. It passes over a nil call.
+func ReadUndoSagas(ctx context.Context, db *txn.DB, calls []*call.Call) (_ map[string]*compensate.Saga, err error) {
+	bySaga, sagas := map[string][]call.ID{}, map[string]*compensate.Saga{}
+	for _, rec := range calls {
+		if rec != nil && rec.UndoSaga() != "" {
+			bySaga[rec.UndoSaga()] = append(bySaga[rec.UndoSaga()], rec.ID)
+		}
+	}
+	for id, steps := range bySaga {
+		if sagas[id], err = ReadSaga(ctx, db, id, steps...); err != nil {
+			return nil, err
+		}
+	}
+	return sagas, nil
+}
+
 // maxWholeReads bounds how often ReadWholeSaga starts again.
 const maxWholeReads = 100
 

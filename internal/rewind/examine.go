@@ -110,22 +110,19 @@ func (x *examination) readCalls(ids []call.ID) ([]Candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	candidates, bySaga := make([]Candidate, len(ids)), map[string][]call.ID{}
+	candidates := make([]Candidate, len(ids))
 	for i, rec := range found {
-		if candidates[i].ID = ids[i]; rec != nil && x.reviewer.Sees(rec.Caller.Tenant) {
-			candidates[i].Call, bySaga[rec.UndoSaga()] = rec, append(bySaga[rec.UndoSaga()], rec.ID)
+		if rec != nil && !x.reviewer.Sees(rec.Caller.Tenant) {
+			found[i] = nil
 		}
+		candidates[i] = Candidate{ID: ids[i], Call: found[i]}
 	}
 	slices.SortFunc(candidates, func(a, b Candidate) int {
 		return cmp.Or(sentAt(b.Call).Compare(sentAt(a.Call)), cmp.Compare(b.ID, a.ID))
 	})
 
-	delete(bySaga, "")
-	x.sagas = map[string]*compensate.Saga{}
-	for id, calls := range bySaga {
-		if x.sagas[id], err = records.ReadSaga(x.ctx, x.db.Records, id, calls...); err != nil {
-			return nil, err
-		}
+	if x.sagas, err = records.ReadUndoSagas(x.ctx, x.db.Records, found); err != nil {
+		return nil, err
 	}
 	x.sameAddress, err = x.lookUpAddresses(candidates)
 	return candidates, err
