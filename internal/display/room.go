@@ -1,9 +1,6 @@
 package display
 
-import (
-	"strings"
-	"unicode/utf8"
-)
+import "strings"
 
 // CutMark ends text that goes on, and RestMark stands for the lines that follow.
 const (
@@ -21,6 +18,8 @@ const (
 	lastRoom = 2 << 10
 	// These are the costs of a row's tags, a mark's tags, a mark's text and an escape.
 	rowCost, tagCost, markCost, escapeCost = 40, 25, 14, 6
+	// breakCost is a line break's share of the mark that stands for a run of blank lines.
+	breakCost = 5
 )
 
 // Row pays for one more row at a depth of indentation, or reports that there is no room for it.
@@ -32,9 +31,17 @@ func (r *Room) Row(indent int) bool {
 // Take is Clip, and pays for what it returns. It leaves keptBack, or half of a small
 // room, so that one long value cannot hide those after it.
 func (r *Room) Take(text string) (shown string, cut bool) {
-	shown, cost, cut := clip(text, max(*r/2, *r-keptBack))
+	shown, cut = r.take(text, oneLine)
+	return Visible(shown), cut
+}
+
+// Keep is Take for text that is shown with its lines. It leaves the marking to VisibleLines.
+func (r *Room) Keep(text string) (kept string, cut bool) { return r.take(text, manyLines) }
+
+func (r *Room) take(text string, in setting) (string, bool) {
+	kept, cost, cut := clip(text, max(*r/2, *r-keptBack), in)
 	*r -= cost
-	return shown, cut
+	return kept, cut
 }
 
 // Table fits rows of text into a Room.
@@ -44,7 +51,7 @@ type Table struct {
 	Cut bool
 }
 
-// Row returns the cells as they are to be shown, or nil if there is no room for them.
+// Row returns what Keep does of each cell, or nil if there is no room for them.
 func (t *Table) Row(cells ...string) []string {
 	if t.Room -= Room(rowCost * len(cells)); !t.Room.Row(0) {
 		t.Cut = true
@@ -53,7 +60,7 @@ func (t *Table) Row(cells ...string) []string {
 	shown := make([]string, len(cells))
 	for i, cell := range cells {
 		var cut bool
-		shown[i], cut = t.Room.Take(cell)
+		shown[i], cut = t.Room.Keep(cell)
 		t.Cut = t.Cut || cut
 	}
 	return shown
@@ -61,27 +68,27 @@ func (t *Table) Row(cells ...string) []string {
 
 // Clip is Visible for as much of text as fits. If that is not all, it ends with CutMark.
 func Clip(text string, room Room) string {
-	shown, _, _ := clip(text, room)
-	return shown
+	kept, _, _ := clip(text, room, oneLine)
+	return Visible(kept)
 }
 
-func clip(text string, room Room) (shown string, cost Room, cut bool) {
-	for at := 0; at < len(text); {
-		r, size := utf8.DecodeRuneInString(text[at:])
+func clip(text string, room Room, in setting) (kept string, cost Room, cut bool) {
+	for at, c := range characters(text, in) {
 		switch {
-		case invisible(r), r == utf8.RuneError && size == 1:
+		case c.deceives:
 			cost += tagCost + markCost
-		case r == '‹': // the text may have marks in it already
-			cost += tagCost + Room(size)
-		case strings.ContainsRune(`"'&<>`, r):
+		case c.rune == '‹': // the text may have marks in it already
+			cost += tagCost + Room(c.size)
+		case c.rune == '\n':
+			cost += breakCost
+		case strings.ContainsRune(`"'&<>`, c.rune):
 			cost += escapeCost
 		default:
-			cost += Room(size)
+			cost += Room(c.size)
 		}
 		if cost > room {
-			return Visible(text[:at]) + CutMark, cost, true
+			return text[:at] + CutMark, cost, true
 		}
-		at += size
 	}
-	return Visible(text), cost, false
+	return text, cost, false
 }

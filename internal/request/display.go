@@ -13,9 +13,9 @@ import (
 
 // Layout lays out as much as fits: the query in one headRoom, the headers in
 // another, and the body in bodyRoom. Nothing is formatted that is not shown.
-func (v *View) Layout(headRoom, bodyRoom display.Room) (d display.Layout) {
-	query, headers := v.head(headRoom)
-	body := page{room: bodyRoom}
+func (v *View) Layout(form display.Form, headRoom, bodyRoom display.Room) (d display.Layout) {
+	query, headers := v.head(page{room: headRoom, form: form})
+	body := page{room: bodyRoom, form: form}
 	switch v.body.format {
 	case noBody:
 	case jsonBody:
@@ -40,8 +40,8 @@ func (v *View) Layout(headRoom, bodyRoom display.Room) (d display.Layout) {
 	return d
 }
 
-func (v *View) head(room display.Room) (query, headers page) {
-	query.room, headers.room = room, room
+func (v *View) head(empty page) (query, headers page) {
+	query, headers = empty, empty
 	query.addForm(v, &v.query, RootQuery)
 	for h := range v.headers {
 		line := display.Line{Field: "header." + display.Visible(shorten(h.name, maxFieldText)), Masked: h.masked}
@@ -56,6 +56,7 @@ func (v *View) head(room display.Room) (query, headers page) {
 type page struct {
 	lines []display.Line
 	room  display.Room
+	form  display.Form
 	// cut says that anything was left out, and full that all further lines are.
 	cut, full bool
 }
@@ -65,6 +66,8 @@ type phrase struct {
 	text string
 	// quote, if set, puts the text in quotes.
 	quote func(string) string
+	// isText marks a value that a page shows as it is.
+	isText bool
 	// after is the gateway's own punctuation.
 	after string
 }
@@ -81,8 +84,13 @@ func (p *page) add(line display.Line, label, value phrase, end string) bool {
 		return false
 	}
 	line.Text = p.take(label, &line)
-	line.Value = p.take(value, &line)
-	line.Text += line.Value + end
+	if line.HasValue = value.isText && p.form == display.ForPage; line.HasValue {
+		var cut bool
+		line.Value, cut = p.room.Keep(value.text)
+		line.End, line.Cut = end, line.Cut || cut
+	} else {
+		line.Text += p.take(value, &line) + end
+	}
 	p.lines, p.cut = append(p.lines, line), p.cut || line.Cut
 	return true
 }
@@ -110,7 +118,7 @@ func (p *page) addJSON(v *View) {
 			label = phrase{text: l.name, quote: quoteJSON, after: ": "}
 		}
 		if l.isString {
-			value.quote = quoteJSON
+			value.quote, value.isText = quoteJSON, true
 		}
 		if !p.add(line, label, value, l.end) {
 			return
@@ -134,7 +142,7 @@ func (p *page) addForm(v *View, f *form, root Root) {
 		case isData:
 			value.text = fmt.Sprintf("(%s, %s)", describeData(part.value), humanize.IBytes(uint64(part.size)))
 		case !part.redacted:
-			value.quote = quoteJSON
+			value.quote, value.isText = quoteJSON, true
 		}
 		if !p.add(display.Line{Field: names[part.leaf], Masked: part.masked && !isData}, label, value, "") {
 			return

@@ -63,7 +63,7 @@ f = (binary data, 4 B)  <body.f>
     <cvc>[redacted]</cvc>‹U+001B›<b>2</b></a>
 `},
 	} {
-		d := mustRead(t, c.req).View(mustFields(t, "body.*.#.cvc")).Layout(ample, ample)
+		d := mustRead(t, c.req).View(mustFields(t, "body.*.#.cvc")).Layout(display.ForTerminal, ample, ample)
 		if got := "\n" + linesText(d.Query, d.Headers, d.Body); got != c.want || d.Format != c.format {
 			t.Errorf("got %s%s\nwant %s%s", d.Format, got, c.format, c.want)
 		}
@@ -85,7 +85,7 @@ func TestDisplayMasksInAnyCaseOrPlace(t *testing.T) {
 		if whole := downloads(t, view); strings.Contains(whole, "4242") || !strings.Contains(whole, "redacted") {
 			t.Errorf("not masked in the downloads:\n%s", whole)
 		}
-		d := view.Layout(ample, ample)
+		d := view.Layout(display.ForTerminal, ample, ample)
 		lines := slices.Concat(d.Query, d.Headers, d.Body)
 		if text := linesText(lines); strings.Contains(text, "4242") || !slices.ContainsFunc(lines, func(l display.Line) bool { return l.Masked }) {
 			t.Errorf("not masked:\n%s", text)
@@ -114,8 +114,8 @@ func TestAMaskedDownloadKeepsItsFormat(t *testing.T) {
 }
 
 func TestALongValueHidesNothingAfterIt(t *testing.T) {
-	d := mustRead(t, postJSON(`{"pad":"`+strings.Repeat("x", 2*ample)+`","amount":9999}`)).View(nil).Layout(ample, ample)
-	if !d.BodyCut || !strings.HasSuffix(d.Body[1].Value, display.CutMark) || d.Body[2].Text != `"amount": 9999` {
+	d := mustRead(t, postJSON(`{"pad":"`+strings.Repeat("x", 2*ample)+`","amount":9999}`)).View(nil).Layout(display.ForTerminal, ample, ample)
+	if !d.BodyCut || !strings.HasSuffix(d.Body[1].Text, display.CutMark+",") || d.Body[2].Text != `"amount": 9999` {
 		t.Errorf("cut is %t, with %.200q", d.BodyCut, linesText(d.Body[2:]))
 	}
 }
@@ -133,7 +133,7 @@ func TestALayoutDoesNotFormatWhatItLeavesOut(t *testing.T) {
 		view := mustRead(t, req).View(nil)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		d := view.Layout(ample, ample/2)
+		d := view.Layout(display.ForTerminal, ample, ample/2)
 		runtime.ReadMemStats(&after)
 		if spent := after.TotalAlloc - before.TotalAlloc; !d.BodyCut || spent > 4*size {
 			t.Errorf("%s: cut is %t, for %d bytes of memory", name, d.BodyCut, spent)

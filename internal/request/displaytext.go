@@ -29,6 +29,10 @@ func (p *page) addData(like display.Line, data string, masked bool) {
 		// Hex is over four times as long, so this much fills the page.
 		data = hex.Dump([]byte(data[:min(len(data), max(int(p.room)/4, 1))]))
 	}
+	if p.form == display.ForPage {
+		p.add(like, phrase{}, phrase{text: data, isText: true}, "")
+		return
+	}
 	for text := range strings.Lines(data) {
 		text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
 		line, tabs := like, min(len(text)-len(strings.TrimLeft(text, "\t")), maxTabs)

@@ -15,7 +15,7 @@ import (
 // listener has bounded their size.
 func (v *View) WriteHead(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	query, headers := v.head(math.MaxInt32)
+	query, headers := v.head(page{room: math.MaxInt32})
 	for _, line := range slices.Concat(query.lines, headers.lines) {
 		fmt.Fprintln(out, line.Text)
 	}

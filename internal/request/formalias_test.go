@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"toolgate/internal/display"
 	"toolgate/internal/refusal"
 )
 
@@ -165,7 +166,7 @@ func TestPHPReadsWhatTheRulesRead(t *testing.T) {
 }
 
 func TestAnAliasOfARedactedFieldIsMasked(t *testing.T) {
-	lines := mustRead(t, postForm("card.number=4242&card.name=Ann")).View(mustFields(t, "body.card_number")).Layout(ample, ample).Body
+	lines := mustRead(t, postForm("card.number=4242&card.name=Ann")).View(mustFields(t, "body.card_number")).Layout(display.ForTerminal, ample, ample).Body
 	if !lines[0].Masked || lines[1].Masked {
 		t.Errorf("got %v", lines)
 	}

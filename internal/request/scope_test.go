@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"toolgate/internal/display"
 	"toolgate/internal/refusal"
 )
 
@@ -271,7 +272,7 @@ func FuzzForm(f *testing.F) {
 			return
 		}
 		identify(t, in.Request)
-		in.View(fields[2:]).Layout(ample, ample)
+		in.View(fields[2:]).Layout(display.ForTerminal, ample, ample)
 		for _, field := range fields {
 			values, _ := (&Scope{Input: in}).Lookup(field)
 			for _, v := range values {
