@@ -50,6 +50,8 @@ type Result struct {
 	Summary  string        `json:"summary,omitzero"`
 	Rules    []Rule        `json:"rules"`
 	Charges  []Charge      `json:"budgets"`
+	// Open says that some of the rules are, so that the verdict may be stricter.
+	Open bool `json:"-"`
 	// Withheld says that all but the verdict is left out, because of DryRun.Only.
 	Withheld bool `json:"-"`
 }
@@ -87,6 +89,8 @@ type Rule struct {
 	Risk    config.Level `json:"risk,omitzero"`
 	Matches bool         `json:"holds"`
 	Read    []Value      `json:"read"`
+	// Open says that it may match, depending on a snapshot that was not given.
+	Open bool `json:"-"`
 }
 
 // Value is one that a rule read.
@@ -126,7 +130,11 @@ func (d DryRun) Judge(described Request) (Result, error) {
 		result.Ruling = judged{}.ruling(refuse(err))
 		return result, nil
 	}
-	verdict, traces, err := tool.Explain(scope)
+	explain := tool.Explain
+	if described.BeforeUnknown {
+		explain = tool.ExplainAheadOfSnapshot
+	}
+	verdict, traces, err := explain(scope)
 	key, keyErr := request.ParseKey(req.Header[request.KeyHeader])
 	j := judged{tool: tool, verdict: verdict, keyed: key != "", err: errors.Join(keyErr, err)}
 	decision := j.decide(accounts{}, time.Time{})
@@ -144,7 +152,8 @@ func (d DryRun) Judge(described Request) (Result, error) {
 		if !d.ShowsRule(tool, trace.Rule) {
 			continue
 		}
-		rule := Rule{Line: trace.Rule.Pos.Line, Kind: trace.Rule.Kind, Code: trace.Code, Risk: trace.Risk, Matches: trace.Matches}
+		rule := Rule{Line: trace.Rule.Pos.Line, Kind: trace.Rule.Kind, Code: trace.Code, Risk: trace.Risk, Matches: trace.Matches, Open: trace.Open}
+		result.Open = result.Open || trace.Open && result.Verdict != config.Denied
 		for _, read := range trace.Read {
 			rule.Read = append(rule.Read, Value(read))
 		}
