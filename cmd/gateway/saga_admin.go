@@ -183,8 +183,12 @@ func printSaga(cmd *cobra.Command, saga wire.AdminSaga, asJSON bool) error {
 		printLine(cmd, "It is a rewind, made by %s at %s %s", by.Reviewer, by.At.Format(time.RFC3339), by.Comment)
 	}
 	printSteps(cmd, saga.Steps, saga.Changes)
-	if by := saga.Resolution; by != nil {
-		printLine(cmd, "Marked as dealt with by %s at %s %s", by.Reviewer, by.At.Format(time.RFC3339), by.Comment)
+	for _, act := range saga.History {
+		if act.Action == compensate.DealtWith {
+			printLine(cmd, "Marked as dealt with by %s at %s %s", act.Reviewer, act.At.Format(time.RFC3339), act.Comment)
+		} else {
+			printLine(cmd, "%s %s at %s", act.Reviewer, act.Detail, act.At.Format(time.RFC3339))
+		}
 	}
 	for _, id := range saga.Waiting {
 		printLine(cmd, "The undo of %s is still waiting: resolve needs --send or --skip for it.", id)

@@ -120,6 +120,9 @@ type Call struct {
 	// Rewind is the saga that a person has made to undo the call. No other can then have it.
 	Rewind string `cbor:"41,keyasint,omitempty"`
 
+	// LastProbe is the latest probe of an unknown call that proved nothing.
+	LastProbe *Probe `cbor:"42,keyasint,omitempty"`
+
 	// OutageSince is when the outage began in which the call became unknown; zero if that was in none.
 	OutageSince time.Time `cbor:"45,keyasint,omitzero"`
 }
@@ -164,6 +167,15 @@ type Resolution struct {
 	At       time.Time `cbor:"4,keyasint"`
 	// Claim is the attempt that it speaks of.
 	Claim Claim `cbor:"5,keyasint"`
+}
+
+// Probe is a probe that proved nothing.
+type Probe struct {
+	At time.Time `cbor:"1,keyasint"`
+	// Status is that of its answer; 0 where it got none.
+	Status int `cbor:"2,keyasint,omitempty"`
+	// TooEarly says that it found no sign of the call, but before the call's deadline.
+	TooEarly bool `cbor:"3,keyasint,omitempty"`
 }
 
 // Charged reports whether a call in this state counts against its budgets.

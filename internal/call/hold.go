@@ -26,7 +26,7 @@ func (c *Call) Approve(cfg *config.Config, fingerprint string, vote approvals.Vo
 		return c.State, false, nil
 	}
 	if !c.State.Pending() {
-		return c.State, false, refusal.New(refusal.Conflict, "This call is %s, so it cannot be approved.", c.State)
+		return c.State, false, refusal.New(refusal.Conflict, "This call %s, so it cannot be approved.", c.State.Phrase())
 	}
 	c.Hold.Approvals = append(c.Hold.Approvals, vote)
 	if c.State == Approved || !c.Hold.HasQuorum(cfg, c.Caller) {
@@ -36,14 +36,20 @@ func (c *Call) Approve(cfg *config.Config, fingerprint string, vote approvals.Vo
 	return Approved, true, nil
 }
 
+// ErrAlreadyRejected is the refusal of a second rejection.
+var ErrAlreadyRejected = refusal.New(refusal.Conflict, "This call has already been rejected.")
+
 // Reject records a rejection and returns the call's next state. A call that has
 // already been sent keeps its state, but will not be sent again.
 func (c *Call) Reject(vote approvals.Vote) (State, error) {
 	if err := vote.Reviewer.MayDecide(c.Caller, c.Hold); err != nil {
 		return c.State, err
 	}
+	if c.State == Rejected {
+		return c.State, ErrAlreadyRejected
+	}
 	if c.Hold == nil || c.State.Final() {
-		return c.State, refusal.New(refusal.Conflict, "This call is %s, so it cannot be rejected.", c.State)
+		return c.State, refusal.New(refusal.Conflict, "This call %s, so it cannot be rejected.", c.State.Phrase())
 	}
 	c.Hold.Rejection = &vote
 	if c.State.Pending() {
@@ -59,7 +65,7 @@ func (c *Call) RunNow(cfg *config.Config, r approvals.Reviewer, now time.Time) e
 		return err
 	}
 	if c.State != Approved {
-		return refusal.New(refusal.Conflict, "This call is %s. Only an approved call can be run.", c.State)
+		return refusal.New(refusal.Conflict, "This call %s. Only an approved call can be run.", c.State.Phrase())
 	}
 	c.Hold.RunAt = now
 	return nil

@@ -33,6 +33,15 @@ func IDsFrom(at time.Time) ID {
 	return ID(fmt.Sprintf("%08x-%04x", ms>>16, ms&0xffff))
 }
 
+// Time is the time, to the millisecond, with which an ID starts. It is zero for text that is no ID.
+func (id ID) Time() time.Time {
+	parsed, err := uuid.Parse(string(id))
+	if err != nil {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(binary.BigEndian.Uint64(parsed[:8]) >> 16))
+}
+
 const maxSagaID = 255
 
 // CheckSagaID refuses an id that could not stand in a URL, a header and a page.

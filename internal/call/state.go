@@ -42,3 +42,12 @@ func (s State) Pending() bool { return s == Held || s == Approved }
 // Final reports whether the call has ended. Only a late answer that contradicts
 // its outcome can open it again.
 func (s State) Final() bool { return !s.Pending() && s != Sending && s != Unknown }
+
+var statePhrases = map[State]string{
+	Denied: "was denied", Held: "is waiting for approval", Approved: "is approved and has not run yet", Rejected: "has been rejected",
+	Expired: "has expired", Cancelled: "has been cancelled", Sending: "has already been sent", Succeeded: "has already run",
+	Failed: "was sent, and the upstream refused it", NotSent: "ended with no effect", Unknown: "was sent and may have run",
+}
+
+// Phrase completes "This call …".
+func (s State) Phrase() string { return statePhrases[s] }

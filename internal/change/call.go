@@ -105,9 +105,6 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	}
 	tx.updateWindows(rec, wasBlocking)
 
-	if records.CallsIn(from) != records.CallsIn(to) {
-		tx.Wake(records.InboxTopic)
-	}
 	if to == call.Held { // noteUnknown tells of unknown calls
 		notify.Enqueue(tx.Tx, tx.Setup.Config, notify.OfHold(rec))
 	}

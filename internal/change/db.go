@@ -54,12 +54,18 @@ func (db *DB) Config() *config.Config { return db.Setup().Config }
 // are in the ledger. It closes the setup that this leaves unused: the old one
 // or, after an error, the new one.
 func (db *DB) Adopt(ctx context.Context, setup *active.Setup, events ...ledger.Event) error {
-	err := db.Ledger.SaveManifest(ctx, setup.ManifestSum, setup.Manifest.JSON())
+	usedBefore, err := db.Ledger.Manifest(ctx, setup.ManifestSum)
+	if err == nil {
+		err = db.Ledger.SaveManifest(ctx, setup.ManifestSum, setup.Manifest.JSON())
+	}
 	if err == nil {
 		_, err = db.commitAsMember(ctx, policyOf(setup), func(inner *txn.Tx) {
 			tx := Tx{Tx: inner, Setup: setup}
 			for _, event := range events {
 				tx.Record(ledger.Entry{Event: event})
+			}
+			if last := records.InForce.Get(inner, ""); last == nil || last.Sum != setup.ManifestSum {
+				records.InForce.Put(inner, "", &records.PolicyInForce{Sum: setup.ManifestSum, Since: tx.Now, OrEarlier: last == nil && usedBefore != nil})
 			}
 		})
 	}

@@ -86,7 +86,6 @@ func (tx *Tx) beginOutage(record *breaker.Record, upstream string, streak []call
 	}
 	record.Outage, record.Suspects = outage, nil
 	tx.Record(ledger.Entry{Event: ledger.UpstreamDown, Upstream: upstream, Since: outage.Since})
-	tx.Wake(records.InboxTopic)
 	for _, rec := range first {
 		tx.addToOutage(outage, rec)
 	}
@@ -169,7 +168,6 @@ func (tx *Tx) AdvanceOutage(upstream string, news breaker.News) {
 	}
 	if progress.Ended {
 		tx.Record(ledger.Entry{Event: ledger.UpstreamUp, Upstream: upstream, Since: record.Outage.Since})
-		tx.Wake(records.InboxTopic)
 		tx.tellOfOutage(notify.OfRecovery(upstream, record.Outage.Since, progress.Untried), record.Outage, nil)
 	}
 	if record.Outage == nil && len(record.Suspects) == 0 {

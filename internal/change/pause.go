@@ -102,7 +102,6 @@ func (tx *Tx) Resume(p pause.Pause, reviewer string) {
 
 func (tx *Tx) changePauses(to *pause.Set, p pause.Pause, e ledger.Entry) {
 	records.Pauses.Put(tx.Tx, "", to)
-	tx.Wake(records.InboxTopic)
 	e.Pause, e.Agent, e.Tenant, e.Upstream, e.Tool = p.ID, p.Scope.Agent, p.Within, p.Scope.Upstream, p.Scope.Tool
 	tx.Record(e)
 }

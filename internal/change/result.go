@@ -53,7 +53,7 @@ func (tx *Tx) ApplyResult(rec *call.Call, report Report) {
 // answer, which may be nil, is what retries replay and what its undo reads.
 func (tx *Tx) Resolve(rec *call.Call, resolution call.Resolution, cause call.Cause, answer *request.Answer) {
 	resolution.At, resolution.Claim = tx.Now, rec.Send.Claim
-	rec.Resolution, rec.Dispute, rec.Probes = &resolution, "", 0
+	rec.Resolution, rec.Dispute, rec.Probes, rec.LastProbe = &resolution, "", 0, nil
 	report := Report{Result: call.Result{Cause: cause}, Answer: answer}
 	if answer == nil {
 		tx.storeAnswer(rec, report) // a 5xx that was stored earlier is not its result

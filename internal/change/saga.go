@@ -1,6 +1,9 @@
 package change
 
 import (
+	"cmp"
+	"net/http"
+
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/notify"
@@ -64,17 +67,14 @@ func (tx *Tx) OpenSaga(id string, caller request.Caller) *compensate.Saga {
 // If the state is new, that is recorded and the steps that are still held are cancelled.
 func (tx *Tx) SaveSaga(saga *compensate.Saga, was compensate.State, reviewer string) {
 	if saga.State != was {
-		tx.enterState(saga, was, reviewer)
+		tx.enterState(saga, reviewer)
 	}
 	records.PutSaga(tx.Tx, tx.Digests, saga)
 }
 
-func (tx *Tx) enterState(saga *compensate.Saga, was compensate.State, reviewer string) {
+func (tx *Tx) enterState(saga *compensate.Saga, reviewer string) {
 	tx.movesOn = true
 	saga.SweepAt = tx.Now.Add(tx.Setup.Config.Retention.Calls)
-	if was == compensate.NeedsAttention || saga.State == compensate.NeedsAttention {
-		tx.Wake(records.InboxTopic)
-	}
 	if saga.State == compensate.NeedsAttention {
 		notify.Enqueue(tx.Tx, tx.Setup.Config, notify.OfSaga(saga))
 	}
@@ -144,9 +144,24 @@ func (tx *Tx) ApplyUndoResult(saga *compensate.Saga, task compensate.Task, repor
 		tx.Record(UndoEntry(saga, task, ledger.Entry{
 			Event: ledger.Event("undo." + report.Outcome), Status: report.Status, Answer: report.AnswerDigest, Note: string(report.Cause),
 		}))
+		tx.keepUndoAnswer(saga, task, report.Answer)
 		if report.Outcome == call.Succeeded && saga.Step(task.Call).Target != 0 {
 			tx.noteUndoAnswer(task.Call, report.Answer)
 		}
 	}
 	tx.SaveSaga(saga, was, "")
+}
+
+// maxUndoAnswer bounds an answer to an undo that is kept for people. It is small, since it may go into the store's reserve.
+const maxUndoAnswer = 16 << 10
+
+// keepUndoAnswer replaces the answer to the task's last attempt. It is nil if this one got none.
+func (tx *Tx) keepUndoAnswer(saga *compensate.Saga, task compensate.Task, answer *request.Answer) {
+	answers := *cmp.Or(records.UndoAnswers.Get(tx.Tx, string(task.Call)), &map[int]*request.Answer{})
+	if answer = records.Storable(answer, maxUndoAnswer); answer != nil {
+		answer.Header, answer.Trailer = http.Header{"Content-Encoding": answer.Header["Content-Encoding"]}, nil
+		tx.countSpace(saga.CallerOf(task.Call).Name(), answer.Size())
+	}
+	answers[task.Action] = answer
+	records.UndoAnswers.Put(tx.Tx, string(task.Call), &answers)
 }

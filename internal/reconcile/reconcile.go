@@ -3,6 +3,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -80,21 +81,23 @@ func (p *Prober) ProbeNow(ctx context.Context, rec *call.Call, reviewer string, 
 		return err
 	}
 	found, err := p.ask(ctx, rec, giveUpAt)
-	if err != nil || found.outcome == call.Unknown {
+	if !found.asked {
 		return err
 	}
-	return p.db.Update(ctx, func(tx *change.Tx) error {
+	return cmp.Or(p.db.Update(ctx, func(tx *change.Tx) error {
 		found.settle(tx, rec, reviewer)
 		return nil
-	})
+	}), err)
 }
 
 // proof is what a probe's answer shows.
 type proof struct {
 	// outcome is Unknown if it shows nothing.
 	outcome call.State
-	// status is that of the probe's own answer.
-	status int
+	// asked says that the probe was made, status is that of its own answer, and tooEarly is as in call.Probe.
+	asked    bool
+	status   int
+	tooEarly bool
 	// answer is what to keep as the answer of a call that succeeded.
 	answer *request.Answer
 	// size is about what it adds to the store for such a call: that answer and, for a saga's step, its undo.
@@ -124,24 +127,31 @@ func (p *Prober) ask(ctx context.Context, rec *call.Call, giveUpAt time.Time) (p
 		asking, cancel = context.WithDeadline(asking, giveUpAt)
 		defer cancel()
 	}
+	nothing.asked = true
 	if scope.Answer, err = setup.FetchRead(asking, rec.Caller, req, body.Host); err != nil {
 		return nothing, refusal.New(refusal.UpstreamUnreachable, "The probe got no answer, which proves nothing.")
 	}
 	outcome, answer := tool.Reconcile(&scope)
 	if outcome == call.NotSent && askedAt.Before(rec.Send.Deadline) {
+		nothing.status, nothing.tooEarly = scope.Answer.Status, true
 		return nothing, nil // the write may still be on its way
 	}
-	found := proof{outcome: outcome, status: scope.Answer.Status, answer: answer, size: answer.Size()}
+	found := proof{outcome: outcome, asked: true, status: scope.Answer.Status, answer: answer, size: answer.Size()}
 	if scope.Answer = answer; rec.Saga != "" {
 		found.size += tool.QuotedByUndo(&scope)
 	}
 	return found, nil
 }
 
-// settle applies a proof, unless the call has moved on since it was probed.
+// settle applies a proof, or notes that it proves nothing, unless the call has moved on since it was probed.
 func (found proof) settle(tx *change.Tx, probed *call.Call, reviewer string) {
 	rec := tx.Call(probed.ID)
-	if found.outcome == call.Unknown || rec == nil || rec.State != call.Unknown || rec.Dispute != "" || rec.Send.Claim != probed.Send.Claim {
+	if !found.asked || rec == nil || rec.State != call.Unknown || rec.Dispute != "" || rec.Send.Claim != probed.Send.Claim {
+		return
+	}
+	if found.outcome == call.Unknown {
+		rec.LastProbe = &call.Probe{At: tx.Now, Status: found.status, TooEarly: found.tooEarly}
+		tx.Save(rec)
 		return
 	}
 	tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallReconciled, Reviewer: reviewer, Status: found.status, Note: string(found.outcome)}))

@@ -3,6 +3,8 @@ package records
 import (
 	"context"
 	"iter"
+	"math"
+	"strconv"
 	"strings"
 
 	"toolgate/approvals"
@@ -64,7 +66,21 @@ func callIndexes(rec *call.Call) []store.Member {
 	if rec.Hold != nil {
 		members = append(members, store.Member{Index: heldByEffect, Value: ID(rec.EffectDigest) + string(rec.ID)})
 	}
+	if rec.State == call.Held && len(rec.Hold.Approvals) > 0 {
+		members = append(members, store.Member{Index: heldByVotes, Value: string(rec.ID) + " " + strconv.Itoa(len(rec.Hold.Approvals))})
+	}
 	return members
+}
+
+// VotesOfHolds returns the number of approvals, as text, of each held call that has any, by its ID.
+func VotesOfHolds(ctx context.Context, db *txn.DB) (map[string]string, error) {
+	values, err := db.Scan(ctx, store.Range{Index: heldByVotes, Limit: math.MaxInt32})
+	votes := make(map[string]string, len(values))
+	for _, value := range values {
+		id, count, _ := strings.Cut(value, " ")
+		votes[id] = count
+	}
+	return votes, err
 }
 
 // sagaTimeLayout writes the creation time that starts a saga's value, since

@@ -27,11 +27,16 @@ var (
 	Bodies  = txn.Table[Body]{Prefix: 'q'}
 	Answers = txn.Table[request.Answer]{Prefix: 'a'}
 	Undos   = txn.Table[[]compensate.Undo]{Prefix: 'd'}
+	// UndoAnswers has the latest answer to each of a call's Undos, for people to read.
+	UndoAnswers = txn.Table[map[int]*request.Answer]{Prefix: 'A'}
 	// Pieces has the large bodies, by PieceIDs, and Loose those of them that have no call yet, by its ID.
 	Pieces = txn.Table[[]byte]{Prefix: 'p'}
 	Loose  = txn.Table[LoosePieces]{Prefix: 'l', Due: deleteAt(func(l *LoosePieces) time.Time { return l.SweepAt })}
 	// Readings has what a call's target has looked like since the call ran, by call ID.
 	Readings = txn.Table[compensate.Readings]{Prefix: 'v'}
+
+	// Stretches sums up the list of calls, by each one's From.
+	Stretches = txn.Table[Stretch]{Prefix: 'C', Due: stretchDue, Index: stretchIndexes}
 
 	// Keys has the call that answers an idempotency key, by Digester.KeyID. It
 	// also has the call behind an MCP request or task, by Digester.MCPID.
@@ -65,6 +70,10 @@ var (
 
 	// Pauses has one record, from the first pause on.
 	Pauses = txn.Table[pause.Set]{Prefix: 'Z', Watched: true}
+	// InForce has one record: the policy that was last taken up.
+	InForce = txn.Table[PolicyInForce]{Prefix: 'M'}
+	// Tampering has one record while the latest verification of the ledger has failed.
+	Tampering = txn.Table[FailedVerification]{Prefix: 'V'}
 	// Walk has one record: how far retention has got.
 	Walk = txn.Table[WalkProgress]{Prefix: 'R'}
 	// Fleet has one record: the gateways that share the store.
@@ -82,17 +91,16 @@ const (
 	// heldByEffect lists the calls that were ever held, by their effect digest.
 	// Calls that pass are left out, to spare them the write.
 	heldByEffect store.Index = "calls/twins"
+	// heldByVotes lists the held calls that have approvals, so that the inbox can tell when one gets another.
+	heldByVotes store.Index = "calls/voted"
+	// allStretches is StretchList's.
+	allStretches store.Index = "stretches"
 	// NoticeQueues lists notices by destination, and then by due time.
 	NoticeQueues store.Index = "notices"
 )
 
-// The topics, besides that of each record in a Watched table.
-const (
-	// InboxTopic is woken when a call or saga starts or stops waiting for a person, and when a pause starts or ends.
-	InboxTopic store.Topic = "inbox"
-	// NoticeTopic is woken when a notice is queued.
-	NoticeTopic store.Topic = "notices"
-)
+// NoticeTopic is woken when a notice is queued. The only other topics are those of the records in Watched tables.
+const NoticeTopic store.Topic = "notices"
 
 // SenderGrace is how long after its deadline a send is left to the process that
 // made it, which can still record the timeout itself if it is alive.

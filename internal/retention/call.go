@@ -86,6 +86,7 @@ func deleteBodies(tx *change.Tx, rec *call.Call) {
 	records.DeletePieces(tx.Tx, rec.ID, rec.BodyPieces)
 	records.Answers.Overwrite(tx.Tx, id, nil)
 	records.Undos.Overwrite(tx.Tx, id, nil)
+	records.UndoAnswers.Overwrite(tx.Tx, id, nil)
 	records.Readings.Overwrite(tx.Tx, id, nil)
 	// The summary and the evidence quote the body, and the intent may, so they go with it.
 	rec.Purged, rec.Summary, rec.Attribution.Intent, rec.KeyID = true, "", "", ""

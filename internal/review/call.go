@@ -104,13 +104,13 @@ func (d *Decisions) Resolve(ctx context.Context, r approvals.Reviewer, id call.I
 			return err
 		}
 		if rec.State != call.Unknown {
-			return refusal.New(refusal.Conflict, "This call is %s, so there is nothing to resolve.", rec.State)
+			return refusal.New(refusal.Conflict, "This call %s, so there is nothing to resolve.", rec.State.Phrase())
 		}
 		if said.ofMany && rec.Dispute != "" && rec.Dispute != said.Outcome {
 			return refusal.New(refusal.Conflict, "The upstream answered this call late, and that answer says %s. Read it, and resolve this call by itself.", rec.Dispute)
 		}
 		if said.Outcome == call.NotSent && tx.Now.Before(rec.Send.Deadline) {
-			return refusal.New(refusal.Conflict, "The upstream may still be working on this call. It can be resolved as not_sent after %s.", rec.Send.Deadline.Format(time.RFC3339))
+			return refusal.New(refusal.Conflict, "The upstream may still be working on this call. That it had no effect (not_sent) can be said only after %s.", rec.Send.Deadline.Format(time.RFC3339))
 		}
 		if tx.CallIsLeftToOthers(rec) {
 			return change.ErrLeftToOthers
@@ -147,7 +147,7 @@ func (d *Decisions) reconcileBy(ctx context.Context, r approvals.Reviewer, id ca
 		return nil, err
 	}
 	if rec.State != call.Unknown {
-		return nil, refusal.New(refusal.Conflict, "This call is %s, so there is nothing to reconcile.", rec.State)
+		return nil, refusal.New(refusal.Conflict, "This call %s, so there is nothing to reconcile.", rec.State.Phrase())
 	}
 	if !giveUpAt.IsZero() && !time.Now().Before(giveUpAt) {
 		return nil, errNoTimeToProbe

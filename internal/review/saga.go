@@ -32,6 +32,9 @@ func (d *Decisions) Rewind(ctx context.Context, r approvals.Reviewer, order rewi
 // AbortSaga fails a saga, so that its steps are undone.
 func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+		if !saga.Failed() {
+			saga.Note(newAct(tx, compensate.Aborted, r))
+		}
 		return saga.Abort(call.ByReviewer, tx.Setup.Config.Sagas, tx.Now)
 	})
 }
@@ -39,6 +42,9 @@ func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id stri
 // CompleteSaga lets a saga's steps stand.
 func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
 	completed, err := d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
+		if saga.State != compensate.Completed {
+			saga.Note(newAct(tx, compensate.Finished, r))
+		}
 		return saga.Complete(call.ByReviewer, tx.Now)
 	})
 	if err != nil {
@@ -57,6 +63,8 @@ func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id stri
 			return err
 		}
 		retried, err := saga.Retry(leave, tx.Now)
+		act := newAct(tx, compensate.Retried, r)
+		act.Leave = leave
 		for _, step := range retried {
 			if rec := tx.Call(step.Call); rec != nil {
 				if !step.Planned() && tx.CallIsLeftToOthers(rec) {
@@ -67,7 +75,11 @@ func (d *Decisions) RetrySaga(ctx context.Context, r approvals.Reviewer, id stri
 			if step.Overwrite {
 				recordChoice(tx, saga, step.Call, ledger.UndoOverwrite, r)
 			}
+			if !step.Undo().Stuck() {
+				act.Steps++
+			}
 		}
+		saga.Note(act)
 		return err
 	})
 }
@@ -99,6 +111,11 @@ func checkSeen(saga *compensate.Saga, seen time.Time) error {
 		return refusal.New(refusal.Conflict, "This has changed since your page was drawn, perhaps by an earlier tap. That page has done nothing more: look again.")
 	}
 	return nil
+}
+
+// newAct is for a saga's history. If the act is then refused, nothing is committed.
+func newAct(tx *change.Tx, kind compensate.ActKind, r approvals.Reviewer) compensate.Act {
+	return compensate.Act{Kind: kind, Vote: approvals.Vote{Reviewer: r, At: tx.Now}}
 }
 
 func recordChoice(tx *change.Tx, saga *compensate.Saga, step call.ID, event ledger.Event, r approvals.Reviewer) {

@@ -12,6 +12,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/active"
 	"toolgate/internal/change"
+	"toolgate/internal/figures"
 	"toolgate/internal/guard"
 	"toolgate/internal/notify"
 	"toolgate/internal/reconcile"
@@ -65,6 +66,7 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	c.Guard.Register(jobs, prober)
 	c.Notifier.Register(jobs)
 	retention.Register(jobs, db, log)
+	figures.Register(jobs, db.Records)
 	if !s.Exclusive() {
 		db.ShareStore()
 	}

@@ -86,7 +86,7 @@ func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Lo
 	})
 	srv.console = web.New(web.Options{
 		Queries: console.New(core.DB, core.Life), Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: srv.health,
-		Draining: core.Life.Draining(), URL: srv.AdminURL(), Log: log,
+		URL: srv.AdminURL(), Log: log,
 	})
 	srv.listeners.serve(cfg, log, withMetrics(metrics.Handler(), srv.console), func(listen string) http.Handler {
 		return srv.tracer.Wrap(agents.Handler(listen))

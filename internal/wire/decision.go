@@ -62,13 +62,16 @@ func (s *Statement) ReadForm(form url.Values) (err error) {
 
 // ReadResponse checks the JSON that a person gives as a resolved call's answer.
 // It is nil if they give none.
-func ReadResponse(text []byte) (jsontext.Value, error) {
+func ReadResponse(text []byte) (jsontext.Value, error) { return ReadJSON("response", text) }
+
+// ReadJSON checks any JSON that a person has typed, and calls it by that name if it is wrong. It is nil for no text.
+func ReadJSON(name string, text []byte) (jsontext.Value, error) {
 	value := jsontext.Value(trimJSON(text))
 	if len(value) == 0 {
 		return nil, nil
 	}
 	if err := value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)); err != nil {
-		return nil, refusal.New(refusal.InvalidRequest, "The response %s.", describeSyntax(err))
+		return nil, refusal.New(refusal.InvalidRequest, "The %s %s.", name, describeSyntax(err))
 	}
 	return value, nil
 }

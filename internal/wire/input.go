@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/url"
 	"reflect"
@@ -110,6 +111,8 @@ func describeSyntax(err error) string {
 		return "is not JSON"
 	case errors.Is(err, jsontext.ErrDuplicateName):
 		return fmt.Sprintf("has the field %.100q twice", fieldName(syntax.JSONPointer))
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return "is not JSON: it ends too soon, so a closing bracket or quote may be missing"
 	default:
 		return fmt.Sprintf("is not JSON: %v after byte %d", syntax.Err, syntax.ByteOffset)
 	}

@@ -95,12 +95,22 @@ type AdminSaga struct {
 	CreatedAt  time.Time `json:"created_at"`
 	UpdatedAt  time.Time `json:"updated_at"`
 	Resolution *Vote     `json:"resolution,omitempty"`
+	// History has what people have done with it, oldest first.
+	History []Act `json:"history,omitempty"`
 	// Rewind is nil unless a person made the saga, out of calls that had run.
 	Rewind *Rewind `json:"rewind,omitempty"`
 	// Waiting has the calls whose undos wait behind a stuck one.
 	Waiting []call.ID `json:"waiting,omitempty"`
 	// Changes is filled in only where one saga is asked for.
 	Changes []Change `json:"changes,omitempty"`
+}
+
+// Act is one thing that a person has done with a saga.
+type Act struct {
+	Action compensate.ActKind `json:"action"`
+	Vote   `json:",inline"`
+	// Detail says it in words, to follow the reviewer's name.
+	Detail string `json:"detail"`
 }
 
 // Rewind is who made a rewind and why, and whose calls it has.
@@ -124,6 +134,9 @@ func NewAdminSaga(s *compensate.Whole) AdminSaga {
 	out := AdminSaga{
 		Saga: NewSaga(s), Agent: s.Agent(), Tenant: s.Caller.Tenant,
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Resolution: newVote(s.Resolution), Waiting: s.Waiting(),
+	}
+	for _, act := range s.History() {
+		out.History = append(out.History, Act{Action: act.Kind, Vote: *newVote(&act.Vote), Detail: describeAct(act)})
 	}
 	if r := s.Rewind; r != nil {
 		out.Rewind = &Rewind{Vote: *newVote(&r.By), Agents: r.Agents}

@@ -203,3 +203,25 @@ func UndoLabel(undo compensate.UndoState) string {
 		return ""
 	}
 }
+
+func describeAct(act compensate.Act) string {
+	steps := english.Plural(act.Steps, "step", "")
+	switch {
+	case act.Kind == compensate.Retried && act.Steps == 0:
+		return "asked for a retry, which had nothing that it could send"
+	case act.Kind == compensate.Retried:
+		words := "retried the undo of " + steps
+		if act.Leave.ResendUnknown {
+			words += ", even where it may have run"
+		}
+		if act.Leave.Overwrite {
+			words += ", overwriting later changes"
+		}
+		return words
+	case act.Kind == compensate.DealtWith && act.Steps == 0: // an earlier version did not count them
+		return "marked what was left as dealt with"
+	case act.Kind == compensate.DealtWith:
+		return "marked " + steps + " as dealt with"
+	}
+	return string(act.Kind) + " it"
+}

@@ -1,0 +1,56 @@
+package health
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"toolgate/approvals"
+	"toolgate/internal/records"
+	"toolgate/internal/txn"
+	"toolgate/ledger"
+)
+
+// Verify checks the whole ledger for a reviewer. A failure is kept until a later check passes, so
+// that other replicas, and this one after a restart, go on warning of it.
+func (m *Monitor) Verify(ctx context.Context, r approvals.Reviewer) (ledger.Report, error) {
+	if err := r.MaySeeAll(); err != nil {
+		return ledger.Report{}, err
+	}
+	m.db.Flush()
+	report, err := m.db.Ledger.Verify(ctx, ledger.VerifyOptions{})
+	if err != nil {
+		return report, err
+	}
+	// This goes past change.DB, which commits nothing once the ledger has halted.
+	m.life.LogFailure(m.db.Records.Update(ctx, func(tx *txn.Tx) error {
+		if tx.UseReserve(); !report.Valid {
+			records.Tampering.Put(tx, "", &records.FailedVerification{At: tx.Now, Message: report.Message})
+		} else if records.Tampering.Get(tx, "") != nil {
+			records.Tampering.Delete(tx, "")
+		}
+		return nil
+	}))
+	return report, nil
+}
+
+// Tampering is a sign that the ledger has been changed.
+type Tampering struct {
+	// FoundAt is zero unless a reviewer's verification found it.
+	FoundAt time.Time
+	Finding string
+	// Halted says that this gateway has stopped all writes because of it.
+	Halted bool
+}
+
+// Tampering is nil while there is no such sign.
+func (m *Monitor) Tampering(ctx context.Context) *Tampering {
+	halt, halted := errors.AsType[*ledger.HistoryError](m.db.Ledger.Err())
+	if stored, _ := records.Tampering.ReadOne(ctx, m.db.Records, ""); stored != nil { // whatever needs a store that has failed reports it
+		return &Tampering{FoundAt: stored.At, Finding: stored.Message, Halted: halted}
+	}
+	if halted {
+		return &Tampering{Finding: halt.Reason, Halted: true}
+	}
+	return nil
+}
