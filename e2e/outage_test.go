@@ -99,9 +99,10 @@ func TestTheInboxReportsOnEachCallThatItIsAskedToSettle(t *testing.T) {
 	post("alice", "outcome=failed&shown="+strings.Repeat("x+", 10_000)+ids[0]).Want(http.StatusBadRequest)
 	equal(t, "the calls", states(), "unknown unknown unknown unknown ")
 
-	post("alice", "outcome=succeeded&unknown="+ids[1]+"&unknown="+ids[1]).Want(http.StatusOK)
-	report := post("local", shown+"&outcome=failed").Want(http.StatusConflict).Body
-	for _, want := range []string{"1 call settled", "2 calls not settled", "This call is succeeded", "There is no such call"} {
+	post("alice", "outcome=succeeded&unknown="+ids[1]+"&unknown="+ids[1]).Want(http.StatusSeeOther)
+	said, _, _ := strings.Cut(post("local", shown+"&outcome=failed").Want(http.StatusSeeOther).Header.Get("Set-Cookie"), ";")
+	report := gatetest.Do(t, gatetest.NewRequest(t, "GET "+g.AdminURL(), "", "Authorization", "Bearer local-token", "Cookie", said)).Body
+	for _, want := range []string{"You settled 1 call", "Not settled by this: 1 call", "This call has already run", "There is no such call"} {
 		equal(t, "the report says "+want, strings.Contains(report, want), true)
 	}
 	equal(t, "the calls", states(), "failed succeeded unknown unknown ")

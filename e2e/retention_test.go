@@ -43,7 +43,7 @@ func (c *census) Commit(change *store.Change) error {
 		return err
 	}
 	for _, put := range change.Puts {
-		if kind := put.Key[0]; !strings.ContainsRune("LKPR", rune(kind)) {
+		if kind := put.Key[0]; !strings.ContainsRune("LKPRM", rune(kind)) {
 			c.live[string(put.Key)], c.kinds[kind] = true, true
 		}
 	}

@@ -1,7 +1,6 @@
 package web_test
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"maps"
@@ -61,6 +60,7 @@ var access = map[string]string{
 	"GET /":         "ssyyyyyy",
 	"POST /":        "ssnfffyy",
 	"GET /events":   "ssyyyyyy",
+	"GET /rows":     "ssyyyyyy",
 	"GET /next":     "ssyyyyyy",
 	"GET /overview": "ssyyyyyy",
 	"GET /policy":   "ssyyyyyy",
@@ -148,30 +148,25 @@ func try(t *testing.T, g *gatetest.Gateway, route, user string, n int) gatetest.
 	if strings.HasPrefix(route, "GET") || route == "POST /pauses" {
 		body = ""
 	}
-	r := gatetest.NewRequest(t, strings.NewReplacer(" ", " "+g.AdminURL(), "{id}", id, "{file}", "base.css", "{part}", "body").Replace(route), body, headers...)
-	if route != "GET /events" {
-		return gatetest.Do(t, r)
+	r := gatetest.NewRequest(t, strings.NewReplacer(" ", " "+g.AdminURL(), "{id}", id, "{file}", "base.css", "{part}", "body", "/rows", "/rows?calls="+id).Replace(route), body, headers...)
+	answer := gatetest.Do(t, r)
+	if cookie, _, _ := strings.Cut(answer.Header.Get("Set-Cookie"), ";"); route == "POST /" && answer.Header.Get("Location") == "/" {
+		return gatetest.Do(t, gatetest.NewRequest(t, "GET "+g.AdminURL(), "", append(headers, "Cookie", cookie)...))
 	}
-	response, err := gatetest.Client.Do(r)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	first, _ := bufio.NewReader(response.Body).ReadString('}')
-	return gatetest.Answer{Status: response.StatusCode, Header: response.Header, Body: first}
+	return answer
 }
 
 func outcome(answer gatetest.Answer) string {
 	switch status := answer.Status; {
 	case status == http.StatusUnauthorized, strings.HasPrefix(answer.Header.Get("Location"), "/signin"):
 		return "s"
-	case status == http.StatusOK, status == http.StatusSeeOther:
-		return "y"
 	// A bulk decision and a trial say it in the page.
 	case status == http.StatusNotFound, strings.Contains(answer.Body, "There is no such call"):
 		return "n"
-	case status == http.StatusForbidden, strings.Contains(answer.Body, "not approved."), strings.Contains(answer.Body, "listed agents"):
+	case status == http.StatusForbidden, strings.Contains(answer.Body, "Not approved:"), strings.Contains(answer.Body, "listed agents"):
 		return "f"
+	case status == http.StatusOK, status == http.StatusSeeOther:
+		return "y"
 	}
 	return fmt.Sprintf("(%d)", answer.Status)
 }
@@ -200,7 +195,7 @@ func TestEveryRouteAsEveryKindOfUser(t *testing.T) {
 			answer := try(t, g, route, user, n)
 			got += outcome(answer)
 			doc.WantAnswer(t, route, answer)
-			if slices.Index(users, user) <= 2 && (strings.Contains(answer.Body, "acme") || route == "GET /events" && answer.Status == 200 && !strings.Contains(answer.Body, `"waiting":0`)) {
+			if slices.Index(users, user) <= 2 && (strings.Contains(answer.Body, "acme") || strings.Contains(answer.Body, "data-call") || route == "GET /events" && answer.Status == 200 && !strings.Contains(answer.Body, `"waiting":0`)) {
 				t.Errorf("%s shows %s something of acme's: %.3000s", route, user, answer.Body)
 			}
 		}

@@ -28,10 +28,13 @@ const (
 
 // agentsView is what templates/agents.html shows.
 type agentsView struct {
-	Cards []agentCard
-	pager
+	Cards   []agentCard
+	Pager   pager
+	Filters filters
 	// Undos says what has become of the cards' calls.
 	Undos map[call.ID]compensate.UndoState
+	// Values tells apart those that have no summary.
+	Values map[call.ID][]console.Value
 	// Alone is the one agent that was asked for. Otherwise Known counts the agents, and Search narrows them.
 	Alone, Search string
 	Known         int
@@ -82,6 +85,7 @@ func (c *Console) agentsPage(r request) (page, error) {
 		Alone: strings.TrimSpace(r.query.Get("agent")), Search: strings.TrimSpace(r.query.Get("q")), Known: len(names.Callers), Form: r.form,
 		MayAct: r.reviewer.MayAct() == nil, MayPauseAll: r.reviewer.MaySeeAll() == nil, Choices: pauseChoices(names),
 	}
+	v.Filters = newFilters(agentsPath, r.query, filter{Name: "q", Label: "Search", Kind: searchFilter, Example: "Agent or tenant"})
 	keep := callsInList
 	if v.Alone != "" {
 		keep = callsAlone
@@ -122,6 +126,9 @@ func (c *Console) agentsPage(r request) (page, error) {
 	if v.Undos, err = c.Queries.UndosOf(r.Context(), latest); err != nil {
 		return page{}, err
 	}
+	if v.Values, err = c.Queries.Telling(r.Context(), latest); err != nil {
+		return page{}, err
+	}
 	return page{
 		Template: "agents", Title: "Agents", Section: agentsPath, Data: v,
 		Self: linkTo(agentsPath, query), Watch: "agents", Version: agentsVersion(pauses),
@@ -148,7 +155,7 @@ func (v *agentsView) choose(names pause.Names, activities console.Activities, qu
 		return activities.ByAgent[b.Name()].Made - activities.ByAgent[a.Name()].Made
 	})
 	var shown []agent.Caller
-	if shown, v.pager = turnTo(callers, agentsPerPage, agentsPath, query); len(order) == 0 {
+	if shown, v.Pager = turnTo(callers, agentsPerPage, agentsPath, query); len(order) == 0 {
 		return shown, nil
 	}
 	var kept []agent.Caller

@@ -10,6 +10,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/console"
+	"toolgate/internal/display"
 	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 	"toolgate/ledger"
@@ -28,11 +29,11 @@ func (c *Console) apiRoutes(router chi.Router) {
 
 	get("/calls", asJSON(c.listCalls, listOf(c.describeListed)), slices.Concat(console.CallFilterNames, []string{"cursor", "limit"})...)
 	get("/calls/{id}", asJSON(func(r request) (*console.Inspection, error) {
-		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
+		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID(), display.ForTerminal)
 	}, c.callDetail))
 	get("/calls/{id}/download/{part}", c.downloadCall)
-	for route, decide := range callDeciders(c.Decisions) {
-		post(route, asJSON(decide, c.describeCall))
+	for _, d := range callDecisions(c.Decisions) {
+		post(d.route, asJSON(d.decide, c.describeCall))
 	}
 	post("/calls/resolve", asJSON(c.postResolveAll, describeReports))
 	post("/calls/reconcile", asJSON(c.postReconcileAll, describeReports))
@@ -43,12 +44,12 @@ func (c *Console) apiRoutes(router chi.Router) {
 	get("/rewinds/candidates", asJSON(c.getRewindCandidates, itself), console.CallFilterNames...)
 	get("/sagas", asJSON(c.listWholeSagas, listOf(wire.NewAdminSaga)), "state", "cursor", "limit")
 	get("/sagas/{id}", asJSON(c.getSaga, itself))
-	for route, decide := range sagaDeciders(c.Decisions) {
-		post(route, asJSON(decide, wire.NewAdminSaga))
+	for _, d := range sagaDecisions(c.Decisions) {
+		post(d.route, asJSON(d.decide, wire.NewAdminSaga))
 	}
 	// An export has no pages. It takes the cursor of the page that links to it, and covers them all.
-	get("/ledger", c.exportLedger, "call", "saga", "agent", "event", "cursor")
-	get("/ledger/verify", asJSON(func(r request) (ledger.Report, error) { return c.Queries.Verify(r.Context(), r.reviewer) }, itself))
+	get("/ledger", c.exportLedger, append([]string{"cursor"}, console.LedgerFilterNames...)...)
+	get("/ledger/verify", asJSON(func(r request) (ledger.Report, error) { return c.Health.Verify(r.Context(), r.reviewer) }, itself))
 	get("/ledger/checkpoint", c.checkpoint)
 	get("/manifest", asJSON(c.manifest, itself))
 }

@@ -7,6 +7,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/console"
+	"toolgate/internal/display"
 	"toolgate/internal/refusal"
 	"toolgate/internal/rewind"
 	"toolgate/internal/wire"
@@ -19,7 +20,7 @@ func (c *Console) postRewind(w http.ResponseWriter, r request) error {
 	}
 	if asked.DryRun {
 		return asJSON(func(r request) (console.Preview, error) {
-			return c.Queries.PreviewRewind(r.Context(), r.reviewer, asked.Calls)
+			return c.Queries.PreviewRewind(r.Context(), r.reviewer, asked.Calls, display.ForTerminal)
 		}, describePreview)(w, r)
 	}
 	made, err := c.Decisions.Rewind(r.Context(), r.reviewer, rewind.Order{Calls: asked.Calls, Comment: asked.Comment, Manifest: asked.Manifest})

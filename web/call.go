@@ -1,10 +1,12 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"toolgate/approvals"
 	"toolgate/compensate"
@@ -18,19 +20,21 @@ import (
 
 // callView is what templates/call.html shows.
 type callView struct {
-	*console.Inspection
-	// Standing says whether the call has run.
-	Standing string
+	*console.CallPage
+	// Standing says whether the call has run, and Doubt why that is unknown, if it is.
+	Standing, Doubt string
 	// Lacking is what a held call would still need after the reviewer's approval.
 	Lacking approvals.Needs
-	// Form holds what was typed into a form that was refused.
+	// Form holds what was typed into a form that did nothing.
 	Form      url.Values
 	Identical []*call.Call
 	// Steps are the saga's other calls, oldest first.
-	Steps []*console.ListedCall
+	Steps []callRow
 	// Undone says what became of a call that ran, once its saga has failed or a person has had it rewound.
+	// Moment then has the requests of its undo.
 	Undone string
 	Undo   compensate.UndoState
+	Moment *moment
 	// Rewind is nil unless the call is in one that the reviewer may see.
 	Rewind *compensate.Saga
 	// UndoLink leads to the preview of its undo. Where a write that ran has none, NoUndo may say why.
@@ -41,72 +45,87 @@ type callView struct {
 	NoApproval, NoDecision string
 	// MayRun says that the call is approved, and the reviewer may have it sent.
 	MayRun bool
-	// Causes are the fields that the reasons name.
-	Causes []string
-	MCP    console.MCPContext
 }
 
 // earlierSteps is how many of a saga's other calls a call's page lists.
 const earlierSteps = 20
 
+func callLink(id call.ID) string { return "/calls/" + url.PathEscape(string(id)) }
+
 func (c *Console) callPage(r request) (page, error) {
-	found, err := c.Queries.Inspect(r.Context(), r.reviewer, r.callID())
+	found, err := c.Queries.CallPage(r.Context(), r.reviewer, r.callID())
 	if err != nil {
 		return page{}, err
 	}
-	rec := found.Call
-	v := callView{Inspection: found, Form: r.form, Standing: c.describeCall(rec).StatusText()}
-	if rec.State == call.Held {
-		v.Lacking = rec.Hold.StillNeeded(c.config(), rec.Caller).After(r.reviewer)
+	rec, pauses := found.Call, c.pauses(r)
+	v := &callView{CallPage: found, Form: r.form, Standing: c.describeCall(rec).StatusText(), Paused: len(stopping(pauses, rec)) > 0}
+	if rec.State == call.Unknown && rec.Dispute == "" {
+		v.Doubt = c.describeDoubt(rec.Upstream, rec.Cause, rec.Status)
 	}
-	if v.MCP, err = c.Queries.MCPContext(r.Context(), found); err != nil {
-		return page{}, err
-	}
+	v.noteRights(c.config(), r.reviewer)
 	if !rec.State.Final() {
 		if v.Identical, err = c.Queries.Identical(r.Context(), r.reviewer, rec); err != nil {
 			return page{}, err
 		}
 	}
-	if rec.Saga != "" {
-		steps, err := c.Queries.Calls(r.Context(), r.reviewer, console.CallFilter{Saga: rec.Saga}, console.Paging{Limit: earlierSteps})
-		if err != nil {
-			return page{}, err
-		}
-		v.Steps = slices.DeleteFunc(steps.Items, func(step *console.ListedCall) bool { return step.ID == rec.ID })
-		slices.Reverse(v.Steps)
+	if err := cmp.Or(c.fillSteps(r, v), c.fillUndo(r, v)); err != nil {
+		return page{}, err
 	}
-	saga := found.Saga
+	return page{
+		Template: "call", Title: display.Clip(display.Flatten(rec.Summary), briefRoom), Data: v,
+		Self: callLink(rec.ID), Watch: url.Values{"call": {string(rec.ID)}}.Encode(), Version: callVersion(rec, found.Saga, pauses),
+	}, nil
+}
+
+func (v *callView) noteRights(cfg *config.Config, r approvals.Reviewer) {
+	rec := v.Call
+	if rec.State == call.Held {
+		v.Lacking = rec.Hold.StillNeeded(cfg, rec.Caller).After(r)
+	}
+	if err := r.MayDecide(rec.Caller, rec.Hold); err != nil {
+		v.NoDecision = err.Error()
+	} else if err := r.MayApprove(cfg, rec.Caller, rec.Hold); err != nil {
+		v.NoApproval = err.Error()
+	} else if rec.State == call.Approved {
+		v.MayRun = rec.Hold.RunAt.IsZero() && !v.Paused
+	} else if rec.Hold.ApprovedBy(r) {
+		v.NoApproval = "You have approved it."
+	}
+}
+
+func (c *Console) fillSteps(r request, v *callView) error {
+	if v.Call.Saga == "" {
+		return nil
+	}
+	steps, err := c.Queries.Calls(r.Context(), r.reviewer, console.CallFilter{Saga: v.Call.Saga}, console.Paging{Limit: earlierSteps})
+	if err != nil {
+		return err
+	}
+	slices.Reverse(steps.Items)
+	v.Steps, err = c.callRows(r, slices.DeleteFunc(steps.Items, func(step *console.ListedCall) bool { return step.ID == v.Call.ID }))
+	return err
+}
+
+func (c *Console) fillUndo(r request, v *callView) error {
+	rec, saga := v.Call, v.Saga
 	if v.Undo, v.Undone = saga.UndoOf(rec.ID), wire.DescribeUndo(saga, rec.ID); rec.Rewind != "" && saga.SeenBy(r.reviewer) {
 		v.Rewind = saga
 	}
-	if rec.State == call.Succeeded && rec.Effect != config.Read && rec.Rewind == "" && v.Undone == "" && r.reviewer.MayAct() == nil {
+	if v.Undone != "" {
+		v.Moment = newMoment(saga.Step(rec.ID))
+		return c.fillExchanges(r, []*moment{v.Moment})
+	}
+	if rec.State == call.Succeeded && rec.Effect != config.Read && rec.Rewind == "" && r.reviewer.MayAct() == nil {
 		v.UndoLink, v.NoUndo = c.offerUndo(r, rec.ID)
 	}
-	pauses := stopping(c.pauses(r), rec)
-	v.Paused = len(pauses) > 0
-	if err := r.reviewer.MayDecide(rec.Caller, rec.Hold); err != nil {
-		v.NoDecision = err.Error()
-	} else if err := r.reviewer.MayApprove(c.config(), rec.Caller, rec.Hold); err != nil {
-		v.NoApproval = err.Error()
-	} else if rec.State == call.Approved {
-		v.MayRun = true
-	} else if rec.Hold.ApprovedBy(r.reviewer) {
-		v.NoApproval = "You have approved it."
-	}
-	for _, e := range evidence(rec) {
-		v.Causes = append(v.Causes, strings.ToLower(e.Field))
-	}
-	return page{
-		Template: "call", Title: display.Clip(rec.Summary, briefRoom), Data: v,
-		Self: "/calls/" + string(rec.ID), Watch: url.Values{"call": {string(rec.ID)}}.Encode(), Version: callVersion(rec, saga) + pausesVersion(pauses),
-	}, nil
+	return nil
 }
 
 // offerUndo returns the link to the preview of a call's undo, or else why that would send nothing.
 func (c *Console) offerUndo(r request, id call.ID) (link, whyNot string) {
-	preview, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, []call.ID{id})
+	preview, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, []call.ID{id}, display.ForPage)
 	if err != nil { // the page is of use without it
-		return "", forPeople(wire.NewProblem(refusal.From(err, c.Log), nil))
+		return "", forPeople(refusal.From(err, c.Log))
 	}
 	if whyNot = whyNotUndone(preview.Plan[0]); whyNot != "" {
 		return "", whyNot
@@ -114,12 +133,46 @@ func (c *Console) offerUndo(r request, id call.ID) (link, whyNot string) {
 	return linkTo(undoPath, nil, "call", string(id)), ""
 }
 
+// describeDoubt says why a send has no answer to trust, or no answer at all. It is empty if nothing is known.
+func (c *Console) describeDoubt(upstream string, cause call.Cause, status int) string {
+	switch up := c.config().Upstreams[upstream]; {
+	case cause == call.TimedOut && up != nil:
+		return fmt.Sprintf("It timed out: %s gave no answer within %s.", upstream, exactSpan(up.Timeout))
+	case cause == call.TimedOut:
+		return "It timed out."
+	case cause == call.NoAnswer:
+		return "The connection broke after the request had left, and before any answer came."
+	case cause == call.BrokenAnswer:
+		return "The answer broke off part of the way."
+	case cause == call.OwnerLost:
+		return "The gateway stopped while it was sending the request, or waiting for the answer."
+	case cause == call.Unreachable:
+		return "The upstream could not be reached."
+	case status != 0:
+		return fmt.Sprintf("The upstream answered %s, which shows neither that it ran nor that it did not.", statusText(status))
+	}
+	return ""
+}
+
+// Probed says what the latest probe found.
+func (v *callView) Probed() string { return describeProbe(v.Call.LastProbe) }
+
+// keepsPlaceFor is how long after a call's end its page keeps the place where Approve and Reject were.
+const keepsPlaceFor = time.Minute
+
+// HasButtonsPlace reports whether the page has, or may just have had, Approve and Reject. Nothing else
+// that can be pressed is ever drawn in that place, so a late or second click can do no harm.
+func (v *callView) HasButtonsPlace() bool {
+	rec := v.Call
+	return rec.Hold != nil && rec.State != call.Unknown && (!rec.State.Final() || time.Since(rec.EndedAt) < keepsPlaceFor)
+}
+
 // Approving says what the reviewer's approval would do.
-func (v callView) Approving() string {
+func (v *callView) Approving() string {
 	rec := v.Call
 	switch {
 	case len(v.Lacking) > 0 && len(rec.Hold.Also) > 0:
-		return fmt.Sprintf("Approving does not run it yet: it then still needs %s.", display.Visible(v.Lacking.String()))
+		return fmt.Sprintf("Approving does not run it yet: it then still needs %s.", v.Lacking)
 	case len(v.Lacking) > 0:
 		return fmt.Sprintf("Approving does not run it yet: it then needs %s more.", count(v.Lacking[0].Quorum, "approval"))
 	case v.Paused && rec.Hold.Run == config.OnApproval:
@@ -133,7 +186,7 @@ func (v callView) Approving() string {
 }
 
 // Redirected is the status of an answer that was a redirect, and otherwise 0.
-func (v callView) Redirected() int {
+func (v *callView) Redirected() int {
 	if v.Call.Status/100 == 3 && v.Call.Dispute == "" {
 		return v.Call.Status
 	}
@@ -141,7 +194,7 @@ func (v callView) Redirected() int {
 }
 
 // AfterItRan says what retries get once an unknown call is settled as having run.
-func (v callView) AfterItRan() string {
+func (v *callView) AfterItRan() string {
 	window := call.DefaultDedupe
 	if v.Tool != nil && v.Tool.Handling.Idempotency.Dedupe != nil {
 		window = *v.Tool.Handling.Idempotency.Dedupe
@@ -152,40 +205,41 @@ func (v callView) AfterItRan() string {
 	return "The next retry gets the response below, and for " + span(window) + " after that none runs again by itself."
 }
 
-// Undoing says whether the gateway could take the call back. It is empty for a read.
-func (v callView) Undoing() notice {
+// Undoing says whether the gateway could take the call back. It is nil for a read.
+func (v *callView) Undoing() *notice {
 	switch {
 	case v.Call.Effect == config.Read:
-		return notice{}
+		return nil
 	case v.Tool == nil || v.Tool.Config == nil || v.Tool.Config.Undo == nil:
-		return notice{Text: "The gateway cannot undo this call.", Bad: true}
+		return &notice{Tone: warn, Text: "The gateway cannot undo this call."}
 	case len(v.Tool.Config.Undo.Actions) == 0 && v.Call.Effect != config.Irreversible:
-		return notice{Text: "This call leaves nothing that needs undoing."}
+		return &notice{Tone: good, Text: "This call leaves nothing that needs undoing."}
 	case len(v.Tool.Config.Undo.Actions) == 0:
-		return notice{Text: "This call cannot be undone.", Bad: true}
+		return &notice{Tone: warn, Text: "This call cannot be undone."}
 	case v.Before == nil && v.Tool.UndoReadsBefore():
-		return notice{Text: "The gateway cannot undo this call, since it has no snapshot to restore.", Bad: true}
+		return &notice{Tone: warn, Text: "The gateway cannot undo this call, since it has no snapshot to restore."}
 	case !slices.ContainsFunc(v.Tool.Config.Undo.Actions, func(a config.UndoAction) bool { return a.If == nil }):
-		return notice{Text: "Whether the gateway can undo this call depends on a condition.", Bad: true}
+		return &notice{Tone: warn, Text: "Whether the gateway can undo this call depends on a condition."}
 	case v.Call.Saga == "":
-		return notice{Text: "Once it has run, a reviewer can have the gateway undo this call."}
+		return &notice{Tone: good, Text: "Once it has run, a reviewer can have the gateway undo this call."}
 	}
-	return notice{Text: "The gateway undoes this call if its saga fails."}
+	return &notice{Tone: good, Text: "The gateway undoes this call if its saga fails."}
 }
 
-// Headers returns those that can change what the call means, or else the routine ones.
-func (v callView) Headers(telling bool) []codeLine {
-	return v.Lines(slices.DeleteFunc(slices.Clone(v.Request.Headers), func(line display.Line) bool {
-		name := strings.TrimPrefix(line.Field, "header.")
-		return telling != (v.Tool.Headers.Counts(name) && name != "Content-Length")
-	}))
+// ShownBelow reports whether the request lays a reason's value out as a text, of which the reason has only the start.
+func (v *callView) ShownBelow(e call.Evidence) bool {
+	_, path, _ := strings.Cut(e.Field, ".")
+	return slices.ContainsFunc(slices.Concat(v.Query.Lines, v.Body.Lines), func(line console.Line) bool {
+		_, linePath, _ := strings.Cut(line.Field, ".")
+		return isBlock(line) && (line.Field == e.Field || strings.HasPrefix(e.Field, "param.") && linePath == path)
+	})
 }
 
 // HeadCut reports whether the page leaves out any of the request besides its body.
-func (v callView) HeadCut() bool { return v.Request.HeadCut || v.MCP.RootsCut }
+func (v *callView) HeadCut() bool { return v.Request.HeadCut || v.MCP.RootsCut }
 
 // Download leads to the whole of a part of the call.
-func (v callView) Download(part console.Part) string { return downloadLink(v.Call.ID, part) }
+func (v *callView) Download(part console.Part) string { return downloadLink(v.Call.ID, part) }
 
 // linkedMessage is a message with the address of its whole body.
 type linkedMessage struct {
@@ -194,35 +248,6 @@ type linkedMessage struct {
 }
 
 // Linked adds that address to one of the call's messages.
-func (v callView) Linked(m *console.Message) linkedMessage {
+func (v *callView) Linked(m *console.Message) linkedMessage {
 	return linkedMessage{m, v.Download(m.Part)}
-}
-
-// codeLine is a line of a request or an answer.
-type codeLine struct {
-	Text string
-	// Cause marks a value that a reason names, and First the topmost such line.
-	Cause, First, Masked bool
-}
-
-// Lines lays out part of the request, with the causes marked.
-func (v callView) Lines(lines []display.Line) []codeLine {
-	out, seen := plainLines(lines), false
-	for i, line := range lines {
-		field := strings.ToLower(line.Field)
-		_, path, _ := strings.Cut(field, ".")
-		out[i].Cause = slices.ContainsFunc(v.Causes, func(cause string) bool {
-			return strings.Contains(cause, ".") && (field == cause || strings.HasPrefix(field, cause+".") || cause == "param."+path)
-		})
-		out[i].First, seen = out[i].Cause && !seen, seen || out[i].Cause
-	}
-	return out
-}
-
-func plainLines(lines []display.Line) []codeLine {
-	out := make([]codeLine, len(lines))
-	for i, line := range lines {
-		out[i] = codeLine{Text: strings.Repeat("  ", line.Indent) + line.Text, Masked: line.Masked}
-	}
-	return out
 }

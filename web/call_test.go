@@ -3,7 +3,6 @@ package web_test
 import (
 	"html"
 	"net/http"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -25,8 +24,6 @@ tools:
     undo: {request: "PUT /accounts/{{path.id}}", body: "{{before}}"}
 `
 
-var tags = regexp.MustCompile(`(?:<[^>]*>|\s)+`)
-
 func TestACallsPageSaysWhatItWouldDoAndWhatBecameOfIt(t *testing.T) {
 	g := gatetest.Start(t, gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -41,7 +38,7 @@ func TestACallsPageSaysWhatItWouldDoAndWhatBecameOfIt(t *testing.T) {
 	want := func(id string, texts ...string) {
 		t.Helper()
 		page := gatetest.Do(t, gatetest.NewRequest(t, "GET "+g.AdminURL()+"/calls/"+id, "", "Authorization", "Bearer alice-token")).Want(200).Body
-		page = html.UnescapeString(tags.ReplaceAllString(page, " "))
+		page = html.UnescapeString(tags.ReplaceAllString(inlineTags.ReplaceAllString(page, ""), " "))
 		for _, text := range texts {
 			if !strings.Contains(page, text) || strings.Contains(page, "41111111") || strings.Contains(page, "42424242") {
 				t.Errorf("the page lacks %q, or shows a card: %s", text, page)
@@ -54,7 +51,8 @@ func TestACallsPageSaysWhatItWouldDoAndWhatBecameOfIt(t *testing.T) {
 	want(hold("PATCH 1", `{"admins":["x"]}`), `In this call admins.1 "y" left out 1 field sent unchanged`, "a reviewer can have the gateway undo this call")
 	want(hold("PUT 1", `{"name":"B"}`), `name "A" "B" admins.0 "x" left out`)
 	want(hold("DELETE 1", ""), `name "A" deleted`)
-	want(hold("POST 1", `{"name":"A"}`), "The request beside its target")
+	want(hold("POST 1", `{"name":"A"}`), "No field of the request differs")
+	want(hold("POST 1", `{"note":"A"}`), "Read just before")
 	want(hold("PUT new", `{}`, "Saga-Id", "other"), "no snapshot to restore")
 
 	const body = `{"card":"4242424242424242"}`

@@ -26,8 +26,6 @@ type Options struct {
 	Decisions *review.Decisions
 	Sessions  *signin.Sessions
 	Health    *health.Monitor
-	// Draining is closed when the gateway begins to shut down.
-	Draining <-chan struct{}
 
 	// URL is the listener's own address.
 	URL string
@@ -87,11 +85,12 @@ func (c *Console) config() *config.Config { return c.Queries.Setup().Config }
 
 // fail answers a browser with a page, and a program with JSON.
 func (c *Console) fail(w http.ResponseWriter, r request, err error) {
-	problem := wire.NewProblem(refusal.From(err, c.Log), nil)
+	refused := refusal.From(err, c.Log)
 	if !strings.HasPrefix(r.URL.Path, apiRoot) && r.URL.Path != eventsPath {
-		c.failPage(w, r, problem)
+		c.failPage(w, r, refused)
 		return
 	}
+	problem := wire.NewProblem(refused, nil)
 	if problem.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -39,12 +39,6 @@ func (c *Console) attach(w http.ResponseWriter, name, contentType string, write 
 	return err
 }
 
-func (c *Console) exportLedger(w http.ResponseWriter, r request) error {
-	return c.attach(w, "ledger.jsonl", "application/jsonl", func(out io.Writer) error {
-		return c.Queries.Export(r.Context(), r.reviewer, r.ledgerFilter(), out)
-	})
-}
-
 // downloadCall takes neither the type nor the name from the agent, so no browser
 // renders the file, even once it is saved.
 func (c *Console) downloadCall(w http.ResponseWriter, r request) error {

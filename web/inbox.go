@@ -8,21 +8,25 @@ import (
 	"strings"
 
 	"toolgate/approvals"
+	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 )
 
-// maxBulk is more than one page shows.
-const maxBulk = 100
-
 // inboxView is what templates/inbox.html shows.
 type inboxView struct {
 	console.InboxPage
-	Filter console.InboxFilter
-	Kinds  []inboxKind
-	// Self is the page's own address. Previous and Next are empty where there is no such page.
-	Self, Previous, Next string
+	Filter  console.InboxFilter
+	Filters filters
+	Kinds   []inboxKind
+	Pager   pager
+	// Action is where its forms post, and lead back to.
+	Action string
+	// Values tells the calls apart.
+	Values map[call.ID][]console.Value
+	// Form is what was typed into a form that did nothing.
+	Form url.Values
 
 	// Unknown are the groups of unknown calls, each of which has a form of its own. Others share one.
 	Unknown []unknownGroup
@@ -79,8 +83,22 @@ func (v inboxView) Decidable(rec *call.Call) bool {
 	return rec.State == call.Held && v.reviewer.MayDecide(rec.Caller, rec.Hold) == nil
 }
 
-// Approved reports whether a held call already has the reviewer's approval.
-func (v inboxView) Approved(rec *call.Call) bool { return rec.Hold.ApprovedBy(v.reviewer) }
+// Ticked reports whether a call was ticked in a form that was refused.
+func (v inboxView) Ticked(id call.ID) bool {
+	return slices.ContainsFunc(v.Form["call"], func(value string) bool { return strings.HasPrefix(value, string(id)) })
+}
+
+// rowStatus is what the end of a row says, which the template "rowStatus" draws.
+type rowStatus struct {
+	*call.Call
+	// Mine says that it has the reviewer's approval.
+	Mine bool
+}
+
+// Status is that of a call's row.
+func (v inboxView) Status(rec *call.Call) rowStatus {
+	return rowStatus{rec, rec.Hold.ApprovedBy(v.reviewer)}
+}
 
 // Bulk reports whether there is anything to select.
 func (v inboxView) Bulk() bool {
@@ -93,92 +111,74 @@ func (v inboxView) Bulk() bool {
 }
 
 func (c *Console) inboxPage(r request) (page, error) {
-	filter := console.InboxFilter{Need: console.Need(r.query.Get("kind")), Group: r.query.Get("group"), Search: r.query.Get("q")}
-	if risk := r.query.Get("risk"); risk != "" && filter.Risk.UnmarshalText([]byte(risk)) != nil {
+	v := &inboxView{Form: r.form, reviewer: r.reviewer, Filters: newFilters("/", r.query,
+		filter{Name: "q", Label: "Search", Kind: searchFilter, Example: "Summary, name or value"},
+		filter{Name: "risk", Label: "Risk", Kind: choiceFilter, Options: []string{config.Critical.String(), config.High.String(), config.Medium.String(), config.Low.String()}},
+		filter{Name: "kind", Label: "Kind", Kind: keptFilter},
+		filter{Name: "group", Label: "Only", Kind: keptFilter, Shown: "one group"},
+	)}
+	given := v.Filters.Query
+	v.Filter = console.InboxFilter{Need: console.Need(given.Get("kind")), Group: given.Get("group"), Search: given.Get("q"), Long: r.query.Get("long")}
+	if risk := given.Get("risk"); risk != "" && v.Filter.Risk.UnmarshalText([]byte(risk)) != nil {
 		return page{}, refusal.New(refusal.InvalidRequest, "There is no such level of risk.")
 	}
 	number, _ := strconv.Atoi(r.query.Get("page")) // anything else is the first
-	found, err := c.inbox.Page(r.Context(), r.reviewer, filter, number)
+	found, err := c.inbox.Page(r.Context(), r.reviewer, v.Filter, number)
 	if err != nil {
 		return page{}, err
 	}
-	v := inboxView{InboxPage: found, Filter: filter, Self: r.URL.RequestURI(), reviewer: r.reviewer, Kinds: []inboxKind{
+	v.InboxPage, v.Pager, v.Action = found, numberedPager(found.Number, found.Pages, "/", given), v.Filters.Link("page", r.query.Get("page"))
+	v.Kinds = []inboxKind{
 		{"", "All", found.Total + found.ByNeed[console.NeedsSending]},
 		{console.NeedsApproval, "Held", found.ByNeed[console.NeedsApproval]},
 		{console.NeedsOutcome, "Unknown", found.ByNeed[console.NeedsOutcome]},
 		{console.NeedsRepair, "Stuck sagas", found.ByNeed[console.NeedsRepair]},
 		{console.NeedsSending, "Approved", found.ByNeed[console.NeedsSending]},
-	}}
+	}
+	var shown []*call.Call
 	for _, group := range found.Groups {
-		if group.Need == console.NeedsOutcome {
+		if shown = append(shown, group.Calls...); group.Need == console.NeedsOutcome {
 			v.Unknown = append(v.Unknown, c.newUnknownGroup(r, group))
 		} else {
 			v.Others = append(v.Others, group)
 		}
 	}
-	if found.Number > 1 {
-		v.Previous = r.linkWith("page", strconv.Itoa(found.Number-1))
-	}
-	if found.Number < found.Pages {
-		v.Next = r.linkWith("page", strconv.Itoa(found.Number+1))
-	}
-	return page{Template: "inbox", Title: "Inbox", Section: "/", Data: v, Waiting: &found.Tally, Self: v.Self, Version: found.Version}, nil
+	v.Values, err = c.Queries.Telling(r.Context(), shown)
+	return page{Template: "inbox", Title: "Inbox", Section: "/", Data: v, Waiting: &found.Tally, Self: v.Action, Version: found.Version}, err
 }
 
-// decideMany decides each selected call by itself, under the fingerprint that its row showed.
-func (c *Console) decideMany(r request) (page, error) {
-	if r.form.Has("group") {
-		return c.settleMany(r)
+// maxRows keeps the address of rowsPage short enough for any proxy.
+const maxRows = 150
+
+// rowsPage has the statuses of the rows that an open inbox shows, which it keeps current while its list holds still.
+func (c *Console) rowsPage(r request) (page, error) {
+	ids := readCallList(r.query.Get("calls"))
+	calls, err := c.Queries.CallsByID(r.Context(), r.reviewer, ids[:min(len(ids), maxRows)])
+	var rows []rowStatus
+	for _, rec := range calls {
+		rows = append(rows, inboxView{reviewer: r.reviewer}.Status(rec))
 	}
-	selected, action := r.form["call"], r.form.Get("action")
-	if err := r.reviewer.MayAct(); err != nil {
-		return page{}, err
-	}
-	if len(selected) > maxBulk || action != "approve" && action != "reject" {
-		return page{}, refusal.New(refusal.InvalidRequest, "Approve or reject at most %d calls at a time.", maxBulk)
-	}
-	done, refused := 0, map[string]int{}
-	for _, value := range selected {
-		id, fingerprint, _ := strings.Cut(value, " ")
-		var err error
-		if action == "approve" {
-			_, err = c.Decisions.Approve(r.Context(), r.reviewer, call.ID(id), fingerprint, r.form.Get("comment"))
-		} else {
-			_, err = c.Decisions.Reject(r.Context(), r.reviewer, call.ID(id), r.form.Get("comment"))
-		}
-		if err != nil {
-			refused[refusal.From(err, c.Log).Detail]++
-		} else {
-			done++
-		}
-	}
-	p, err := c.inboxPage(r)
-	verb := map[string]string{"approve": "approved", "reject": "rejected"}[action]
-	if done > 0 {
-		p.Notices = append(p.Notices, notice{Text: "You " + verb + " " + count(done, "call") + "."})
-	} else if len(selected) == 0 {
-		p.Notices = append(p.Notices, notice{Text: "Select the calls first.", Bad: true})
-	}
-	for why, n := range refused {
-		p.status, p.Notices = http.StatusConflict, append(p.Notices, notice{Text: count(n, "call") + " not " + verb + ". " + why, Bad: true})
-	}
-	return p, err
+	return page{Template: "rows", Title: "Rows", Data: rows}, err
 }
 
-// nextCall leads to the most pressing hold that the reviewer can still approve.
-func (c *Console) nextCall(w http.ResponseWriter, r request) error {
-	found, err := c.inbox.Page(r.Context(), r.reviewer, console.InboxFilter{Need: console.NeedsApproval}, 1)
-	if err != nil {
+// next leads to what needs the reviewer after the call or saga that they come from.
+func (c *Console) next(w http.ResponseWriter, r request) error {
+	var from console.Waiter // one that cannot be read is no place to go on from
+	if id := r.query.Get("saga"); id != "" {
+		from.Saga, _ = c.Queries.Saga(r.Context(), r.reviewer, id)
+	} else if id := r.query.Get("after"); id != "" {
+		from.Call, _ = c.Queries.Call(r.Context(), r.reviewer, call.ID(id))
+	}
+	switch to, err := c.inbox.Next(r.Context(), r.reviewer, from); {
+	case err != nil:
 		return err
+	case to.Call != nil:
+		goTo(w, callLink(to.Call.ID))
+	case to.Saga != nil:
+		goTo(w, sagaLink(to.Saga.ID))
+	default:
+		c.handOver(w, r.Request, "/", nil, notice{Tone: good, Text: "Nothing else needs you."})
+		goTo(w, "/")
 	}
-	for _, group := range found.Groups {
-		for _, rec := range group.Calls {
-			if string(rec.ID) != r.query.Get("after") && r.reviewer.MayApprove(c.config(), rec.Caller, rec.Hold) == nil && !rec.Hold.ApprovedBy(r.reviewer) {
-				goTo(w, "/calls/"+url.PathEscape(string(rec.ID)))
-				return nil
-			}
-		}
-	}
-	goTo(w, "/")
 	return nil
 }

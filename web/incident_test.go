@@ -2,13 +2,7 @@ package web_test
 
 import (
 	"fmt"
-	"html"
-	"io"
-	"net/http"
-	"net/url"
-	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"toolgate/internal/dev/gatetest"
@@ -46,79 +40,7 @@ budgets:
   theirs: {tools: [secret], limit: 5, window: 1h}
 `
 
-// scene is a gateway whose upstream keeps what is put there.
-type scene struct {
-	*gatetest.Gateway
-	t    *testing.T
-	up   *gatetest.Upstream
-	kept *sync.Map
-}
-
-func newScene(t *testing.T, backend gatetest.Backend, config string) scene {
-	kept := &sync.Map{}
-	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/lose" {
-			gatetest.Drop()
-		}
-		if body, _ := io.ReadAll(r.Body); r.Method == http.MethodPut {
-			kept.Store(r.URL.Path, string(body))
-		}
-		body, _ := kept.LoadOrStore(r.URL.Path, "{}")
-		gatetest.JSON(w, http.StatusOK, body.(string))
-	})
-	return scene{gatetest.StartOn(t, backend, up, config), t, up, kept}
-}
-
-func (s scene) write(tenant, path string, n int, headers ...string) gatetest.Answer {
-	return s.Send("POST /shop"+path, fmt.Sprintf(`{"n":%d}`, n), append(headers, "Gateway-Token", tenant+"-token")...)
-}
-
-// shown is a page as a reviewer got it.
-type shown struct {
-	gatetest.Answer
-	t *testing.T
-}
-
-// visit gets a page or, given names and values in turn, posts them to it.
-func (s scene) visit(reviewer, path string, fields ...string) shown {
-	method, form := "GET ", url.Values{}
-	for i := 0; i < len(fields); i += 2 {
-		method = "POST "
-		form.Set(fields[i], fields[i+1])
-	}
-	return shown{gatetest.Do(s.t, gatetest.NewRequest(s.t, method+s.AdminURL()+path, form.Encode(), "Authorization", "Bearer "+reviewer+"-token")), s.t}
-}
-
-// says fails unless the page has the status, and reads as each text does. One that starts with "!" must be nowhere in it.
-func (p shown) says(status int, texts ...string) shown {
-	p.t.Helper()
-	read := html.UnescapeString(tags.ReplaceAllString(inlineTags.ReplaceAllString(p.Body, ""), " "))
-	if p.Status != status {
-		p.t.Fatalf("got %d, want %d: %.4000s", p.Status, status, read)
-	}
-	for _, text := range texts {
-		if absent, is := strings.CutPrefix(text, "!"); is && strings.Contains(p.Body+read, absent) || !is && !strings.Contains(read, text) {
-			p.t.Errorf("want %q in: %.4000s", text, read)
-		}
-	}
-	return p
-}
-
-var inlineTags = regexp.MustCompile(`</?(bdi|strong)>`)
-
-// find returns what the pattern's group matches in the page's source.
-func (p shown) find(pattern string) string {
-	p.t.Helper()
-	found := regexp.MustCompile(pattern).FindStringSubmatch(p.Body)
-	if found == nil {
-		p.t.Fatalf("the page has no %s", pattern)
-	}
-	return html.UnescapeString(found[1])
-}
-
 const callsField = `name="calls" value="([^"]*)"`
-
-func (p shown) next() string { return p.Want(http.StatusSeeOther).Header.Get("Location") }
 
 // rewind confirms a preview, and returns the rewind's path once it is in a state.
 func (s scene) rewind(preview, state string) string {
@@ -234,8 +156,8 @@ func TestAConfirmationStartsExactlyWhatWasPreviewed(t *testing.T) {
 		s.visit("alice", single).says(200, "Rewind of 1 call from acme-bot (acme)", "Made by alice", "refund loop", "!failed", "!Opened by")
 
 		s.visit("alice", "/pauses", "agent", "acme-bot").next()
-		fresh := s.visit("alice", preview, "calls", stale, "comment", "typed").
-			says(409, "Nothing was undone", "already undone", "Already in a rewind 1", "Undo 1 call", "typed", "!is not paused").find(callsField)
+		fresh := s.visit("alice", preview, "calls", stale, "comment", "typed").then().
+			says(200, "Nothing was undone", "already undone", "Already in a rewind 1", "Undo 1 call", "typed", "!is not paused").find(callsField)
 		s.up.WantHits(t, "POST /refunds", 1)
 		s.visit("alice", s.visit("alice", "/").find(`action="(/pauses/[^"]*)"`), "next", "/").next()
 		s.write("acme", "/payments", 7).Want(200) // after the preview
@@ -319,15 +241,6 @@ func TestAPauseIsJudgedByTheConfigInForce(t *testing.T) {
 	s.write("acme", "/payments", 1).WantRefusal(423, refusal.Paused)
 }
 
-// submit posts a form of a page as it was drawn, with any further fields.
-func (s scene) submit(p shown, action string, fields ...string) shown {
-	form := p.find(`(?s)<form[^>]* action="` + regexp.QuoteMeta(html.EscapeString(action)) + `">(.*?)</form>`)
-	for _, hidden := range regexp.MustCompile(`type="hidden" name="(\w+)" value="([^"]*)"`).FindAllStringSubmatch(form, -1) {
-		fields = append(fields, hidden[1], hidden[2])
-	}
-	return s.visit("alice", action, fields...)
-}
-
 func TestAConfirmationIsForThePolicyPreviewedAndSaysWhatItLeftOut(t *testing.T) {
 	s := newScene(t, gatetest.SQLite(t), incident)
 	const preview = "/undo?agent=acme-bot&since=20m"
@@ -336,7 +249,7 @@ func TestAConfirmationIsForThePolicyPreviewedAndSaysWhatItLeftOut(t *testing.T) 
 	s.write("acme", "/lose", 3).WantRefusal(502, refusal.OutcomeUnknown)
 	stale := s.visit("alice", preview).says(200, "It leaves out 2 calls that may still stand", "See its saga")
 	s.Edit("POST /refunds", "POST /credits")
-	fresh := s.submit(stale, preview).says(409, "The config has changed since the preview", "POST /credits")
+	fresh := s.submit(stale, preview).then().says(200, "The config has changed since the preview", "POST /credits")
 
 	path := s.submit(fresh, preview).next()
 	if again := s.submit(fresh, preview).next(); again != path {
@@ -357,7 +270,7 @@ func TestLeaveToResendIsForWhatThePageShowed(t *testing.T) {
 	page := s.visit("alice", path)
 	s.submit(page, path+"/retry", "resend_unknown", "on").next()
 	s.AwaitState("alice", path, "needs_attention")
-	s.submit(page, path+"/retry", "resend_unknown", "on").says(409, "changed since your page was drawn")
-	s.submit(page, path+"/resolve").says(409, "changed since your page was drawn")
+	s.submit(page, path+"/retry", "resend_unknown", "on").then().says(200, "changed since your page was drawn")
+	s.submit(page, path+"/resolve").then().says(200, "changed since your page was drawn")
 	s.up.WantHits(t, "POST /lose", 2)
 }

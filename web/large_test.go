@@ -151,7 +151,7 @@ func TestLargeSnapshotsAndAnswersAreCutAndStayMasked(t *testing.T) {
 	g.Approve("alice", id).Want(200)
 	g.Send("PUT /shop/secrets/1", body).Want(200)
 
-	page := wantSmall(t, g, "/calls/"+id, "There may be more differences", "<ins><bdi>&#34;B&#34;", "/download/before", "/download/result")
+	page := wantSmall(t, g, "/calls/"+id, "more differences not listed", `<ins>"<bdi>B<`, "/download/before", "/download/result")
 	if strings.Contains(page.Body, "not there") || strings.Contains(page.Body, "left out") {
 		t.Error("the diff takes a field that is not shown for one that is absent")
 	}

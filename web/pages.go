@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 
@@ -14,12 +15,13 @@ func (c *Console) pageRoutes(router chi.Router) {
 	router.Get("/static/{file}", http.FileServerFS(static).ServeHTTP)
 	router.Get(eventsPath, c.serve(c.events))
 	router.Get("/", c.servePage(c.inboxPage))
-	router.Post("/", c.servePage(c.decideMany))
-	router.Get("/next", c.serve(c.nextCall))
-	router.Get("/calls", c.servePage(c.historyPage))
+	router.Post("/", c.serveForm(c.decideMany, c.inboxPage))
+	router.Get("/rows", c.servePage(c.rowsPage))
+	router.Get("/next", c.serve(c.next))
+	router.Get(historyPath, c.servePage(c.historyPage))
 	router.Get("/calls/{id}", c.servePage(c.callPage))
-	for route, decide := range callDeciders(c.Decisions) {
-		router.Post(route, decisionForm(c, decide, c.callPage))
+	for _, d := range callDecisions(c.Decisions) {
+		router.Post(d.route, c.serveForm(c.callForm(d), c.callPage))
 	}
 	router.Get(agentsPath, c.servePage(c.agentsPage))
 	router.Get(pausesPath, c.servePage(c.pausesPage))
@@ -29,14 +31,14 @@ func (c *Console) pageRoutes(router chi.Router) {
 	router.Post(undoPath, c.serveForm(c.rewindFromForm, c.previewPage))
 	router.Get("/sagas", c.servePage(c.sagasPage))
 	router.Get("/sagas/{id}", c.servePage(c.sagaPage))
-	for route, decide := range sagaDeciders(c.Decisions) {
-		router.Post(route, decisionForm(c, decide, c.sagaPage))
+	for _, d := range sagaDecisions(c.Decisions) {
+		router.Post(d.route, c.serveForm(c.sagaForm(d), c.sagaPage))
 	}
-	router.Get("/ledger", c.servePage(c.ledgerPage))
-	router.Post("/ledger", c.servePage(c.ledgerPage))
-	router.Get("/policy", c.servePage(c.policyPage))
-	router.Post("/policy", c.servePage(c.policyPage))
-	router.Get("/overview", c.servePage(c.overviewPage))
+	router.Get(ledgerPath, c.servePage(c.ledgerPage))
+	router.Post(ledgerPath, c.serveForm(c.verifyFromForm, c.ledgerPage))
+	router.Get(policyPath, c.servePage(c.policyPage))
+	router.Post(policyPath, c.servePage(c.policyPage))
+	router.Get(overviewPath, c.servePage(c.overviewPage))
 }
 
 func (c *Console) servePage(build func(request) (page, error)) http.HandlerFunc {
@@ -44,51 +46,53 @@ func (c *Console) servePage(build func(request) (page, error)) http.HandlerFunc 
 		if err := r.readForm(); err != nil {
 			return err
 		}
+		left := c.takeHandover(w, r.Request)
+		if len(left.Typed) > 0 {
+			r.form = left.Typed
+		}
 		p, err := build(r)
 		if err == nil {
+			p.Notices = append(left.Notices, p.Notices...)
 			c.show(w, r, p)
 		}
 		return err
 	})
 }
 
-// decisionForm acts and redirects, or shows the page again with the reason and what was typed.
-func decisionForm[T any](c *Console, decide decider[T], build func(request) (page, error)) http.HandlerFunc {
-	return c.serve(func(w http.ResponseWriter, r request) error {
-		if err := r.readForm(); err != nil {
-			return err
-		}
-		_, refused := decide(r)
-		p, err := build(r)
-		switch {
-		case err != nil:
-			return err
-		case refused == nil:
-			goTo(w, p.Self)
-		default:
-			p.refuse(wire.NewProblem(refusal.From(refused, c.Log), nil))
-			c.show(w, r, p)
-		}
-		return nil
-	})
+// outcome is what came of a form: the page that it leads to, and what that page is to say.
+type outcome struct {
+	next    string
+	notices []notice
 }
 
-// serveForm is decisionForm for an act that leads to another page, whose path it returns.
-func (c *Console) serveForm(act func(request) (next string, _ error), build func(request) (page, error)) http.HandlerFunc {
+func done(next, title, text string) outcome {
+	return outcome{next, []notice{{Tone: good, Title: title, Text: text}}}
+}
+
+// serveForm acts, and redirects to a page that says what happened. So does an act that came too late, to the
+// page that build makes. After any other refusal it shows that page at once, with the reason and what was typed.
+func (c *Console) serveForm(act func(request) (outcome, error), build func(request) (page, error)) http.HandlerFunc {
 	return c.serve(func(w http.ResponseWriter, r request) error {
 		if err := r.readForm(); err != nil {
 			return err
 		}
-		next, refused := act(r)
-		if refused == nil {
-			goTo(w, next)
+		result, err := act(r)
+		if err == nil {
+			c.handOver(w, r.Request, result.next, nil, result.notices...)
+			goTo(w, result.next)
 			return nil
 		}
+		refused := refusal.From(err, c.Log)
 		p, err := build(r)
 		if err != nil {
 			return refused // what became of the act matters more than why there is no page
 		}
-		p.refuse(wire.NewProblem(refusal.From(refused, c.Log), nil))
+		if refused.Code == refusal.Conflict {
+			c.handOver(w, r.Request, p.address(r), r.form, notice{Tone: bad, Text: refused.Detail})
+			goTo(w, p.address(r))
+			return nil
+		}
+		p.refuse(refused)
 		c.show(w, r, p)
 		return nil
 	})
@@ -105,35 +109,40 @@ func (r *request) readForm() error {
 	return nil
 }
 
-// linkWith is the request's own page, with one parameter changed.
-func (r request) linkWith(name, value string) string {
-	query := r.URL.Query()
-	query.Set(name, value)
-	return r.URL.EscapedPath() + "?" + query.Encode()
-}
+// problemView is what templates/problem.html shows.
+type problemView struct{ Title, Text string }
 
-// olderLink leads to the page after this one; it is empty on the last.
-func (r request) olderLink(cursor string) string {
-	if cursor == "" {
-		return ""
-	}
-	return r.linkWith("cursor", cursor)
-}
-
-func (c *Console) failPage(w http.ResponseWriter, r request, problem wire.Problem) {
+func (c *Console) failPage(w http.ResponseWriter, r request, refused *refusal.Error) {
+	problem := wire.NewProblem(refused, nil)
 	if problem.Status == http.StatusUnauthorized {
-		next := r.URL.RequestURI()
-		if from, err := url.Parse(r.Referer()); err == nil && r.Method != http.MethodGet {
-			next = from.RequestURI()
-		}
-		goTo(w, signInPath+"?"+url.Values{"next": {next}}.Encode())
+		c.sendToSignIn(w, r)
 		return
 	}
 	w.Header().Set(wire.ErrorHeader, string(problem.Error.Code))
-	p := page{Template: "problem", Title: problem.Title, status: problem.Status, Data: [2]string{problem.Title, forPeople(problem)}}
+	p := page{Template: "problem", Title: problem.Title, status: problem.Status, Data: problemView{problem.Title, forPeople(refused)}, Self: "/"}
 	if r.reviewer.Name == "" {
 		c.render(w, p.status, p)
 		return
 	}
 	c.show(w, r, p)
+}
+
+// cameFrom is the page that was asked for or, for a form, the one that it was on.
+func cameFrom(r *http.Request) string {
+	if r.Method == http.MethodGet {
+		return r.URL.RequestURI()
+	}
+	from, _ := url.Parse(r.Referer())
+	return localPath(cmp.Or(from, &url.URL{}).RequestURI())
+}
+
+// sendToSignIn has the reviewer come back afterwards, to what they had typed.
+func (c *Console) sendToSignIn(w http.ResponseWriter, r request) {
+	next, ended := cameFrom(r.Request), ""
+	if r.Method != http.MethodGet {
+		_ = r.readForm() // what cannot be read is not kept
+		c.handOver(w, r.Request, next, r.form, notice{Tone: warn, Title: "Nothing was done.", Text: "Your session had ended. Look again, and repeat what you meant to do."})
+		ended = "1"
+	}
+	goTo(w, linkTo(signInPath, nil, "next", next, "ended", ended))
 }

@@ -27,10 +27,13 @@ type shownPause struct {
 	Place, Next string
 }
 
-// What is the scope in a few words, such as "support-bot, tool refund".
-func (p shownPause) What() string {
+// What is describeScope, for the template.
+func (p shownPause) What() string { return describeScope(p.Scope) }
+
+// describeScope puts it in a few words, such as "support-bot, tool refund".
+func describeScope(s pause.Scope) string {
 	var words []string
-	for _, part := range [][2]string{{"", p.Scope.Agent}, {"tenant ", p.Scope.Tenant}, {"tool ", p.Scope.Tool}, {"upstream ", p.Scope.Upstream}} {
+	for _, part := range [][2]string{{"", s.Agent}, {"tenant ", s.Tenant}, {"tool ", s.Tool}, {"upstream ", s.Upstream}} {
 		if part[1] != "" {
 			words = append(words, part[0]+part[1])
 		}
@@ -108,17 +111,25 @@ func (c *Console) pausesPage(r request) (page, error) {
 	}, nil
 }
 
-func (c *Console) pauseFromForm(r request) (next string, _ error) {
+func (c *Console) pauseFromForm(r request) (outcome, error) {
 	form := r.form
 	scope := wire.PauseScope{Agent: form.Get("agent"), Tenant: form.Get("tenant"), Upstream: form.Get("upstream"), Tool: form.Get("tool")}.Scope()
 	_, err := c.Decisions.Pause(r.Context(), r.reviewer, pause.Request{Scope: scope, All: form.Has("all"), Comment: form.Get("comment")})
-	if scope.Agent == "" {
-		return pausesPath, err
+	next := pausesPath
+	if scope.Agent != "" {
+		next = cmp.Or(form.Get("next"), agentLink(scope.Agent))
 	}
-	return cmp.Or(form.Get("next"), agentLink(scope.Agent)), err
+	return done(next, "You paused "+describeScope(scope)+".", "Nothing has been undone."), err
 }
 
-func (c *Console) resumeFromForm(r request) (next string, _ error) {
-	_, err := c.Decisions.Resume(r.Context(), r.reviewer, r.id)
-	return cmp.Or(r.form.Get("next"), pausesPath), err
+func (c *Console) resumeFromForm(r request) (outcome, error) {
+	lifted, err := c.Decisions.Resume(r.Context(), r.reviewer, r.id)
+	if err != nil {
+		return outcome{}, err
+	}
+	rest := ""
+	if left := len(c.pauses(r)); left > 0 {
+		rest = "Still in force: " + count(left, "other pause") + "."
+	}
+	return done(cmp.Or(r.form.Get("next"), pausesPath), "You lifted a pause of "+describeScope(lifted.Scope)+".", rest), nil
 }

@@ -1,10 +1,8 @@
 package web
 
 import (
-	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"toolgate/internal/call"
@@ -22,38 +20,8 @@ type pile[T any] struct {
 	Items []T
 	Total int
 	// All leads to the pile by itself, where some of it is left out.
-	All string
-	pager
-}
-
-// pager is the place of a page among others. Previous and Next are empty where there is no such page.
-type pager struct {
-	Number, Pages  int
-	Previous, Next string
-}
-
-// turnTo returns the items of the page that the query asks for, or of the nearest one.
-func turnTo[T any](items []T, each int, path string, query url.Values) ([]T, pager) {
-	asked, _ := strconv.Atoi(query.Get("page")) // anything else is the first
-	p := pager{Pages: max(1, (len(items)+each-1)/each)}
-	if p.Number = min(max(asked, 1), p.Pages); p.Number > 1 {
-		p.Previous = linkTo(path, query, "page", strconv.Itoa(p.Number-1))
-	}
-	if p.Number < p.Pages {
-		p.Next = linkTo(path, query, "page", strconv.Itoa(p.Number+1))
-	}
-	return items[(p.Number-1)*each : min(p.Number*each, len(items))], p
-}
-
-// linkTo is a path with a query, changed by names and values in turn. An empty value leaves its name out.
-func linkTo(path string, query url.Values, changes ...string) string {
-	changed := url.Values{}
-	maps.Copy(changed, query)
-	for pair := range slices.Chunk(changes, 2) {
-		changed.Set(pair[0], pair[1])
-	}
-	maps.DeleteFunc(changed, func(name string, _ []string) bool { return changed.Get(name) == "" })
-	return strings.TrimSuffix(path+"?"+changed.Encode(), "?")
+	All   string
+	Pager pager
 }
 
 // piles is those of a page, with what needs attention first.
@@ -70,7 +38,7 @@ func newPiles[T any](path string, query url.Values, all ...*pile[T]) piles[T] {
 	found.Shown = found.Counted
 	for _, p := range found.Counted {
 		if p.Total = len(p.Items); p.Name == query.Get("show") {
-			p.Items, p.pager = turnTo(p.Items, pileSize, path, query)
+			p.Items, p.Pager = turnTo(p.Items, pileSize, path, query)
 			found.Shown, found.Back = []*pile[T]{p}, linkTo(path, query, "show", "", "page", "")
 		} else if p.Total > pileSize {
 			p.Items, p.All = p.Items[:pileSize], linkTo(path, query, "show", p.Name, "page", "")

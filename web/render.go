@@ -13,8 +13,6 @@ import (
 
 	"toolgate/approvals"
 	"toolgate/internal/console"
-	"toolgate/internal/refusal"
-	"toolgate/internal/wire"
 )
 
 var (
@@ -47,13 +45,15 @@ type page struct {
 	Data any
 	// Section is the path of the navigation's entry that it belongs to.
 	Section string
-	// Notices say what came of a form.
+	// Notices say what came of a form, and Warnings what is wrong with the gateway.
 	Notices  []notice
-	Warnings []warning
+	Warnings warnings
 
-	// A page that keeps itself current is fetched again from Self when the
-	// events that Watch selects bring another Version.
+	// Self is where the page can be fetched again, unless that is where it was asked for. One
+	// with a Version is fetched again when the events that Watch selects bring another.
 	Self, Watch, Version string
+	// Posted says that it answers a form, which a reload must not send again.
+	Posted bool
 	// Pace is the least time between two such fetches, for a page that is costly to draw.
 	Pace time.Duration
 
@@ -64,25 +64,7 @@ type page struct {
 	status   int
 }
 
-type notice struct {
-	Text string
-	Bad  bool
-}
-
-// forPeople replaces the texts that are worded for agents.
-func forPeople(problem wire.Problem) string {
-	if problem.Error.Code == refusal.StoreUnavailable {
-		return "The gateway cannot use its store just now. Look again before you repeat anything."
-	}
-	if problem.Error.Code == refusal.Internal {
-		return "The gateway met an internal error. Trying again will not help; the cause is in its log."
-	}
-	return problem.Detail
-}
-
-func (p *page) refuse(problem wire.Problem) {
-	p.status, p.Notices = problem.Status, append(p.Notices, notice{Text: forPeople(problem), Bad: true})
-}
+func (p page) address(r request) string { return cmp.Or(p.Self, r.URL.RequestURI()) }
 
 // show draws a page for a reviewer who has signed in.
 func (c *Console) show(w http.ResponseWriter, r request, p page) {
@@ -91,6 +73,7 @@ func (c *Console) show(w http.ResponseWriter, r request, p page) {
 		p.Waiting = &tally
 	}
 	p.Warnings, p.Pauses = c.warnings(r), c.pauseBar(r, p)
+	p.Self, p.Posted = p.address(r), r.Method == http.MethodPost
 	c.render(w, cmp.Or(p.status, http.StatusOK), p)
 }
 

@@ -17,7 +17,6 @@ import (
 	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
-	"toolgate/ledger"
 )
 
 const (
@@ -102,11 +101,6 @@ func (r request) paging() (console.Paging, error) {
 		}
 	}
 	return paging, nil
-}
-
-func (r request) ledgerFilter() ledger.Filter {
-	q := r.query
-	return ledger.Filter{Call: q.Get("call"), Saga: q.Get("saga"), Agent: q.Get("agent"), Event: ledger.Event(q.Get("event"))}
 }
 
 func (c *Console) listCalls(r request) (console.Page[console.ListedCall], error) {

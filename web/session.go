@@ -19,6 +19,10 @@ const (
 	flowCookie cookieKind = "flow"
 	// browserCookie marks a browser that has signed in before.
 	browserCookie cookieKind = "browser"
+	// handoverCookie holds what a form has left for the next page.
+	handoverCookie cookieKind = "said"
+	// wantedCookie holds the page that was asked for, while its reviewer fetches the printed sign-in link.
+	wantedCookie cookieKind = "wanted"
 )
 
 // isHTTPS is also true behind a proxy that ends TLS.

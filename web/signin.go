@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"toolgate/approvals"
+	"toolgate/config"
 	"toolgate/internal/password"
 	"toolgate/internal/refusal"
 	"toolgate/internal/signin"
@@ -35,6 +37,8 @@ type signInForm struct {
 	Name, Next, Problem string
 	// Link and Passwords say which ways in there are.
 	Link, Passwords bool
+	// Ended says that a form was sent after its session had ended.
+	Ended bool
 	// SSO is the URL that starts single sign-on, if there is any.
 	SSO string
 }
@@ -60,16 +64,20 @@ func (c *Console) showSignIn(w http.ResponseWriter, status int, form signInForm)
 }
 
 func (c *Console) refuseSignIn(w http.ResponseWriter, form signInForm, err error) {
-	problem := wire.NewProblem(refusal.From(err, c.Log), nil)
-	form.Problem = forPeople(problem)
-	c.showSignIn(w, problem.Status, form)
+	refused := refusal.From(err, c.Log)
+	form.Problem = forPeople(refused)
+	c.showSignIn(w, wire.NewProblem(refused, nil).Status, form)
 }
 
 func (c *Console) signInPage(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	form := signInForm{Next: query.Get("next")}
+	form := signInForm{Next: query.Get("next"), Ended: query.Has("ended")}
 	switch _, err := c.identify(r); {
 	case c.isLinkToken(query.Get("token")):
+		if wanted, _ := url.QueryUnescape(c.cookie(r, wantedCookie)); wanted != "" { // what cannot be read leads to the inbox
+			form.Next = cmp.Or(form.Next, wanted)
+			c.setCookie(w, r, wantedCookie, "", 0)
+		}
 		if err := c.startSession(w, r, signin.Proof{Origin: approvals.FromLink}, form.Next); err != nil {
 			c.refuseSignIn(w, form, err)
 		}
@@ -78,6 +86,9 @@ func (c *Console) signInPage(w http.ResponseWriter, r *http.Request) {
 	case query.Has("token"):
 		c.refuseSignIn(w, form, errStaleLink)
 	default:
+		if !c.config().HasReviewers() && form.Next != "" {
+			c.setCookie(w, r, wantedCookie, url.QueryEscape(localPath(form.Next)), handoverLife)
+		}
 		c.showSignIn(w, http.StatusOK, form)
 	}
 }
@@ -90,7 +101,8 @@ func (c *Console) signInByPassword(w http.ResponseWriter, r *http.Request) {
 		c.refuseSignIn(w, form, err)
 		return
 	}
-	proof, wait, err := c.checkPassword(r, form.Name, fields.Get("password"))
+	name := config.AsSpelled(c.config().Reviewers, form.Name) // phones write Alice for alice
+	proof, wait, err := c.checkPassword(r, name, fields.Get("password"))
 	if err == nil && wait > 0 {
 		seconds := strconv.Itoa(int(wait.Seconds()) + 1)
 		w.Header().Set("Retry-After", seconds)
@@ -100,7 +112,7 @@ func (c *Console) signInByPassword(w http.ResponseWriter, r *http.Request) {
 	}
 	if err == nil {
 		id := rand.Text()
-		c.setCookie(w, r, browserCookie, id+"."+c.browserMark(form.Name, id), browserLife)
+		c.setCookie(w, r, browserCookie, id+"."+c.browserMark(name, id), browserLife)
 		err = c.startSession(w, r, proof, form.Next)
 	}
 	if err != nil {

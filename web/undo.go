@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -16,6 +15,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
+	"toolgate/internal/display"
 	"toolgate/internal/pause"
 	"toolgate/internal/refusal"
 	"toolgate/internal/rewind"
@@ -35,6 +35,7 @@ type previewView struct {
 	// Refused says that the selection was, so nothing was looked for.
 	Refused bool
 	piles[console.PlannedUndo]
+	Values map[call.ID][]console.Value
 	// Calls are those that confirming starts. Requests counts the undos that would be sent, for Ready of them.
 	Calls           callList
 	Ready, Requests int
@@ -63,7 +64,7 @@ func (previewView) Spans() []undoSpan {
 
 // Since leads to the same selection from another time until now.
 func (v previewView) Since(since string) string {
-	return linkTo(undoPath, v.Query, "since", since, "until", "")
+	return linkTo(undoPath, v.Query, "since", since, "until", "", "day", "")
 }
 
 // WhyNot is whyNotUndone, for the template.
@@ -94,11 +95,8 @@ func (c *Console) previewPage(r request) (page, error) {
 		}
 	}
 	p := page{Template: "undo", Title: "Undo", Section: agentsPath, Data: v}
-	err := c.preview(r, v)
-	if refused, ok := errors.AsType[*refusal.Error](err); ok && (refused.Code == refusal.InvalidRequest || refused.Code == refusal.BodyTooLarge) {
-		p.refuse(wire.NewProblem(refused, nil)) // above the form that chooses another time
-		v.Refused, err = true, nil
-	}
+	var err error
+	v.Refused, err = p.keepForm(c.preview(r, v))
 	return p, err
 }
 
@@ -117,15 +115,24 @@ func (c *Console) preview(r request, v *previewView) (err error) {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	preview, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, ids)
+	preview, err := c.Queries.PreviewRewind(r.Context(), r.reviewer, ids, display.ForPage)
 	if err != nil {
 		return err
 	}
 	v.Manifest, v.LeftOut.Filters = preview.Manifest, pinned.Encode()
 	pinned["show"], pinned["page"] = r.query["show"], r.query["page"]
 	v.sort(preview.Plan, pinned)
+	var shown []*call.Call
+	for _, listed := range v.Shown {
+		for _, planned := range listed.Items {
+			if planned.Call != nil {
+				shown = append(shown, planned.Call)
+			}
+		}
+	}
+	v.Values, err = c.Queries.Telling(r.Context(), shown)
 	v.Running = running(c.config(), c.pauses(r), preview.Plan)
-	return nil
+	return err
 }
 
 // selectWrites also writes the filter's times into pinned, so that the preview's other pages have the same calls.
@@ -219,7 +226,7 @@ func running(cfg *config.Config, pauses []pause.Current, plan []console.PlannedU
 }
 
 // rewindFromForm starts the calls that a preview showed, and not those that its query would select by now.
-func (c *Console) rewindFromForm(r request) (next string, _ error) {
+func (c *Console) rewindFromForm(r request) (outcome, error) {
 	order := rewind.Order{Calls: readCallList(r.form.Get("calls")), Comment: r.form.Get("comment"), Manifest: r.form.Get("manifest")}
 	if count, _ := strconv.Atoi(r.form.Get("left_out")); count > 0 { // anything else is none
 		order.LeftOut = compensate.LeftOut{Count: count, Filters: r.form.Get("filters")}
@@ -227,10 +234,10 @@ func (c *Console) rewindFromForm(r request) (next string, _ error) {
 	made, err := c.Decisions.Rewind(r.Context(), r.reviewer, order)
 	if err != nil {
 		if made = c.ownRewindOf(r, order.Calls); made == nil {
-			return "", err
+			return outcome{}, err
 		}
 	}
-	return sagaLink(made.ID), nil
+	return done(sagaLink(made.ID), "You started a rewind of "+count(made.Length(), "call")+".", "This page says what becomes of each."), nil
 }
 
 // ownRewindOf returns the rewind that the reviewer has made of just these calls, as by the first half of a double tap, or nil.

@@ -3,7 +3,6 @@ package web
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -13,29 +12,38 @@ import (
 	"toolgate/internal/health"
 )
 
-// warning is something wrong with the gateway itself. It stands on every page until it is mended.
-type warning struct {
-	Title, Text string
-	// Lines are an error's own words.
-	Lines []codeLine
+// warnings are what is wrong with the gateway itself. Each stands on every page until it is mended.
+type warnings []notice
+
+// Version leaves out the texts, whose figures keep changing.
+func (all warnings) Version() string {
+	titles := make([]string, len(all))
+	for i, w := range all {
+		titles[i] = w.Title + fmt.Sprint(w.Cause)
+	}
+	return digest(titles...)
 }
 
 // causeRoom bounds the mistakes that are listed from a config.
 const causeRoom display.Room = 8 << 10
 
-func (c *Console) warnings(r request) (all []warning) {
+func (c *Console) warnings(r request) (all warnings) {
+	if found := c.Health.Tampering(r.Context()); found != nil {
+		all = append(all, tamperingWarning(found, r))
+	}
 	if failure := c.Health.FailedReload(); failure != nil {
 		all = append(all, reloadWarning(failure, r))
 	}
 	switch space, err := c.Health.Space(r.Context()); { // the page is of use without it
 	case errors.Is(err, disk.ErrLost):
-		all = append(all, warning{
+		all = append(all, notice{
+			Tone:  warn,
 			Title: "The database is lost or damaged.",
 			Text:  "Nothing more is recorded, so agents’ writes and your decisions are refused until it is restored and the gateway is restarted.",
-			Lines: causeLines(err.Error(), r),
+			Cause: causeOf(err.Error(), r),
 		})
 	case space.NearlyFull:
-		all = append(all, warning{Title: "The store is nearly full.", Text: fmt.Sprintf(
+		all = append(all, notice{Tone: warn, Title: "The store is nearly full.", Text: fmt.Sprintf(
 			"It holds %s and has room for %s more. Once it is full, agents’ writes are refused. Give it more space, or lower “retention” in the config.",
 			humanize.IBytes(uint64(max(space.Used, 0))), humanize.IBytes(uint64(max(space.Free, 0))))})
 	}
@@ -45,8 +53,9 @@ func (c *Console) warnings(r request) (all []warning) {
 	return all
 }
 
-func outageWarning(outage console.Outage) warning {
-	w := warning{
+func outageWarning(outage console.Outage) notice {
+	w := notice{
+		Tone:  warn,
 		Title: fmt.Sprintf("%s has had an outage since %s.", outage.Upstream, outage.Since.UTC().Format("2 Jan at 15:04 MST")),
 		Text:  "Writes like those that failed are turned away, with a trial now and then. Their agents can safely send them again.",
 	}
@@ -56,11 +65,12 @@ func outageWarning(outage console.Outage) warning {
 	return w
 }
 
-func reloadWarning(failure *health.FailedReload, r request) warning {
-	w := warning{
+func reloadWarning(failure *health.FailedReload, r request) notice {
+	w := notice{
+		Tone:  warn,
 		Title: "The old policy is still in force.",
 		Text:  fmt.Sprintf("The config was not reloaded on %s, because %s.", failure.At.UTC().Format("2 Jan at 15:04:05 MST"), failure.Obstacle),
-		Lines: causeLines(failure.Cause, r),
+		Cause: causeOf(failure.Cause, r),
 	}
 	if failure.Obstacle == health.StoreFailed {
 		w.Text += " The gateway keeps trying."
@@ -68,18 +78,25 @@ func reloadWarning(failure *health.FailedReload, r request) warning {
 	return w
 }
 
-// causeLines is empty for a reviewer of only some tenants, as a cause may name a path, or any tenant's agents and tools.
-func causeLines(cause string, r request) (lines []codeLine) {
-	if r.reviewer.MaySeeAll() != nil {
-		return nil
+func tamperingWarning(found *health.Tampering, r request) notice {
+	w := notice{Tone: bad, Title: "The ledger does not match what was signed.", Cause: causeOf(found.Finding, r)}
+	if !found.FoundAt.IsZero() {
+		w.Text = "Verify found that on " + momentText(found.FoundAt) + ". "
 	}
-	shown := display.Table{Room: causeRoom}
-	for line := range strings.Lines(cause) {
-		row := shown.Row(strings.TrimSuffix(line, "\n"))
-		if row == nil {
-			return append(lines, codeLine{Text: display.RestMark})
-		}
-		lines = append(lines, codeLine{Text: row[0]})
+	if found.Halted {
+		w.Text += "The gateway refuses all writes and decisions until its operator has dealt with that, and restarted it."
+	} else {
+		w.Text += "This warning stands until a verification passes."
 	}
-	return lines
+	return w
+}
+
+// causeOf is empty for a reviewer of only some tenants, as a cause may name a path, or any tenant's agents and tools.
+func causeOf(cause string, r request) console.Listing {
+	if cause == "" || r.reviewer.MaySeeAll() != nil {
+		return console.Listing{}
+	}
+	room := 2 * causeRoom // of which Keep takes half
+	kept, _ := room.Keep(cause)
+	return textListing(kept)
 }

@@ -3,55 +3,36 @@ package web
 import (
 	"fmt"
 	"html/template"
+	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/console"
 	"toolgate/internal/display"
 	"toolgate/internal/wire"
 )
 
 var functions = template.FuncMap{
-	"text": markedText, "brief": briefText, "visible": display.Visible, "span": span, "join": strings.Join, "sagaLink": sagaLink, "count": count,
-	"since": time.Since, "until": time.Until, "codes": call.ReasonCodes, "undoLabel": wire.UndoLabel,
-	"number":    func(n int) string { return humanize.Comma(int64(n)) },
-	"label":     func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
-	"instant":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"evidence":  briefEvidence,
-	"exactSpan": exactSpan,
-	"plain":     plainLines,
-	"long":      func(text string) bool { return len(text) > 400 },
-	"lines":     func(text string) []string { return strings.Split(text, "\n") },
-	"sections":  func() []section { return sections },
-	"levels":    func() []config.Level { return []config.Level{config.Critical, config.High, config.Medium, config.Low} },
+	"text": markedText, "brief": briefText, "value": valueText, "isBlock": isBlock, "lineCount": lineCount, "visible": display.Visible,
+	"listing": console.NewListing, "textListing": textListing,
+	"span": span, "exactSpan": exactSpan, "since": time.Since, "until": time.Until, "moment": momentText,
+	"count": count, "number": formatNumber, "join": strings.Join, "sagaLink": sagaLink, "codes": call.ReasonCodes, "undoLabel": wire.UndoLabel,
+	"label":    func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
+	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"indent":   func(depth int) string { return strings.Repeat("  ", depth) },
+	"sections": func() []section { return sections },
+	"noTool":   func() string { return console.NoTool },
 }
 
 type section struct{ Path, Name string }
 
 var sections = []section{
-	{"/", "Inbox"}, {agentsPath, "Agents"}, {"/calls", "History"}, {"/sagas", "Sagas"}, {"/ledger", "Ledger"}, {"/policy", "Policy"}, {"/overview", "Overview"},
+	{"/", "Inbox"}, {agentsPath, "Agents"}, {historyPath, "History"}, {"/sagas", "Sagas"}, {ledgerPath, "Ledger"}, {policyPath, "Policy"}, {overviewPath, "Overview"},
 }
-
-var invisibleMark = regexp.MustCompile(`‹(U\+|0x)[0-9A-F]+›|` + display.CutMark + "|" + display.RestMark)
-
-// markedText is other people's text, with what is invisible in it made to stand
-// out, and kept from reordering the text around it.
-func markedText(text string) template.HTML {
-	escaped := template.HTMLEscapeString(display.Visible(text))
-	return template.HTML("<bdi>" + invisibleMark.ReplaceAllString(escaped, `<span class="odd">$0</span>`) + "</bdi>")
-}
-
-// briefRoom is ample for an ordinary summary or value, of which a page may have hundreds.
-const briefRoom display.Room = 2 << 10
-
-// briefText is markedText, cut short if it is long.
-func briefText(text string) template.HTML { return markedText(display.Clip(text, briefRoom)) }
 
 // span words a duration as static/console.js does.
 func span(d time.Duration) string {
@@ -88,28 +69,14 @@ func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return humanize.Comma(int64(n)) + " " + noun
+	return formatNumber(n) + " " + noun
 }
 
-// evidence lists the values that made a call risky, each once.
-func evidence(rec *call.Call) (all []call.Evidence) {
-	for _, reason := range rec.Reasons {
-		for _, e := range reason.Evidence {
-			if !slices.Contains(all, e) {
-				all = append(all, e)
-			}
-		}
-	}
-	return all
-}
+func formatNumber(n int) string { return humanize.Comma(int64(n)) }
 
-// briefEvidence is as much of a call's evidence as a row of the inbox could show.
-func briefEvidence(rec *call.Call) (shown []string) {
-	row := display.Table{Room: 2 * briefRoom}
-	for _, e := range evidence(rec) {
-		shown = append(shown, row.Row(e.Field+" = "+e.Value)...)
-	}
-	return shown
+// statusText is "502 Bad Gateway".
+func statusText(status int) string {
+	return strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status)))
 }
 
 func sagaLink(id string) string { return "/sagas/" + url.PathEscape(id) }

@@ -50,7 +50,7 @@ func TestAQuorumIsMetWithScriptsOff(t *testing.T) {
 
 	b.press(".who button")
 	b.signIn("carol")
-	b.do(chromedp.Click(chromedp.CSS("[name=call]")))
+	b.click("[name=call]")
 	b.press("#approve")
 	b.await("You approved 1 call.")
 	charge(g, 9000).Want(201)
@@ -82,7 +82,7 @@ func TestABulkDecisionByKeyboardCoversOnlyWhatWasSelected(t *testing.T) {
 	b := signedIn(t, g)
 	b.do(chromedp.KeyEvent("jxjjx"))
 	charge(g, 204).WantHeld()
-	b.await("Charge 204", "the 2 selected calls")
+	b.await("1 more waiting", "the 2 selected calls")
 	b.do(chromedp.KeyEvent("cfine" + kb.Enter + kb.Escape + "a"))
 	b.load(chromedp.KeyEvent(kb.Enter))
 	b.await("You approved 2 calls.")
@@ -91,9 +91,9 @@ func TestABulkDecisionByKeyboardCoversOnlyWhatWasSelected(t *testing.T) {
 	}
 
 	eval[string](b, `document.querySelector("[name=call]").value += "0"`)
-	b.do(chromedp.Click(chromedp.CSS("[data-all]")))
+	b.click("[data-all]")
 	b.press("#approve")
-	b.await("You approved 1 call.", "1 call not approved. That is not this call's fingerprint")
+	b.await("You approved 1 call.", "Not approved: 1 call. That is not this call's fingerprint")
 }
 
 func TestAnUnknownCallIsResolved(t *testing.T) {
@@ -101,7 +101,7 @@ func TestAnUnknownCallIsResolved(t *testing.T) {
 	charge(g, 40, "X-Lose", "it").WantRefusal(502, refusal.OutcomeUnknown)
 	b := signedIn(t, g)
 	b.press("[data-row]")
-	b.do(chromedp.Click(chromedp.CSS("#succeeded")))
+	b.click("#succeeded")
 	b.fill("#response", `{"id": "ch_9"`)
 	if status := b.press("#resolve"); status != 400 {
 		t.Fatalf("half a response got %d", status)
@@ -126,6 +126,7 @@ func TestAStuckSagaIsRetriedAndThenDealtWith(t *testing.T) {
 	b.press("#retry")
 	b.await("something of it is left")
 	up.WantHits(t, "DELETE /reservations/ch_1", 2)
+	b.click("#ask-resolve summary")
 	b.press("#resolve")
 	b.await("a person has dealt with what the gateway did not undo", "dealt with by a person")
 	up.WantHits(t, "POST /refunds", 1)
@@ -163,7 +164,7 @@ func TestHostileTextStaysTextInEveryField(t *testing.T) {
 	wantText()
 	b.press(".rest h2 a")
 	b.await("Saga " + saga)
-	for _, path := range []string{"/calls?q=" + url.QueryEscape(markup), "/sagas", "/ledger?saga=" + url.QueryEscape(saga)} {
+	for _, path := range []string{"/calls?q=" + url.QueryEscape(markup), "/sagas", "/agents", "/?q=" + url.QueryEscape(hostile), "/calls?agent=" + url.QueryEscape(hostile), "/ledger?reviewer=" + url.QueryEscape(hostile), "/ledger?saga=" + url.QueryEscape(saga)} {
 		b.open(path)
 		wantText()
 	}

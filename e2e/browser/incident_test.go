@@ -132,7 +132,7 @@ func TestFromAPhoneAnAgentIsStoppedInTwoTapsAndRewoundInTwoMore(t *testing.T) {
 		b.await("Some of its calls are not undone", fmt.Sprint("Email cus_", round))
 		up.WantHits(t, "POST /refunds", 3*round+3)
 
-		b.do(chromedp.Click(chromedp.CSS("#pause-summary")))
+		b.click("#pause-summary")
 		b.tap("Resume")
 		b.await("Nothing is paused", "Rewind of 4 calls")
 	}
@@ -175,7 +175,7 @@ func TestAPauseComesAndGoesOnAnOpenPageAndMovesNoButton(t *testing.T) {
 	if after := eval[string](b, place); after != before {
 		t.Errorf("a button has moved from %s to %s", before, after)
 	}
-	b.do(chromedp.Click(chromedp.CSS("#pause-summary")))
+	b.click("#pause-summary")
 	b.press(".resume")
 	if at := eval[string](b, "location.pathname + location.search"); at != "/calls?q=charge" {
 		t.Errorf("Resume has led to %s", at)
@@ -231,8 +231,8 @@ func TestHostileTextStaysTextThroughAPauseAndARewind(t *testing.T) {
 	up.refund(1)
 	b.await("This call: undone", "Rewind made by carol")
 	b.wantCount("#undo", 0)
-	wantText("", 7)
-	wantText("/sagas/"+rewind, 3)
+	wantText("", 8)
+	wantText("/sagas/"+rewind, 4)
 	wantText("/sagas", 2)
 }
 
@@ -271,13 +271,13 @@ func TestAnIncidentsPagesAreAccessibleAndFitAPhone(t *testing.T) {
 	look("bad-time", "/undo?agent=support-bot&since=noon", "cannot be read")
 
 	b.open("/agents")
-	b.do(chromedp.Click(chromedp.CSS("#pause-other summary")))
+	b.click("#pause-other summary")
 	eval[string](b, `document.getElementById("pause-tool").value = "email"`)
 	b.fill("#comment", "The template is wrong.")
 	look("agents-paused", "", "Paused: support-bot")
 	b.press("#pause")
 	g.Send("POST /shop/emails", `{"to":"cus_1"}`, "Gateway-Token", "billing-token").WantRefusal(423, refusal.Paused)
 	b.open("/sagas")
-	b.do(chromedp.Click(chromedp.CSS("#pause-summary")))
+	b.click("#pause-summary")
 	look("pauses", "", "The template is wrong.")
 }

@@ -19,21 +19,53 @@ const seriousViolations = `axe.run({resultTypes: ["violations"]}).then((found) =
 	.filter((v) => ["serious", "critical"].includes(v.impact))
 	.map((v) => v.id + ": " + v.nodes[0].html + " " + v.nodes[0].failureSummary).join("\n"))`
 
-// look checks the page on a desktop in the light, and on a phone in the dark.
+// brokenWords finds the gateway's own words that are split across lines. Other people's text may have to be.
+const brokenWords = `(() => {
+	const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range();
+	while (texts.nextNode()) {
+		if (texts.currentNode.parentElement.closest("bdi, code, textarea")) continue;
+		for (const word of texts.currentNode.data.matchAll(/[A-Za-z]{2,}/g)) {
+			range.setStart(texts.currentNode, word.index);
+			range.setEnd(texts.currentNode, word.index + word[0].length);
+			if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word[0]);
+		}
+	}
+	return broken.join(" ");
+})()`
+
+// cutOff finds the tabs that are not whole on the screen.
+const cutOff = `[...document.querySelectorAll("nav a")].filter((a) => a.getBoundingClientRect().right > Math.min(innerWidth, a.parentElement.getBoundingClientRect().right) + 1).join(" ")`
+
+type device struct {
+	name, scheme  string
+	width, height int64
+}
+
+var phone, desktop = device{"phone", "dark", 375, 667}, device{"desktop", "light", 1200, 720}
+
+func (b *tab) use(d device) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(d.width, d.height))
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: d.scheme}},
+	})
+	b.must(err)
+}
+
+// look checks the page on a desktop in the light, and on a phone in the dark. For screenshots it takes both in both.
 func (b *tab) look(axe, name string) {
 	b.t.Helper()
 	eval[bool](b, axe+";true")
-	for _, device := range []struct {
-		name, scheme  string
-		width, height int64
-	}{{"phone", "dark", 390, 800}, {"desktop", "light", 1200, 720}} {
-		b.do(chromedp.EmulateViewport(device.width, device.height))
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: device.scheme}},
-		})
-		b.must(err)
-		if found := eval[string](b, seriousViolations); found != "" {
-			b.t.Errorf("%s on a %s: %s", name, device.name, found)
+	devices := []device{phone, desktop}
+	if *screenshots != "" {
+		devices = append([]device{{"phone", "light", phone.width, phone.height}, {"desktop", "dark", desktop.width, desktop.height}}, devices...)
+	}
+	for _, device := range devices {
+		b.use(device)
+		for problem, script := range map[string]string{"axe": seriousViolations, "broken words": brokenWords, "cut off": cutOff} {
+			if found := eval[string](b, script); found != "" {
+				b.t.Errorf("%s on a %s: %s: %s", name, device.name, problem, found)
+			}
 		}
 		if width := eval[int64](b, "document.documentElement.scrollWidth"); width > device.width {
 			b.t.Errorf("%s is %d wide on a %s", name, width, device.name)
@@ -41,7 +73,7 @@ func (b *tab) look(axe, name string) {
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			b.must(err)
-			b.must(os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s.png", name, device.name)), picture, 0o644))
+			b.must(os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s-%s.png", name, device.name, device.scheme)), picture, 0o644))
 		}
 	}
 }
@@ -52,9 +84,24 @@ func readAxe(t *testing.T) string {
 	return string(source)
 }
 
+func TestEveryEmptyPageIsAccessibleAndFitsAPhone(t *testing.T) {
+	axe := readAxe(t)
+	g, _ := openShop(t)
+	b := signedIn(t, g)
+	for path, text := range map[string]string{
+		"/": "Nothing waits for you", "/agents": "None.", "/calls": "No calls", "/sagas": "No sagas", "/ledger?event=denied": "No entries match",
+		"/overview": "no calls in this time", "/pauses": "Nothing is paused", "/undo?since=1h": "Nothing to undo",
+	} {
+		b.open(path)
+		b.await(text)
+		name, _, _ := strings.Cut(path[1:], "?")
+		b.look(axe, "empty-"+name)
+	}
+}
+
 func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
 	axe := readAxe(t)
-	g, _ := openShop(t, "    redact:", "    idempotency: {dedupe: 0s}\n    redact:")
+	g, _ := openOffice(t, "    redact:", "    idempotency: {dedupe: 0s}\n    redact:")
 	stick(g, "order-1042")
 	unknown := charge(g, 40, "X-Lose", "it").CallID()
 	charge(g, 60000)
@@ -73,6 +120,13 @@ func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
 	padding := strings.Repeat("<b>Q&A</b> ", 20_000)
 	long := send(g, "PUT /shop/orders/7", `{"status":"sent","note":"`+padding+`","gift":false}`).CallID()
 	denied := send(g, "POST /shop/charges", `{"amount":60000,"note":"`+padding+`"}`).CallID()
+	sql, shell, mail, file := holdTexts(g)
+	refund := send(g, "POST /shop/charges/ch_1/refunds", `{"amount":1200}`).WantHeld().CallID()
+	probed := send(g, "POST /shop/transfers", `{"amount":90,"to":"FR76"}`).CallID()
+	for n := range 5 {
+		g.Approve("carol", send(g, "POST /shop/coupons", fmt.Sprintf(`{"code":"AUTUMN-%d","percent":10}`, n)).WantHeld().CallID()).Want(200)
+	}
+	approved := g.AwaitCall("alice", "approved")
 	g.AwaitState("alice", "/sagas/order-1042", "needs_attention")
 
 	b := newTab(t, g)
@@ -89,8 +143,16 @@ func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
 		"denied":    {"/calls/" + denied, "only the first 4,096 of"},
 		"unknown":   {"/calls/" + unknown, "may have run"},
 		"ran":       {"/calls/" + ran, "It ran."},
+		"sql":       {"/calls/" + sql, "AND total < 500"},
+		"shell":     {"/calls/" + shell, "curl -s"},
+		"email":     {"/calls/" + mail, "Dear Sam"},
+		"file":      {"/calls/" + file, "2 lines added, 2 removed"},
+		"refund":    {"/calls/" + refund, "Read just before"},
+		"probed":    {"/calls/" + probed, "proved nothing"},
+		"approved":  {"/calls/" + approved, "Revoke the approval…"},
+		"open-saga": {"/sagas/order-1043", "Abort and undo…"},
 		"saga":      {"/sagas/order-1042", "A step did not succeed"},
-		"history":   {"/calls?q=charge+40", "Charge 640"},
+		"history":   {"/calls?agent=support-bot&verdict=held", "Charge 640"},
 		"sagas":     {"/sagas", "order-1043"},
 		"overview":  {"/overview", "Denied\n2"},
 		"missing":   {"/calls/none", "There is no such call."},
@@ -99,16 +161,20 @@ func TestEveryPageIsAccessibleAndFitsAPhone(t *testing.T) {
 		b.await(c.text)
 		b.look(axe, name)
 	}
+	b.open("/calls/" + sql)
+	b.press("#approve")
+	b.look(axe, "just-approved")
 	b.open("/ledger?saga=order-1043")
 	b.look(axe, "ledger")
 	b.press("#verify")
 	b.wantCount(".notice.good", 1)
 	b.open("/policy")
+	b.look(axe, "policy")
 	b.fill("#request", "POST /shop/charges")
 	b.fill("#body", `{"amount": 250}`)
 	b.press("#try")
 	b.await("It would be held", "LARGE_CHARGE matches")
-	b.look(axe, "policy")
+	b.look(axe, "policy-tried")
 
 	g.ReportFailedReload(errors.New(`gateway.yaml:14: agent "billing-bot" is not defined; use one of: support-bot`))
 	b.open("/")

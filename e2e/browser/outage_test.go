@@ -4,8 +4,6 @@ import (
 	"os"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"toolgate/internal/dev/gatetest"
 )
 
@@ -27,22 +25,20 @@ func TestAnOutageIsSettledFromTheInboxWithScriptsOff(t *testing.T) {
 	b.signIn("alice")
 	b.await("outage shop since", "Still going on", "6 calls", "Reserve desk-7")
 	b.press("[name=reconcile]")
-	b.await("6 calls not settled", "has no `reconcile`", "The probe got no answer")
-	b.press("#back")
+	b.await("Not settled by this: 1 call. This call's tool has no `reconcile`", "Not settled by this: 5 calls. The probe got no answer")
 
-	b.do(chromedp.Click(chromedp.CSS("[value=failed]")))
+	b.click("[value=failed]")
 	b.fill("details [name=comment]", "Checked in the shop")
 	b.press("details .primary")
 	b.await("No call was chosen")
-	b.do(chromedp.Click(chromedp.ID("pick-" + ids[0])))
+	b.click("#pick-" + ids[0])
 	b.press("details .primary") // what was typed has been kept
-	b.await("1 call settled", "Reserve desk-7")
-	b.press("#back")
+	b.await("You settled 1 call. Outcome: refused.")
 
 	late := send(g, "POST /shop/shipments", `{"order":7}`, "X-Lose", "it").CallID()
-	b.do(chromedp.Click(chromedp.CSS("[name=shown]")), chromedp.Click(chromedp.CSS("[value=succeeded]")))
+	b.click("[name=shown]", "[value=succeeded]")
 	b.press("details .primary")
-	b.await("5 calls settled")
+	b.await("You settled 5 calls. Outcome: ran.")
 	g.AwaitState("alice", "/calls/"+ids[0], "failed")
 	g.AwaitState("alice", "/calls/"+ids[5], "succeeded")
 	g.AwaitState("alice", "/calls/"+late, "unknown")
@@ -54,13 +50,15 @@ func TestATickOnAllDoesNotCoverACallThatArrivesLater(t *testing.T) {
 	g, ids := loseCharges(t)
 	charge(g, 250).WantHeld()
 	b := signedIn(t, g)
-	b.do(chromedp.Click(chromedp.CSS("[name=shown]")), chromedp.Click(chromedp.ID("pick-"+ids[1])))
+	b.click("[name=shown]", "#pick-"+ids[1])
 	send(g, "POST /shop/shipments", `{"order":7}`, "X-Lose", "it")
+	b.await("more waiting. Show")
+	b.click("#news")
 	b.await("All 7 calls")
 	b.wantCount("[name=shown]:checked", 0)
 	b.wantCount("[name=unknown]:checked", 1)
 	b.look(string(axe), "outage")
 	b.press("[name=reconcile]")
-	b.await("1 call not settled")
+	b.await("Not settled by this: 1 call.")
 	b.look(string(axe), "settled")
 }

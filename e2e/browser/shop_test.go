@@ -46,8 +46,13 @@ tools:
 
 // openShop takes pairs of texts to replace in the policy.
 func openShop(t *testing.T, edits ...string) (*gatetest.Gateway, *gatetest.Upstream) {
+	return openShopOn(t, gatetest.SQLite(t), edits...)
+}
+
+func openShopOn(t *testing.T, backend gatetest.Backend, edits ...string) (*gatetest.Gateway, *gatetest.Upstream) {
 	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
+		case officeAnswer(w, r):
 		case r.Header.Get("X-Lose") != "":
 			gatetest.Drop()
 		case r.Method == http.MethodGet:
@@ -58,7 +63,7 @@ func openShop(t *testing.T, edits ...string) (*gatetest.Gateway, *gatetest.Upstr
 			gatetest.JSON(w, http.StatusCreated, `{"id":"ch_1"}`)
 		}
 	})
-	return gatetest.Start(t, up, strings.NewReplacer(edits...).Replace(policy)), up
+	return gatetest.StartOn(t, backend, up, strings.NewReplacer(edits...).Replace(policy)), up
 }
 
 func send(g *gatetest.Gateway, line, body string, headers ...string) gatetest.Answer {

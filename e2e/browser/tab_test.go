@@ -36,6 +36,7 @@ func newTab(t *testing.T, g *gatetest.Gateway) *tab {
 	program, err := exec.LookPath("chromium")
 	need(t, err == nil, "chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
+		chromedp.IgnoreCertErrors, // the tests' own certificates
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox) // it does not start as root otherwise
@@ -92,13 +93,36 @@ func (b *tab) open(path string) {
 	b.load(chromedp.Navigate(b.g.AdminURL() + path))
 }
 
-// press waits out the moment in which a button that has moved, or has just been loaded, takes no tap.
-func (b *tab) press(selector string) int {
+// awaitReady waits out the moment in which a control that has moved, or has just been loaded, takes no tap.
+func (b *tab) awaitReady(selector string) {
 	b.t.Helper()
 	gatetest.Eventually(b.t, selector+" to be ready", func() bool {
 		return eval[bool](b, "[...document.querySelectorAll(`"+selector+"`)].some((e) => getComputedStyle(e).pointerEvents !== 'none')")
 	})
+}
+
+// press is click for what leads to a page, and returns that page's status.
+func (b *tab) press(selector string) int {
+	b.t.Helper()
+	b.awaitReady(selector)
 	return b.load(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (b *tab) click(selectors ...string) {
+	b.t.Helper()
+	for _, selector := range selectors {
+		b.awaitReady(selector)
+		b.do(chromedp.Click(chromedp.CSS(selector)))
+	}
+}
+
+// another opens one more tab in the same browser.
+func (b *tab) another() *tab {
+	ctx, closeTab := chromedp.NewContext(b.ctx)
+	b.t.Cleanup(closeTab)
+	other := &tab{t: b.t, ctx: ctx, g: b.g}
+	other.do()
+	return other
 }
 
 func (b *tab) fill(selector, text string) {

@@ -60,24 +60,26 @@ func (q *Queries) UndoSaga(ctx context.Context, rec *call.Call) (*compensate.Sag
 	return records.ReadSaga(ctx, q.db.Records, rec.UndoSaga(), rec.ID)
 }
 
-// Summaries returns the summaries of those of the calls that are still kept, and that a reviewer may see.
-func (q *Queries) Summaries(ctx context.Context, r approvals.Reviewer, ids []call.ID) (map[call.ID]string, error) {
+// CallsByID returns those of the calls that are still kept, and that a reviewer may see.
+func (q *Queries) CallsByID(ctx context.Context, r approvals.Reviewer, ids []call.ID) (map[call.ID]*call.Call, error) {
 	found, err := records.Calls.Read(ctx, q.db.Records, records.CallIDs(ids)...)
-	summaries := map[call.ID]string{}
+	calls := map[call.ID]*call.Call{}
 	for _, rec := range found {
 		if rec != nil && r.Sees(rec.Caller.Tenant) {
-			summaries[rec.ID] = rec.Summary
+			calls[rec.ID] = rec
 		}
 	}
-	return summaries, err
+	return calls, err
 }
 
-// WatchCall returns a channel that receives when a call may have changed.
-func (q *Queries) WatchCall(id call.ID) (woken <-chan struct{}, stop func()) {
-	return q.db.Records.Watch(records.Calls.Topic(string(id)))
-}
+// InForce says since when a policy has been used.
+type InForce = records.PolicyInForce
 
-// WatchSaga returns a channel that receives when a saga may have changed.
-func (q *Queries) WatchSaga(id string) (woken <-chan struct{}, stop func()) {
-	return q.db.Records.Watch(records.Sagas.Topic(id))
+// InForce is nil if another replica has since taken up a different policy.
+func (q *Queries) InForce(ctx context.Context, setup *active.Setup) (*InForce, error) {
+	last, err := records.InForce.ReadOne(ctx, q.db.Records, "")
+	if last == nil || last.Sum != setup.ManifestSum {
+		return nil, err
+	}
+	return last, nil
 }

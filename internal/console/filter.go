@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"regexp"
@@ -8,64 +9,92 @@ import (
 	"strings"
 	"time"
 
+	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/figures"
+	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/store"
 )
 
 // CallFilter selects the calls that match all of its fields. An empty field selects all.
 type CallFilter struct {
-	State call.State
-	Saga  string
-	// Search is words that must all occur in a call's summary, names or reasons.
+	State    call.State
+	Verdict  config.Verdict
+	Decision call.Decision
+	Saga     string
+	// Search is words that must all occur in a call's summary, names, reasons or unmasked values.
 	Search string
 
 	// These are compared whole, and letter case counts. Reason is a rule's code.
 	Agent, Tenant, Upstream, Tool, Reason string
 	// User and Session are as the agent gave them.
 	User, Session string
-	// Since and Until select by when a call was sent or, if it has not been, made.
-	// Since is included, and Until is not.
-	Since, Until time.Time
+	// The period selects by call.Call.Time.
+	figures.Period
 }
 
+// NoTool is the Tool of a filter for the calls that matched none.
+const NoTool = "(none)"
+
 // CallFilterNames are the query parameters that ParseCallFilter reads.
-var CallFilterNames = []string{"state", "saga", "q", "agent", "tenant", "upstream", "tool", "reason", "user", "session", "since", "until"}
+var CallFilterNames = []string{
+	"state", "verdict", "decision", "saga", "q", "agent", "tenant", "upstream", "tool", "reason", "user", "session", "day", "since", "until",
+}
 
 // ParseCallFilter reads a filter from a query or a form. The error is a *refusal.Error.
-func ParseCallFilter(query url.Values, now time.Time) (CallFilter, error) {
+func ParseCallFilter(query url.Values, now time.Time) (f CallFilter, err error) {
 	get := func(name string) string { return strings.TrimSpace(query.Get(name)) }
-	f := CallFilter{
-		State: call.State(get("state")), Saga: get("saga"), Search: get("q"),
+	f = CallFilter{
+		State: call.State(get("state")), Verdict: config.Verdict(get("verdict")), Decision: call.Decision(get("decision")), Saga: get("saga"), Search: get("q"),
 		Agent: get("agent"), Tenant: get("tenant"), Upstream: get("upstream"), Tool: get("tool"), Reason: get("reason"),
 		User: get("user"), Session: get("session"),
 	}
-	readTime := func(name string, into *time.Time) (err error) {
-		if text := get(name); text != "" {
-			if *into, err = ParseTime(text, now); err != nil {
-				return refusal.New(refusal.InvalidRequest, "The time %.100q, given as %s, cannot be read: %v.", text, name, err)
-			}
-		}
-		return nil
-	}
-	if err := readTime("since", &f.Since); err != nil {
-		return f, err
-	}
-	if err := readTime("until", &f.Until); err != nil {
-		return f, err
-	}
-	return f, f.check()
+	f.Period, err = parsePeriod(query, now)
+	return f, cmp.Or(err, oneOf("state", f.State, call.States), oneOf("verdict", f.Verdict, call.Verdicts), oneOf("decision", f.Decision, call.Decisions))
 }
 
-func (f CallFilter) check() error {
-	if f.State != "" && !slices.Contains(call.States, f.State) {
-		return refusal.New(refusal.InvalidRequest, "A call has no such state. Its states are %v.", call.States)
+// oneOf refuses a filter's value unless it is empty or known.
+func oneOf[T ~string](name string, value T, known []T) error {
+	if value == "" || slices.Contains(known, value) {
+		return nil
 	}
-	if !f.Until.IsZero() && !f.Since.Before(f.Until) {
-		return refusal.New(refusal.InvalidRequest, "No call could match, because since (%s) is not before until (%s).", f.Since.Format(time.RFC3339), f.Until.Format(time.RFC3339))
+	names := make([]string, len(known))
+	for i, one := range known {
+		names[i] = string(one)
 	}
-	return nil
+	return refusal.New(refusal.InvalidRequest, "There is no such %s as %.100q. Use one of: %s.", name, value, strings.Join(names, ", "))
+}
+
+// parsePeriod reads since and until, and a day in UTC, which narrows them.
+func parsePeriod(query url.Values, now time.Time) (p figures.Period, err error) {
+	for _, bound := range []struct {
+		name string
+		into *time.Time
+	}{{"since", &p.Since}, {"until", &p.Until}} {
+		if text := strings.TrimSpace(query.Get(bound.name)); text != "" {
+			if *bound.into, err = ParseTime(text, now); err != nil {
+				return p, refusal.New(refusal.InvalidRequest, "The time %.100q, given as %s, cannot be read: %v.", text, bound.name, err)
+			}
+		}
+	}
+	if text := strings.TrimSpace(query.Get("day")); text != "" {
+		day, err := time.Parse(time.DateOnly, text)
+		if err != nil {
+			return p, refusal.New(refusal.InvalidRequest, "The day %.100q cannot be read: write a date such as 2026-03-01.", text)
+		}
+		if day.After(p.Since) {
+			p.Since = day
+		}
+		if end := day.AddDate(0, 0, 1); p.Until.IsZero() || end.Before(p.Until) {
+			p.Until = end
+		}
+	}
+	if !p.Until.IsZero() && !p.Since.Before(p.Until) {
+		return p, refusal.New(refusal.InvalidRequest, "Nothing could match, because since (%s) is not before until (%s).", p.Since.Format(time.RFC3339), p.Until.Format(time.RFC3339))
+	}
+	return p, nil
 }
 
 var (
@@ -95,38 +124,23 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 	return at.UTC(), nil
 }
 
-// timeOf is the time by which a filter selects a call. A call that was held for
-// an hour and sent just now belongs to the last few minutes.
-func timeOf(rec *call.Call) time.Time {
-	if rec.Send != nil {
-		return rec.Send.At
-	}
-	return rec.CreatedAt
+func is[T ~string](want, got T) bool { return want == "" || want == got }
+
+// selection is the filter as far as a call's kind and time go, for the calls that a reviewer may see.
+func (f CallFilter) selection(cfg *config.Config, r approvals.Reviewer) figures.Selection {
+	return figures.Selection{Period: f.Period, IDs: f.idRange(cfg), Takes: func(k records.CallKind) bool {
+		mayChange := k.State == ""
+		return r.Sees(k.Tenant) && is(f.Verdict, k.Verdict) && is(f.Agent, k.Agent) && is(f.Tenant, k.Tenant) && is(f.Upstream, k.Upstream) &&
+			is(f.Tool, cmp.Or(k.Tool, NoTool)) && (f.Reason == "" || slices.Contains(k.Reasons, f.Reason)) &&
+			(mayChange || is(f.State, k.State) && is(f.Decision, k.Decision))
+	}}
 }
 
-// matcher returns the test of all but Saga, which decides where calls are looked for.
-func (f CallFilter) matcher() func(*call.Call) bool {
-	words := strings.Fields(strings.ToLower(f.Search))
-	is := func(want, got string) bool { return want == "" || want == got }
+// matcher returns the test of all but Saga, which decides where calls are looked for, and Search, which may need their bodies.
+func (f CallFilter) matcher(selection figures.Selection) func(*call.Call) bool {
 	return func(rec *call.Call) bool {
-		return is(string(f.State), string(rec.State)) && is(f.Agent, rec.Caller.Name()) && is(f.Tenant, rec.Caller.Tenant) &&
-			is(f.Upstream, rec.Upstream) && is(f.Tool, rec.Tool) && is(f.User, rec.Attribution.User) && is(f.Session, rec.Attribution.Session) &&
-			(f.Reason == "" || slices.Contains(call.ReasonCodes(rec.Reasons), f.Reason)) &&
-			!timeOf(rec).Before(f.Since) && (f.Until.IsZero() || timeOf(rec).Before(f.Until)) &&
-			(len(words) == 0 || hasWords(string(rec.ID), searchText(rec), words))
+		return rec != nil && f.Has(rec.Time()) && is(f.User, rec.Attribution.User) && is(f.Session, rec.Attribution.Session) && selection.Takes(records.KindOf(rec))
 	}
-}
-
-// searchText is what a search looks through.
-func searchText(rec *call.Call) string {
-	names := []string{rec.Summary, rec.Tool, rec.Upstream, rec.Caller.Name(), rec.Caller.Tenant, rec.Saga}
-	return strings.ToLower(strings.Join(append(names, call.ReasonCodes(rec.Reasons)...), " "))
-}
-
-// hasWords reports whether each word is in the text, or is the id. Part of an id
-// does not count, since any short number would be found in many of them.
-func hasWords(id, text string, words []string) bool {
-	return !slices.ContainsFunc(words, func(word string) bool { return word != id && !strings.Contains(text, word) })
 }
 
 // idSlack allows for a call's ID being made a little apart from its record, and for replicas' clocks.

@@ -8,6 +8,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/figures"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -41,7 +42,7 @@ func TestTheScanReachesBackByTheLongestHoldAndNoFurther(t *testing.T) {
 		Approvals: map[config.Level]config.Approval{config.High: {Expires: time.Hour}},
 		Tools:     map[string]*config.Tool{"slow": {Approval: &config.ApprovalOverride{Expires: new(3 * time.Hour)}}, "plain": {}},
 	}
-	ids := CallFilter{Since: noon, Until: noon.Add(time.Hour)}.idRange(cfg)
+	ids := CallFilter{Period: figures.Period{Since: noon, Until: noon.Add(time.Hour)}}.idRange(cfg)
 	for made, want := range map[time.Duration]bool{-4 * time.Hour: false, -3 * time.Hour: true, 0: true, time.Hour: true, 2 * time.Hour: false} {
 		if id := string(call.IDsFrom(noon.Add(made))) + "-7000"; (ids.From <= id && id < ids.To) != want {
 			t.Errorf("a call made at noon + %v: want scanned = %v", made, want)

@@ -52,12 +52,12 @@ type Message struct {
 	unreadable bool
 }
 
-// layOut fills in what a page shows. It accepts a nil Message.
-func (m *Message) layOut(bodyRoom display.Room) {
+// layOut fills in what is shown. It accepts a nil Message.
+func (m *Message) layOut(form display.Form, bodyRoom display.Room) {
 	if m == nil {
 		return
 	}
-	m.Layout = m.view.Layout(headRoom, bodyRoom)
+	m.Layout = m.view.Layout(form, headRoom, bodyRoom)
 	room := lineRoom
 	line, cut := room.Take(m.wholeLine)
 	m.Line, m.HeadCut = line, m.HeadCut || cut
@@ -89,21 +89,26 @@ type Inspection struct {
 	// Withheld says why there is no request, or why its body is left out.
 	Withheld string
 
-	// body is set if Request is.
-	body *records.Body
+	// These are set if Request is. The tool that the request matches today need not be Tool.
+	body    *records.Body
+	matched *rules.Tool
+	scope   request.Scope
+	redact  []request.Field
+	// read is the request that makes the snapshot, for a page that has one.
+	read *request.Request
 }
 
 const bodyWithheld = "The body is not shown, since it is not plain text and the gateway cannot find redacted fields in it."
 
 // Inspect lays out a call that a reviewer may see, or as much of it as fits a page.
-func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID) (*Inspection, error) {
+func (q *Queries) Inspect(ctx context.Context, r approvals.Reviewer, id call.ID, form display.Form) (*Inspection, error) {
 	found, err := q.read(ctx, r, id)
 	if err != nil {
 		return nil, err
 	}
-	found.Request.layOut(requestRoom)
-	found.Before.layOut(answerRoom)
-	found.Answer.layOut(answerRoom)
+	found.Request.layOut(form, requestRoom)
+	found.Before.layOut(form, answerRoom)
+	found.Answer.layOut(form, answerRoom)
 	found.Saga, err = q.UndoSaga(ctx, found.Call)
 	return found, err
 }
@@ -122,6 +127,10 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 	if err != nil {
 		return nil, err
 	}
+	return q.messages(rec, body, answer), nil
+}
+
+func (q *Queries) messages(rec *call.Call, body *records.Body, answer *request.Answer) *Inspection {
 	setup := q.db.Setup()
 	found := &Inspection{Call: rec, Tool: setup.Rules.Tool(rec.Upstream, rec.Tool), body: body}
 	matched, scope, err := setup.ReadStored(rec, withoutStart(body))
@@ -131,7 +140,10 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 	case found.Tool == nil:
 		found.Withheld = "The call's tool is no longer configured, so the gateway cannot tell which fields to mask."
 	default:
+		found.matched, found.scope = matched, scope
+		found.scope.Answer = answer
 		redact := slices.Concat(found.Tool.Redact, matched.Redact)
+		found.redact = redact
 		found.Request = &Message{Part: Body, wholeLine: requestLine(&scope, redact), view: scope.Input.View(redact)}
 		if found.Request.view.Withheld {
 			found.Withheld = bodyWithheld
@@ -149,7 +161,7 @@ func (q *Queries) read(ctx context.Context, r approvals.Reviewer, id call.ID) (*
 		}
 		found.Answer = answerMessage(Result, answer, redact, quoted, limit)
 	}
-	return found, nil
+	return found
 }
 
 // withoutStart drops a body that was cut, so that the rest of its request can be read.

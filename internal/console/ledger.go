@@ -4,11 +4,36 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/url"
+	"strings"
+	"time"
 
 	"toolgate/approvals"
+	"toolgate/config"
 	"toolgate/internal/refusal"
 	"toolgate/ledger"
 )
+
+// LedgerFilterNames are the query parameters that ParseLedgerFilter reads.
+var LedgerFilterNames = []string{"call", "saga", "agent", "event", "reviewer", "day", "since", "until"}
+
+// ParseLedgerFilter reads a filter as people type one. The error is a *refusal.Error.
+func (q *Queries) ParseLedgerFilter(query url.Values, now time.Time) (ledger.Filter, error) {
+	get := func(name string) string { return strings.TrimSpace(query.Get(name)) }
+	cfg := q.db.Config()
+	period, err := parsePeriod(query, now)
+	f := ledger.Filter{
+		Call: strings.ToLower(get("call")), Saga: get("saga"), Since: period.Since, Until: period.Until,
+		Agent: config.AsSpelled(cfg.Agents, get("agent")), Reviewer: config.AsSpelled(cfg.Reviewers, get("reviewer")),
+	}
+	if typed := get("event"); typed != "" {
+		var known bool
+		if f.Event, known = ledger.ParseEvent(typed); !known {
+			return f, oneOf("event", ledger.Event(typed), ledger.Events)
+		}
+	}
+	return f, err
+}
 
 // Entries returns a page of the ledger entries that a reviewer may see.
 func (q *Queries) Entries(ctx context.Context, r approvals.Reviewer, query ledger.Query) (ledger.Page, error) {
@@ -24,15 +49,6 @@ func (q *Queries) Export(ctx context.Context, r approvals.Reviewer, filter ledge
 	filter.Tenants = r.Tenants
 	_, err := q.db.Ledger.Export(ctx, w, ledger.ExportOptions{Filter: filter})
 	return ledgerRefusal(err)
-}
-
-// Verify checks the whole ledger.
-func (q *Queries) Verify(ctx context.Context, r approvals.Reviewer) (ledger.Report, error) {
-	if err := r.MaySeeAll(); err != nil {
-		return ledger.Report{}, err
-	}
-	q.db.Flush()
-	return q.db.Ledger.Verify(ctx, ledger.VerifyOptions{})
 }
 
 // Checkpoint returns the signed head of the whole ledger.

@@ -1,83 +1,17 @@
 package console
 
 import (
+	"cmp"
 	"context"
-	"encoding/base64"
+	"iter"
 	"slices"
 
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/records"
-	"toolgate/internal/refusal"
 	"toolgate/internal/store"
-	"toolgate/internal/txn"
 )
-
-// maxExamined bounds the records that one page reads to find its items.
-const maxExamined = 5000
-
-// A cursor is the last index value that a page examined. It is sealed, since that
-// may be the id of another tenant's call or saga.
-var cursors = base64.RawURLEncoding
-
-var errCursor = refusal.New(refusal.InvalidRequest, "The cursor is not one that this list gave out. Start again from the first page.")
-
-// Paging selects part of a list, newest first.
-type Paging struct {
-	// Cursor is the Next of the page before; empty for the first.
-	Cursor string
-	Limit  int
-}
-
-// Page is part of a list. It may be short, or empty, and still have a Next.
-type Page[T any] struct {
-	Items []*T
-	// Next is empty on the last page.
-	Next string
-}
-
-// page walks a list from its newest record, between the From and To of within, and
-// keeps those that keep accepts.
-func page[T any](ctx context.Context, db *txn.DB, list records.List[T], within store.Range, paging Paging, keep func(*T) bool) (Page[T], error) {
-	last := within.To
-	if paging.Cursor != "" {
-		sealed, err := cursors.DecodeString(paging.Cursor)
-		if err == nil {
-			last, err = db.UnsealCursor(list.Index, sealed)
-		}
-		if err != nil {
-			return Page[T]{}, errCursor
-		}
-	}
-	var result Page[T]
-	for examined := 0; examined < maxExamined; {
-		limit := max(paging.Limit+1, min(examined, 500))
-		values, err := db.Scan(ctx, store.Range{Index: list.Index, From: within.From, To: last, Reverse: true, Limit: limit})
-		if err != nil {
-			return Page[T]{}, err
-		}
-		found, err := list.Read(ctx, db, values)
-		if err != nil {
-			return Page[T]{}, err
-		}
-		for i, record := range found {
-			if record != nil && keep(record) {
-				if len(result.Items) == paging.Limit {
-					result.Next = cursors.EncodeToString(db.SealCursor(list.Index, last))
-					return result, nil
-				}
-				result.Items = append(result.Items, record)
-			}
-			last = values[i]
-		}
-		if examined += len(values); len(values) < limit {
-			return result, nil
-		}
-	}
-	result.Next = cursors.EncodeToString(db.SealCursor(list.Index, last))
-	return result, nil
-}
 
 // ListedCall is a call in a list.
 type ListedCall struct {
@@ -88,7 +22,7 @@ type ListedCall struct {
 
 // Calls lists the calls that a reviewer may see.
 func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[ListedCall], error) {
-	found, err := q.findCalls(ctx, r, filter, paging)
+	found, err := q.findCalls(ctx, r, filter, paging, likelyCalls)
 	if err != nil {
 		return Page[ListedCall]{}, err
 	}
@@ -113,20 +47,42 @@ func (q *Queries) UndosOf(ctx context.Context, calls []*call.Call) (map[call.ID]
 	return undos, nil
 }
 
-func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging) (Page[call.Call], error) {
-	if err := filter.check(); err != nil {
-		return Page[call.Call]{}, err
+// reach is where findCalls looks.
+type reach bool
+
+const (
+	// likelyCalls passes over the calls that package figures knows not to match.
+	likelyCalls reach = false
+	// everyCall is slower, and also finds a call that was stored long after it got its ID, in the seconds before that package does.
+	everyCall reach = true
+)
+
+func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging, how reach) (Page[call.Call], error) {
+	selection := filter.selection(q.db.Config(), r)
+	matches, words, bodies := filter.matcher(selection), newSearch(filter.Search), &bodyReader{q: q, withAnswers: true}
+	w := walk[call.Call]{list: records.CallsIn(filter.State), ranges: oneRange(selection.IDs)}
+	w.sift = func(found []*call.Call) ([]*call.Call, int, error) {
+		matching := slices.DeleteFunc(slices.Clone(found), func(rec *call.Call) bool { return !matches(rec) })
+		kept, sifted, err := words.sift(ctx, bodies, matching)
+		if sifted < len(matching) {
+			return kept, slices.Index(found, matching[sifted]), err
+		}
+		return kept, len(found), err
 	}
-	matches := filter.matcher()
-	keep := func(rec *call.Call) bool { return rec != nil && r.Sees(rec.Caller.Tenant) && matches(rec) }
-	if filter.Saga == "" {
-		return page(ctx, q.db.Records, records.CallsIn(filter.State), filter.idRange(q.db.Config()), paging, keep)
+	if filter.Saga != "" {
+		return q.steps(ctx, r, filter.Saga, paging, w.sift)
 	}
-	return q.steps(ctx, r, filter.Saga, paging, keep)
+	if how == likelyCalls && w.list == records.CallsIn("") {
+		w.ranges = func(below string) iter.Seq2[store.Range, error] {
+			selection.IDs.To = cmp.Or(below, selection.IDs.To)
+			return selection.Ranges(ctx, q.db.Records)
+		}
+	}
+	return w.page(ctx, q.db.Records, paging)
 }
 
-// steps pages through a saga's calls. Its cursor is the last one's ID.
-func (q *Queries) steps(ctx context.Context, r approvals.Reviewer, saga string, paging Paging, keep func(*call.Call) bool) (found Page[call.Call], _ error) {
+// steps pages through a saga's calls. Its cursor is the ID of the last that it has dealt with.
+func (q *Queries) steps(ctx context.Context, r approvals.Reviewer, saga string, paging Paging, sift func([]*call.Call) ([]*call.Call, int, error)) (found Page[call.Call], _ error) {
 	s, err := records.ReadWholeSaga(ctx, q.db.Records, q.db.Digests, saga)
 	if s == nil || !s.SeenBy(r) {
 		return found, err
@@ -140,19 +96,25 @@ func (q *Queries) steps(ctx context.Context, r approvals.Reviewer, saga string, 
 		return found, errCursor
 	}
 	steps, err := records.Calls.Read(ctx, q.db.Records, ids[after+1:]...)
-	if found.Items = slices.DeleteFunc(steps, func(rec *call.Call) bool { return !keep(rec) }); len(found.Items) > paging.Limit {
-		found.Items = found.Items[:paging.Limit]
-		found.Next = string(found.Items[paging.Limit-1].ID)
+	if err != nil {
+		return found, err
+	}
+	kept, sifted, err := sift(steps)
+	if found.Items = kept; len(kept) > paging.Limit {
+		found.Items, found.Next = kept[:paging.Limit], string(kept[paging.Limit-1].ID)
+	} else if sifted < len(steps) && err == nil {
+		found.Next = ids[after+sifted]
 	}
 	return found, err
 }
 
 // Sagas lists the sagas that a reviewer may see, without their steps. An empty state selects all.
 func (q *Queries) Sagas(ctx context.Context, r approvals.Reviewer, state compensate.State, paging Paging) (Page[compensate.Saga], error) {
-	if state != "" && !slices.Contains(compensate.States, state) {
-		return Page[compensate.Saga]{}, refusal.New(refusal.InvalidRequest, "A saga has no such state. Its states are %v.", compensate.States)
+	if err := oneOf("state", state, compensate.States); err != nil {
+		return Page[compensate.Saga]{}, err
 	}
-	return page(ctx, q.db.Records, records.SagasIn(state), store.Range{}, paging, func(s *compensate.Saga) bool {
-		return s.SeenBy(r) && (state == "" || s.State == state)
-	})
+	sift := func(found []*compensate.Saga) ([]*compensate.Saga, int, error) {
+		return slices.DeleteFunc(slices.Clone(found), func(s *compensate.Saga) bool { return s == nil || !s.SeenBy(r) || !is(state, s.State) }), len(found), nil
+	}
+	return walk[compensate.Saga]{records.SagasIn(state), oneRange(store.Range{}), sift}.page(ctx, q.db.Records, paging)
 }

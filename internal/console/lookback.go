@@ -41,25 +41,3 @@ func (q *Queries) Identical(ctx context.Context, r approvals.Reviewer, rec *call
 			other.State.Final() && rec.CreatedAt.Sub(other.EndedAt) > lately
 	}), err
 }
-
-// maxRecent bounds the calls that one Recent reads.
-const maxRecent = 25_000
-
-// Recent visits the calls made since a time that a reviewer may see, newest
-// first. It returns the time back to which it got, which is later than since
-// where there are too many.
-func (q *Queries) Recent(ctx context.Context, r approvals.Reviewer, since time.Time, visit func(*call.Call)) (time.Time, error) {
-	read := 0
-	for rec, err := range records.EachCall(ctx, q.db.Records, "") {
-		if err != nil || rec.CreatedAt.Before(since) {
-			return since, err
-		}
-		if read++; read > maxRecent {
-			return rec.CreatedAt, nil
-		}
-		if r.Sees(rec.Caller.Tenant) {
-			visit(rec)
-		}
-	}
-	return since, nil
-}

@@ -42,9 +42,9 @@ func (c *ToolChange) Compared() bool { return c.PinnedKept && !c.Accepted }
 // ChangedPart is one value of a definition. A side that lacks it is empty.
 type ChangedPart struct{ Part, Pinned, Now string }
 
-// MCPContext is empty for a call that is not a tools/call, or whose request is withheld.
-func (q *Queries) MCPContext(ctx context.Context, found *Inspection) (about MCPContext, err error) {
-	if found.Request == nil || q.db.Setup().Servers[found.Call.Upstream] == nil {
+// mcpContext is empty for a call that is not a tools/call.
+func (q *Queries) mcpContext(ctx context.Context, found *Inspection) (about MCPContext, err error) {
+	if q.db.Setup().Servers[found.Call.Upstream] == nil {
 		return about, nil
 	}
 	body, shown := found.body, display.Table{Room: mcpRoom}

@@ -28,7 +28,7 @@ func (in *Inbox) Stoppages(r approvals.Reviewer) (found []Outage) {
 		o := outages[upstream]
 		unhealthy := !o.UnhealthyAt.IsZero()
 		if o.StopsWrites(time.Now()) &&
-			(slices.ContainsFunc(o.Tenants, r.Sees) || unhealthy && slices.Contains(pause.NamesFor(in.config(), r).Upstreams, upstream)) {
+			(slices.ContainsFunc(o.Tenants, r.Sees) || unhealthy && slices.Contains(pause.NamesFor(in.q.db.Config(), r).Upstreams, upstream)) {
 			found = append(found, Outage{Upstream: upstream, Since: o.Since, Ongoing: true, Unhealthy: unhealthy})
 		}
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -27,13 +28,13 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 	}
 	var writes []write
 	for paging := (Paging{Limit: 1000}); ; {
-		found, err := q.findCalls(ctx, r, filter, paging)
+		found, err := q.findCalls(ctx, r, filter, paging, everyCall)
 		if err != nil {
 			return nil, err
 		}
 		for _, rec := range found.Items {
 			if rec.Effect != config.Read && (rec.State == call.Succeeded || rec.State == call.Unknown || rec.State == call.Sending) {
-				writes = append(writes, write{rec.ID, timeOf(rec)})
+				writes = append(writes, write{rec.ID, rec.Time()})
 			}
 		}
 		if len(writes) > rewind.MaxCalls {
@@ -45,7 +46,7 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 		}
 	}
 	if len(writes) == 0 {
-		named := pause.Scope{Agent: filter.Agent, Tenant: filter.Tenant, Upstream: filter.Upstream, Tool: filter.Tool}
+		named := pause.Scope{Agent: filter.Agent, Tenant: filter.Tenant, Upstream: filter.Upstream, Tool: strings.TrimPrefix(filter.Tool, NoTool)}
 		if unknown := pause.NamesFor(q.db.Config(), r).Check(named); unknown != nil {
 			return nil, unknown
 		}

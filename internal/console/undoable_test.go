@@ -13,6 +13,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
+	"toolgate/internal/figures"
 	"toolgate/internal/records"
 	"toolgate/internal/request"
 	"toolgate/internal/server"
@@ -60,15 +61,15 @@ func TestALongHistoryIsNotWalkedAndTooMuchOfItIsRefused(t *testing.T) {
 	queries, operator := console.New(core.DB, core.Life), approvals.Operator()
 
 	// A page that had examined the old calls would have run out of room for them, and have a Next.
-	recent, err := queries.Calls(t.Context(), operator, console.CallFilter{Since: now.Add(-20 * time.Minute)}, console.Paging{Limit: 10})
+	recent, err := queries.Calls(t.Context(), operator, console.CallFilter{Period: figures.Period{Since: now.Add(-20 * time.Minute)}}, console.Paging{Limit: 10})
 	if err != nil || len(recent.Items) != 1 || recent.Items[0].ID != held || recent.Next != "" {
 		t.Errorf("the last 20 minutes: got %+v and %v", recent, err)
 	}
-	older, err := queries.Calls(t.Context(), operator, console.CallFilter{Until: now.Add(-4 * time.Hour)}, console.Paging{Limit: 10})
+	older, err := queries.Calls(t.Context(), operator, console.CallFilter{Period: figures.Period{Until: now.Add(-4 * time.Hour)}}, console.Paging{Limit: 10})
 	if err != nil || len(older.Items) != 0 || older.Next != "" {
 		t.Errorf("before the first call: got %+v and %v", older, err)
 	}
-	if ids, err := queries.WritesToUndo(t.Context(), operator, console.CallFilter{Agent: "gone", Until: now.Add(-time.Minute)}); err != nil || len(ids) != 10_000 {
+	if ids, err := queries.WritesToUndo(t.Context(), operator, console.CallFilter{Agent: "gone", Period: figures.Period{Until: now.Add(-time.Minute)}}); err != nil || len(ids) != 10_000 {
 		t.Errorf("at the limit: got %d calls and %v", len(ids), err)
 	}
 	if ids, err := queries.WritesToUndo(t.Context(), operator, console.CallFilter{Agent: "gone"}); ids != nil || err == nil || !strings.Contains(err.Error(), "More than 10,000") {

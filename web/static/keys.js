@@ -1,5 +1,5 @@
 // Keyboard shortcuts. None decides by itself: a and r only move to the button.
-const byId = (id) => document.getElementById(id);
+import { byId } from "./redraw.js";
 
 function move(by) {
   const rows = [...document.querySelectorAll("[data-row]")];
@@ -10,7 +10,7 @@ function move(by) {
 const shortcuts = new Map(Object.entries({
   j: () => move(1),
   k: () => move(-1),
-  x: () => document.activeElement.closest("li")?.querySelector("[name=call]")?.click(),
+  x: () => document.activeElement.closest("li")?.querySelector("[type=checkbox]")?.click(),
   a: () => byId("approve")?.focus(),
   r: () => byId("reject")?.focus(),
   c: () => byId("comment")?.focus(),

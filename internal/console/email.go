@@ -1,0 +1,92 @@
+package console
+
+import (
+	"slices"
+	"strings"
+
+	"toolgate/internal/display"
+	"toolgate/internal/request"
+)
+
+// Email is a request that sends one, with its fields in the order of a letter.
+type Email struct {
+	Headers []EmailHeader
+	// Texts are its bodies, such as one in plain text and one in HTML. Each is shown as its source.
+	Texts []Line
+	// Others counts the request's fields that are none of these.
+	Others int
+}
+
+// EmailHeader is all the values of one header, such as To.
+type EmailHeader struct {
+	Name   string
+	Values []Line
+}
+
+// emailHeaders has the names that mail services give each header, as plainName spells them.
+var emailHeaders = []struct {
+	name   string
+	fields []string
+}{
+	{"From", []string{"from", "sender", "fromemail", "fromaddress", "fromemailaddress"}},
+	{"To", []string{"to", "recipient", "recipients", "torecipients", "toaddresses", "toemail", "toaddress", "recipientemail"}},
+	{"Cc", []string{"cc", "ccrecipients", "ccaddresses"}},
+	{"Bcc", []string{"bcc", "bccrecipients", "bccaddresses"}},
+	{"Reply to", []string{"replyto", "replytoaddresses"}},
+	{"Subject", []string{"subject"}},
+}
+
+var emailTexts = []string{"body", "text", "html", "content", "message", "value", "data", "textbody", "htmlbody", "bodytext", "bodyhtml", "textcontent", "htmlcontent"}
+
+// newEmail returns nil unless a body's lines have a subject and an address to send to. A body that is cut
+// short may have more recipients, so it is not shown as an email. The lines of its texts are marked as Moved.
+func newEmail(body *Listing) *Email {
+	if body.Cut {
+		return nil
+	}
+	email, values, texts := &Email{}, map[string][]Line{}, []int{}
+	for i, line := range body.Lines {
+		_, path, _ := strings.Cut(line.Field, ".")
+		header := headerOf(path)
+		switch {
+		case path == "", strings.HasSuffix(line.Text, "{"), strings.HasSuffix(line.Text, "["):
+		case header != "" && line.HasValue:
+			values[header] = append(values[header], line)
+		case header != "" && line.Masked:
+			values[header] = append(values[header], Line{Line: display.Line{Value: display.Mask}})
+		case line.HasValue && slices.Contains(emailTexts, plainName(lastName(path))) && !strings.Contains(strings.ToLower(path), "attach"):
+			texts = append(texts, i)
+		default:
+			email.Others++
+		}
+	}
+	isAddress := func(line Line) bool { return strings.Contains(line.Value, "@") || line.Value == display.Mask }
+	if len(values["Subject"]) == 0 || !slices.ContainsFunc(slices.Concat(values["To"], values["Cc"], values["Bcc"]), isAddress) {
+		return nil
+	}
+	for _, header := range emailHeaders {
+		if found := values[header.name]; len(found) > 0 {
+			email.Headers = append(email.Headers, EmailHeader{header.name, found})
+		}
+	}
+	for _, i := range texts {
+		email.Texts = append(email.Texts, body.Lines[i])
+		body.Lines[i].Moved = true
+	}
+	return email
+}
+
+// headerOf goes by the innermost name that is a header's, as in personalizations.0.bcc.0.email.
+func headerOf(path string) string {
+	for _, name := range slices.Backward(strings.Split(path, ".")) {
+		for _, header := range emailHeaders {
+			if slices.Contains(header.fields, plainName(name)) {
+				return header.name
+			}
+		}
+	}
+	return ""
+}
+
+// bodyField is the whole of a body that has no fields.
+const bodyField = string(request.RootBody)

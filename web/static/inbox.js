@@ -1,0 +1,62 @@
+// The inbox's list holds still while a reviewer's hand is on it.
+import { all, byId, fetchPage, holdingSteady, redraw } from "./redraw.js";
+
+const live = byId("live");
+const news = byId("news"); // only the inbox has it
+const ticked = () => all("#live .row :checked");
+
+// A group's box selects the rows that are there now, never one that arrives later.
+export function showSelection(event) {
+  if (event?.target.matches("[data-all]")) {
+    for (const box of all("[name=call]", event.target.closest("section"))) box.checked = event.target.checked;
+  }
+  for (const box of all("[data-all]")) box.checked = all("[name=call]", box.closest("section")).every((row) => row.checked);
+  const count = all("[name=call]:checked").length;
+  byId("selected")?.replaceChildren(count === 1 ? "the selected call" : `the ${count} selected calls`);
+}
+live.addEventListener("change", showSelection);
+showSelection();
+
+let movedAt = 0;
+for (const use of ["pointermove", "pointerdown", "keydown", "wheel"]) addEventListener(use, () => { movedAt = Date.now(); }, { passive: true });
+
+const inUse = () => live.querySelector(".row") && (
+  live.querySelector(":checked:is(input)") ||
+  !document.hidden && (Date.now() - movedAt < 3000 || live.querySelector(".list:hover, .list :focus")));
+
+let patchedTo;
+let drawnWith = +byId("waiting").textContent;
+
+// holdsStill reports whether the list must stay as it is. It then brings each row's status up to date
+// where it stands, and offers the rest.
+export async function holdsStill(version, waiting) {
+  if (!news) return false;
+  if (!inUse()) {
+    news.hidden = true;
+    drawnWith = waiting;
+    return false;
+  }
+  if (version === patchedTo) return true;
+  const ids = all("[data-call]", live).slice(0, 150).map((status) => status.dataset.call);
+  const rows = await fetchPage(`/rows?${new URLSearchParams({ calls: ids.join(" ") })}`);
+  for (const status of rows ? all("[data-call]", rows) : []) byId(status.id)?.replaceWith(status);
+  holdingSteady(() => {
+    news.textContent = waiting > drawnWith ? `${waiting - drawnWith} more waiting. Show` : "The inbox has changed. Show";
+    news.hidden = false;
+  });
+  patchedTo = rows && version;
+  return true;
+}
+
+news?.addEventListener("click", async () => {
+  const address = new URL(live.dataset.self, location);
+  const longest = all("[data-group]", live).find((group) => all(".row", group).length > 5);
+  if (longest) address.searchParams.set("long", longest.dataset.group);
+  const before = ticked().length;
+  await redraw(live, await fetchPage(address));
+  const lost = before - ticked().length;
+  Object.assign(byId("dropped"), { hidden: !lost, textContent: `${lost} of the ${before} calls that you had selected ${lost === 1 ? "is" : "are"} no longer in this list.` });
+  news.hidden = true;
+  drawnWith = +byId("waiting").textContent;
+  showSelection();
+});
