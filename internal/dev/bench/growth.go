@@ -86,7 +86,11 @@ func (r *rig) bodies(gateway *server) error {
 }
 
 func (r *rig) fullStore(full *server) error {
-	for full.service.writes.Load() < int64(r.stored) {
+	denied := 0
+	for ; full.service.writes.Load() < int64(r.stored); denied++ {
+		if err := deny(full); err != nil {
+			return err
+		}
 		progress("filling the store: %d of %d calls", full.service.writes.Load(), r.stored)
 		if _, err := r.load(full, writes, 256, 10*time.Second); err != nil {
 			return err
@@ -119,7 +123,7 @@ func (r *rig) fullStore(full *server) error {
 	}
 	fmt.Printf("Writes: %.0f a second on an empty store, and %.0f on the full one: %.2f×.\n",
 		medianRate(emptyRuns), medianRate(fullRuns), medianRate(fullRuns)/medianRate(emptyRuns))
-	if err := r.inbox(full); err != nil {
+	if err := r.pages(full, denied); err != nil {
 		return err
 	}
 	return r.audit(full)

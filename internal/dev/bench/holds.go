@@ -7,13 +7,14 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
 )
 
-// hold has a distinct call held on each of many connections, and calls during while they wait.
-func (r *rig) hold(gateway *server, during func() error) error {
+// hold has a distinct call held on each of count connections, beside the earlier holds, and calls during while they wait.
+func hold(gateway *server, count, earlier int, during func() error) error {
 	held := writes
 	held.body = chargeOf(5000, 1024)
 	var conns []net.Conn
@@ -22,7 +23,7 @@ func (r *rig) hold(gateway *server, during func() error) error {
 			conn.Close()
 		}
 	}()
-	for range r.waiters {
+	for range count {
 		conn, err := begin(gateway, held)
 		if err != nil {
 			return err
@@ -31,7 +32,7 @@ func (r *rig) hold(gateway *server, during func() error) error {
 	}
 	for began := time.Now(); ; time.Sleep(time.Second) {
 		metrics, err := askAdmin(gateway, http.MethodGet, "/metrics", "")
-		if strings.Contains(metrics, fmt.Sprintf("toolgate_calls{state=\"held\"} %d\n", r.waiters)) {
+		if strings.Contains(metrics, fmt.Sprintf("toolgate_calls{state=\"held\"} %d\n", earlier+count)) {
 			break
 		} else if err != nil || time.Since(began) > 2*time.Minute {
 			return errors.Join(err, errors.New("not every call was held"))
@@ -50,7 +51,13 @@ func (r *rig) hold(gateway *server, during func() error) error {
 }
 
 func (r *rig) waiting(gateway *server) error {
-	return r.hold(gateway, func() error {
+	// The gateway lets one agent's requests have an eighth of its open files.
+	var files syscall.Rlimit
+	if need := 9 * uint64(r.waiters); syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil && files.Max < need {
+		fmt.Printf("Waiters: not measured, since %d of them need a limit of %d open files, and it is %d.\n", r.waiters, need, files.Max)
+		return nil
+	}
+	return hold(gateway, r.waiters, 0, func() error {
 		time.Sleep(20 * time.Second)
 		proc, err := procfs.NewProc(gateway.cmd.Process.Pid)
 		if err != nil {
@@ -60,24 +67,4 @@ func (r *rig) waiting(gateway *server) error {
 		fmt.Printf("Waiters: %d held connections take %.0f MB resident at the peak.\n", r.waiters, megabytes(int(status.VmHWM)))
 		return err
 	})
-}
-
-// inbox times the page once the holds' agents have left.
-func (r *rig) inbox(gateway *server) error {
-	if err := r.hold(gateway, func() error { return nil }); err != nil {
-		return err
-	}
-	time.Sleep(5 * time.Second)
-	var took []time.Duration
-	for range 51 {
-		began := time.Now()
-		page, err := askAdmin(gateway, http.MethodGet, "/", "")
-		if !strings.Contains(page, fmt.Sprintf("<title>(%d) Inbox", r.waiters)) {
-			return errors.Join(err, errors.New("the inbox does not count every hold"))
-		}
-		took = append(took, time.Since(began))
-	}
-	fmt.Printf("Inbox: with %d holds beside them, the page takes %.0f ms; the first look, which reads every new hold, took %.0f ms.\n",
-		r.waiters, median(took, time.Duration.Seconds)*1000, took[0].Seconds()*1000)
-	return nil
 }
