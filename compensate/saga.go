@@ -40,6 +40,13 @@ var States = []State{Open, Completed, Compensating, Compensated, NeedsAttention}
 // Final reports whether the saga needs nothing more.
 func (s State) Final() bool { return s == Completed || s == Compensated }
 
+var statePhrases = map[State]string{
+	Open: "is open", Completed: "is complete", Compensating: "is being undone", Compensated: "has been undone", NeedsAttention: "needs attention",
+}
+
+// Phrase completes "This saga …".
+func (s State) Phrase() string { return statePhrases[s] }
+
 // Saga is the stored record of a group of writes that stand or fall together.
 // Its size does not depend on the number of its steps.
 type Saga struct {
@@ -59,7 +66,7 @@ type Saga struct {
 	SettleBy time.Time `cbor:"9,keyasint,omitzero"`
 	// Completing says that a completing step succeeded while others were unfinished.
 	Completing bool `cbor:"10,keyasint,omitempty"`
-	// Resolution is a person's word that what was left has been dealt with.
+	// Resolution is a person's latest word that what was left has been dealt with.
 	Resolution *approvals.Vote `cbor:"11,keyasint,omitempty"`
 	// SweepAt is when retention deletes a finished saga.
 	SweepAt time.Time `cbor:"12,keyasint,omitzero"`
@@ -78,6 +85,11 @@ type Saga struct {
 	Rewind *Rewind `cbor:"18,keyasint,omitempty"`
 	// WaitsFor names the failing upstream for which its next undo has been put off, if it has.
 	WaitsFor string `cbor:"19,keyasint,omitempty"`
+
+	// FailedBy is the step whose end failed it, if one did.
+	FailedBy call.ID `cbor:"20,keyasint,omitempty"`
+	// Acts has the latest things that people have done with it, oldest first. Read it through History.
+	Acts []Act `cbor:"21,keyasint,omitempty"`
 
 	// store has the steps that are not loaded; nil if there are none to be had.
 	store  Store
@@ -139,6 +151,7 @@ func (s *Saga) Record(c *call.Call, tool *config.Tool, mayBeRetried bool, cfg co
 		return
 	}
 	if cfg.OnFailure == config.FailureCompensate && failsSaga(c, tool, step.Reconciles || mayBeRetried, cfg) {
+		s.FailedBy = c.ID
 		s.fail(call.StepEnded, cfg, now)
 		return
 	}
@@ -238,7 +251,7 @@ func (s *Saga) Abort(by call.Cause, cfg config.Sagas, now time.Time) error {
 // closed is the refusal for using a saga that is no longer open.
 func (s *Saga) closed() *refusal.Error {
 	if s.Rewind != nil {
-		return refusal.New(refusal.SagaClosed, "A rewind is never open, so it cannot be completed. It is %s.", s.State)
+		return refusal.New(refusal.SagaClosed, "A rewind is never open, so it cannot be completed. It %s.", s.State.Phrase())
 	}
 	return refusal.New(refusal.SagaClosed, "The saga %s is no longer open: it is %s. Start again under a new saga id.", s.ID, s.State)
 }

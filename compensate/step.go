@@ -78,6 +78,8 @@ type Step struct {
 	// A completed saga that is read for show has such a step in place of its own, if there is one.
 	Rewind string          `cbor:"15,keyasint,omitempty"`
 	Caller *request.Caller `cbor:"16,keyasint,omitempty"`
+	// ResolvedBy names the person who said that they had dealt with it.
+	ResolvedBy string `cbor:"17,keyasint,omitempty"`
 }
 
 // Action is the progress of one compensating request.
@@ -108,6 +110,8 @@ type Action struct {
 	FailedReads int `cbor:"13,keyasint,omitempty"`
 	// FirstDoubt is the claim of the attempt that set DoubtSince.
 	FirstDoubt call.Claim `cbor:"14,keyasint,omitempty"`
+	// Cause is why the latest attempt has no trustworthy answer, if the gateway knows.
+	Cause call.Cause `cbor:"15,keyasint,omitempty"`
 }
 
 // MayHaveRun reports whether the request is not known to be done, and yet may be.

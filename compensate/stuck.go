@@ -15,9 +15,9 @@ import (
 // Leave is what a person allows a retry to do that the gateway would not do by itself.
 type Leave struct {
 	// ResendUnknown is their word that the undos which may have run did not.
-	ResendUnknown bool
+	ResendUnknown bool `cbor:"1,keyasint,omitempty"`
 	// Overwrite sends the undos that their checks have held back, whatever has changed.
-	Overwrite bool
+	Overwrite bool `cbor:"2,keyasint,omitempty"`
 }
 
 // Retry gives stuck undos a fresh set of tries, and returns their steps, some of
@@ -95,11 +95,14 @@ func (s *Saga) Resolve(vote approvals.Vote, choices map[call.ID]Choice) error {
 	if err := checkChoices(s.Waiting(), choices); err != nil {
 		return err
 	}
+	act := Act{Kind: DealtWith, Vote: vote}
 	for _, step := range slices.Concat(s.all(leftSteps), s.all(readySteps)) {
 		if step.Undo().Stuck() || choices[step.Call] == Skip {
-			step.Override = Resolved
+			step.Override, step.ResolvedBy = Resolved, vote.Reviewer.Name
+			act.Steps++
 		}
 	}
+	s.Note(act)
 	s.Resolution = &vote
 	s.resume(vote.At)
 	return nil
@@ -123,7 +126,7 @@ func checkChoices(waiting []call.ID, choices map[call.ID]Choice) error {
 
 func (s *Saga) stuck() error {
 	if s.State != NeedsAttention {
-		return refusal.New(refusal.Conflict, "This saga is %s, and needs no attention.", s.State)
+		return refusal.New(refusal.Conflict, "This saga %s, and needs no attention.", s.State.Phrase())
 	}
 	if !s.Failed() {
 		return refusal.New(refusal.Conflict, "This saga timed out before it ended. Complete it or abort it.")

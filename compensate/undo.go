@@ -157,7 +157,7 @@ func (s *Saga) Finish(task Task, result call.Result, answer *request.Answer, cfg
 	if action.Claim != result.Claim || action.State == Undone || late && result.Outcome != call.Succeeded && !endsDoubt {
 		return false
 	}
-	action.Status, action.Refused = 0, result.Outcome == call.Failed
+	action.Status, action.Cause, action.Refused = 0, result.Cause, result.Outcome == call.Failed
 	if answer != nil {
 		action.Status = answer.Status
 	}

@@ -96,3 +96,17 @@ func checkDefined[T any](d *decoder, n *node, noun string, defined map[string]T)
 		d.rejectf(item, "%s %q is not defined%s", noun, item.text, advice)
 	}
 }
+
+// AsSpelled returns a name as a section spells it, if only its letter case differs from that of one entry.
+func AsSpelled[T any](section map[string]T, name string) string {
+	var alike []string
+	for spelled := range section {
+		if strings.EqualFold(spelled, name) {
+			alike = append(alike, spelled)
+		}
+	}
+	if len(alike) == 1 {
+		return alike[0]
+	}
+	return name
+}

@@ -53,11 +53,14 @@ paths:
       parameters:
         - {name: state, in: query, schema: {$ref: "#/components/schemas/CallState"}}
         - &sagaId {name: saga, in: query, schema: {type: string}}
-        - &q {name: q, in: query, description: "Words that must all be in the summary, names or reasons", schema: {type: string}}
+        - &q {name: q, in: query, description: "Words that must all be in the summary, names, reasons or unmasked values", schema: {type: string}}
+        - &byVerdict {name: verdict, in: query, description: "What the policy made of it, whatever became of it", schema: {type: string, enum: [passed, held, denied]}}
+        - &byDecision {name: decision, in: query, description: What people made of a held call, schema: {type: string, enum: [approved, rejected, none]}}
+        - &day {name: day, in: query, description: A date in UTC, schema: {type: string, format: date}}
         - &byAgent {name: agent, in: query, schema: {type: string}}
         - &byTenant {name: tenant, in: query, schema: {type: string}}
         - &byUpstream {name: upstream, in: query, schema: {type: string}}
-        - &byTool {name: tool, in: query, schema: {type: string}}
+        - &byTool {name: tool, in: query, description: "A tool, or (none) for the calls that matched none", schema: {type: string}}
         - &byReason {name: reason, in: query, description: A rule's code, schema: {type: string}}
         - &byUser {name: user, in: query, description: The call's Gateway-User, schema: {type: string}}
         - &bySession {name: session, in: query, description: The call's Gateway-Session, schema: {type: string}}
@@ -237,7 +240,7 @@ paths:
     get:
       operationId: listRewindCandidates
       summary: The writes that match and have run, or may have; 400 with no filter or an empty one, for a name that the gateway does not know, or for more than 10,000
-      parameters: [*byAgent, *byTenant, *byUpstream, *byTool, *byReason, *byUser, *bySession, *since, *until, *sagaId, *q]
+      parameters: [*byAgent, *byTenant, *byUpstream, *byTool, *byReason, *byVerdict, *byDecision, *byUser, *bySession, *day, *since, *until, *sagaId, *q]
       responses:
         "200":
           description: All of their ids, newest first, on one page
@@ -313,7 +316,11 @@ paths:
         - *sagaId
         - {name: call, in: query, schema: {type: string}}
         - {name: agent, in: query, schema: {type: string}}
-        - {name: event, in: query, schema: {type: string}}
+        - {name: event, in: query, description: "Such as call.approved, or just approved; 400 for one that there is not", schema: {type: string}}
+        - {name: reviewer, in: query, schema: {type: string}}
+        - *day
+        - {name: since, in: query, description: "Entries from this time on, which is written as for calls", schema: {type: string}}
+        - {name: until, in: query, description: Entries before this time, schema: {type: string}}
       responses:
         "200": {description: An export in the format of ledger-format.md, content: {application/jsonl: {}}}
         default: *problem
@@ -548,6 +555,11 @@ components:
               description: Who made it and why, and whose calls it has, if it is a rewind
               allOf: [*vote, {required: [agents], properties: {agents: *texts}}]
             resolution: *vote
+            history:
+              type: array
+              description: The last 50 things that people have done with it, oldest first
+              items:
+                allOf: [*vote, {required: [action, detail], properties: {action: {type: string, enum: [aborted, completed, retried, resolved]}, detail: *text}}]
             waiting: {type: array, items: *text, description: The calls whose undos wait behind a stuck one}
             changes:
               type: array

@@ -2,7 +2,10 @@
 // has not been changed.
 package ledger
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Event is what an entry records.
 type Event string
@@ -72,6 +75,27 @@ const (
 	// Gap counts an agent's reads, replays and refusals that have no entries.
 	Gap Event = "ledger.gap"
 )
+
+// Events lists them all.
+var Events = []Event{
+	CallRead, CallDenied, CallHeld, CallVoted, CallApproved, CallRejected, CallRevoked, CallExpired, CallCancelled, CallSending, CallSucceeded, CallFailed,
+	CallNotSent, CallUnknown, CallJoined, CallReplayed, CallRefused, CallDisputed, CallReconciled, CallResolved, CallRunRequested, CallCredentialRenewed,
+	SagaOpened, SagaCompleted, SagaCompensating, SagaCompensated, SagaNeedsAttention, SagaResolved,
+	UndoRequested, UndoSending, UndoSucceeded, UndoFailed, UndoNotSent, UndoUnknown, UndoChanged, UndoOverwrite, UndoSkipped,
+	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap,
+}
+
+// ParseEvent reads an event as a person types it: in any letter case, and with or without the
+// part before the dot. Where several events share the rest, as "failed", a call's is meant.
+func ParseEvent(text string) (_ Event, known bool) {
+	name := strings.Join(strings.Fields(strings.ToLower(text)), "_")
+	for _, event := range Events {
+		if _, rest, _ := strings.Cut(string(event), "."); name == string(event) || name == rest || name == strings.Replace(string(event), ".", "_", 1) {
+			return event, true
+		}
+	}
+	return "", false
+}
 
 // Entry is one line of the ledger. It says who, what and why, and never holds
 // a body, a query value, a credential or a person's free text.

@@ -99,7 +99,7 @@ func (f *findings) describe(say func(format string, args ...any)) {
 
 func (f *Filter) describe() string {
 	var parts []string
-	for _, field := range [][2]string{{"call", f.Call}, {"saga", f.Saga}, {"agent", f.Agent}, {"event", string(f.Event)}} {
+	for _, field := range [][2]string{{"call", f.Call}, {"saga", f.Saga}, {"agent", f.Agent}, {"event", string(f.Event)}, {"reviewer", f.Reviewer}} {
 		if field[1] != "" {
 			parts = append(parts, fmt.Sprintf("%s %q", field[0], field[1]))
 		}

@@ -17,6 +17,8 @@ type Filter struct {
 	Saga  string `json:"saga,omitempty"`
 	Agent string `json:"agent,omitempty"`
 	Event Event  `json:"event,omitempty"`
+	// Reviewer is compared whole, like the names above.
+	Reviewer string `json:"reviewer,omitempty"`
 	// Tenants, unless empty, leaves out other tenants' entries and those with none.
 	Tenants []string `json:"tenants,omitempty"`
 	// An entry matches if Since <= its time < Until.
@@ -42,7 +44,10 @@ func (f Filter) matcher() matcher {
 	for _, t := range []struct {
 		member, value string
 		summarized    bool
-	}{{callMember, f.Call, true}, {sagaMember, f.Saga, true}, {agentMember, f.Agent, false}, {eventMember, string(f.Event), false}} {
+	}{
+		{callMember, f.Call, true}, {sagaMember, f.Saga, true},
+		{agentMember, f.Agent, false}, {eventMember, string(f.Event), false}, {reviewerMember, f.Reviewer, false},
+	} {
 		if t.value != "" {
 			m.terms = append(m.terms, term{t.member, [][]byte{written(t.value)}, t.summarized})
 		}

@@ -16,6 +16,7 @@ const (
 	callMember     = `,"call":`
 	sagaMember     = `,"saga":`
 	agentMember    = `,"agent":`
+	reviewerMember = `,"reviewer":`
 	tenantMember   = `,"tenant":`
 	manifestMember = `,"manifest":`
 )

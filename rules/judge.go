@@ -30,6 +30,8 @@ type Trace struct {
 	Risk config.Level
 	// Matches is true if the rule's condition matches the call, or its checker has a finding.
 	Matches bool
+	// Open is true if it does not match without the snapshot, and might with it.
+	Open bool
 	// Read has the values that the rule read, bounded and masked like evidence.
 	Read []call.Evidence
 }
@@ -57,6 +59,13 @@ func (t *Tool) JudgeAheadOfSnapshot(ctx context.Context, s *request.Scope) (Verd
 // Explain is Judge, with a trace of every rule.
 func (t *Tool) Explain(s *request.Scope) (Verdict, []Trace, error) {
 	j := judgement{redact: t.Redact, explain: true, ctx: context.Background()}
+	verdict, err := j.run(t, s)
+	return verdict, j.traces, err
+}
+
+// ExplainAheadOfSnapshot is JudgeAheadOfSnapshot, with a trace of every rule.
+func (t *Tool) ExplainAheadOfSnapshot(s *request.Scope) (Verdict, []Trace, error) {
+	j := judgement{redact: t.Redact, explain: true, snapshotToCome: t.ReadsBefore(), ctx: context.Background()}
 	verdict, err := j.run(t, s)
 	return verdict, j.traces, err
 }
@@ -180,7 +189,7 @@ func (j *judgement) trace(r *rule, s *request.Scope, causes []cause) {
 		read = addEvidence(read, show(values, j.redact)...)
 	}
 	if len(causes) == 0 {
-		trace.Read = read
+		trace.Read, trace.Open = read, j.awaitsSnapshot(r.fields) && (r.when == nil || r.when.decide(s) != no)
 		j.traces = append(j.traces, trace)
 	}
 	for _, c := range causes {

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -46,6 +47,22 @@ type rule struct {
 	checker finding.Checker
 	// named lists the path parameters that the condition tests; see namedParameters.
 	named []string
+}
+
+// EachRule yields the tool's rules and its upstream's. With each comes the level of every finding that it can have, or nil for a condition.
+func (t *Tool) EachRule() iter.Seq2[*config.Rule, map[string]config.Level] {
+	return func(yield func(*config.Rule, map[string]config.Level) bool) {
+		for _, r := range t.rules {
+			var levels map[string]config.Level
+			if r.checker != nil {
+				levels = r.checker.Codes()
+				maps.Copy(levels, r.spec.Levels)
+			}
+			if !yield(r.spec, levels) {
+				return
+			}
+		}
+	}
 }
 
 func (r *rule) decidesEffect() bool {

@@ -31,8 +31,6 @@ func (p place) comparison(spec config.Test) (comparison, bool) {
 		c.operands = append(c.operands, o)
 	}
 	switch spec.Operator {
-	case config.Gt, config.Gte, config.Lt, config.Lte, config.Ne, config.NotIn, config.NotGlob, config.LongerThan:
-		c.ifMissing = truthOf(!spec.Optional)
 	case config.Blank:
 		c.ifMissing = c.wanted(true)
 	case config.Present:
@@ -41,11 +39,22 @@ func (p place) comparison(spec config.Test) (comparison, bool) {
 				`if its absence is proof, write expr: "!has(%s)"`, spec.Field)
 		}
 	default:
+		c.ifMissing = truthOf(MatchesMissing(spec))
 	}
 	if c.onAnswer {
 		c.ifMissing = no
 	}
 	return c, true
+}
+
+// MatchesMissing reports whether a rule's test with any operator but present and blank matches a field that is missing.
+func MatchesMissing(spec config.Test) bool {
+	switch spec.Operator {
+	case config.Gt, config.Gte, config.Lt, config.Lte, config.Ne, config.NotIn, config.NotGlob, config.LongerThan:
+		return !spec.Optional
+	default:
+		return false
+	}
 }
 
 // wanted reports whether fact equals the operand, which for present and blank is

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"toolgate/config"
+	"toolgate/internal/display"
 )
 
 // Finding is one thing a checker saw in a text.
@@ -30,6 +31,12 @@ type Checker interface {
 	Invalid(detail string) Finding
 	// Codes returns the default level of every code the checker can report.
 	Codes() map[string]config.Level
+}
+
+// Locator is a Checker that can point into a text, for a reviewer.
+type Locator interface {
+	// Locate returns the parts of a text that cause findings with any of these codes.
+	Locate(text string, codes []string) []display.Span
 }
 
 // Catalog lists a kind's codes. Embedding it supplies a Checker's Invalid and Codes.

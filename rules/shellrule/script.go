@@ -19,13 +19,21 @@ type script struct {
 
 	objection string // the first thing that is not allowed
 	invalid   string // the first thing that shells read differently; completes "The command …"
+
+	// node is being visited, and objected has all the nodes that are not allowed.
+	node     syntax.Node
+	objected []syntax.Node
 }
 
-func (s *script) object(detail string) { s.objection = cmp.Or(s.objection, detail) }
+func (s *script) object(detail string) {
+	s.objection, s.objected = cmp.Or(s.objection, detail), append(s.objected, s.node)
+}
+
 func (s *script) refuse(reason string) { s.invalid = cmp.Or(s.invalid, reason) }
 
 // visit passes only the syntax it knows to be harmless.
 func (s *script) visit(node syntax.Node) bool {
+	s.node = node
 	switch n := node.(type) {
 	case nil, *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block, *syntax.IfClause,
 		*syntax.WhileClause, *syntax.CaseClause, *syntax.CaseItem, *syntax.TimeClause, *syntax.ProcSubst,

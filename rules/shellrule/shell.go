@@ -4,6 +4,7 @@ package shellrule
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -11,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"toolgate/config"
+	"toolgate/internal/display"
 	"toolgate/rules/finding"
 )
 
@@ -63,9 +65,7 @@ func (c *checker) Check(text string, _ bool) []finding.Finding {
 	if err != nil {
 		return c.Refuse("The command %v.", err)
 	}
-	s := script{text: text, allow: c.allow, heredocs: map[string]int{}}
-	syntax.Walk(file, s.visit)
-	switch {
+	switch s := c.walk(text, file); {
 	case s.invalid != "":
 		return c.Refuse("The command %s.", s.invalid)
 	case s.endsHeredocEarly():
@@ -74,6 +74,22 @@ func (c *checker) Check(text string, _ bool) []finding.Finding {
 		return []finding.Finding{c.Finding(codeNotAllowed, s.objection)}
 	}
 	return nil
+}
+
+func (c *checker) walk(text string, file *syntax.File) *script {
+	s := &script{text: text, allow: c.allow, heredocs: map[string]int{}}
+	syntax.Walk(file, s.visit)
+	return s
+}
+
+// Locate points at each command, redirection or other piece of syntax that is not allowed.
+func (c *checker) Locate(text string, codes []string) (parts []display.Span) {
+	if file, err := parse(text); err == nil && slices.Contains(codes, codeNotAllowed) {
+		for _, node := range c.walk(text, file).objected {
+			parts = append(parts, display.Span{From: int(node.Pos().Offset()), To: int(node.End().Offset())})
+		}
+	}
+	return parts
 }
 
 // parse's errors complete "The command …".

@@ -15,6 +15,19 @@ type report struct {
 	ctes    map[string]int // names in scope, counted since they may shadow one another
 	planned bool           // inside an EXPLAIN that does not run its statement
 	found   []finding.Finding
+	// blamed has the first few names of tables and functions that caused each code.
+	blamed map[string][]string
+}
+
+const maxBlamed = 20
+
+func (r *report) blame(code, name string) {
+	if r.blamed == nil {
+		r.blamed = map[string][]string{}
+	}
+	if names := r.blamed[code]; len(names) < maxBlamed && !slices.Contains(names, name) {
+		r.blamed[code] = append(names, name)
+	}
 }
 
 func (r *report) add(code, detail string) {
@@ -76,6 +89,7 @@ func (r *report) function(name ...string) {
 
 func (r *report) impure(function string) {
 	r.add(codeSideEffect, finding.Quote(function)+" is not known to be free of side effects.")
+	r.blame(codeSideEffect, function[strings.LastIndex(function, ".")+1:])
 }
 
 // source records a name that rows are read from, which may be a CTE. Empty qualifiers are left out.
@@ -91,5 +105,8 @@ func (r *report) table(name ...string) {
 	name = slices.DeleteFunc(name, func(part string) bool { return part == "" })
 	if r.tables != nil && !r.tables[tableKey(name)] {
 		r.add(codeTable, "The table "+finding.Quote(strings.Join(name, "."))+" is not allowed.")
+		if len(name) > 0 {
+			r.blame(codeTable, name[len(name)-1])
+		}
 	}
 }

@@ -102,20 +102,25 @@ func (c *checker) tableName(entry string) []string {
 
 func tableKey(parts []string) string { return strings.Join(parts, "\x00") }
 
-func (c *checker) Check(text string, _ bool) (found []finding.Finding) {
+func (c *checker) Check(text string, _ bool) []finding.Finding {
+	r, _ := c.examine(text)
+	return r.found
+}
+
+func (c *checker) examine(text string) (r *report, tokens []token) {
 	defer func() {
 		if recover() != nil { // the parsers are large, and a fault in one must not let a call through
-			found = c.Refuse("The SQL could not be parsed.")
+			r = &report{found: c.Refuse("The SQL could not be parsed.")}
 		}
 	}()
 	tokens, err := scan(text, c.dialect)
 	if err != nil {
-		return c.Refuse("The SQL %v.", err)
+		return &report{found: c.Refuse("The SQL %v.", err)}, nil
 	}
-	r := &report{dialect: c.dialect, tables: c.tables, ctes: map[string]int{}}
+	r = &report{dialect: c.dialect, tables: c.tables, ctes: map[string]int{}}
 	switch count := len(statements(tokens)); {
 	case count == 0:
-		return c.Refuse("The SQL is empty.")
+		return &report{found: c.Refuse("The SQL is empty.")}, nil
 	case count > 1:
 		r.add(codeMultiple, "The SQL has more than one statement; send one per call.")
 	}
@@ -127,5 +132,5 @@ func (c *checker) Check(text string, _ bool) (found []finding.Finding) {
 		r.found[0].Read = true
 	}
 	slices.SortStableFunc(r.found, func(a, b finding.Finding) int { return cmp.Compare(b.Level, a.Level) })
-	return r.found
+	return r, tokens
 }
