@@ -3,6 +3,7 @@ package display
 import (
 	"fmt"
 	"iter"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -57,6 +58,9 @@ func characters(text string, in setting) iter.Seq2[int, character] {
 		var before, twoBefore rune
 		for at := 0; at < len(text); {
 			r, size := utf8.DecodeRuneInString(text[at:])
+			if r == blackFlag {
+				size = max(size, len(regionFlag.FindString(text[at:])))
+			}
 			c := character{r, size, r == utf8.RuneError && size == 1}
 			if invisible(r) {
 				after, _ := utf8.DecodeRuneInString(text[at+size:])
@@ -70,12 +74,22 @@ func characters(text string, in setting) iter.Seq2[int, character] {
 	}
 }
 
+const blackFlag = '🏴'
+
+// regionFlag is that of England, Scotland or Wales. Each is spelled in tag characters, which could hide any other text.
+var regionFlag = regexp.MustCompile("^🏴" + asTags("gb") + "(" + asTags("eng") + "|" + asTags("sct") + "|" + asTags("wls") + ")" + asTags("\x7f"))
+
+func asTags(ascii string) string { return strings.Map(func(r rune) rune { return r + 0xe0000 }, ascii) }
+
+// isEmoji goes by the blocks that are kept for them, since new ones come every year.
+func isEmoji(r rune) bool { return r >= 0x1f900 && r <= 0x1faff }
+
 func invisible(r rune) bool {
-	const blankBraille = 0x2800
+	const blankBraille, blankNote = 0x2800, 0x1d159
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == 0x7f
 	}
-	return !unicode.IsPrint(r) || r == blankBraille ||
+	return !unicode.IsPrint(r) && !isEmoji(r) || r == blankBraille || r == blankNote ||
 		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
@@ -107,7 +121,7 @@ func belongs(twoBefore, before, r, after rune) bool {
 func isForeign(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError && !invisible(r) }
 
 func pictorial(r rune) bool {
-	return isForeign(r) && (unicode.In(r, unicode.So, unicode.Sk, unicode.Sm) || strings.ContainsRune("‼⁉ℹ〰〽", r))
+	return isForeign(r) && (isEmoji(r) || unicode.In(r, unicode.So, unicode.Sk, unicode.Sm) || strings.ContainsRune("‼⁉ℹ〰〽", r))
 }
 
 // joins reports whether a character is of a script whose spelling uses joiners.

@@ -8,6 +8,7 @@ import (
 func TestOnlyWhatCouldDeceiveIsMarked(t *testing.T) {
 	for _, ordinary := range []string{
 		"❤️ ☺︎ 1️⃣ ‼️", "👩‍💻 👨‍👩‍👧 🏳️‍🌈 👍🏽 🧑🏿‍🚀", "5\u00a0€, «\u202foui\u202f»", "こんにちは\u3000世界", "می\u200cخواهم", "é e\u0301",
+		"\U0001fae9", "🏴\U000e0067\U000e0062\U000e0065\U000e006e\U000e0067\U000e007f",
 	} {
 		if got := Visible(ordinary); got != ordinary {
 			t.Errorf("%q is marked as %s", ordinary, got)
