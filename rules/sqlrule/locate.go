@@ -10,28 +10,50 @@ import (
 // keywords has the words that stand for each finding in a statement.
 var keywords = map[string][]string{
 	codeInsert:          {"insert", "merge"},
-	codeSelectiveUpdate: {"update", "where"},
-	codeUnboundedUpdate: {"update", "where"},
-	codeSelectiveDelete: {"delete", "where"},
-	codeUnboundedDelete: {"delete", "where"},
+	codeSelectiveUpdate: {"update"},
+	codeUnboundedUpdate: {"update"},
+	codeSelectiveDelete: {"delete"},
+	codeUnboundedDelete: {"delete"},
 	codeDestructive:     {"drop", "truncate"},
-	codeMultiple:        {";"},
 }
+
+// knownStarts are the first words of the statements that are not codeOther.
+var knownStarts = []string{"select", "with", "values", "insert", "update", "delete", "drop", "truncate"}
 
 // Locate points at keywords, and at the tables and functions that a finding names. The parsers
 // keep no positions, so it goes by tokens, which are never inside a string or a comment.
 func (c *checker) Locate(text string, codes []string) (parts []display.Span) {
 	r, tokens := c.examine(text)
 	var words, names []string
-	isOther := false
+	var isOther, isMultiple bool
 	for _, f := range r.found {
 		if slices.Contains(codes, f.Code) {
-			words, names, isOther = append(words, keywords[f.Code]...), append(names, r.blamed[f.Code]...), isOther || f.Code == codeOther
+			words, names = append(words, keywords[f.Code]...), append(names, r.blamed[f.Code]...)
+			isOther, isMultiple = isOther || f.Code == codeOther, isMultiple || f.Code == codeMultiple
 		}
 	}
+	// writes has, for each open bracket, whether an UPDATE or DELETE in it is marked. Only such a one's own WHERE is.
+	writes := []bool{false}
 	for i, t := range tokens {
-		named := (t.kind == word || t.kind == quotedName) && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, t.name()) })
-		if named || t.is(words...) || isOther && (i == 0 || tokens[i-1].is(";")) {
+		write, marked := &writes[len(writes)-1], false
+		switch {
+		case t.is("("):
+			writes = append(writes, false)
+		case t.is(")"):
+			writes = writes[:max(len(writes)-1, 1)]
+		case t.is(";"): // the first shows that there are several statements
+			marked, isMultiple, *write = isMultiple, false, false
+		case t.is("where"):
+			marked = *write
+		case t.is(words...):
+			marked = i == 0 || !tokens[i-1].is("for", "key") // which only lock rows
+			*write = marked && t.is("update", "delete")
+		case isOther && (i == 0 || tokens[i-1].is(";")):
+			marked = !t.is(knownStarts...)
+		case t.kind == word || t.kind == quotedName:
+			marked = slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, t.name()) })
+		}
+		if marked {
 			parts = append(parts, display.Span{From: t.at, To: t.end()})
 		}
 	}
