@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -14,11 +15,11 @@ import (
 )
 
 const texts = `
-upstreams: {shop: {url: "${UPSTREAM}"}}
+upstreams: {shop: {url: "${UPSTREAM}", headers: {Authorization: Bearer shop-secret}}}
 reviewers: {alice: {token: alice-token}}
 approvals: {high: {wait: 0s}, critical: {wait: 0s, quorum: 1}}
 tools:
-  query: {match: POST /sql, rules: [{sql: body.sql, dialect: sqlite, tables: [orders], levels: {SQL_TABLE_NOT_ALLOWED: high}}]}
+  query: {match: POST /sql, rules: [{sql: body.sql, dialect: sqlite, tables: [orders], levels: {SQL_TABLE_NOT_ALLOWED: high, SQL_MULTIPLE_STATEMENTS: high, SQL_UNBOUNDED_DELETE: high, SQL_UNBOUNDED_UPDATE: high}}]}
   run: {match: POST /shell, rules: [{shell: body.command, allow: [cd, ls]}]}
   mail:
     match: POST /mail
@@ -27,6 +28,7 @@ tools:
     rules: [{any: [{body.text: {contains: iban}}, {body.text: {regex: 'FR\d+'}}], risk: high, reason: BANK}]
   file: {match: ["POST /files/write", "POST /files/edit", "POST /files/append"], risk: high, before: "GET /files?path={{body.path}}"}
   put: {match: "PUT /raw/{name}", risk: high, before: "GET /raw/{{path.name}}"}
+  doc: {match: ["PUT /docs/{id}", "PATCH /docs/{id}", "DELETE /docs/{id}", "PUT /docs/{id}/title"], risk: high, before: "GET /docs/{{path.id}}", redact: [body.password, before.ssn]}
   refund: {match: ["POST /charges/{id}/refunds", "POST /charges/{id}"], risk: high, before: "GET /charges/{{path.id}}"}
   comment: {match: POST /comments, risk: high, before: GET /comments}
 `
@@ -65,6 +67,8 @@ func TestATextKeepsItsLinesAndWhatMatchedIsPickedOutInPlace(t *testing.T) {
 	if exact := page.follow("Exact bytes").Body; exact != fmt.Sprintf(`{"sql":%q}`, sql) {
 		t.Errorf("the exact bytes are %s", exact)
 	}
+	s.held("POST /sql", `{"sql":"UPDATE orders SET x=(SELECT y FROM orders WHERE id=1)"}`).has(marked, "UPDATE")
+	s.held("POST /sql", `{"sql":"`+strings.Repeat("SELECT 1 WHERE true;", 120)+`DELETE FROM orders"}`).has(marked, ";", "DELETE")
 	s.held("POST /shell", `{"command":"cd /tmp\nls > out\nrm -rf x && ls"}`).has(marked, "> out", "rm -rf x")
 	s.held("POST /other", "first\r\n\tsecond\r\n", "Content-Type", "text/plain").has(blocks, "first\n\tsecond\n").has(odd)
 	s.held("POST /other", "note=one%0Atwo&n=1", "Content-Type", "application/x-www-form-urlencoded").has(blocks, "one\ntwo").says(200, `n = "1"`)
@@ -87,8 +91,14 @@ func TestAnEmailReadsLikeOne(t *testing.T) {
 		says(200, "The email To a@acme.example b@acme.example Bcc x@else.example Subject Hello Dear Sam", "1 other field", `"text": shown above`, "!k-123").
 		has(blocks, text).has(marked, "IBAN", "FR76").has(odd)
 	s.held("POST /mail", `{"personalizations":[{"to":[{"email":"a@acme.example"}],"cc":[{"email":"c@acme.example"}]}],"from":{"email":"me@acme.example"},`+
-		`"subject":"Hi","content":[{"type":"text/plain","value":"Hello there"}],"attachments":[{"content":"AAAA"}]}`).
-		says(200, "The email From me@acme.example To a@acme.example Cc c@acme.example Subject Hi Hello there The request has 2 other fields")
+		`"subject":"Hi","content":[{"type":"text/plain","value":"Hello there"}],"attachments":[{"content":"AAAA","filename":"a.pdf"}]}`).
+		says(200, "The email From me@acme.example To a@acme.example Cc c@acme.example Subject Hi attachments.0.filename a.pdf Hello there The request has 2 other fields")
+
+	// No address is left off the card, wherever the service takes it from.
+	s.held("POST /mail?bcc=q@else.example", `{"to":[{"email":"a@acme.example","name":"ceo@acme.example"}],"subject":"Hi","h:Bcc":"h@else.example",`+
+		`"Headers":[{"Name":"Bcc","Value":"p@else.example"}],"text":"Hello"}`).
+		says(200, "The email To a@acme.example Bcc q@else.example Subject Hi to.0.name ceo@acme.example", "h@else.example Headers.0.Value p@else.example Hello The request")
+	s.held("POST /mail", `[{"to":"a@acme.example","subject":"One"},{"to":"b@acme.example","subject":"Two"}]`).says(200, "!The email")
 	s.held("POST /mail", `{"to":"FR76","subject":"rent","amount":5}`).says(200, "!The email")
 }
 
@@ -130,6 +140,59 @@ func TestOnlyACallThatReplacesItsSnapshotIsDrawnAsADifference(t *testing.T) {
 	} {
 		s.held(line, body).says(200, "Read just before", "!What it changes", "!<del")
 	}
+}
+
+func TestADifferenceAccountsForAllOfACallOrIsNotDrawn(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), texts)
+	s.answer("GET /files", 200, "alpha\nbeta\nbeta\n")
+	s.answer("GET /raw/a", 200, "alpha\n")
+	s.answer("GET /docs/1", 200, `{"state":"open","tags":["a"]}`)
+	s.answer("GET /docs/2", 200, `{"data":{"state":"open"}}`)
+	for _, c := range [][2]string{
+		{"POST /files/write", `{"path":"a","content":"WIPED","oldText":"alpha","newText":"Alpha"}`},
+		{"POST /files/write", `{"path":"a","text":"alpha\nbeta\nbeta\n","content":"WIPED"}`},
+		{"POST /files/edit", `{"path":"a","edits":[{"oldText":"alpha","newText":"WIPED"}],"old_string":"WIPED","new_string":"alpha"}`},
+		{"POST /other", `{"old_text":"a","new_text":"b"}`}, {"DELETE /docs/1", `{"old_text":"a","new_text":"b"}`},
+		{"PUT /raw/a", "\x89PNG\x00\xff"}, {"PUT /raw/a", ""}, {"PUT /docs/1/title", "New title"}, {"PUT /docs/2", `{"state":"closed"}`},
+		{"PATCH /docs/1?state=closed", ""}, {"DELETE /docs/1?tag=a", ""}, {"PATCH /docs/1", `[{"op":"remove","path":"/tags"}]`},
+	} {
+		contentType := "application/octet-stream"
+		if json.Valid([]byte(c[1])) {
+			contentType = "application/json"
+		}
+		s.held(c[0], c[1], "Content-Type", contentType).says(200, "!What it changes")
+	}
+	s.held("POST /files/edit", `{"path":"a","edits":[{"oldText":"beta","newText":"x"}],"replace_all":true,"dryRun":true}`).
+		says(200, "not in the snapshot exactly once", `Also sent, and not compared path "a" replace_all true dryRun true`)
+	s.held("POST /files/write", `{"path":"a","content":"alpha\nbeta\nbeta\n","public":true}`).says(200, `same as in the snapshot. Also sent, and not compared path "a" public true`)
+	s.held("PATCH /docs/1?state=closed", `{"state":"open"}`).says(200, `body differs from the snapshot. Also sent, and not compared query.state "closed"`)
+
+	s.answer("GET /docs/3", 200, "user=al\npassword=OLDPW111\n")
+	s.held("PUT /docs/3", "user=al\npassword=NEWPW222\n", "Content-Type", "text/plain").says(200, "may differ too", "!is the same", "!PW111", "!PW222")
+	s.answer("GET /raw/b", 200, strings.Repeat("old\n", 1200))
+	s.held("PUT /raw/b", "brand new\n", "Content-Type", "text/plain").says(200, "not seeing all of this change", "more lines are removed here brand new")
+}
+
+func TestWhatAnAnswerQuotesOfASecretIsNeitherShownNorFound(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), texts)
+	s.answer("GET /docs/1", 200, `{"ssn":"123-45-6789"}`)
+	s.answer("PATCH /docs/1", 200, `{"note":"tax id 123-45-6789 unaltered by shop-secret"}`)
+	id := s.Send("PATCH /shop/docs/1", `{"n":1}`).WantHeld().CallID()
+	s.visit("alice", "/", s.selecting("approve", id)...)
+	s.Send("PATCH /shop/docs/1", `{"n":1}`).Want(200)
+	s.visit("alice", "/calls/"+id).says(200, "unaltered", "!123-45", "!shop-secret")
+	for word, want := range map[string]bool{"unaltered": true, "123-45-6": false, "shop-sec": false} {
+		if found := strings.Contains(s.visit("alice", "/calls?q="+word).Body, id); found != want {
+			t.Errorf("a search for %s finds the call: %v, want %v", word, found, want)
+		}
+	}
+}
+
+func TestARowShowsTheAmountWhateverComesBeforeIt(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), texts)
+	s.Send("POST /shop/a", `{"items":[`+strings.Repeat(`{"name":"n","amount":1},`, 300)+`{}],"amount":999999}`).WantHeld()
+	s.Send("POST /shop/b", `{"pad":"`+strings.Repeat("x", 300_000)+`","amount":5}`).WantHeld()
+	s.visit("alice", "/").says(200, "POST /a amount 999999", "POST /b body too large for a list")
 }
 
 func TestRowsWithNoSummaryShowTheirTellingFieldsAndKeepPathsApart(t *testing.T) {

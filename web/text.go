@@ -38,15 +38,12 @@ func briefText(text string) template.HTML {
 	return markedText(display.Clip(display.Flatten(text), briefRoom))
 }
 
-// maxHighlights bounds those in one text.
-const maxHighlights = 200
-
 // highlighted is markedText with some parts picked out. They may overlap, and reach past its end.
 func highlighted(text string, parts []display.Span) template.HTML {
 	var out strings.Builder
 	parts = slices.SortedFunc(slices.Values(parts), func(a, b display.Span) int { return a.From - b.From })
 	at, end := 0, len(strings.TrimSuffix(text, display.CutMark))
-	for _, part := range parts[:min(len(parts), maxHighlights)] {
+	for _, part := range parts {
 		if from, to := max(part.From, at), min(part.To, end); from < to {
 			fmt.Fprintf(&out, "%s<mark>%s</mark>", escape(text[at:from]), escape(text[from:to]))
 			at = to

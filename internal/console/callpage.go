@@ -42,7 +42,7 @@ func (q *Queries) CallPage(ctx context.Context, r approvals.Reviewer, id call.ID
 	p.Query, p.Headers, p.Routine, p.Body = causes.list(found.Request.Query), headers(true), headers(false), causes.list(found.Request.Body)
 	found.read, _ = found.matched.Before(&found.scope) // if it cannot be built today, the snapshot is shown by itself
 	if p.Difference = found.difference(); p.Difference == nil {
-		p.Email = newEmail(&p.Body)
+		p.Email = newEmail(&p.Query, &p.Body)
 	}
 	p.MCP, err = q.mcpContext(ctx, found)
 	return p, err

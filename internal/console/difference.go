@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -23,6 +22,8 @@ const (
 type Difference struct {
 	Fields []FieldChange
 	Texts  []TextChange
+	// Others are the values that the call sends besides, which may change what it does. They have no Before.
+	Others []FieldChange
 	// Same counts the fields that are sent unchanged, and More the changes that are left out.
 	Same, More int
 	// Partial says that not all of the two bodies was compared.
@@ -42,6 +43,8 @@ type values struct {
 	leaves  []request.Leaf
 	byField map[string]request.Leaf
 	cut     bool
+	// binary says that some of it cannot be compared.
+	binary bool
 }
 
 // valuesOf accepts nil.
@@ -55,42 +58,78 @@ func valuesOf(m *Message) values {
 			break
 		}
 		v.leaves, v.byField[leaf.Field] = append(v.leaves, leaf), leaf
+		v.binary = v.binary || leaf.Kind == request.BinaryLeaf
 	}
 	return v
 }
 
-// named returns the text at the top of a body that has one of these names, as plainName spells them.
+// allNamed returns the values at the top of a body that have one of these names, as plainName spells them.
+func (v values) allNamed(names ...string) []request.Leaf {
+	return slices.DeleteFunc(slices.Clone(v.leaves), func(leaf request.Leaf) bool {
+		name := strings.TrimPrefix(leaf.Field, bodyField+".")
+		return strings.Contains(name, ".") || leaf.Kind == request.ListLeaf || !slices.Contains(names, plainName(name))
+	})
+}
+
+// named returns the value of allNamed if there is exactly one.
 func (v values) named(names ...string) (request.Leaf, bool) {
-	for _, leaf := range v.leaves {
-		if name := strings.TrimPrefix(leaf.Field, bodyField+"."); !strings.Contains(name, ".") && leaf.Kind != request.ListLeaf && slices.Contains(names, plainName(name)) {
-			return leaf, true
-		}
+	if found := v.allNamed(names...); len(found) == 1 {
+		return found[0], true
 	}
 	return request.Leaf{}, false
 }
 
-// difference is nil unless the call replaces what its snapshot read, or spells out edits.
+// difference is nil unless the call replaces what its snapshot read, or spells out edits. It is also nil for a call that can be
+// read in two ways. A tool ignores the arguments that it does not know, so an agent could choose which of them is drawn.
 func (found *Inspection) difference() *Difference {
 	if found.Request == nil || found.Request.NotKept != "" || found.Withheld != "" {
 		return nil
 	}
 	sent, before := valuesOf(found.Request), valuesOf(found.Before)
+	query := slices.Collect(found.Request.view.QueryLeaves)
 	d := &Difference{Partial: sent.cut || before.cut, shown: display.Table{Room: differenceRoom}}
 	was, isText := found.snapshotText(before)
-	if edits := editsIn(sent); len(edits) > 0 {
-		d.addEdits(edits, was, isText)
-		return d
-	}
+	edits, contents := editsIn(sent), sent.allNamed(contentNames...)
 	content, isFile := fileContent(sent)
+	_, hasPath := sent.named(pathNames...)
 	switch {
+	case sent.binary || before.binary, hasPath && len(contents) > 1:
+		return nil
+	case len(edits) > 0:
+		if len(contents) > 0 || !spelledAlike(edits) || !found.namedToReplace() && found.Call.Method != http.MethodPatch {
+			return nil
+		}
+		d.addEdits(edits, was, isText)
+		d.addOthers(slices.Concat(query, sent.leaves), fieldsOf(edits))
 	case found.Before == nil || found.Before.unreadable || !found.replacesSnapshot(sent, before, isFile):
 		return nil
-	case isFile && isText && !content.Masked:
-		d.addText(content.Field, was, decodedLike(before, content.Text), "")
+	case isFile && isText:
+		d.addText(content.Field, was, decodedLike(before, content.Text), maskNote(content))
+		d.addOthers(slices.Concat(query, sent.leaves), map[string]bool{content.Field: true})
+	case found.Call.Method == http.MethodDelete:
+		d.addFields(found.Call.Method, sent, before)
+		d.addOthers(slices.Concat(query, sent.leaves), nil)
 	default:
 		d.addFields(found.Call.Method, sent, before)
+		d.addOthers(query, nil)
 	}
 	return d
+}
+
+func maskNote(sent request.Leaf) string {
+	if sent.Masked {
+		return "What is masked is not compared, and may differ too."
+	}
+	return ""
+}
+
+// addOthers lists the leaves that the difference has not accounted for.
+func (d *Difference) addOthers(leaves []request.Leaf, accounted map[string]bool) {
+	for _, leaf := range leaves {
+		if leaf.Kind != request.ListLeaf && !accounted[leaf.Field] {
+			d.Others = d.withField(d.Others, leaf.Field, nil, &leaf)
+		}
+	}
 }
 
 // addFields compares two bodies field by field. PUT and DELETE take away what they do
@@ -106,21 +145,21 @@ func (d *Difference) addFields(method string, sent, before values) {
 		switch {
 		case leaf.Kind == request.ListLeaf, !had && before.cut:
 		case !had || was.Kind == request.ListLeaf:
-			d.addField(leaf.Field, nil, &leaf)
+			d.Fields = d.withField(d.Fields, leaf.Field, nil, &leaf)
 		case !leaf.Masked && was.Text == leaf.Text && (was.Kind == leaf.Kind || leaf.Kind == request.FormLeaf):
 			d.Same++
 		case plainName(lastName(leaf.Field)) == "content" && isBase64(before):
-			d.addText(leaf.Field, decodedLike(before, was.Text), decodedLike(before, leaf.Text), "")
+			d.addText(leaf.Field, decodedLike(before, was.Text), decodedLike(before, leaf.Text), maskNote(leaf))
 		case strings.Contains(was.Text+leaf.Text, "\n") && was.Kind == request.StringLeaf && leaf.Kind != request.OtherLeaf:
-			d.addText(leaf.Field, was.Text, leaf.Text, "")
+			d.addText(leaf.Field, was.Text, leaf.Text, maskNote(leaf))
 		default:
-			d.addField(leaf.Field, &was, &leaf)
+			d.Fields = d.withField(d.Fields, leaf.Field, &was, &leaf)
 		}
 	}
 	for _, was := range before.leaves {
 		_, mentioned := sent.byField[was.Field]
 		if (!mentioned || method == http.MethodDelete) && !sent.cut && was.Kind != request.ListLeaf && under(was.Field, replaced) {
-			d.addField(was.Field, &was, nil)
+			d.Fields = d.withField(d.Fields, was.Field, &was, nil)
 		}
 	}
 }
@@ -134,7 +173,8 @@ func under(field string, parents map[string]bool) bool {
 	return false
 }
 
-func (d *Difference) addField(field string, before, after *request.Leaf) {
+// withField adds a row to one of the Difference's lists, or counts it if there is no room.
+func (d *Difference) withField(list []FieldChange, field string, before, after *request.Leaf) []FieldChange {
 	sides, cells := []*request.Leaf{before, after}, []string{strings.TrimPrefix(field, bodyField+"."), "", ""}
 	for i, side := range sides {
 		if side != nil {
@@ -142,12 +182,12 @@ func (d *Difference) addField(field string, before, after *request.Leaf) {
 		}
 	}
 	var row []string
-	if len(d.Fields) < maxFieldChanges {
+	if len(list) < maxFieldChanges {
 		row = d.shown.Row(cells...)
 	}
 	if row == nil {
 		d.More++
-		return
+		return list
 	}
 	var lines [2]*Line
 	for i, side := range sides {
@@ -159,7 +199,7 @@ func (d *Difference) addField(field string, before, after *request.Leaf) {
 			lines[i] = &Line{Line: display.Line{HasValue: true, Value: row[i+1]}}
 		}
 	}
-	d.Fields = append(d.Fields, FieldChange{Field: row[0], Before: lines[0], After: lines[1]})
+	return append(list, FieldChange{Field: row[0], Before: lines[0], After: lines[1]})
 }
 
 // isBase64 reports whether a snapshot says that its content is, as GitHub's and Gitea's do.
@@ -174,55 +214,4 @@ func decodedLike(before values, content string) string {
 		return string(decoded)
 	}
 	return content
-}
-
-// edit is one replacement of a text by another.
-type edit struct {
-	field, old, replacement string
-	everywhere              bool
-}
-
-// editsIn finds pairs of fields such as oldText and newText, or old_string and new_string.
-func editsIn(sent values) (edits []edit) {
-	all, _ := sent.named("replaceall")
-	for _, leaf := range sent.leaves {
-		name := lastName(leaf.Field)
-		if !slices.Contains([]string{"oldtext", "oldstring", "oldstr"}, plainName(name)) {
-			continue
-		}
-		parent := strings.TrimSuffix(leaf.Field, name)
-		if other, paired := sent.byField[parent+strings.NewReplacer("old", "new", "Old", "New").Replace(name)]; paired && !leaf.Masked && !other.Masked {
-			everywhere := all.Text == "true" || sent.byField[parent+"replace_all"].Text == "true"
-			edits = append(edits, edit{leaf.Field, leaf.Text, other.Text, everywhere})
-		}
-	}
-	return edits
-}
-
-// maxEdited bounds the bytes that are gone through to make a call's edits to its snapshot.
-const maxEdited = 64 << 20
-
-// addEdits shows the snapshot as the edits would leave it. Where that cannot be known, it shows each edit by itself.
-func (d *Difference) addEdits(edits []edit, snapshot string, hasSnapshot bool) {
-	edited, work, note := snapshot, 0, "There is no snapshot of the text, so this is the edit alone."
-	for _, e := range edits {
-		if !hasSnapshot {
-			break
-		}
-		places := strings.Count(edited, e.old)
-		if work += len(edited) + places*len(e.replacement); work > maxEdited {
-			hasSnapshot, note = false, "The edits are too many to apply here, so this is one edit alone."
-		} else if places == 0 || e.old == "" || places > 1 && !e.everywhere {
-			hasSnapshot, note = false, "One edit’s old text is not in the snapshot exactly once, so this is the edit alone."
-		} else {
-			edited = strings.ReplaceAll(edited, e.old, e.replacement)
-		}
-	}
-	if hasSnapshot {
-		d.addText("the text, after its edits", snapshot, edited, "")
-		return
-	}
-	for i, e := range edits {
-		d.addText("edit "+strconv.Itoa(i+1), e.old+"\n", e.replacement+"\n", note)
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 // Email is a request that sends one, with its fields in the order of a letter.
 type Email struct {
+	// Headers end with each other field that may be an address, or that names an attachment.
 	Headers []EmailHeader
 	// Texts are its bodies, such as one in plain text and one in HTML. Each is shown as its source.
 	Texts []Line
@@ -38,30 +39,37 @@ var emailHeaders = []struct {
 
 var emailTexts = []string{"body", "text", "html", "content", "message", "value", "data", "textbody", "htmlbody", "bodytext", "bodyhtml", "textcontent", "htmlcontent"}
 
-// newEmail returns nil unless a body's lines have a subject and an address to send to. A body that is cut
-// short may have more recipients, so it is not shown as an email. The lines of its texts are marked as Moved.
-func newEmail(body *Listing) *Email {
-	if body.Cut {
+// newEmail returns nil unless a request has one subject and an address to send to. One that is cut short
+// may have more recipients, so it is not shown as an email. The lines of its texts are marked as Moved.
+func newEmail(query, body *Listing) *Email {
+	if query.Cut || body.Cut {
 		return nil
 	}
-	email, values, texts := &Email{}, map[string][]Line{}, []int{}
-	for i, line := range body.Lines {
-		_, path, _ := strings.Cut(line.Field, ".")
-		header := headerOf(path)
-		switch {
-		case path == "", strings.HasSuffix(line.Text, "{"), strings.HasSuffix(line.Text, "["):
-		case header != "" && line.HasValue:
-			values[header] = append(values[header], line)
-		case header != "" && line.Masked:
-			values[header] = append(values[header], Line{Line: display.Line{Value: display.Mask}})
-		case line.HasValue && slices.Contains(emailTexts, plainName(lastName(path))) && !strings.Contains(strings.ToLower(path), "attach"):
-			texts = append(texts, i)
-		default:
-			email.Others++
+	email, values := &Email{}, map[string][]Line{}
+	var texts []*Line
+	var rest []EmailHeader
+	for _, listing := range []*Listing{query, body} {
+		for i, line := range listing.Lines {
+			_, path, _ := strings.Cut(line.Field, ".")
+			header, name, lower := headerOf(path), plainName(lastName(path)), strings.ToLower(path)
+			attached := strings.Contains(lower, "attach")
+			switch {
+			case path == "", strings.HasSuffix(line.Text, "{"), strings.HasSuffix(line.Text, "["):
+			case header != "" && line.HasValue:
+				values[header] = append(values[header], line)
+			case header != "" && line.Masked:
+				values[header] = append(values[header], Line{Line: display.Line{Value: display.Mask}})
+			case line.HasValue && slices.Contains(emailTexts, name) && !attached && !strings.Contains(lower, "header"):
+				texts = append(texts, &listing.Lines[i])
+			case strings.Contains(line.Value, "@") || strings.Contains(line.Text, "@") || attached && strings.HasSuffix(name, "name"):
+				rest = append(rest, EmailHeader{path, []Line{line}})
+			default:
+				email.Others++
+			}
 		}
 	}
 	isAddress := func(line Line) bool { return strings.Contains(line.Value, "@") || line.Value == display.Mask }
-	if len(values["Subject"]) == 0 || !slices.ContainsFunc(slices.Concat(values["To"], values["Cc"], values["Bcc"]), isAddress) {
+	if len(values["Subject"]) != 1 || !slices.ContainsFunc(slices.Concat(values["To"], values["Cc"], values["Bcc"]), isAddress) {
 		return nil
 	}
 	for _, header := range emailHeaders {
@@ -69,15 +77,20 @@ func newEmail(body *Listing) *Email {
 			email.Headers = append(email.Headers, EmailHeader{header.name, found})
 		}
 	}
-	for _, i := range texts {
-		email.Texts = append(email.Texts, body.Lines[i])
-		body.Lines[i].Moved = true
+	email.Headers = append(email.Headers, rest...)
+	for _, text := range texts {
+		email.Texts = append(email.Texts, *text)
+		text.Moved = true
 	}
 	return email
 }
 
 // headerOf goes by the innermost name that is a header's, as in personalizations.0.bcc.0.email.
+// What describes an address, such as its owner's name, is not one.
 func headerOf(path string) string {
+	if name := plainName(lastName(path)); name == "name" || name == "type" || name == "charset" {
+		return ""
+	}
 	for _, name := range slices.Backward(strings.Split(path, ".")) {
 		for _, header := range emailHeaders {
 			if slices.Contains(header.fields, plainName(name)) {

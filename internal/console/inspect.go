@@ -13,6 +13,7 @@ import (
 
 	"toolgate/approvals"
 	"toolgate/compensate"
+	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/display"
 	"toolgate/internal/records"
@@ -156,12 +157,24 @@ func (q *Queries) messages(rec *call.Call, body *records.Body, answer *request.A
 		// hide any of it from the reviewer by repeating it in a redacted field.
 		found.Before = answerMessage(Before, body.Before, redact, nil, limit)
 		var quoted *strings.Replacer
-		if answer != nil && len(redact) > 0 {
-			quoted = scope.Quotes(redact)
+		if credentials := injectedCredentials(setup.Config, rec.Upstream); answer != nil && len(redact)+len(credentials) > 0 {
+			quoted = scope.Quotes(redact, credentials...)
 		}
 		found.Answer = answerMessage(Result, answer, redact, quoted, limit)
 	}
 	return found
+}
+
+// injectedCredentials returns those that the gateway sends to an upstream, which may quote them, without a scheme such as Bearer.
+func injectedCredentials(cfg *config.Config, upstream string) (credentials []string) {
+	if up := cfg.Upstreams[upstream]; up != nil {
+		for name, secret := range up.Headers {
+			if value := secret.Value(); request.IsCredential(name) {
+				credentials = append(credentials, value[strings.LastIndex(value, " ")+1:])
+			}
+		}
+	}
+	return credentials
 }
 
 // withoutStart drops a body that was cut, so that the rest of its request can be read.

@@ -54,9 +54,12 @@ func newCauses(reasons []call.Reason, parts map[string][]display.Span) causes {
 	return c
 }
 
+// maxHighlights bounds the parts that are marked in one listing. A value with more is marked as a whole.
+const maxHighlights = 1000
+
 // list is NewListing with the causes marked.
 func (c causes) list(lines []display.Line) Listing {
-	listing := NewListing(lines)
+	listing, left := NewListing(lines), maxHighlights
 	for i := range listing.Lines {
 		line := &listing.Lines[i]
 		field := strings.ToLower(line.Field)
@@ -65,8 +68,11 @@ func (c causes) list(lines []display.Line) Listing {
 		line.Cause = slices.ContainsFunc(c.fields, func(cause string) bool {
 			return cause == asParam || strings.Contains(cause, ".") && (field == cause || strings.HasPrefix(field, cause+"."))
 		})
-		if line.HasValue && !line.Masked { // masking moves the parts
-			line.Parts = slices.Concat(c.parts[field], c.parts[asParam])
+		parts := slices.Concat(c.parts[field], c.parts[asParam])
+		if len(parts) > left || !line.HasValue || line.Masked { // masking moves the parts
+			line.Cause = line.Cause || len(parts) > 0
+		} else {
+			line.Parts, left = parts, left-len(parts)
 		}
 	}
 	return listing

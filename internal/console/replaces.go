@@ -54,23 +54,33 @@ func (found *Inspection) replacesSnapshot(sent, before values, isFile bool) bool
 		return false
 	}
 	samePath := write.MCP == "" && strings.TrimSuffix(read.Path, "/") == strings.TrimSuffix(write.Path, "/")
-	if samePath && (write.Method == http.MethodPut || write.Method == http.MethodPatch || write.Method == http.MethodDelete) {
-		return true
-	}
-	isVerb := func(word string) bool { return slices.Contains(replacingVerbs, word) }
-	named := slices.ContainsFunc(wordsOf(cmp.Or(write.MCP, path.Base(write.Path))), isVerb)
-	if isFile {
-		return named || write.Method == http.MethodPut
+	switch whole := sent.byField[bodyField]; {
+	case write.Method == http.MethodDelete: // a query may pick out a part
+		return samePath && (write.Query == "" || write.Query == read.Query)
+	case len(sent.leaves) == 0:
+		return false
+	case samePath && write.Method == http.MethodPatch: // a list is one of operations, as in JSON Patch
+		return whole.Kind != request.ListLeaf
+	case isFile:
+		return found.namedToReplace() || samePath && write.Method == http.MethodPut
 	}
 	// update_issue replaces what get_issue read, but update_refund not what get_charge did.
 	readWords := wordsOf(cmp.Or(read.MCP, read.Path))
 	sameThing := !slices.ContainsFunc(wordsOf(cmp.Or(write.MCP, write.Path)), func(word string) bool { return !isVerb(word) && !slices.Contains(readWords, word) })
-	// A POST to a collection adds to it, and has none of its fields.
+	// A POST to a collection adds to it, and has none of its fields. Nor has a PUT whose snapshot wraps them.
 	sharesField := slices.ContainsFunc(sent.leaves, func(leaf request.Leaf) bool {
 		_, had := before.byField[leaf.Field]
 		return had && leaf.Field != bodyField
 	})
-	return sharesField && (samePath || named && sameThing)
+	return sharesField && (samePath || found.namedToReplace() && sameThing)
+}
+
+func isVerb(word string) bool { return slices.Contains(replacingVerbs, word) }
+
+// namedToReplace reports whether the call's MCP name, or the last segment of its path, has a verb such as write.
+func (found *Inspection) namedToReplace() bool {
+	write := found.body.Request
+	return write.Method != http.MethodDelete && slices.ContainsFunc(wordsOf(cmp.Or(write.MCP, path.Base(write.Path))), isVerb)
 }
 
 func appends(sent values) bool {

@@ -17,7 +17,8 @@ type Value struct{ Field, Text string }
 
 const (
 	// A row shows maxTelling values, each of at most tellingLength characters, out of a request's first maxWeighed.
-	maxTelling, tellingLength, maxWeighed = 4, 200, 200
+	// Only the first maxNested of its nested values count, so that a long list cannot hide what follows it.
+	maxTelling, tellingLength, maxWeighed, maxNested = 4, 200, 2000, 200
 )
 
 // tellingNames are the words in a field's name that say what a call does, the most telling first.
@@ -43,6 +44,9 @@ func (q *Queries) Telling(ctx context.Context, calls []*call.Call) (map[call.ID]
 		}
 	}
 	_, err := (&bodyReader{q: q}).each(ctx, plain, func(found *Inspection) {
+		if found.body != nil && found.body.Pieces > 0 {
+			all[found.Call.ID] = addValue(all[found.Call.ID], bodyField, "too large for a list")
+		}
 		quoted := found.scope.Quotes(found.redact)
 		for _, leaf := range mostTelling(found.Request) {
 			if len(all[found.Call.ID]) < maxTelling {
@@ -74,9 +78,13 @@ func Shorten(text string, characters int) string {
 }
 
 func mostTelling(m *Message) (leaves []request.Leaf) {
-	ranks := map[string]int{}
+	ranks, nested := map[string]int{}, 0
+	depth := func(leaf request.Leaf) int { return strings.Count(leaf.Field, ".") }
 	for leaf := range m.values {
-		if leaf.Text == "" {
+		if depth(leaf) > 1 {
+			nested++
+		}
+		if leaf.Text == "" || depth(leaf) > 1 && nested > maxNested {
 			continue
 		}
 		name := wordsOf(lastName(leaf.Field))
@@ -87,7 +95,9 @@ func mostTelling(m *Message) (leaves []request.Leaf) {
 			break
 		}
 	}
-	slices.SortStableFunc(leaves, func(a, b request.Leaf) int { return cmp.Compare(ranks[a.Field], ranks[b.Field]) })
+	slices.SortStableFunc(leaves, func(a, b request.Leaf) int {
+		return cmp.Or(cmp.Compare(ranks[a.Field], ranks[b.Field]), cmp.Compare(depth(a), depth(b)))
+	})
 	return leaves
 }
 
@@ -101,12 +111,14 @@ func wordsOf(name string) []string {
 // lastName is the last name in a field that is not an index.
 func lastName(field string) string {
 	for _, name := range slices.Backward(strings.Split(field, ".")) {
-		if strings.Trim(name, "0123456789") != "" {
+		if !isIndex(name) {
 			return name
 		}
 	}
 	return field
 }
+
+func isIndex(name string) bool { return strings.Trim(name, "0123456789") == "" }
 
 // plainName makes one name of oldText, old_text and Old-Text.
 func plainName(name string) string { return strings.Join(wordsOf(name), "") }

@@ -41,6 +41,9 @@ const (
 // maxTextLines bounds the lines of the two texts that are compared.
 const maxTextLines = 200_000
 
+// maxRemovedRun bounds the removed lines that are shown in a row, which leaves room for what takes their place.
+const maxRemovedRun = 400
+
 func (d *Difference) addText(field, before, after, note string) {
 	if !d.shown.Room.Row(0) || len(d.Texts) == maxFieldChanges || strings.Count(before, "\n")+strings.Count(after, "\n") > maxTextLines {
 		d.More++
@@ -51,14 +54,21 @@ func (d *Difference) addText(field, before, after, note string) {
 		before, after = strings.ReplaceAll(before, "\r\n", "\n"), strings.ReplaceAll(after, "\r\n", "\n")
 	}
 	change := TextChange{Name: Shorten(strings.TrimPrefix(field, bodyField+"."), tellingLength), Note: note}
+	removedRun := 0
 	add := func(line TextLine) {
-		const tagsOfLine = 2 // a line has more tags than a plain row
-		if d.shown.Room -= tagsOfLine * 40; change.Cut {
+		if removedRun++; line.Kind != Removed {
+			removedRun = 0
+		}
+		if removedRun == maxRemovedRun+1 {
+			change.Cut, line = true, TextLine{Kind: Remark, Text: "more lines are removed here"}
+		} else if removedRun > maxRemovedRun {
 			return
 		}
+		const tagsOfLine = 2 // a line has more tags than a plain row
+		d.shown.Room -= tagsOfLine * 40
 		row := d.shown.Row(line.Text)
-		if change.Cut = row == nil; !change.Cut {
-			change.Cut, line.Text = len(row[0]) != len(line.Text), row[0]
+		if change.Cut = change.Cut || row == nil || len(row[0]) != len(line.Text); row != nil {
+			line.Text = row[0]
 			change.Lines = append(change.Lines, line)
 		}
 	}

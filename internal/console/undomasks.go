@@ -37,7 +37,8 @@ func newUndoMasks(setup *active.Setup, rec *call.Call, asRead change.Matched) *u
 }
 
 func (m *undoMasks) quotes(undo compensate.Undo) *strings.Replacer {
-	return m.asRead.Scope.Quotes(m.anywhere, append(secretsInUndo(m.asRead.Tool), undo.Inserted...)...)
+	secrets := slices.Concat(secretsInUndo(m.asRead.Tool), undo.Inserted, injectedCredentials(m.setup.Config, undo.Request.Upstream))
+	return m.asRead.Scope.Quotes(m.anywhere, secrets...)
 }
 
 // request lays an undo out. Name is the config's words for it.

@@ -65,10 +65,9 @@ func (b *bodyReader) each(ctx context.Context, calls []*call.Call, visit func(*I
 
 func (b *bodyReader) open(rec *call.Call, body *records.Body, answer *request.Answer) *Inspection {
 	if b.calls++; body == nil || body.Pieces > 0 {
-		return &Inspection{Call: rec}
+		return &Inspection{Call: rec, body: body}
 	}
 	b.bytes += int(body.Before.Size())
-	body.Before = nil
 	found := b.q.messages(rec, body, answer)
 	for _, m := range []*Message{found.Request, found.Answer} {
 		if m != nil {

@@ -23,12 +23,14 @@ const (
 	FormLeaf
 	// ListLeaf has no Text. It comes before the values in a list.
 	ListLeaf
+	// BinaryLeaf has no Text either.
+	BinaryLeaf
 )
 
 // QueryLeaves yields the values of the query, in the order sent.
 func (v *View) QueryLeaves(yield func(Leaf) bool) { v.formLeaves(&v.query, RootQuery, yield) }
 
-// BodyLeaves yields the values of the body, in the order sent. It leaves out binary data.
+// BodyLeaves yields the values of the body, in the order sent.
 func (v *View) BodyLeaves(yield func(Leaf) bool) {
 	switch v.body.format {
 	case noBody:
@@ -39,6 +41,8 @@ func (v *View) BodyLeaves(yield func(Leaf) bool) {
 	case opaqueBody:
 		if text, masked := v.text(); isText(text) {
 			yield(Leaf{Field: string(RootBody), Text: text, Masked: masked})
+		} else {
+			yield(Leaf{Field: string(RootBody), Kind: BinaryLeaf})
 		}
 	}
 }
@@ -69,7 +73,11 @@ func (v *View) formLeaves(f *form, root Root, yield func(Leaf) bool) {
 		if !readable {
 			name = string(appendName([]byte(root), shorten(part.name, maxShown)))
 		}
-		if isText(part.value) && !yield(Leaf{Field: name, Text: part.value, Kind: FormLeaf, Masked: part.masked}) {
+		leaf := Leaf{Field: name, Text: part.value, Kind: FormLeaf, Masked: part.masked}
+		if !isText(part.value) {
+			leaf.Text, leaf.Kind = "", BinaryLeaf
+		}
+		if !yield(leaf) {
 			return
 		}
 	}
