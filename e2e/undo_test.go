@@ -158,7 +158,7 @@ func TestAnUndoWhoseAnswerWasLostMayHaveRunWhateverFollows(t *testing.T) {
 			g.Send(book, `{"id":"b1"}`, saga, "s").Want(200)
 			equal(t, "the undo", aborted(g).Get("steps.0.undo"), "unknown")
 			wantShown(t, strings.ToLower(sagaPage(t, g)), "may have been undone")
-			wantNotShown(t, sagaPage(t, g), "NOT UNDONE", "something of it is left")
+			wantNotShown(t, sagaPage(t, g), "NOT UNDONE", "some of what it did still stands")
 
 			sent := len(up.Hits("DELETE"))
 			equal(t, "after a retry", retried(g, "").Get("steps.0.undo"), "unknown")
@@ -197,7 +197,7 @@ func TestAPersonChoosesForEachUndoThatIsStillWaiting(t *testing.T) {
 			"Authorization", "Bearer alice-token", "Content-Type", "application/x-www-form-urlencoded")).Want(303)
 		equal(t, "the undos", g.AwaitState("alice", "/sagas/s", "compensated").Get("steps.#.undo"), `["done","resolved","resolved"]`)
 		wantUndos(t, up, "DELETE /book/b1")
-		wantNotShown(t, sagaPage(t, g), "nothing of it is left")
+		wantNotShown(t, sagaPage(t, g), "each of its steps is undone")
 	})
 }
 

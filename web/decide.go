@@ -3,6 +3,7 @@ package web
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"toolgate/approvals"
 	"toolgate/config"
@@ -47,6 +48,8 @@ type callChange struct {
 	reviewer approvals.Reviewer
 	cfg      *config.Config
 	was, now *call.Call
+	// paused says that a pause keeps the call from being sent.
+	paused bool
 }
 
 func callDecisions(decisions *review.Decisions) []callDecision {
@@ -55,7 +58,7 @@ func callDecisions(decisions *review.Decisions) []callDecision {
 			return decisions.Approve(r.Context(), r.reviewer, r.callID(), d.Fingerprint, d.Comment)
 		}), reportApproval},
 		{"/calls/{id}/reject", withBody(func(r request, d wire.Rejection) (*call.Call, error) {
-			return decisions.Reject(r.Context(), r.reviewer, r.callID(), d.Comment)
+			return rejectAsSeen(decisions, r, r.callID(), d.Comment)
 		}), reportRejection},
 		{"/calls/{id}/run", withBody(func(r request, _ wire.NoFields) (*call.Call, error) {
 			return decisions.Run(r.Context(), r.reviewer, r.callID())
@@ -67,6 +70,14 @@ func callDecisions(decisions *review.Decisions) []callDecision {
 			return decisions.Resolve(r.Context(), r.reviewer, r.callID(), statementOf(d))
 		}), reportResolution},
 	}
+}
+
+// rejectAsSeen revokes no approval of a call that the form showed as held. The API has no form, and does both.
+func rejectAsSeen(decisions *review.Decisions, r request, id call.ID, comment string) (*call.Call, error) {
+	if slices.Contains(r.form["held"], string(id)) {
+		return decisions.RejectHeld(r.Context(), r.reviewer, id, comment)
+	}
+	return decisions.Reject(r.Context(), r.reviewer, id, comment)
 }
 
 // statementOf takes a response of null for none.
@@ -93,6 +104,7 @@ func (c *Console) changeCall(r request, id call.ID, decide func() (*call.Call, e
 	if change.was, err = c.Queries.Call(r.Context(), r.reviewer, id); err != nil {
 		return change, err
 	}
+	change.paused = c.Queries.PauseOn(change.was) != nil
 	change.now, err = decide()
 	if errors.Is(err, call.ErrAlreadyRejected) && change.now.Hold.Rejection.Reviewer.Name == r.reviewer.Name {
 		change.was, err = change.now, nil
@@ -117,6 +129,8 @@ func reportApproval(c callChange) notice {
 	switch hold := c.now.Hold; {
 	case c.now.State == call.Held:
 		n.Tone, n.Text = warn, fmt.Sprintf("That is not enough to run. Still needed: %s.", hold.StillNeeded(c.cfg, c.now.Caller))
+	case c.paused:
+		n.Tone, n.Text = warn, "A pause stops the sending until it is lifted."
 	case c.was.State == call.Approved:
 		n.Text = "Others had already given enough approvals."
 	case hold.Run == config.OnApproval:

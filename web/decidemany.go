@@ -37,7 +37,7 @@ func (c *Console) decideMany(r request) (outcome, error) {
 	for _, value := range selected {
 		text, fingerprint, _ := strings.Cut(value, " ")
 		id, report, failure := call.ID(text), reportRejection, "Not rejected: %s."
-		decide := func() (*call.Call, error) { return c.Decisions.Reject(r.Context(), r.reviewer, id, comment) }
+		decide := func() (*call.Call, error) { return rejectAsSeen(c.Decisions, r, id, comment) }
 		if action == "approve" {
 			report, failure = reportApproval, "Not approved: %s."
 			decide = func() (*call.Call, error) {

@@ -20,10 +20,10 @@ type sagaDecision struct {
 func sagaDecisions(decisions *review.Decisions) []sagaDecision {
 	return []sagaDecision{
 		{"/sagas/{id}/abort", withBody(func(r request, _ wire.NoFields) (*compensate.Whole, error) {
-			return decisions.AbortSaga(r.Context(), r.reviewer, r.id)
+			return decisions.AbortSagaAsSeen(r.Context(), r.reviewer, r.id, r.sagaAsSeen())
 		}), reportAbort},
 		{"/sagas/{id}/complete", withBody(func(r request, _ wire.NoFields) (*compensate.Whole, error) {
-			return decisions.CompleteSaga(r.Context(), r.reviewer, r.id)
+			return decisions.CompleteSagaAsSeen(r.Context(), r.reviewer, r.id, r.sagaAsSeen())
 		}), reportCompletion},
 		{"/sagas/{id}/retry", withBody(func(r request, d wire.SagaRetry) (*compensate.Whole, error) {
 			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, r.sagaAsSeen(), compensate.Leave(d))
@@ -89,7 +89,7 @@ func reportRetry(_ *compensate.Saga, now *compensate.Whole) notice {
 	}
 	n := notice{Tone: warn, Title: "Nothing was sent."}
 	if retried := lastAct(now).Steps; retried > 0 {
-		n = notice{Tone: good, Title: "The gateway is trying again to undo " + count(retried, "step") + "."}
+		n = notice{Tone: good, Title: "You retried the undo of " + count(retried, "step") + "."}
 	}
 	if doubtful > 0 {
 		n.Tone, n.Text = warn, "Not sent again, since the undo may already have run: "+count(doubtful, "step")+". Check, and tick the box if it has not. "

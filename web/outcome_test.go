@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/refusal"
@@ -154,7 +155,7 @@ func TestASagasPageHasEachUndoAndWhoDidWhat(t *testing.T) {
 		refund := []string{`POST /refunds to shop { "n": 8, "to": "[redacted]" }`, "422 Unprocessable Entity", "the card [redacted] is closed", "!42424242"}
 		page := stuck().says(200, append(refund, "Mail 9 was refused, with status 400")...)
 		s.visit("alice", "/calls/"+paid).says(200, refund...)
-		s.submit(page, "/sagas/trip/retry").then().says(200, "The gateway is trying again to undo 1 step.")
+		s.submit(page, "/sagas/trip/retry").then().says(200, "You retried the undo of 1 step.")
 
 		page = stuck()
 		s.submit(page, "/sagas/trip/resolve", "comment", "refunded by hand", page.find(`name="(waiting\.[^"]*)"`), "send").then().
@@ -181,4 +182,55 @@ func TestARetryThatCanSendNothingSaysWhy(t *testing.T) {
 	s.submit(page, "/sagas/trip/retry").then().says(200, "Nothing was sent.", "the undo may already have run: 1 step",
 		"no undo that the config can build: 1 step", "alice asked for a retry, which had nothing that it could send")
 	s.up.WantHits(t, "POST /lose", 1)
+}
+
+func TestEndingASagaCoversOnlyTheStepsThatWereShown(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), desk)
+	for action, end := range map[string]string{"abort": "compensated", "complete": "completed"} {
+		path := "/sagas/" + action
+		s.write("acme", "/bookings", len(action), "Saga-Id", action).Want(200)
+		page := s.visit("alice", path)
+		time.Sleep(2 * time.Millisecond) // a saga's changes are told apart by the millisecond
+		s.write("acme", "/bookings", 100+len(action), "Saga-Id", action).Want(200)
+		page = s.submit(page, path+"/"+action).then().says(200, "so this request did nothing. Look again.", "It is open")
+		s.submit(page, path+"/"+action).then().says(200, "this saga.", "!Look again")
+		s.AwaitState("alice", path, end)
+		s.submit(page, path+"/"+action).then().says(200, "This changed nothing.")
+	}
+	s.up.WantHits(t, "DELETE /bookings/105", 1)
+	s.up.WantHits(t, "", 6) // four steps, and the undos of two
+}
+
+func TestApprovingAPausedCallSaysThatThePauseStopsIt(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), desk)
+	one, other := s.hold("/wires", 1), s.hold("/wires", 2)
+	s.visit("alice", "/pauses", "tool", "wire").next()
+	s.visit("alice", "/calls/"+one+"/approve", "fingerprint", s.Admin("alice", "GET /calls/"+one, "").Get("fingerprint")).then().
+		says(200, "You approved this call. A pause stops the sending", "!up to the agent")
+	s.visit("alice", "/", s.selecting("approve", other)...).then().says(200, "You approved 1 call. A pause stops the sending")
+	s.up.WantHits(t, "", 0)
+}
+
+func TestACallSettledAsHavingChangedNothingMayStillHaveArrived(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), desk)
+	s.kept.Store("POST /wires", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }))
+	id := s.hold("/wires", 1)
+	s.Approve("alice", id).Want(200)
+	s.write("acme", "/wires", 1).WantRefusal(502, refusal.OutcomeUnknown)
+	gatetest.Eventually(t, "the send's deadline", func() bool {
+		return s.Admin("alice", "POST /calls/"+id+"/resolve", `{"outcome":"not_sent"}`).Status == 200
+	})
+	s.visit("alice", "/calls/"+id).says(200, "The last try was settled as having changed nothing.", "!did not reach")
+	s.up.WantHits(t, "POST /wires", 1)
+}
+
+func TestALateRejectionRevokesNoApproval(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), desk)
+	id := s.hold("/wires", 1)
+	page, inbox := s.visit("alice", "/calls/"+id), s.visit("alice", "/")
+	s.Approve("carol", id).Want(200)
+	s.submit(page, "/calls/"+id+"/reject").then().says(200, "nothing was rejected", "Revoke the approval")
+	s.submit(inbox, "/", s.selecting("reject", id)...).then().says(200, "Not rejected: 1 call.", "nothing was rejected")
+	s.write("acme", "/wires", 1).Want(200)
+	s.up.WantHits(t, "POST /wires", 1)
 }

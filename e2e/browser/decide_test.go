@@ -124,7 +124,7 @@ func TestAStuckSagaIsRetriedAndThenDealtWith(t *testing.T) {
 	b.press("[data-row]")
 	b.await("NOT UNDONE: its undo failed")
 	b.press("#retry")
-	b.await("something of it is left")
+	b.await("some of what it did still stands")
 	up.WantHits(t, "DELETE /reservations/ch_1", 2)
 	b.click("#ask-resolve summary")
 	b.press("#resolve")

@@ -47,19 +47,31 @@ func (d *Decisions) Approve(ctx context.Context, r approvals.Reviewer, id call.I
 
 // Reject ends a hold, or revokes an approval whose call has not been sent.
 func (d *Decisions) Reject(ctx context.Context, r approvals.Reviewer, id call.ID, comment string) (*call.Call, error) {
+	return d.decideCall(ctx, r, id, comment, reject)
+}
+
+// RejectHeld is Reject by a reviewer who was shown the call as held. It revokes no approval that was given since.
+func (d *Decisions) RejectHeld(ctx context.Context, r approvals.Reviewer, id call.ID, comment string) (*call.Call, error) {
 	return d.decideCall(ctx, r, id, comment, func(tx *change.Tx, rec *call.Call, vote approvals.Vote) error {
-		next, err := rec.Reject(vote)
-		if err != nil {
-			return err
+		if rec.State == call.Approved && r.MayDecide(rec.Caller, rec.Hold) == nil {
+			return refusal.New(refusal.Conflict, "This call has been approved since your page was drawn, so nothing was rejected and it can still run. To stop it, revoke the approval.")
 		}
-		if next != rec.State {
-			tx.Move(rec, next, "", ledger.Entry{Reviewer: r.Name})
-			return nil
-		}
-		tx.Save(rec)
-		tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallRevoked, Reviewer: r.Name}))
-		return refusal.New(refusal.Conflict, "This call has already been sent, so it cannot be stopped. It will not be sent again.")
+		return reject(tx, rec, vote)
 	})
+}
+
+func reject(tx *change.Tx, rec *call.Call, vote approvals.Vote) error {
+	next, err := rec.Reject(vote)
+	if err != nil {
+		return err
+	}
+	if next != rec.State {
+		tx.Move(rec, next, "", ledger.Entry{Reviewer: vote.Reviewer.Name})
+		return nil
+	}
+	tx.Save(rec)
+	tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallRevoked, Reviewer: vote.Reviewer.Name}))
+	return refusal.New(refusal.Conflict, "This call has already been sent, so it cannot be stopped. It will not be sent again.")
 }
 
 // Run has the gateway send an approved call whose agent has not come back for it.

@@ -31,8 +31,16 @@ func (d *Decisions) Rewind(ctx context.Context, r approvals.Reviewer, order rewi
 
 // AbortSaga fails a saga, so that its steps are undone.
 func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
+	return d.AbortSagaAsSeen(ctx, r, id, time.Time{})
+}
+
+// AbortSagaAsSeen is AbortSaga, with seen as for checkSeen.
+func (d *Decisions) AbortSagaAsSeen(ctx context.Context, r approvals.Reviewer, id string, seen time.Time) (*compensate.Whole, error) {
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		if !saga.Failed() {
+			if err := checkSeen(saga, seen); err != nil {
+				return err
+			}
 			saga.Note(newAct(tx, compensate.Aborted, r))
 		}
 		return saga.Abort(call.ByReviewer, tx.Setup.Config.Sagas, tx.Now)
@@ -41,8 +49,16 @@ func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id stri
 
 // CompleteSaga lets a saga's steps stand.
 func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
+	return d.CompleteSagaAsSeen(ctx, r, id, time.Time{})
+}
+
+// CompleteSagaAsSeen is CompleteSaga, with seen as for checkSeen.
+func (d *Decisions) CompleteSagaAsSeen(ctx context.Context, r approvals.Reviewer, id string, seen time.Time) (*compensate.Whole, error) {
 	completed, err := d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		if saga.State != compensate.Completed {
+			if err := checkSeen(saga, seen); err != nil {
+				return err
+			}
 			saga.Note(newAct(tx, compensate.Finished, r))
 		}
 		return saga.Complete(call.ByReviewer, tx.Now)
@@ -108,7 +124,7 @@ func (d *Decisions) ResolveSaga(ctx context.Context, r approvals.Reviewer, id st
 // Seen is the saga's UpdatedAt at that time, or zero if they do not say.
 func checkSeen(saga *compensate.Saga, seen time.Time) error {
 	if !seen.IsZero() && !seen.Equal(saga.UpdatedAt) {
-		return refusal.New(refusal.Conflict, "This has changed since your page was drawn, perhaps by an earlier tap. That page has done nothing more: look again.")
+		return refusal.New(refusal.Conflict, "This has changed since your page was drawn, so this request did nothing. Look again.")
 	}
 	return nil
 }

@@ -61,6 +61,8 @@ func (c AdminCall) lastTry() string {
 	switch {
 	case c.SentAt.IsZero():
 		return ""
+	case c.Resolution != nil && !c.Resolution.At.Before(c.SentAt):
+		return " The last try was settled as having changed nothing."
 	case c.Status == 0:
 		return " The last try did not reach the upstream."
 	}

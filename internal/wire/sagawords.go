@@ -122,17 +122,17 @@ func (s Saga) Standing() string {
 	case s.State == compensate.Completed:
 		return s.completedStanding()
 	case s.State == compensate.Compensating:
-		return "It failed, and is being undone." + s.waiting()
+		return "It did not complete, and is being undone." + s.waiting()
 	case s.State == compensate.Compensated && s.count(Step.dealtWith) > 0:
-		return "It failed, and a person has dealt with what the gateway did not undo."
+		return "It did not complete, and a person has dealt with what the gateway did not undo."
 	case s.State == compensate.Compensated:
-		return "It failed, and nothing of it is left."
+		return "It did not complete, and each of its steps is undone or needs no undo."
 	case !s.Failed:
 		return "Its agent went quiet before it ended. Its steps still stand."
 	case s.count(Step.surelyLeft) > 0:
-		return "It failed, and something of it is left."
+		return "It did not complete, and some of what it did still stands."
 	default:
-		return "It failed, and something of it may be left."
+		return "It did not complete, and some of what it did may still stand."
 	}
 }
 
