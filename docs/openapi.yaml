@@ -53,7 +53,8 @@ paths:
       parameters:
         - {name: state, in: query, schema: {$ref: "#/components/schemas/CallState"}}
         - &sagaId {name: saga, in: query, schema: {type: string}}
-        - &q {name: q, in: query, description: "Words that must all be in the summary, names, reasons or unmasked values", schema: {type: string}}
+        - &q {name: q, in: query, description: "Words that must all be in the summary, names or reasons", schema: {type: string}}
+        - {name: search_bodies, in: query, description: "Lets the words of q also be in the path, or in the unmasked values of the request or answer", schema: {type: boolean, default: false}}
         - &byVerdict {name: verdict, in: query, description: "What the policy made of it, whatever became of it", schema: {type: string, enum: [passed, held, denied]}}
         - &byDecision {name: decision, in: query, description: What people made of a held call, schema: {type: string, enum: [approved, rejected, none]}}
         - &day {name: day, in: query, description: A date in UTC, schema: {type: string, format: date}}
@@ -316,7 +317,7 @@ paths:
         - *sagaId
         - {name: call, in: query, schema: {type: string}}
         - {name: agent, in: query, schema: {type: string}}
-        - {name: event, in: query, description: "Such as call.approved, or just approved; 400 for one that there is not", schema: {type: string}}
+        - {name: event, in: query, description: "Such as call.approved, or just approved; 400 for one that there is not, or a name that fits several", schema: {type: string}}
         - {name: reviewer, in: query, schema: {type: string}}
         - *day
         - {name: since, in: query, description: "Entries from this time on, which is written as for calls", schema: {type: string}}

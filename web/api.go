@@ -27,7 +27,7 @@ func (c *Console) apiRoutes(router chi.Router) {
 	}
 	post := func(route string, handle handler) { router.Post(route, c.serve(takingQuery(nil, handle))) }
 
-	get("/calls", asJSON(c.listCalls, listOf(c.describeListed)), slices.Concat(console.CallFilterNames, []string{"cursor", "limit"})...)
+	get("/calls", asJSON(c.getCalls, listOf(c.describeListed)), slices.Concat(console.CallFilterNames, []string{"search_bodies", "cursor", "limit"})...)
 	get("/calls/{id}", asJSON(func(r request) (*console.Inspection, error) {
 		return c.Queries.Inspect(r.Context(), r.reviewer, r.callID(), display.ForTerminal)
 	}, c.callDetail))
@@ -145,6 +145,14 @@ func asJSON[T, V any](act func(request) (T, error), view func(T) V) handler {
 		}
 		return err
 	}
+}
+
+func (c *Console) getCalls(r request) (console.Page[console.ListedCall], error) {
+	searchBodies := r.query.Get("search_bodies")
+	if !slices.Contains([]string{"", "true", "false"}, searchBodies) {
+		return console.Page[console.ListedCall]{}, refusal.New(refusal.InvalidRequest, "Give search_bodies as true or false.")
+	}
+	return c.listCalls(r, searchBodies == "true")
 }
 
 func (c *Console) checkpoint(w http.ResponseWriter, r request) error {

@@ -44,6 +44,7 @@ func (c *Console) callRows(r request, listed []*console.ListedCall) ([]callRow, 
 type historyView struct {
 	listView[callRow]
 	// Undo previews a rewind of the writes that the filter selects. It is empty where none is offered.
+	// Its search reads no bodies, so it may take fewer calls than are listed.
 	Undo string
 }
 
@@ -53,11 +54,11 @@ func (c *Console) historyPage(r request) (page, error) {
 		{Name: "q", Label: "Search", Kind: searchFilter, Example: "Summary, value or id"},
 		{Name: "agent", Label: "Agent", Options: names.Agents},
 		{Name: "tool", Label: "Tool", Options: names.Tools},
-		{Name: "state", Label: "State", Kind: choiceFilter, Options: namesOf(call.States)},
+		{Name: "state", Label: "State", Kind: choiceFilter, Options: console.NamesOf(call.States)},
 	}, periodFilters, []filter{
 		{Name: "reason", Label: "Rule’s code", Rare: true},
-		{Name: "verdict", Label: "Verdict", Kind: choiceFilter, Options: namesOf(call.Verdicts), Rare: true},
-		{Name: "decision", Label: "Decision", Kind: choiceFilter, Options: namesOf(call.Decisions), Rare: true},
+		{Name: "verdict", Label: "Verdict", Kind: choiceFilter, Options: console.NamesOf(call.Verdicts), Rare: true},
+		{Name: "decision", Label: "Decision", Kind: choiceFilter, Options: console.NamesOf(call.Decisions), Rare: true},
 		{Name: "tenant", Label: "Tenant", Options: names.Tenants, Rare: true},
 		{Name: "upstream", Label: "Upstream", Options: names.Upstreams, Rare: true},
 		{Name: "user", Label: "User", Rare: true},
@@ -65,7 +66,8 @@ func (c *Console) historyPage(r request) (page, error) {
 		{Name: "saga", Label: "Saga or rewind", Rare: true},
 	})...)
 	p := page{Template: "history", Title: "History", Section: historyPath, Data: v}
-	found, err := c.listCalls(r)
+	const searchBodies = true
+	found, err := c.listCalls(r, searchBodies)
 	if v.Refused, err = p.keepForm(err); err != nil {
 		return p, err
 	}
@@ -80,7 +82,7 @@ func (c *Console) historyPage(r request) (page, error) {
 }
 
 func (c *Console) sagasPage(r request) (page, error) {
-	v := &listView[*compensate.Saga]{Filters: newFilters("/sagas", r.query, filter{Name: "state", Label: "State", Kind: choiceFilter, Options: namesOf(compensate.States)})}
+	v := &listView[*compensate.Saga]{Filters: newFilters("/sagas", r.query, filter{Name: "state", Label: "State", Kind: choiceFilter, Options: console.NamesOf(compensate.States)})}
 	p := page{Template: "sagas", Title: "Sagas", Section: "/sagas", Data: v}
 	found, err := c.listSagas(r)
 	v.Refused, err = p.keepForm(err)

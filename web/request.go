@@ -103,7 +103,7 @@ func (r request) paging() (console.Paging, error) {
 	return paging, nil
 }
 
-func (c *Console) listCalls(r request) (console.Page[console.ListedCall], error) {
+func (c *Console) listCalls(r request, searchBodies bool) (console.Page[console.ListedCall], error) {
 	paging, err := r.paging()
 	if err != nil {
 		return console.Page[console.ListedCall]{}, err
@@ -112,6 +112,7 @@ func (c *Console) listCalls(r request) (console.Page[console.ListedCall], error)
 	if err != nil {
 		return console.Page[console.ListedCall]{}, err
 	}
+	filter.SearchBodies = searchBodies
 	return c.Queries.Calls(r.Context(), r.reviewer, filter, paging)
 }
 

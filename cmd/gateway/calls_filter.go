@@ -30,7 +30,7 @@ var callFilters = []struct{ flag, parameter, usage string }{
 	{"since", "since", "only calls sent, or else made, from this `time` on: 20m, 2026-03-01 or 2026-03-01T09:30:00Z"},
 	{"until", "until", "only calls sent, or else made, before this `time`"},
 	{"saga", "saga", "only the steps of the saga with this `id`"},
-	{"search", "q", "only calls whose summary, names, reasons or unmasked values have these `words`"},
+	{"search", "q", "only calls whose summary, names or reasons have these `words`"},
 }
 
 func addCallFilters(cmd *cobra.Command) {

@@ -24,8 +24,11 @@ type CallFilter struct {
 	Verdict  config.Verdict
 	Decision call.Decision
 	Saga     string
-	// Search is words that must all occur in a call's summary, names, reasons or unmasked values.
+	// Search is words that must all occur in a call's summary, names or reasons, or be its id.
 	Search string
+	// SearchBodies lets the words also be in its path, or in the unmasked values of its request or answer.
+	// It is for looking at calls, not for choosing those to act on, so ParseCallFilter never sets it.
+	SearchBodies bool
 
 	// These are compared whole, and letter case counts. Reason is a rule's code.
 	Agent, Tenant, Upstream, Tool, Reason string
@@ -60,11 +63,16 @@ func oneOf[T ~string](name string, value T, known []T) error {
 	if value == "" || slices.Contains(known, value) {
 		return nil
 	}
-	names := make([]string, len(known))
-	for i, one := range known {
-		names[i] = string(one)
+	return refusal.New(refusal.InvalidRequest, "There is no such %s as %.100q. Use one of: %s.", name, value, strings.Join(NamesOf(known), ", "))
+}
+
+// NamesOf returns the values that a filter takes as plain strings.
+func NamesOf[T ~string](values []T) []string {
+	names := make([]string, len(values))
+	for i, value := range values {
+		names[i] = string(value)
 	}
-	return refusal.New(refusal.InvalidRequest, "There is no such %s as %.100q. Use one of: %s.", name, value, strings.Join(names, ", "))
+	return names
 }
 
 // parsePeriod reads since and until, and a day in UTC, which narrows them.
@@ -129,17 +137,18 @@ func is[T ~string](want, got T) bool { return want == "" || want == got }
 // selection is the filter as far as a call's kind and time go, for the calls that a reviewer may see.
 func (f CallFilter) selection(cfg *config.Config, r approvals.Reviewer) figures.Selection {
 	return figures.Selection{Period: f.Period, IDs: f.idRange(cfg), Takes: func(k records.CallKind) bool {
-		mayChange := k.State == ""
 		return r.Sees(k.Tenant) && is(f.Verdict, k.Verdict) && is(f.Agent, k.Agent) && is(f.Tenant, k.Tenant) && is(f.Upstream, k.Upstream) &&
 			is(f.Tool, cmp.Or(k.Tool, NoTool)) && (f.Reason == "" || slices.Contains(k.Reasons, f.Reason)) &&
-			(mayChange || is(f.State, k.State) && is(f.Decision, k.Decision))
+			(k.State == figures.AnyState || is(f.State, k.State) && is(f.Decision, k.Decision))
 	}}
 }
 
-// matcher returns the test of all but Saga, which decides where calls are looked for, and Search, which may need their bodies.
+// matcher returns the test of all but Saga, which decides where calls are looked for, and a search of bodies, which must be read first.
 func (f CallFilter) matcher(selection figures.Selection) func(*call.Call) bool {
+	words := newSearch(f.Search)
 	return func(rec *call.Call) bool {
-		return rec != nil && f.Has(rec.Time()) && is(f.User, rec.Attribution.User) && is(f.Session, rec.Attribution.Session) && selection.Takes(records.KindOf(rec))
+		return rec != nil && f.Has(rec.Time()) && is(f.User, rec.Attribution.User) && is(f.Session, rec.Attribution.Session) && selection.Takes(records.KindOf(rec)) &&
+			(len(words) == 0 || f.SearchBodies || len(words.beyond(string(rec.ID), searchText(rec))) == 0)
 	}
 }
 

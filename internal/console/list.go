@@ -63,6 +63,9 @@ func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter Ca
 	w := walk[call.Call]{list: records.CallsIn(filter.State), ranges: oneRange(selection.IDs)}
 	w.sift = func(found []*call.Call) ([]*call.Call, int, error) {
 		matching := slices.DeleteFunc(slices.Clone(found), func(rec *call.Call) bool { return !matches(rec) })
+		if !filter.SearchBodies {
+			return matching, len(found), nil
+		}
 		kept, sifted, err := words.sift(ctx, bodies, matching)
 		if sifted < len(matching) {
 			return kept, slices.Index(found, matching[sifted]), err

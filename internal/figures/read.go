@@ -85,12 +85,15 @@ func (p Period) Has(at time.Time) bool {
 	return !at.Before(p.Since) && (p.Until.IsZero() || at.Before(p.Until))
 }
 
+// AnyState is the State of a kind that stands for calls which may have moved on, to any state and any decision.
+const AnyState call.State = ""
+
 // Selection is the calls of some kinds whose call.Call.Time is in a period.
 type Selection struct {
 	Period
 	// IDs bounds the IDs that such calls can have.
 	IDs store.Range
-	// Takes may be asked about a kind whose State is empty. Its state and its decision may then be any.
+	// Takes may be asked about a kind whose State is AnyState.
 	Takes func(records.CallKind) bool
 }
 
@@ -154,7 +157,7 @@ func (sel Selection) narrow(p piece, w waiting) (parts []store.Range) {
 	var moments []int64
 	for _, row := range p.stretch.Rows {
 		changed := row.Kind
-		if changed.State = ""; !sel.Takes(changed) {
+		if changed.State = AnyState; !sel.Takes(changed) {
 			continue
 		}
 		taken := row.Kind.Settled || sel.Takes(row.Kind)
