@@ -157,7 +157,7 @@ func TestThePolicySaysWhatPassesIsHeldAndIsDeniedAndSinceWhen(t *testing.T) {
 		"held when body.amount is over 5000 and agent.name is one of “acme-bot”, “globex-bot”, until it has 2 approvals with the role finance HUGE",
 		"held when body.amount is over 100 (or is missing), until it has 1 approval LARGE passed any other call",
 		"passed when body.sql inserts rows", "denied when body.sql drops or truncates", "!names a table other",
-		"Anything else denied a write passed a read", "In shadow mode", "Only some agents may call it: globex-bot.",
+		"denied any other write passed any other read", "In shadow mode", "denied a call by any agent but globex-bot",
 		"Up to a total body.amount of 9000 in any 24 h, for each agent, through charge, wire.", "also pauses its agent",
 		"A call of critical risk needs 2 approvals with the role finance within 2 h. The gateway then sends it.", "!or earlier").find(since)
 	s.visit("insider", "/policy").says(200, "over 5000 and agent.name is one that the rule picks out", "through charge.", "!globex", "!wire", "!bank")

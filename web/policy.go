@@ -71,7 +71,7 @@ func (v *policyView) try(policy trial.DryRun) error {
 	switch words := strings.Fields(v.Form.Get("request")); {
 	case len(words) == 3:
 		req.Upstream, req.Method, req.Target = words[0], words[1], words[2]
-	case len(words) == 2 && strings.Contains(words[1], "/"):
+	case len(words) == 2 && strings.Contains(words[1], "/") && !policy.ShowsMCP(words[0]):
 		req.Method, req.Target = words[0], words[1]
 	case len(words) == 2:
 		req.Upstream, req.MCP = words[0], words[1]

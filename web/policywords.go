@@ -33,7 +33,7 @@ type describedTool struct {
 	// Requests are those that it takes, as agents address them. Try leads to the box, filled in with the first.
 	Requests []string
 	Try      string
-	// Clauses has the strictest first.
+	// Clauses has the highest risk level first, so the first that fits a call decides it.
 	Clauses []clause
 	Notes   []string
 }
@@ -43,11 +43,11 @@ type describedUpstream struct {
 	Tools []describedTool
 }
 
-// describedBudget is a budget in a sentence.
+// describedBudget is a budget in sentences.
 type describedBudget struct {
 	Name, Limit string
-	Beyond      clause
-	Pauses      bool
+	// Beyond says what the budget itself does to a call for which it has no room.
+	Beyond string
 }
 
 // policyWords describes one policy to one reviewer.
@@ -72,29 +72,71 @@ func (w policyWords) upstreams() (all []describedUpstream) {
 	return all
 }
 
+// floor is the lowest risk level that some of a tool's calls can have.
+type floor struct {
+	// calls is "call" for all of them, or else "read" or "write".
+	calls string
+	level config.Level
+}
+
+func floorsOf(tool *rules.Tool) []floor {
+	switch up := tool.Upstream; {
+	case tool.Config != nil:
+		return []floor{{"call", tool.Config.Risk}}
+	case up.Protocol == config.MCP:
+		return []floor{{"call", up.Unmatched.Write}}
+	default:
+		return []floor{{"write", up.Unmatched.Write}, {"read", up.Unmatched.Read}}
+	}
+}
+
 func (w policyWords) tool(tool *rules.Tool) describedTool {
-	d, up := describedTool{Name: tool.Name}, tool.Upstream
-	floors := []clause{w.clause(tool, up.Unmatched.Write, "a write"), w.clause(tool, up.Unmatched.Read, "a read")}
-	floor := min(up.Unmatched.Read, up.Unmatched.Write)
-	if spec := tool.Config; spec != nil {
-		floor, floors = spec.Risk, []clause{w.clause(tool, spec.Risk, "any call")}
-		d.Requests, d.Try = requestsOf(up, spec)
-	} else if up.Protocol == config.MCP {
-		floor, floors = up.Unmatched.Write, []clause{w.clause(tool, up.Unmatched.Write, "any call")}
+	d := describedTool{Name: tool.Name, Notes: w.notes(tool)}
+	if tool.Config != nil {
+		d.Requests, d.Try = requestsOf(tool.Upstream, tool.Config)
+	}
+	if callers, all := w.turnedAway(tool); callers != "" {
+		if d.Clauses = []clause{w.reasonClause(tool, config.Deny, callers, "AGENT_NOT_ALLOWED", "")}; all {
+			return d
+		}
 	}
 	for spec, findings := range tool.EachRule() {
 		if w.ShowsRule(tool, spec) {
-			d.Clauses = append(d.Clauses, w.rule(tool, spec, findings, floor)...)
+			d.Clauses = append(d.Clauses, w.rule(tool, spec, findings)...)
 		}
 	}
-	for i := range floors {
-		if len(d.Clauses) > 0 {
-			floors[i].When = "any other " + strings.Fields(floors[i].When)[1]
-		}
+	rest := "any "
+	if len(d.Clauses) > 0 {
+		rest = "any other "
+	}
+	for _, f := range floorsOf(tool) {
+		d.Clauses = append(d.Clauses, w.clause(tool, f.level, rest+f.calls))
 	}
 	slices.SortStableFunc(d.Clauses, func(a, b clause) int { return cmp.Compare(b.level, a.level) })
-	d.Clauses, d.Notes = append(d.Clauses, floors...), w.notes(tool)
 	return d
+}
+
+// turnedAway names the calls that the `agents` lists of a tool and its upstream deny, if any, and says whether those are all.
+func (w policyWords) turnedAway(tool *rules.Tool) (calls string, all bool) {
+	var own []string
+	if tool.Config != nil {
+		own = tool.Config.Agents
+	}
+	if own == nil && tool.Upstream.Agents == nil {
+		return "", false
+	}
+	admitted := slices.DeleteFunc(slices.Sorted(maps.Keys(w.Config.Agents)), func(agent string) bool {
+		return !config.Admits(own, agent) || !config.Admits(tool.Upstream.Agents, agent) || w.Only != nil && !slices.Contains(w.Only, agent)
+	})
+	switch {
+	case len(admitted) == 0:
+		return "any call, since no agent is allowed to make it", true
+	case w.Only == nil:
+		return "a call by any agent but " + strings.Join(admitted, ", "), false
+	case len(admitted) < len(w.Only):
+		return "a call by any of your agents but " + strings.Join(admitted, ", "), false
+	}
+	return "", false
 }
 
 // requestsOf puts the upstream's prefix in front of each pattern, as an agent must.
@@ -123,13 +165,27 @@ func (w policyWords) clause(tool *rules.Tool, level config.Level, when string) c
 	return c
 }
 
-// rule has a clause for a condition, or for each finding of another kind of rule. No call is below its tool's floor.
-func (w policyWords) rule(tool *rules.Tool, spec *config.Rule, findings map[string]config.Level, floor config.Level) (clauses []clause) {
+// reasonClause is a clause that leads to the calls that have had its reason.
+func (w policyWords) reasonClause(tool *rules.Tool, level config.Level, when, code, message string) clause {
+	c := w.clause(tool, level, when)
+	c.Code, c.Message = code, message
+	c.Calls = linkTo(historyPath, nil, "reason", code, "upstream", tool.Upstream.Name, "tool", cmp.Or(tool.Name, console.NoTool))
+	return c
+}
+
+// rule has a clause for a condition, or for each finding of another kind of rule. No call is below
+// its floor, so reads and writes get a clause each where that leaves them at different levels.
+func (w policyWords) rule(tool *rules.Tool, spec *config.Rule, findings map[string]config.Level) (clauses []clause) {
 	add := func(code string, level config.Level, when string) {
-		c := w.clause(tool, max(level, floor), when)
-		c.Code, c.Message = code, spec.Message
-		c.Calls = linkTo(historyPath, nil, "reason", code, "upstream", tool.Upstream.Name, "tool", cmp.Or(tool.Name, console.NoTool))
-		clauses = append(clauses, c)
+		floors := floorsOf(tool)
+		first := max(level, floors[0].level)
+		if !slices.ContainsFunc(floors, func(f floor) bool { return max(level, f.level) != first }) {
+			clauses = append(clauses, w.reasonClause(tool, first, when, code, spec.Message))
+			return
+		}
+		for _, f := range floors {
+			clauses = append(clauses, w.reasonClause(tool, max(level, f.level), "a "+f.calls+" "+when, code, spec.Message))
+		}
 	}
 	if spec.If != nil {
 		add(spec.Reason, spec.Risk, "when "+w.condition(*spec.If))
@@ -233,13 +289,8 @@ func (w policyWords) notes(tool *rules.Tool) (notes []string) {
 	if tool.Handling.Mode == config.Shadow {
 		notes = append(notes, "In shadow mode: these verdicts are recorded, but the calls are let through.")
 	}
-	if tool.Upstream.Agents != nil || tool.Config != nil && tool.Config.Agents != nil {
-		allowed := slices.DeleteFunc(slices.Sorted(maps.Keys(w.Config.Agents)), func(agent string) bool {
-			return !tool.Permits(agent) || w.Only != nil && !slices.Contains(w.Only, agent)
-		})
-		if len(allowed) > 0 {
-			notes = append(notes, "Only some agents may call it: "+strings.Join(allowed, ", ")+".")
-		}
+	if tool.Handling.Idempotency.Required {
+		notes = append(notes, "A write without an idempotency key is refused.")
 	}
 	if tool.Config == nil {
 		return notes
@@ -251,6 +302,13 @@ func (w policyWords) notes(tool *rules.Tool) (notes []string) {
 	}
 	if override := tool.Config.Approval; override != nil && override.Expires != nil {
 		notes = append(notes, "Its holds expire after "+exactSpan(*override.Expires)+".")
+	}
+	if override := tool.Config.Approval; override != nil && override.Run != nil &&
+		slices.ContainsFunc(slices.Collect(maps.Keys(w.Config.Approvals)), func(l config.Level) bool { return w.Config.Approvals[l].Run != *override.Run }) {
+		notes = append(notes, "A held call needs its approvals first. "+runWords(*override.Run))
+	}
+	if tool.Pinned() {
+		notes = append(notes, "Pinned: if its server describes it differently, a call has at least high risk.")
 	}
 	if tool.HasUndo() {
 		notes = append(notes, "Has an undo.")
@@ -268,27 +326,42 @@ func (w policyWords) budgets() (all []describedBudget) {
 		what, whose := b.Limit.Text+" calls", "for all agents together"
 		if b.Sum.Text != "" {
 			what = "a total " + b.Sum.Text + " of " + b.Limit.Text
+		} else if b.Limit.Text == "1" {
+			what = "1 call"
 		}
 		if b.Per.Text != "" {
 			whose = "for each " + b.Per.Text
 		}
-		beyond := w.clause(&rules.Tool{}, b.Risk, "a call that would go beyond that")
-		if len(tools) == 1 {
-			beyond = w.clause(&rules.Tool{Config: w.Config.Tools[tools[0]]}, b.Risk, beyond.When)
-		}
-		all = append(all, describedBudget{name, fmt.Sprintf("Up to %s in any %s, %s, through %s.", what, exactSpan(b.Window), whose, strings.Join(tools, ", ")), beyond, b.Pause})
+		all = append(all, describedBudget{name, fmt.Sprintf("Up to %s in any %s, %s, through %s.", what, exactSpan(b.Window), whose, strings.Join(tools, ", ")), beyondWords(b)})
 	}
 	return all
+}
+
+// beyondWords gives no verdict for a level, since that depends on each tool's floor, terms and mode.
+func beyondWords(b *config.Budget) string {
+	words := fmt.Sprintf("A call that would go beyond that has at least %s risk. Its tool’s own terms and mode apply.", b.Risk)
+	if b.Risk == config.Deny {
+		words = "A call that would go beyond that is denied, unless its tool is in shadow mode."
+	}
+	if b.Pause {
+		words += " Outside shadow mode, such a call also pauses its agent."
+	}
+	return words
+}
+
+// runWords says what follows a call's last approval.
+func runWords(run config.Run) string {
+	if run == config.OnApproval {
+		return "The gateway then sends it."
+	}
+	return "It then runs when its agent is waiting, or asks again."
 }
 
 // levels says what a hold at each level needs, unless its tool says otherwise.
 func (w policyWords) levels() (sentences []string) {
 	for _, level := range slices.Sorted(maps.Keys(w.Config.Approvals)) {
-		terms, runs := w.Config.Approvals[level], "It then runs when its agent is waiting, or asks again."
-		if terms.Run == config.OnApproval {
-			runs = "The gateway then sends it."
-		}
-		sentences = append(sentences, fmt.Sprintf("A call of %s risk needs %s within %s. %s", level, approvals.Terms{Approval: terms}.Needs(), exactSpan(terms.Expires), runs))
+		terms := w.Config.Approvals[level]
+		sentences = append(sentences, fmt.Sprintf("A call of %s risk needs %s within %s. %s", level, approvals.Terms{Approval: terms}.Needs(), exactSpan(terms.Expires), runWords(terms.Run)))
 	}
 	return sentences
 }

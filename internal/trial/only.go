@@ -18,6 +18,12 @@ func (d DryRun) ShowsRule(tool *rules.Tool, rule *config.Rule) bool {
 	return d.Only == nil || tool.Concerns(rule, d.Only)
 }
 
+// ShowsMCP reports whether a name is that of an MCP upstream of which they may know.
+func (d DryRun) ShowsMCP(name string) bool {
+	up := d.upstreams()[name]
+	return up != nil && up.Protocol == config.MCP
+}
+
 // upstreams returns those to which their agents can make some call.
 func (d DryRun) upstreams() map[string]*config.Upstream {
 	if d.Only == nil {

@@ -33,7 +33,8 @@ type Request struct {
 	Agent string
 	// Before is the answer to the tool's read; nil stands for a read that failed.
 	Before []byte
-	// BeforeUnknown says that it does not. The rules that need the snapshot are then left Open.
+	// BeforeUnknown says that Before is nil because no read was made, and not because one failed.
+	// The rules that need the snapshot are then left Open.
 	BeforeUnknown bool
 }
 
