@@ -85,16 +85,16 @@ var Events = []Event{
 	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap,
 }
 
-// ParseEvent reads an event as a person types it: in any letter case, and with or without the
-// part before the dot. Where several events share the rest, as "failed", a call's is meant.
-func ParseEvent(text string) (_ Event, known bool) {
+// EventsNamed returns the events that a person may mean by what they typed: in any letter case,
+// and with or without the part before the dot.
+func EventsNamed(text string) (meant []Event) {
 	name := strings.Join(strings.Fields(strings.ToLower(text)), "_")
 	for _, event := range Events {
 		if _, rest, _ := strings.Cut(string(event), "."); name == string(event) || name == rest || name == strings.Replace(string(event), ".", "_", 1) {
-			return event, true
+			meant = append(meant, event)
 		}
 	}
-	return "", false
+	return meant
 }
 
 // Entry is one line of the ledger. It says who, what and why, and never holds

@@ -83,14 +83,6 @@ var periodFilters = []filter{
 	{Name: "until", Label: "Until", Example: "2026-03-01T09:30:00Z", Rare: true},
 }
 
-func namesOf[T ~string](values []T) []string {
-	names := make([]string, len(values))
-	for i, value := range values {
-		names[i] = string(value)
-	}
-	return names
-}
-
 // keepForm takes an error from listing something. If the filter is what is wrong, the page says
 // so above the form, which still has what was typed. Any other error is returned.
 func (p *page) keepForm(err error) (refused bool, _ error) {

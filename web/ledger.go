@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"toolgate/approvals"
+	"toolgate/internal/console"
 	"toolgate/internal/pause"
 	"toolgate/ledger"
 )
@@ -28,13 +30,13 @@ type ledgerView struct {
 func (c *Console) ledgerPage(r request) (page, error) {
 	query := url.Values{}
 	maps.Copy(query, r.query)
-	if event, known := ledger.ParseEvent(query.Get("event")); known {
-		query.Set("event", string(event))
+	if meant := ledger.EventsNamed(query.Get("event")); len(meant) == 1 {
+		query.Set("event", string(meant[0]))
 	}
 	v := &ledgerView{}
 	v.Filters = newFilters(ledgerPath, query, slices.Concat([]filter{
 		{Name: "call", Label: "Call’s id", Kind: searchFilter},
-		{Name: "event", Label: "Event", Kind: choiceFilter, Options: namesOf(ledger.Events)},
+		{Name: "event", Label: "Event", Kind: choiceFilter, Options: console.NamesOf(ledger.Events)},
 		{Name: "agent", Label: "Agent", Options: pause.NamesFor(c.config(), r.reviewer).Agents},
 		{Name: "reviewer", Label: "Reviewer", Options: c.fellowReviewers(r.reviewer)},
 	}, periodFilters, []filter{{Name: "saga", Label: "Saga", Rare: true}})...)
@@ -78,6 +80,10 @@ func (c *Console) exportLedger(w http.ResponseWriter, r request) error {
 		return err
 	}
 	return c.attach(w, "ledger.jsonl", "application/jsonl", func(out io.Writer) error {
-		return c.Queries.Export(r.Context(), r.reviewer, selected, out)
+		err := c.Queries.Export(r.Context(), r.reviewer, selected, out)
+		if errors.Is(err, console.ErrTampered) {
+			c.Health.ConfirmTampering(r.Context())
+		}
+		return err
 	})
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"toolgate/internal/health"
 	"toolgate/internal/server"
+	"toolgate/internal/txn"
 	"toolgate/ledger"
 )
 
@@ -138,5 +140,12 @@ func acceptHistory(cmd *cobra.Command, by string) (ledger.Entry, error) {
 	if err != nil {
 		return ledger.Entry{}, err
 	}
-	return ledger.Accept(cmd.Context(), server.LedgerOptions(cfg, s, keys, zerolog.Nop()), by, ledgerProgress(cmd))
+	entry, err := ledger.Accept(cmd.Context(), server.LedgerOptions(cfg, s, keys, zerolog.Nop()), by, ledgerProgress(cmd))
+	if err != nil {
+		return entry, err
+	}
+	if err := health.ClearTampering(cmd.Context(), txn.New(s, keys)); err != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The console's warning could not be cleared (%v). Verify on its Ledger page to clear it.\n", err)
+	}
+	return entry, nil
 }

@@ -27,9 +27,13 @@ func (q *Queries) ParseLedgerFilter(query url.Values, now time.Time) (ledger.Fil
 		Agent: config.AsSpelled(cfg.Agents, get("agent")), Reviewer: config.AsSpelled(cfg.Reviewers, get("reviewer")),
 	}
 	if typed := get("event"); typed != "" {
-		var known bool
-		if f.Event, known = ledger.ParseEvent(typed); !known {
+		switch meant := ledger.EventsNamed(typed); len(meant) {
+		case 0:
 			return f, oneOf("event", ledger.Event(typed), ledger.Events)
+		case 1:
+			f.Event = meant[0]
+		default:
+			return f, refusal.New(refusal.InvalidRequest, "The event %.100q could be %s. Give its whole name.", typed, strings.Join(NamesOf(meant), " or "))
 		}
 	}
 	return f, err
@@ -61,12 +65,15 @@ func (q *Queries) Checkpoint(ctx context.Context, r approvals.Reviewer) ([]byte,
 	return note, ledgerRefusal(err)
 }
 
+// ErrTampered refuses work that has found the ledger's history changed.
+var ErrTampered = refusal.New(refusal.Conflict, "The ledger does not match what was signed. Run `gateway ledger verify`.")
+
 func ledgerRefusal(err error) error {
 	if errors.Is(err, ledger.ErrCursor) {
 		return errCursor
 	}
 	if _, broken := errors.AsType[*ledger.HistoryError](err); broken {
-		return refusal.New(refusal.Conflict, "The ledger does not match what was signed, so nothing more is signed. Run `gateway ledger verify`.")
+		return ErrTampered
 	}
 	return err
 }

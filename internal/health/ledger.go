@@ -11,32 +11,55 @@ import (
 	"toolgate/ledger"
 )
 
-// Verify checks the whole ledger for a reviewer. A failure is kept until a later check passes, so
-// that other replicas, and this one after a restart, go on warning of it.
+// Verify checks the whole ledger for a reviewer. A failure is kept until a later check passes or
+// ClearTampering is called, so that other replicas, and this one after a restart, go on warning of it.
 func (m *Monitor) Verify(ctx context.Context, r approvals.Reviewer) (ledger.Report, error) {
 	if err := r.MaySeeAll(); err != nil {
 		return ledger.Report{}, err
 	}
+	return m.verify(ctx)
+}
+
+// ConfirmTampering is Verify for a sign of tampering that other work has met, whoever asked for that work.
+// What it finds is told by Tampering.
+func (m *Monitor) ConfirmTampering(ctx context.Context) {
+	_, err := m.verify(ctx)
+	m.life.LogFailure(err)
+}
+
+func (m *Monitor) verify(ctx context.Context) (ledger.Report, error) {
 	m.db.Flush()
 	report, err := m.db.Ledger.Verify(ctx, ledger.VerifyOptions{})
 	if err != nil {
 		return report, err
 	}
-	// This goes past change.DB, which commits nothing once the ledger has halted.
-	m.life.LogFailure(m.db.Records.Update(ctx, func(tx *txn.Tx) error {
-		if tx.UseReserve(); !report.Valid {
+	// These go past change.DB, which commits nothing once the ledger has halted.
+	if report.Valid {
+		err = ClearTampering(ctx, m.db.Records)
+	} else {
+		err = m.db.Records.Update(ctx, func(tx *txn.Tx) error {
+			tx.UseReserve()
 			records.Tampering.Put(tx, "", &records.FailedVerification{At: tx.Now, Message: report.Message})
-		} else if records.Tampering.Get(tx, "") != nil {
+			return nil
+		})
+	}
+	m.life.LogFailure(err)
+	return report, nil
+}
+
+// ClearTampering forgets a failed verification, once the ledger verifies or an operator has accepted its history.
+func ClearTampering(ctx context.Context, db *txn.DB) error {
+	return db.Update(ctx, func(tx *txn.Tx) error {
+		if tx.UseReserve(); records.Tampering.Get(tx, "") != nil {
 			records.Tampering.Delete(tx, "")
 		}
 		return nil
-	}))
-	return report, nil
+	})
 }
 
 // Tampering is a sign that the ledger has been changed.
 type Tampering struct {
-	// FoundAt is zero unless a reviewer's verification found it.
+	// FoundAt is zero unless a verification found it.
 	FoundAt time.Time
 	Finding string
 	// Halted says that this gateway has stopped all writes because of it.
