@@ -31,8 +31,21 @@ type proofLine struct {
 	Content  string `json:"content,omitzero"`
 }
 
-// packHeading starts the signed statement of a pack. No checkpoint starts so.
-const packHeading = "toolgate evidence pack\n"
+// A heading starts the signed statement of a pack. No checkpoint starts with either.
+const (
+	packHeading   = "toolgate evidence pack\n"
+	packHeadingV2 = "toolgate evidence pack v2\n"
+)
+
+// heading is that of the oldest version that has all of the filter's members. A verifier ignores
+// members that it does not know, and would take the pack for all that the others select. It
+// refuses a heading that it does not know.
+func (f Filter) heading() string {
+	if f.Reviewer != "" {
+		return packHeadingV2
+	}
+	return packHeading
+}
 
 // packStatement is the gateway's signed claim that a pack has every entry that
 // matches its filter. Inclusion proofs alone cannot show that none was left out.
@@ -191,7 +204,7 @@ func (x *exporter) pack(ctx context.Context, opts ExportOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := x.writeJSON(checkpointLine{Checkpoint: f.head.signed, Pack: x.signer.sign(packHeading + string(statement) + "\n")}); err != nil {
+	if err := x.writeJSON(checkpointLine{Checkpoint: f.head.signed, Pack: x.signer.sign(opts.heading() + string(statement) + "\n")}); err != nil {
 		return err
 	}
 	return x.writeProofs(ctx, f.head, chosen, newest(kept))

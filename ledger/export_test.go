@@ -190,3 +190,17 @@ func TestAStalledExportLeavesTheWALBounded(t *testing.T) {
 	exporting.Wait()
 	wantReport(t, verifyExport(t, append(first, rest...), Kept{}), true, "Valid: 2000 entries")
 }
+
+func TestOnlyAPackByReviewerNeedsANewerVerifier(t *testing.T) {
+	f := sealedFixture(t, 10)
+	for heading, filter := range map[string]Filter{
+		`toolgate evidence pack\n`:    {Until: sample(5).Time},
+		`toolgate evidence pack v2\n`: {Until: sample(5).Time, Reviewer: "alice"},
+	} {
+		pack := f.export(ExportOptions{Filter: filter})
+		if !strings.Contains(string(pack), `"pack":"`+heading) {
+			t.Errorf("want the heading %s in %s", heading, pack)
+		}
+		wantReport(t, verifyExport(t, pack, Kept{}), true, "Valid")
+	}
+}

@@ -168,8 +168,8 @@ func (v *exportCheck) pack(signed string, kept checkpoint, opts VerifyOptions) e
 		return broken("the pack's statement %v", err)
 	}
 	var statement packStatement
-	text, isPack := strings.CutPrefix(text, packHeading)
-	if !isPack || json.Unmarshal([]byte(text), &statement) != nil || statement.Size != v.head.size || statement.Root != v.head.root {
+	heading, text, _ := strings.Cut(text, "\n")
+	if json.Unmarshal([]byte(text), &statement) != nil || heading+"\n" != statement.Filter.heading() || statement.Size != v.head.size || statement.Root != v.head.root {
 		return broken("the pack's statement is not about its checkpoint")
 	}
 	v.Pack = &statement.Filter
