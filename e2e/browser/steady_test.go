@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"toolgate/internal/dev/gatetest"
 	"toolgate/ledger"
@@ -159,7 +160,7 @@ func TestNothingMovesWhileCallsAreSelectedAndTheirCountsStayLive(t *testing.T) {
 	g.Approve("carol", ids[0]).Want(200)
 	b.await("1 of 2 approvals")
 	g.Admin("carol", "POST /calls/"+ids[1]+"/reject", "").Want(200)
-	b.await("rejected", "the 12 selected calls")
+	b.await("rejected", "the 11 selected calls")
 	if after := eval[string](b, places); after != before {
 		t.Errorf("the page has moved from %s to %s", before, after)
 	}
@@ -213,4 +214,120 @@ func TestTextsAreDrawnWithTheirLines(t *testing.T) {
 		}
 		b.wantCount(".odd", 0)
 	}
+}
+
+func TestBackMovesNoTickOntoAnotherCall(t *testing.T) {
+	for _, scripts := range []bool{true, false} {
+		g, _ := openShop(t)
+		held, lost := charge(g, 201).WantHeld().CallID(), charge(g, 1, "X-Lose", "it").CallID()
+		for n := 2; n <= 3; n++ {
+			charge(g, 200+n).WantHeld()
+			charge(g, n, "X-Lose", "it")
+		}
+		b := signedIn(t, g)
+		if !scripts {
+			b.stopScripts()
+			b.open("/")
+		}
+		b.click("#pick-"+lost, "#pick-"+held)
+		b.press("#call-" + held)
+		g.Admin("carol", "POST /calls/"+held+"/reject", "").Want(200)
+		g.Admin("carol", "POST /calls/"+lost+"/resolve", `{"outcome":"failed"}`).Want(200)
+		b.load(chromedp.NavigateBack())
+		b.await("Charge 202")
+		b.awaitReady("[name=call]")
+		b.wantCount(fmt.Sprintf(".row :checked:not(#pick-%s, #pick-%s)", held, lost), 0)
+	}
+}
+
+func TestTheRestOfACommentIsNoShortcutAndSpaceDecidesNothing(t *testing.T) {
+	g, _ := openShop(t)
+	id, other := charge(g, 250).WantHeld().CallID(), charge(g, 251).WantHeld().CallID()
+	b := signedIn(t, g)
+	b.open("/calls/" + id)
+	b.fill("#comment", "is this ")
+	g.Approve("carol", id).Want(200)
+	b.await("Approved by carol")
+	b.do(chromedp.KeyEvent("?"))
+	b.wantCount("#keys[open]", 0)
+	b.do(chromedp.KeyEvent(kb.Escape))
+	b.load(chromedp.KeyEvent("n"))
+	b.awaitReady("#approve")
+	b.do(chromedp.KeyEvent("a r"))
+	b.load(chromedp.KeyEvent(kb.Enter))
+	b.await("You rejected this call.")
+	g.AwaitState("alice", "/calls/"+other, "rejected")
+}
+
+// wantGuarded winds the animation of an element back to its first moment, and fails if Approve or Reject takes a tap then.
+func (b *tab) wantGuarded(selector string) {
+	b.t.Helper()
+	if got := eval[string](b, fmt.Sprintf(`(() => {
+		const part = document.querySelector(%q);
+		part.style.display = "none";
+		part.getBoundingClientRect();
+		part.style.display = "";
+		return ["approve", "reject"].map((id) => getComputedStyle(document.getElementById(id)).pointerEvents).join();
+	})()`, selector)); got != "none,none" {
+		b.t.Errorf("as %s appears, the buttons' pointer-events are %s", selector, got)
+	}
+}
+
+func TestOnAPhoneNoDecisionAppearsUnderAFinger(t *testing.T) {
+	g, _ := openShop(t)
+	id := charge(g, 250).WantHeld().CallID()
+	b := signedIn(t, g)
+	b.use(phone)
+	b.click("[name=call]")
+	b.awaitReady("#approve")
+	if !eval[bool](b, `document.querySelector(".bulk").getBoundingClientRect().left > document.querySelector("[name=call]").getBoundingClientRect().right`) {
+		t.Error("the bar can cover a checkbox")
+	}
+	b.wantGuarded(".bulk")
+	if !eval[bool](b, `(() => {
+		scrollTo(0, 0);
+		const count = document.getElementById("waiting"), box = count.getBoundingClientRect();
+		return document.elementFromPoint(box.x + box.width / 2, box.y + 2) === count;
+	})()`) {
+		t.Error("the inbox's count is cut off")
+	}
+	b.open("/calls/" + id)
+	b.awaitReady("#approve")
+	b.wantGuarded("body")
+}
+
+func TestAWarningWaitsWhileCallsAreSelected(t *testing.T) {
+	g, _ := openShop(t)
+	charge(g, 250).WantHeld()
+	b := signedIn(t, g)
+	b.click("[name=call]")
+	at := b.spotOf("[name=call]")
+	for amount := 1; amount <= 6; amount++ {
+		charge(g, amount, "X-Lose", "it")
+	}
+	b.await("The warnings have changed")
+	if now := b.spotOf("[name=call]"); now != at {
+		t.Errorf("the row has moved from %v to %v", at, now)
+	}
+	if !eval[bool](b, `document.getElementById("news").getBoundingClientRect().top >= document.querySelector(".top nav").getBoundingClientRect().bottom - 1`) {
+		t.Error("the offer covers the navigation")
+	}
+	b.click("#news")
+	b.await("shop has had an outage")
+	b.wantCount("[name=call]:checked", 1)
+}
+
+func TestAGreenNoticeGoesOnceTheCallHasMovedOn(t *testing.T) {
+	g, up := openShop(t)
+	id := charge(g, 250, "X-Lose", "it").WantHeld().CallID()
+	b := signedIn(t, g)
+	b.open("/calls/" + id)
+	b.press("#approve")
+	b.await("You approved this call.")
+	charge(g, 250, "X-Lose", "it")
+	b.await("It was sent and may have run.")
+	if strings.Contains(eval[string](b, "document.body.innerText"), "You approved this call.") {
+		t.Error("the notice is still shown")
+	}
+	up.WantHits(t, "POST /charges", 1)
 }

@@ -36,7 +36,8 @@ func newTab(t *testing.T, g *gatetest.Gateway) *tab {
 	program, err := exec.LookPath("chromium")
 	need(t, err == nil, "chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
-		chromedp.IgnoreCertErrors, // the tests' own certificates
+		chromedp.IgnoreCertErrors,                         // the tests' own certificates
+		chromedp.Flag("disable-back-forward-cache", true), // so that Back always draws the page anew
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox) // it does not start as root otherwise

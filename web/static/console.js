@@ -1,7 +1,7 @@
 // What the pages gain from scripts. Every decision works without them.
 import "./keys.js";
 import { all, byId, fetchPage, redraw } from "./redraw.js";
-import { holdsStill, showSelection } from "./inbox.js";
+import { holdsBackWarnings, holdsStill, showSelection } from "./inbox.js";
 
 const live = byId("live");
 const bar = byId("pauses");
@@ -30,21 +30,25 @@ tick();
 setInterval(tick, 1000);
 
 let lastDrawn = Date.now();
+const standing = () => live.querySelector(".standing")?.textContent;
 
 async function updatePage({ version, waiting }) {
   if (!live.dataset.version || version === live.dataset.version || Date.now() - lastDrawn < live.dataset.pace) return;
   if (await holdsStill(version, waiting)) return;
+  const stood = standing();
   await redraw(live, await fetchPage(live.dataset.self), () => holdsStill(version, waiting));
+  // What was to follow from the reviewer's action may no longer be so once the call or saga has moved on.
+  if (standing() !== stood) for (const notice of all("#notices > .good")) notice.classList.add("outdated");
   lastDrawn = Date.now();
   showSelection();
 }
 
 // Any page has the bar and the warnings, and this one is cheap to draw. Resume must still lead back here.
 async function updateFrame({ pauses, warnings }) {
-  const outdated = [[bar, pauses], [byId("warnings"), warnings]].filter(([part, version]) => part.dataset.version !== version);
-  const fresh = outdated.length && await fetchPage("/pauses");
-  for (const [part] of outdated) await redraw(part, fresh);
+  if (bar.dataset.version !== pauses) await redraw(bar, await fetchPage("/pauses"));
   for (const next of all("[name=next]", bar)) next.value = bar.dataset.here;
+  const banners = byId("warnings");
+  if (banners.dataset.version !== warnings && !holdsBackWarnings()) await redraw(banners, await fetchPage("/pauses"), holdsBackWarnings);
 }
 
 const title = byId("waiting").hidden ? document.title : document.title.replace(/^\(\d+\) /, "");

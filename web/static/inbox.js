@@ -11,18 +11,30 @@ export function showSelection(event) {
     for (const box of all("[name=call]", event.target.closest("section"))) box.checked = event.target.checked;
   }
   for (const box of all("[data-all]")) box.checked = all("[name=call]", box.closest("section")).every((row) => row.checked);
-  const count = all("[name=call]:checked").length;
+  const count = all(".row:has([data-left]) [name=call]:checked").length; // a hold that has ended has no time left
   byId("selected")?.replaceChildren(count === 1 ? "the selected call" : `the ${count} selected calls`);
 }
 live.addEventListener("change", showSelection);
+addEventListener("pageshow", () => showSelection());
 showSelection();
 
 let movedAt = 0;
 for (const use of ["pointermove", "pointerdown", "keydown", "wheel"]) addEventListener(use, () => { movedAt = Date.now(); }, { passive: true });
 
-const inUse = () => live.querySelector(".row") && (
+const inUse = () => news && live.querySelector(".row") && (
   live.querySelector(":checked:is(input)") ||
   !document.hidden && (Date.now() - movedAt < 3000 || live.querySelector(".list:hover, .list :focus")));
+
+function offer(what) {
+  holdingSteady(() => Object.assign(news, { textContent: `${what}. Show`, hidden: false }));
+}
+
+// holdsBackWarnings reports whether a change to the warnings must wait, as it would move the list. It then offers it.
+export function holdsBackWarnings() {
+  if (inUse()) offer("The warnings have changed");
+  else if (news) news.hidden = true;
+  return Boolean(inUse());
+}
 
 let patchedTo;
 let drawnWith = +byId("waiting").textContent;
@@ -40,10 +52,8 @@ export async function holdsStill(version, waiting) {
   const ids = all("[data-call]", live).slice(0, 150).map((status) => status.dataset.call);
   const rows = await fetchPage(`/rows?${new URLSearchParams({ calls: ids.join(" ") })}`);
   for (const status of rows ? all("[data-call]", rows) : []) byId(status.id)?.replaceWith(status);
-  holdingSteady(() => {
-    news.textContent = waiting > drawnWith ? `${waiting - drawnWith} more waiting. Show` : "The inbox has changed. Show";
-    news.hidden = false;
-  });
+  showSelection();
+  offer(waiting > drawnWith ? `${waiting - drawnWith} more waiting` : "The inbox has changed");
   patchedTo = rows && version;
   return true;
 }
@@ -53,7 +63,8 @@ news?.addEventListener("click", async () => {
   const longest = all("[data-group]", live).find((group) => all(".row", group).length > 5);
   if (longest) address.searchParams.set("long", longest.dataset.group);
   const before = ticked().length;
-  await redraw(live, await fetchPage(address));
+  const fresh = await fetchPage(address);
+  for (const part of [byId("warnings"), live]) await redraw(part, fresh);
   const lost = before - ticked().length;
   Object.assign(byId("dropped"), { hidden: !lost, textContent: `${lost} of the ${before} calls that you had selected ${lost === 1 ? "is" : "are"} no longer in this list.` });
   news.hidden = true;

@@ -20,9 +20,26 @@ const shortcuts = new Map(Object.entries({
   "?": () => byId("keys").showModal(),
 }));
 
+// Typing lasts until the reviewer ends it. If a redraw takes their field away, the rest of the sentence is no shortcut.
+let typing = false;
+function noteTyping() {
+  typing = document.activeElement.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+}
+noteTyping();
+for (const use of ["focusin", "click"]) document.addEventListener(use, noteTyping);
+
+// Only Enter decides: any sentence may have a space after an a or an r.
+for (const stroke of ["keydown", "keyup"]) {
+  document.addEventListener(stroke, (event) => {
+    if (event.key === " " && event.target.matches("#approve, #reject")) event.preventDefault();
+  });
+}
+
 document.addEventListener("keydown", (event) => {
-  const typing = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
-  if (typing && event.key === "Escape") event.target.blur();
+  if (typing && event.key === "Escape") {
+    event.target.blur();
+    typing = false;
+  }
   if (typing || event.ctrlKey || event.metaKey || event.altKey || !shortcuts.has(event.key)) return;
   event.preventDefault();
   shortcuts.get(event.key)();
