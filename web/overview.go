@@ -63,6 +63,8 @@ type shareTable struct {
 type shareRow struct {
 	linkedFigures
 	Of console.ShareOf
+	// Shadow says that its tool is in shadow mode, where every call passes whatever its rules say.
+	Shadow bool
 }
 
 // overview is what templates/overview.html shows.
@@ -73,9 +75,11 @@ type overview struct {
 	Periods      []period
 	Filters      filters
 	Since, Until time.Time
-	Bars         []bar
-	Peak         int
-	Tables       []shareTable
+	// Cut says that the start of that time is older than calls are kept, and Gone that all of it is.
+	Cut, Gone bool
+	Bars      []bar
+	Peak      int
+	Tables    []shareTable
 }
 
 // Stack returns the tops of a bar's three parts, as percentages of the chart's
@@ -96,7 +100,11 @@ func (c *Console) overviewPage(r request) (page, error) {
 	barsFrom, since := v.Since.Truncate(chosen.step), v.Since
 	if kept := max(c.config().Retention.Calls, c.config().Retention.Bodies); since.Before(now.Add(-kept)) {
 		since = now.Add(-kept)
+		v.Cut, v.Gone = true, !since.Before(v.Until)
 		p.Notices = append(p.Notices, notice{Tone: warn, Text: "Calls are kept for " + exactSpan(kept) + ", so none from before " + momentText(since) + " is counted."})
+	}
+	if v.Gone {
+		return p, nil
 	}
 	found, err := c.Queries.Overview(r.Context(), r.reviewer, since, v.Until, barsFrom, chosen.step)
 	if err != nil {
@@ -143,7 +151,7 @@ func (v *overview) table(id, title, column string, shares []console.Share) share
 	for _, share := range shares[:len(shares)-t.More] {
 		query := url.Values{"reason": {share.Of.Reason}, "upstream": {share.Of.Upstream}, "tool": {share.Of.Tool}, "agent": {share.Of.Agent}}
 		maps.Copy(query, v.query)
-		t.Rows = append(t.Rows, shareRow{linkedFigures{share.Figures, query}, share.Of})
+		t.Rows = append(t.Rows, shareRow{linkedFigures{share.Figures, query}, share.Of, share.Shadow})
 	}
 	return t
 }

@@ -187,7 +187,15 @@ func TestTheOverviewAcrossDays(t *testing.T) {
 			"acme-bot 9 0 7 6 (86%) 1 10 s globex-bot 3 1 2").eachLeadsToItsCalls()
 		c.visit("alice", "/overview?day=2000-01-01").says(200, "Passed 2 Denied 0 Held 7").eachLeadsToItsCalls()
 		c.visit("insider", "/overview?last=week").says(200, "Passed 2 Denied 0 Held 7", "!globex", "!HUGE").eachLeadsToItsCalls()
-		c.visit("alice", "/overview?day=1999-01-01").says(200, "Calls are kept for 30 d", "no calls in this time")
+		c.visit("alice", "/overview?day=1999-01-01").says(200, "Calls are kept for 30 d", "no figures for it", "!no calls", "!/calls?")
+		c.visit("alice", "/overview?day=1999-12-03").says(200, "Calls are kept for 30 d", "no calls in the part of this time that is counted").follow("0").says(200)
 		c.visit("alice", "/overview?day=2001-01-01").says(200, "no calls in this time")
 	})
+}
+
+func TestTheOverviewMarksRulesInShadowMode(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), finePrint)
+	s.write("acme", "/trial", 1).Want(200)
+	s.write("acme", "/other", 1).WantHeld()
+	s.visit("alice", "/overview").says(200, "TRIED trial in shadow mode: its calls pass 1 0 0", "UNMATCHED_WRITE unmatched calls to shop 1 0 1")
 }

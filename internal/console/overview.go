@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"toolgate/approvals"
@@ -71,6 +72,8 @@ type Share struct {
 	*Figures
 	// Of selects its calls. A rule has a Reason, and is counted apart for each tool, since codes are shared.
 	Of ShareOf
+	// Shadow says that it is a rule whose tool is now in shadow mode, where calls count as passed.
+	Shadow bool
 }
 
 // ShareOf has the fields of a CallFilter by which calls are counted.
@@ -107,7 +110,19 @@ func (q *Queries) Overview(ctx context.Context, r approvals.Reviewer, since, unt
 		}
 	})
 	o.Rules, o.Tools, o.Agents, o.Partial = rules.ranked(), tools.ranked(), agents.ranked(), !whole
+	for i, rule := range o.Rules {
+		o.Rules[i].Shadow = q.inShadow(rule.Of)
+	}
 	return o, err
+}
+
+// inShadow is false for a tool that the policy no longer has.
+func (q *Queries) inShadow(of ShareOf) bool {
+	setup, name := q.db.Setup(), strings.TrimPrefix(of.Tool, NoTool)
+	if spec := setup.Config.Tools[name]; setup.Config.Upstreams[of.Upstream] == nil || name != "" && (spec == nil || spec.Upstream != of.Upstream) {
+		return false
+	}
+	return setup.Rules.Tool(of.Upstream, name).Handling.Mode == config.Shadow
 }
 
 type shares map[ShareOf]*Figures
@@ -121,7 +136,7 @@ func (s shares) of(key ShareOf) *Figures {
 
 func (s shares) ranked() (all []Share) {
 	for key := range maps.Keys(s) {
-		all = append(all, Share{s[key], key})
+		all = append(all, Share{Figures: s[key], Of: key})
 	}
 	slices.SortFunc(all, func(a, b Share) int {
 		return cmp.Or(b.Held-a.Held, b.Calls()-a.Calls(),
