@@ -20,10 +20,10 @@ type sagaDecision struct {
 func sagaDecisions(decisions *review.Decisions) []sagaDecision {
 	return []sagaDecision{
 		{"/sagas/{id}/abort", withBody(func(r request, _ wire.NoFields) (*compensate.Whole, error) {
-			return decisions.AbortSagaAsSeen(r.Context(), r.reviewer, r.id, r.sagaAsSeen())
+			return decisions.AbortSaga(r.Context(), r.reviewer, r.id, r.sagaAsSeen())
 		}), reportAbort},
 		{"/sagas/{id}/complete", withBody(func(r request, _ wire.NoFields) (*compensate.Whole, error) {
-			return decisions.CompleteSagaAsSeen(r.Context(), r.reviewer, r.id, r.sagaAsSeen())
+			return decisions.CompleteSaga(r.Context(), r.reviewer, r.id, r.sagaAsSeen())
 		}), reportCompletion},
 		{"/sagas/{id}/retry", withBody(func(r request, d wire.SagaRetry) (*compensate.Whole, error) {
 			return decisions.RetrySaga(r.Context(), r.reviewer, r.id, r.sagaAsSeen(), compensate.Leave(d))

@@ -137,7 +137,7 @@ func TestUndosGoOnDuringAPause(t *testing.T) {
 	onControlledTime(t, bank, nil, func(t *testing.T, r *rig) {
 		r.wantCode(r.send(small, "", saga), "")
 		r.pauseCalls(pause.Scope{})
-		_, err := r.Decisions.AbortSaga(t.Context(), approvals.Operator(), saga)
+		_, err := r.Decisions.AbortSaga(t.Context(), approvals.Operator(), saga, time.Time{})
 		r.must(err)
 		r.pass(time.Second)
 		r.wantSaga(compensate.Compensated)

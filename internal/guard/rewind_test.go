@@ -221,7 +221,7 @@ func TestCompletingASagaAgainSaysWhatHasBeenRewound(t *testing.T) {
 		r.pass(time.Second)
 		toAgent, err := r.Guard.CompleteOwnSaga(t.Context(), request.Caller{}, saga)
 		r.must(err)
-		toReviewer, err := r.Decisions.CompleteSaga(t.Context(), approvals.Operator(), saga)
+		toReviewer, err := r.Decisions.CompleteSaga(t.Context(), approvals.Operator(), saga, time.Time{})
 		r.must(err)
 		equal(t, "the undo, to its agent", toAgent.Steps[0].Undo(), compensate.Undone)
 		equal(t, "the undo, to a reviewer", toReviewer.Steps[0].Undo(), compensate.Undone)

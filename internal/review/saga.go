@@ -29,13 +29,8 @@ func (d *Decisions) Rewind(ctx context.Context, r approvals.Reviewer, order rewi
 	return rewind.Start(ctx, d.db, r, order)
 }
 
-// AbortSaga fails a saga, so that its steps are undone.
-func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
-	return d.AbortSagaAsSeen(ctx, r, id, time.Time{})
-}
-
-// AbortSagaAsSeen is AbortSaga, with seen as for checkSeen.
-func (d *Decisions) AbortSagaAsSeen(ctx context.Context, r approvals.Reviewer, id string, seen time.Time) (*compensate.Whole, error) {
+// AbortSaga fails a saga, so that its steps are undone. Seen is as for checkSeen.
+func (d *Decisions) AbortSaga(ctx context.Context, r approvals.Reviewer, id string, seen time.Time) (*compensate.Whole, error) {
 	return d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		if !saga.Failed() {
 			if err := checkSeen(saga, seen); err != nil {
@@ -47,13 +42,8 @@ func (d *Decisions) AbortSagaAsSeen(ctx context.Context, r approvals.Reviewer, i
 	})
 }
 
-// CompleteSaga lets a saga's steps stand.
-func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string) (*compensate.Whole, error) {
-	return d.CompleteSagaAsSeen(ctx, r, id, time.Time{})
-}
-
-// CompleteSagaAsSeen is CompleteSaga, with seen as for checkSeen.
-func (d *Decisions) CompleteSagaAsSeen(ctx context.Context, r approvals.Reviewer, id string, seen time.Time) (*compensate.Whole, error) {
+// CompleteSaga lets a saga's steps stand. Seen is as for checkSeen.
+func (d *Decisions) CompleteSaga(ctx context.Context, r approvals.Reviewer, id string, seen time.Time) (*compensate.Whole, error) {
 	completed, err := d.decideSaga(ctx, r, id, func(tx *change.Tx, saga *compensate.Saga) error {
 		if saga.State != compensate.Completed {
 			if err := checkSeen(saga, seen); err != nil {
