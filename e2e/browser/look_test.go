@@ -71,7 +71,12 @@ func (b *tab) look(axe, name string) {
 			b.t.Errorf("%s is %d wide on a %s", name, width, device.name)
 		}
 		if *screenshots != "" {
-			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			const tallest = 20_000 // Chromium refuses a page far taller than this
+			capture := chromedp.FullScreenshot(100)
+			if eval[int64](b, "document.documentElement.scrollHeight") > tallest {
+				capture = chromedp.CaptureScreenshot()
+			}
+			picture, err := chromedp.Run(b.ctx, capture)
 			b.must(err)
 			b.must(os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s-%s.png", name, device.name, device.scheme)), picture, 0o644))
 		}
