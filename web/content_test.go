@@ -98,6 +98,7 @@ func TestAnEmailReadsLikeOne(t *testing.T) {
 	s.held("POST /mail?bcc=q@else.example", `{"to":[{"email":"a@acme.example","name":"ceo@acme.example"}],"subject":"Hi","h:Bcc":"h@else.example",`+
 		`"Headers":[{"Name":"Bcc","Value":"p@else.example"}],"text":"Hello"}`).
 		says(200, "The email To a@acme.example Bcc q@else.example Subject Hi to.0.name ceo@acme.example", "h@else.example Headers.0.Value p@else.example Hello The request")
+	s.held("POST /mail", `{"to":"a@acme.example","bcc":{"spy@else.example":"Bob"},"subject":"S","text":"hi"}`).says(200, "Subject S bcc.", "spy@else.example", "!Bcc Bob")
 	s.held("POST /mail", `[{"to":"a@acme.example","subject":"One"},{"to":"b@acme.example","subject":"Two"}]`).says(200, "!The email")
 	s.held("POST /mail", `{"to":"FR76","subject":"rent","amount":5}`).says(200, "!The email")
 }
@@ -152,6 +153,9 @@ func TestADifferenceAccountsForAllOfACallOrIsNotDrawn(t *testing.T) {
 		{"POST /files/write", `{"path":"a","content":"WIPED","oldText":"alpha","newText":"Alpha"}`},
 		{"POST /files/write", `{"path":"a","text":"alpha\nbeta\nbeta\n","content":"WIPED"}`},
 		{"POST /files/edit", `{"path":"a","edits":[{"oldText":"alpha","newText":"WIPED"}],"old_string":"WIPED","new_string":"alpha"}`},
+		{"POST /files/edit", `{"path":"a","edits":[{"oldText":"alpha","newText":"WIPED","1":{"oldText":"WIPED","newText":"Alpha"}}]}`},
+		{"POST /files/edit", `{"path":"a","edits":[{"oldText":"alpha","newText":"WIPED"}],"edits.1":{"oldText":"WIPED","newText":"Alpha"}}`},
+		{"POST /files/edit", `{"path":"a","edits":[{"oldText":"alpha","newText":"WIPED"}],"edits.1.oldText":"WIPED","edits.1.newText":"Alpha"}`},
 		{"POST /other", `{"old_text":"a","new_text":"b"}`}, {"DELETE /docs/1", `{"old_text":"a","new_text":"b"}`},
 		{"PUT /raw/a", "\x89PNG\x00\xff"}, {"PUT /raw/a", ""}, {"PUT /docs/1/title", "New title"}, {"PUT /docs/2", `{"state":"closed"}`},
 		{"PATCH /docs/1?state=closed", ""}, {"DELETE /docs/1?tag=a", ""}, {"PATCH /docs/1", `[{"op":"remove","path":"/tags"}]`},
@@ -167,6 +171,8 @@ func TestADifferenceAccountsForAllOfACallOrIsNotDrawn(t *testing.T) {
 	s.held("POST /files/write", `{"path":"a","content":"alpha\nbeta\nbeta\n","public":true}`).says(200, `same as in the snapshot. Also sent, and not compared path "a" public true`)
 	s.held("PATCH /docs/1?state=closed", `{"state":"open"}`).says(200, `body differs from the snapshot. Also sent, and not compared query.state "closed"`)
 
+	s.answer("GET /raw/c", 200, `{"path":"a","content":"hello\n","owner":"al"}`)
+	s.held("PUT /raw/c", `{"path":"a","content":"hello\n"}`).says(200, `owner "al" left out`)
 	s.answer("GET /docs/3", 200, "user=al\npassword=OLDPW111\n")
 	s.held("PUT /docs/3", "user=al\npassword=NEWPW222\n", "Content-Type", "text/plain").says(200, "may differ too", "!is the same", "!PW111", "!PW222")
 	s.answer("GET /raw/b", 200, strings.Repeat("old\n", 1200))
@@ -175,12 +181,19 @@ func TestADifferenceAccountsForAllOfACallOrIsNotDrawn(t *testing.T) {
 
 func TestWhatAnAnswerQuotesOfASecretIsNeitherShownNorFound(t *testing.T) {
 	s := newScene(t, gatetest.SQLite(t), texts)
-	s.answer("GET /docs/1", 200, `{"ssn":"123-45-6789"}`)
+	s.answer("GET /docs/1", 200, `{"ssn":"123-45-6789","caller":"Bearer shop-secret"}`)
 	s.answer("PATCH /docs/1", 200, `{"note":"tax id 123-45-6789 unaltered by shop-secret"}`)
 	id := s.Send("PATCH /shop/docs/1", `{"n":1}`).WantHeld().CallID()
 	s.visit("alice", "/", s.selecting("approve", id)...)
 	s.Send("PATCH /shop/docs/1", `{"n":1}`).Want(200)
 	s.visit("alice", "/calls/"+id).says(200, "unaltered", "!123-45", "!shop-secret")
+	for snapshot, want := range map[string]string{`{ "n": 1.0 }`: `{ "n": 1.0 }`, `{"n":"shop\u002dsecret"}`: `{"n":"[redacted]"}`} {
+		s.answer("GET /raw/a", 200, snapshot)
+		held := s.Send("PUT /shop/raw/a", snapshot).WantHeld().CallID()
+		if got := s.Admin("alice", "GET /calls/"+held+"/download/before", "").Body; got != want {
+			t.Errorf("the snapshot %s is downloaded as %s", snapshot, got)
+		}
+	}
 	for word, want := range map[string]bool{"unaltered": true, "123-45-6": false, "shop-sec": false} {
 		if found := strings.Contains(s.visit("alice", "/calls?q="+word).Body, id); found != want {
 			t.Errorf("a search for %s finds the call: %v, want %v", word, found, want)

@@ -15,7 +15,7 @@ import (
 const hostile = `"'><x-evil onevil=1 '" onevil=1></textarea></title></bdi><x-evil>%s{{.}}` + "\u202e"
 
 // staysText fails unless the page has the hostile text at least so many times, and only as text.
-func (p shown) staysText(where string, times int) shown {
+func (p shown) staysText(where string, times int) {
 	p.t.Helper()
 	page, err := html.Parse(strings.NewReader(p.Body))
 	if err != nil {
@@ -33,7 +33,6 @@ func (p shown) staysText(where string, times int) shown {
 	if got := strings.Count(text.String(), "<x-evil onevil"); got < times || strings.Contains(text.String(), "\u202e") || strings.Contains(text.String(), "%!") {
 		p.t.Errorf("%s has the text %d times, want %d, or hides a character, or has formatted it: %.3000s", where, got, times, text.String())
 	}
-	return p
 }
 
 func TestHostileTextStaysTextInDifferencesEmailsUndosAndNotices(t *testing.T) {

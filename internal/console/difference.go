@@ -92,18 +92,21 @@ func (found *Inspection) difference() *Difference {
 	edits, contents := editsIn(sent), sent.allNamed(contentNames...)
 	content, isFile := fileContent(sent)
 	_, hasPath := sent.named(pathNames...)
+	// A PUT also takes away the snapshot's other fields.
+	_, putsRecord := before.byField[content.Field]
+	putsRecord = putsRecord && found.Call.Method == http.MethodPut && content.Field != bodyField
 	switch {
 	case sent.binary || before.binary, hasPath && len(contents) > 1:
 		return nil
 	case len(edits) > 0:
-		if len(contents) > 0 || !spelledAlike(edits) || !found.namedToReplace() && found.Call.Method != http.MethodPatch {
+		if len(contents) > 0 || !inOneList(edits, sent) || !found.namedToReplace() && found.Call.Method != http.MethodPatch {
 			return nil
 		}
 		d.addEdits(edits, was, isText)
 		d.addOthers(slices.Concat(query, sent.leaves), fieldsOf(edits))
 	case found.Before == nil || found.Before.unreadable || !found.replacesSnapshot(sent, before, isFile):
 		return nil
-	case isFile && isText:
+	case isFile && isText && !putsRecord:
 		d.addText(content.Field, was, decodedLike(before, content.Text), maskNote(content))
 		d.addOthers(slices.Concat(query, sent.leaves), map[string]bool{content.Field: true})
 	case found.Call.Method == http.MethodDelete:

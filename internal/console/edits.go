@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"toolgate/internal/request"
 )
 
 // edit is one replacement of a text by another.
@@ -31,12 +33,16 @@ func editsIn(sent values) (edits []edit) {
 	return edits
 }
 
-// spelledAlike reports whether edits are all in one list, under the same names.
-func spelledAlike(edits []edit) bool {
-	spelling := func(e edit) []string {
-		return slices.DeleteFunc(strings.Split(e.fields[0], "."), isIndex)
+// inOneList reports whether edits are one at the top of a body, or the items of one list under the same names.
+func inOneList(edits []edit, sent values) bool {
+	first := strings.Split(edits[0].fields[0], ".")
+	if len(first) == 2 {
+		return len(edits) == 1
 	}
-	return !slices.ContainsFunc(edits, func(e edit) bool { return !slices.Equal(spelling(e), spelling(edits[0])) })
+	list, name := strings.Join(first[:len(first)-2], "."), first[len(first)-1]
+	return sent.byField[list].Kind == request.ListLeaf && !slices.ContainsFunc(edits, func(e edit) bool {
+		return !isIndex(strings.TrimSuffix(strings.TrimPrefix(e.fields[0], list+"."), "."+name))
+	})
 }
 
 func fieldsOf(edits []edit) map[string]bool {

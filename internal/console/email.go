@@ -55,13 +55,15 @@ func newEmail(query, body *Listing) *Email {
 			attached := strings.Contains(lower, "attach")
 			switch {
 			case path == "", strings.HasSuffix(line.Text, "{"), strings.HasSuffix(line.Text, "["):
+			case strings.Contains(path, "@"): // as in a map from addresses to names
+				rest = append(rest, EmailHeader{path, []Line{line}})
 			case header != "" && line.HasValue:
 				values[header] = append(values[header], line)
 			case header != "" && line.Masked:
 				values[header] = append(values[header], Line{Line: display.Line{Value: display.Mask}})
 			case line.HasValue && slices.Contains(emailTexts, name) && !attached && !strings.Contains(lower, "header"):
 				texts = append(texts, &listing.Lines[i])
-			case strings.Contains(line.Value, "@") || strings.Contains(line.Text, "@") || attached && strings.HasSuffix(name, "name"):
+			case strings.Contains(line.Value, "@") || attached && strings.HasSuffix(name, "name"):
 				rest = append(rest, EmailHeader{path, []Line{line}})
 			default:
 				email.Others++

@@ -153,14 +153,17 @@ func (q *Queries) messages(rec *call.Call, body *records.Body, answer *request.A
 			found.Request.setStart(body)
 		}
 		limit := int64(max(setup.Config.Limits.Body, setup.Config.Limits.Answer))
-		// Quoted values are not masked in the snapshot. If they were, an agent could
-		// hide any of it from the reviewer by repeating it in a redacted field.
-		found.Before = answerMessage(Before, body.Before, redact, nil, limit)
-		var quoted *strings.Replacer
-		if credentials := injectedCredentials(setup.Config, rec.Upstream); answer != nil && len(redact)+len(credentials) > 0 {
-			quoted = scope.Quotes(redact, credentials...)
+		credentials := injectedCredentials(setup.Config, rec.Upstream)
+		quotes := func(answer *request.Answer, redact []request.Field) *strings.Replacer {
+			if answer == nil || len(redact)+len(credentials) == 0 {
+				return nil
+			}
+			return scope.Quotes(redact, credentials...)
 		}
-		found.Answer = answerMessage(Result, answer, redact, quoted, limit)
+		// The request's values are not masked where the snapshot quotes them. If they were, an
+		// agent could hide any of it from the reviewer by repeating it in a redacted field.
+		found.Before = answerMessage(Before, body.Before, redact, quotes(body.Before, nil), limit)
+		found.Answer = answerMessage(Result, answer, redact, quotes(answer, redact), limit)
 	}
 	return found
 }

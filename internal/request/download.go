@@ -27,7 +27,7 @@ func (v *View) WriteHead(w io.Writer) error {
 func (v *View) WriteBody(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 32<<10) // it keeps its first error for Flush
 	switch {
-	case !v.masksBody():
+	case !v.redactsBody() && !v.quotesInBody():
 		_, _ = out.WriteString(v.body.text)
 	case v.body.format == jsonBody:
 		v.writeJSON(out)

@@ -37,7 +37,7 @@ func (in *Input) View(redact []Field) *View {
 	if v.body.mislabelled {
 		v.body = asJSONOrText([]byte(v.body.text)) // so that its fields can be masked
 	}
-	if v.Withheld = v.masksBody() && v.body.mayHideFields(); v.Withheld {
+	if v.Withheld = v.redactsBody() && v.body.mayHideFields(); v.Withheld {
 		v.body = document{}
 	}
 	return v
@@ -80,7 +80,7 @@ const maxInflatedStart = 1 << 20
 // SetStart replaces the body with the first bytes of one, as they were sent. Fields cannot be
 // found in part of a body, so if any is redacted it leaves no body, and reports false.
 func (v *View) SetStart(start []byte) bool {
-	if v.body = (document{}); v.masksBody() {
+	if v.body = (document{}); v.redactsBody() {
 		return false
 	}
 	if codingOf(v.header) == gzipCoding {
@@ -104,7 +104,19 @@ func (v *View) SetStart(start []byte) bool {
 // HasBody reports whether there is a body to show.
 func (v *View) HasBody() bool { return v.body.format != noBody }
 
-func (v *View) masksBody() bool { return v.quoted != nil || len(newRedaction(RootBody, v.redact)) > 0 }
+func (v *View) redactsBody() bool { return len(newRedaction(RootBody, v.redact)) > 0 }
+
+// quotesInBody reports whether the body has text to be masked, as it was sent or once its values are unescaped.
+func (v *View) quotesInBody() (found bool) {
+	if v.quoted == nil {
+		return false
+	}
+	v.hide(v.body.text, &found)
+	for leaf := range v.BodyLeaves {
+		found = found || leaf.Masked
+	}
+	return found
+}
 
 // hide masks what is quoted in text, and notes in masked if there was any.
 func (v *View) hide(text string, masked *bool) string {
