@@ -117,7 +117,7 @@ func TestUnderSteadyLoadOnlyTheLedgerGrows(t *testing.T) {
 		c.mu.Lock()
 		kinds := string(slices.Sorted(maps.Keys(c.kinds)))
 		c.mu.Unlock()
-		equal(t, "the kinds of record that the load made", kinds, "Oabcdefhkqsu")
+		equal(t, "the kinds of record that the load made", kinds, "AOabcdefhkqsu")
 		equal(t, "the ledger", g.Admin("alice", "GET /ledger/verify", "").Get("valid"), "true")
 	})
 }
