@@ -96,15 +96,18 @@ func TestBodiesAreBoundedInSizeTimeAndTotal(t *testing.T) {
 	up.WantHits(t, "", 1)
 
 	g.Edit("body_timeout: 2s", "body_timeout: 1m")
-	slow, err := net.Dial("tcp", strings.TrimPrefix(g.URL(), "http://"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer slow.Close()
-	fmt.Fprint(slow, head+"Content-Length: 30000\r\n\r\n"+full[:20000])
+	var slow net.Conn
 	var refused gatetest.Answer
+	// The slow body may be the one that is refused, so each try has a new one.
 	gatetest.Eventually(t, "the part that has come to be counted", func() bool {
-		refused = g.Send(pay, full)
+		var err error
+		if slow, err = net.Dial("tcp", strings.TrimPrefix(g.URL(), "http://")); err != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprint(slow, head+"Content-Length: 30000\r\n\r\n"+full[:20000])
+		if refused = g.Send(pay, full); refused.Status == 201 {
+			slow.Close()
+		}
 		return refused.Status != 201
 	})
 	equal(t, "Retry-After", refused.WantRefusal(503, refusal.Overloaded).Header.Get("Retry-After"), "1")

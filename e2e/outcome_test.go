@@ -30,7 +30,7 @@ func stateOf(g *gatetest.Gateway, answer gatetest.Answer) call.State {
 func TestWhatAnAnswerProvesDecidesItsRetry(t *testing.T) {
 	t.Parallel()
 	up := gatetest.NewUpstream(t, obliging)
-	g := gatetest.Start(t, up, bank)
+	g := gatetest.Start(t, up, edited(bank, "timeout: 30s", "timeout: 30s, breaker: false")) // the unknown ones may come in a row
 	for query, want := range map[string]call.State{
 		"status=202":                           call.Succeeded,
 		"status=303&Location=/done":            call.Succeeded,
