@@ -34,6 +34,10 @@ type Hold struct {
 	RunAt time.Time `cbor:"11,keyasint,omitzero"`
 	// Also is what is needed beyond Quorum and Roles.
 	Also Needs `cbor:"12,keyasint,omitempty"`
+	// Granted is the ID of the grant that was given with the approval, if one was.
+	Granted string `cbor:"13,keyasint,omitempty"`
+	// Proposed marks a reviewer's counter-offer that the agent has not sent yet. Until it has, nothing sends it.
+	Proposed bool `cbor:"14,keyasint,omitempty"`
 }
 
 // Vote is one reviewer's decision.
@@ -41,6 +45,10 @@ type Vote struct {
 	Reviewer Reviewer  `cbor:"1,keyasint"`
 	Comment  string    `cbor:"2,keyasint,omitempty"`
 	At       time.Time `cbor:"3,keyasint"`
+	// Offer is the grant that the reviewer would give with their approval; nil for none.
+	Offer *Offer `cbor:"4,keyasint,omitempty"`
+	// ByGrant marks a vote that a grant of the reviewer's has cast. They have not seen this call.
+	ByGrant bool `cbor:"5,keyasint,omitempty"`
 }
 
 // NewHold starts a hold on the given terms.
@@ -111,7 +119,7 @@ const headStart = 50 * time.Millisecond
 // ScheduleRun is for the moment at which the quorum is met. Under
 // `run: on_approval`, it sets the time at which the gateway sends the call.
 func (h *Hold) ScheduleRun(now time.Time) {
-	if h.Run == config.OnApproval {
+	if h.Run == config.OnApproval && !h.Proposed {
 		h.RunAt = now.Add(headStart)
 	}
 }

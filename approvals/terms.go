@@ -99,6 +99,7 @@ func (t Terms) And(other config.Approval) Terms {
 		return Terms{Approval: other}
 	}
 	t.Expires = min(t.Expires, other.Expires)
+	t.Grants = config.Grants{For: min(t.Grants.For, other.Grants.For), Calls: min(t.Grants.Calls, other.Grants.Calls)}
 	if other.Run == config.OnRetry {
 		t.Run = config.OnRetry
 	}

@@ -24,7 +24,20 @@ type Approval struct {
 	Expires time.Duration `yaml:"expires" default:"1h"`
 	// Run defaults to on_retry.
 	Run Run `yaml:"run" default:"on_retry"`
+	// Grants is the most that reviewers may give, to let calls like one that they approve pass. Default: none.
+	Grants Grants `yaml:"grants"`
 }
+
+// Grants bounds one grant. The zero value allows none.
+type Grants struct {
+	// For is the longest that a grant may last.
+	For time.Duration `yaml:"for" config:"required"`
+	// Calls is the most calls that it may cover.
+	Calls int `yaml:"calls" config:"required"`
+}
+
+// Allowed reports whether a grant may be given at all.
+func (g Grants) Allowed() bool { return g.For > 0 && g.Calls > 0 }
 
 // ApprovalOverride is a tool's changes to its level's terms.
 type ApprovalOverride struct {
@@ -33,6 +46,7 @@ type ApprovalOverride struct {
 	Wait    *time.Duration `yaml:"wait" config:"zero"`
 	Expires *time.Duration `yaml:"expires"`
 	Run     *Run           `yaml:"run"`
+	Grants  *Grants        `yaml:"grants"`
 }
 
 func (Run) choices() []string { return names(OnRetry, OnApproval) }
@@ -71,6 +85,7 @@ func (c *Config) ApprovalFor(tool *Tool, level Level) (terms Approval, held bool
 	replace(&terms.Wait, override.Wait)
 	replace(&terms.Expires, override.Expires)
 	replace(&terms.Run, override.Run)
+	replace(&terms.Grants, override.Grants)
 	if override.Roles != nil {
 		terms.Roles = override.Roles
 	}

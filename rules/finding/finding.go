@@ -39,6 +39,26 @@ type Locator interface {
 	Locate(text string, codes []string) []display.Span
 }
 
+// Subject is what a finding is about. A grant covers a later finding only if its code and Key are the same.
+type Subject struct {
+	// Key is whole, however long. It is never shown.
+	Key string
+	// Words names it for a reviewer, as in `the tables "orders" and "items"`. It is empty where the subject is the whole text.
+	Words string
+}
+
+// Narrower is a Checker whose findings are not always about the whole of their text.
+type Narrower interface {
+	// Subject is for a text that has a finding with this code. It reports false if no grant may cover that finding.
+	Subject(text, code string) (Subject, bool)
+}
+
+// Shaper is a Checker of texts of which a reviewer may let only a part vary.
+type Shaper interface {
+	// Shape is what must stay of a text when its field may vary. It reports false if the text cannot be worked out.
+	Shape(text string) (Subject, bool)
+}
+
 // Catalog lists a kind's codes. Embedding it supplies a Checker's Invalid and Codes.
 type Catalog struct {
 	InvalidCode string
