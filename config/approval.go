@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"reflect"
+	"time"
+)
 
 // Run says what starts an approved call.
 type Run string
@@ -25,7 +28,7 @@ type Approval struct {
 	// Run defaults to on_retry.
 	Run Run `yaml:"run" default:"on_retry"`
 	// Grants is the most that reviewers may give, to let calls like one that they approve pass. Default: none.
-	Grants Grants `yaml:"grants"`
+	Grants Grants `yaml:"grants" default:"none"`
 }
 
 // Grants bounds one grant. The zero value allows none.
@@ -34,6 +37,10 @@ type Grants struct {
 	For time.Duration `yaml:"for" config:"required"`
 	// Calls is the most calls that it may cover.
 	Calls int `yaml:"calls" config:"required"`
+}
+
+func (g *Grants) decode(d *decoder, n *node, f field) bool {
+	return n.shape == ScalarShape && n.text == "none" || d.section(reflect.ValueOf(g).Elem(), n, f.key)
 }
 
 // Allowed reports whether a grant may be given at all.

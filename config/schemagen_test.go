@@ -138,6 +138,8 @@ func (b *schemaBuilder) of(t reflect.Type, f field) object {
 		return object{}
 	case Undo:
 		return anyOf(object{"const": "none"}, oneOrMore(b.of(reflect.TypeFor[UndoAction](), f)))
+	case Grants:
+		return anyOf(object{"const": "none"}, b.define(t))
 	case Breaker:
 		return anyOf(ref("switch"), b.define(t))
 	case Request, UndoAction, Health:
