@@ -26,6 +26,9 @@ func (tx *Tx) Answer(id call.ID) *request.Answer { return records.Answers.Get(tx
 // Create stores a new call and its request. Move must then give it its first state.
 func (tx *Tx) Create(rec *call.Call, body *records.Body) {
 	rec.Policy = tx.policy()
+	if session := rec.Attribution.Session; session != "" {
+		rec.Attribution.SessionKey = tx.Digests.SessionKey(rec.Caller, session)
+	}
 	records.Calls.Overwrite(tx.Tx, string(rec.ID), rec)
 	records.Bodies.Overwrite(tx.Tx, string(rec.ID), body.WithoutPieces())
 	if rec.BodyPieces = body.Pieces; body.Pieces > 0 {

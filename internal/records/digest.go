@@ -12,7 +12,9 @@ import (
 
 // ID makes a record's ID from a keyed digest. Half of one is enough, since
 // nobody without the key can search for a collision.
-func ID(d request.Digest) string { return string(d[:16]) }
+func ID(d request.Digest) string { return string(d[:idSize]) }
+
+const idSize = 16
 
 // Digester makes keyed digests, which name things in the store and the ledger
 // without letting anyone test a guess at them. They are the same on every replica.
@@ -40,6 +42,11 @@ func (d *Digester) HoldCountID(caller request.Caller) string { return ID(d.of("h
 // WindowsID names a caller's open dedupe windows at an upstream.
 func (d *Digester) WindowsID(caller request.Caller, upstream string) string {
 	return ID(d.of("windows", caller.ID(), upstream))
+}
+
+// SessionKey names a session that a caller claims, in the list of calls by session.
+func (d *Digester) SessionKey(caller request.Caller, session string) string {
+	return ID(d.of("agent session", caller.ID(), session))
 }
 
 // AccountID names what one agent, tenant or value has spent of a budget.

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"math"
@@ -41,6 +42,17 @@ func CallsIn(state call.State) List[call.Call] {
 	return List[call.Call]{Index: callIndex(state), table: &Calls}
 }
 
+// callsBySession lists the calls that name a session, by Digester.SessionKey and then
+// by ID. Other calls are left out, to spare them the write.
+const callsBySession store.Index = "calls/sessions"
+
+// CallsInSession returns the list of calls by session, and the part of it that has one
+// session's calls: those made before the given call, or all if that is "".
+func CallsInSession(sessionKey string, before call.ID) (List[call.Call], store.Range) {
+	part := store.Range{Index: callsBySession, From: sessionKey, To: sessionKey + cmp.Or(string(before), pastAllDigits)}
+	return List[call.Call]{Index: callsBySession, table: &Calls, idOffset: idSize}, part
+}
+
 // SagasIn is CallsIn for sagas. Each state that is not final has its own list.
 func SagasIn(state compensate.State) List[compensate.Saga] {
 	return List[compensate.Saga]{Index: sagaIndex(state), table: &Sagas, idOffset: len(sagaTimeLayout)}
@@ -63,6 +75,9 @@ func sagaIndex(state compensate.State) store.Index {
 // callIndexes uses a call's ID as its value, since IDs sort by time.
 func callIndexes(rec *call.Call) []store.Member {
 	members := listedIn(string(rec.ID), allCalls, callIndex(rec.State))
+	if key := rec.Attribution.SessionKey; key != "" {
+		members = append(members, store.Member{Index: callsBySession, Value: key + string(rec.ID)})
+	}
 	if rec.Hold != nil {
 		members = append(members, store.Member{Index: heldByEffect, Value: ID(rec.EffectDigest) + string(rec.ID)})
 	}

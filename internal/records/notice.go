@@ -56,7 +56,7 @@ type QueuedNotice struct {
 // first two have these widths.
 const queueNameSize, queueTimeSize = 16, 13
 
-// pastAllDigits sorts after every character of a queue's name, a time and an ID.
+// pastAllDigits sorts after every character of a queue's name, a time, and a notice's or a call's ID.
 const pastAllDigits = "~"
 
 // QueueOf names the queue of a destination's notices.
