@@ -18,7 +18,7 @@ func TestEarlierCallsAreThoseOfTheSameCallerAndSession(t *testing.T) {
 		g := gatetest.StartOn(t, backend, gatetest.NewUpstream(t, nil), `
 upstreams: {shop: {url: "${UPSTREAM}"}}
 agents: {one: {token: one-token, tenant: acme}, two: {token: two-token, tenant: acme}}
-tools: {order: {match: POST /orders, dedupe: 0s}}
+tools: {order: {match: POST /orders, idempotency: {dedupe: 0s}}}
 `)
 		order := func(agent, session string) call.ID {
 			return call.ID(g.Send("POST /shop/orders", "{}", "Gateway-Token", agent+"-token", "Gateway-Session", session).Want(201).CallID())
