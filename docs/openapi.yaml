@@ -10,13 +10,34 @@ info:
 servers: [{url: "http://127.0.0.1:8081", description: The admin listener}]
 security: [{reviewer: []}]
 paths:
-  /_gateway/calls/{id}:
+  /_gateway/calls:
     servers: &agents [{url: "http://127.0.0.1:8080", description: The agents' listener}]
+    get:
+      operationId: listOwnCalls
+      summary: The caller's calls, newest first and without their results
+      security: &agent [{agent: []}, {}]
+      parameters:
+        - {name: session, in: query, description: The Gateway-Session that they were made with, schema: {type: string}}
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/CallState"}}
+        - &cursor {name: cursor, in: query, description: The next of the page before, schema: {type: string}}
+        - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: A page. It may be short or empty and still have a next.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties: {items: {type: array, items: {$ref: "#/components/schemas/OwnCall"}}, next: {type: string}}
+        default: &problem {$ref: "#/components/responses/Problem"}
+  /_gateway/calls/{id}:
+    servers: *agents
     parameters: &id [{name: id, in: path, required: true, schema: {type: string}}]
     get:
       operationId: getOwnCall
       summary: A call's state, and its result once it has one
-      security: &agent [{agent: []}, {}]
+      security: *agent
       parameters: &wait
         - name: wait
           in: query
@@ -24,7 +45,7 @@ paths:
           schema: {type: string, example: 20s}
       responses: &outcome
         "200": {description: The call, content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
-        default: &problem {$ref: "#/components/responses/Problem"}
+        default: *problem
     delete: {operationId: cancelOwnCall, summary: Withdraw a hold, security: *agent, responses: *outcome}
   /_gateway/sagas/{id}:
     servers: *agents
@@ -71,8 +92,8 @@ paths:
           description: Calls sent, or else made, from this time on. A time is RFC 3339, a date in UTC, or a duration before now.
           schema: {type: string, example: 20m}
         - &until {name: until, in: query, description: "Calls sent, or else made, before this time", schema: {type: string}}
-        - &cursor {name: cursor, in: query, description: The next of the page before, schema: {type: string}}
-        - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - *cursor
+        - *limit
       responses:
         "200":
           description: A page. It may be short or empty and still have a next.
@@ -383,7 +404,10 @@ components:
               detail: *text
               message: *text
               error: &error {type: object, properties: {type: *text, code: *text, message: *text}}
-              call: {$ref: "#/components/schemas/Call"}
+              call:
+                allOf:
+                  - $ref: "#/components/schemas/Call"
+                  - properties: {url: {type: string, description: "With approval_required, the page on which a reviewer decides it"}}
   schemas:
     CallState: {type: string, enum: [denied, held, approved, rejected, expired, cancelled, sending, succeeded, failed, not_sent, unknown]}
     SagaState: {type: string, enum: [open, completed, compensating, compensated, needs_attention]}
@@ -400,6 +424,11 @@ components:
         tool: *text
         saga: *text
         undo: {type: string, description: "The state of its step's undo, once the call has run and its saga has then failed, or a rewind has taken it"}
+    OwnCall:
+      allOf:
+        - $ref: "#/components/schemas/Call"
+        - required: [created_at]
+          properties: {session: *text, user: *text, created_at: *time}
     Outcome:
       allOf:
         - $ref: "#/components/schemas/Call"

@@ -11,9 +11,11 @@ import (
 	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/console"
 	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 	"toolgate/internal/wire"
 )
 
@@ -22,22 +24,32 @@ const maxWait = 5 * time.Minute
 
 // ownRequest is a request about one of the caller's own calls or sagas.
 type ownRequest struct {
-	guard  *guard.Guard
-	ctx    context.Context
-	caller request.Caller
-	id     string
-	wait   time.Duration
+	guard   *guard.Guard
+	queries *console.Queries
+	ctx     context.Context
+	caller  request.Caller
+	lease   *share.Lease
+	id      string
+	wait    time.Duration
+	query   url.Values
 }
 
 type route struct{ method, pattern string }
 
+// ownHandler answers a route, whose query may have only these parameters.
+type ownHandler struct {
+	answer     func(ownRequest) (*http.Response, error)
+	parameters []string
+}
+
 // ownRoutes are the gateway's own routes on the agents' listener.
-var ownRoutes = map[route]func(ownRequest) (*http.Response, error){
-	{http.MethodGet, ownPrefix + "calls/{id}"}:           asJSON(ownRequest.pollCall),
-	{http.MethodDelete, ownPrefix + "calls/{id}"}:        asJSON(ownRequest.cancelCall),
-	{http.MethodGet, ownPrefix + "sagas/{id}"}:           asJSON(ownRequest.pollSaga),
-	{http.MethodPost, ownPrefix + "sagas/{id}/complete"}: asJSON(ownRequest.completeSaga),
-	{http.MethodPost, ownPrefix + "sagas/{id}/abort"}:    asJSON(ownRequest.abortSaga),
+var ownRoutes = map[route]ownHandler{
+	{http.MethodGet, ownPrefix + "calls"}:                asJSON(ownRequest.listCalls, "session", "state", "cursor", "limit"),
+	{http.MethodGet, ownPrefix + "calls/{id}"}:           asJSON(ownRequest.pollCall, "wait"),
+	{http.MethodDelete, ownPrefix + "calls/{id}"}:        asJSON(ownRequest.cancelCall, "wait"),
+	{http.MethodGet, ownPrefix + "sagas/{id}"}:           asJSON(ownRequest.pollSaga, "wait"),
+	{http.MethodPost, ownPrefix + "sagas/{id}/complete"}: asJSON(ownRequest.completeSaga, "wait"),
+	{http.MethodPost, ownPrefix + "sagas/{id}/abort"}:    asJSON(ownRequest.abortSaga, "wait"),
 }
 
 // ownRouter only finds a path's pattern. Its handlers are never called, since
@@ -50,14 +62,14 @@ func ownRouter() *chi.Mux {
 	return router
 }
 
-func asJSON[T any](handle func(ownRequest) (T, error)) func(ownRequest) (*http.Response, error) {
-	return func(r ownRequest) (*http.Response, error) {
+func asJSON[T any](handle func(ownRequest) (T, error), parameters ...string) ownHandler {
+	return ownHandler{parameters: parameters, answer: func(r ownRequest) (*http.Response, error) {
 		result, err := handle(r)
 		if err != nil {
 			return nil, err
 		}
 		return jsonResponse(http.StatusOK, nil, result), nil
-	}
+	}}
 }
 
 func (x *exchange) serveOwn(escapedPath string) *http.Response {
@@ -74,15 +86,15 @@ func (x *exchange) routeOwn(escapedPath string) (*http.Response, error) {
 		return nil, err
 	}
 	params := chi.NewRouteContext()
-	handle := ownRoutes[route{x.r.Method, x.proxy.own.Find(params, x.r.Method, escapedPath)}]
-	if handle == nil {
+	handler, found := ownRoutes[route{x.r.Method, x.proxy.own.Find(params, x.r.Method, escapedPath)}]
+	if !found {
 		return nil, refusal.New(refusal.NotFound, "The gateway has no such route.")
 	}
 	id, _ := url.PathUnescape(params.URLParam("id")) // the server has refused bad escapes
 	if err := wire.ReadBody(body, &wire.NoFields{}); err != nil {
 		return nil, err
 	}
-	query, err := wire.ReadQuery(x.r.URL.RawQuery, "wait")
+	query, err := wire.ReadQuery(x.r.URL.RawQuery, handler.parameters...)
 	if err != nil {
 		return nil, err
 	}
@@ -92,11 +104,16 @@ func (x *exchange) routeOwn(escapedPath string) (*http.Response, error) {
 			return nil, refusal.New(refusal.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
 		}
 	}
-	return handle(x.ownRequest(id, min(wait, maxWait)))
+	r := x.ownRequest(id, min(wait, maxWait))
+	r.query = query
+	return handler.answer(r)
 }
 
 func (x *exchange) ownRequest(id string, wait time.Duration) ownRequest {
-	return ownRequest{guard: x.proxy.guard, ctx: x.in.Lease.Metering(x.r.Context(), time.Time{}), caller: x.in.Caller, id: id, wait: wait}
+	return ownRequest{
+		guard: x.proxy.guard, queries: x.proxy.queries, ctx: x.in.Lease.Metering(x.r.Context(), time.Time{}),
+		caller: x.in.Caller, lease: x.in.Lease, id: id, wait: wait,
+	}
 }
 
 func (r ownRequest) pollCall() (wire.PolledCall, error) {

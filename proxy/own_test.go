@@ -19,6 +19,10 @@ approvals: {high: {wait: 0s}}
 tools: {order: {match: POST /orders, undo: none}}
 `)
 	for _, route := range routes {
+		othersGet := 404
+		if !strings.Contains(route, "{id}") {
+			othersGet = 200 // a list, which is empty for them
+		}
 		saga := strings.NewReplacer("/", "", "{", "", "}", "", " ", "").Replace(route)
 		id := g.Send("POST /shop/orders", "{}", "Gateway-Token", "one-token", "Saga-Id", saga).Want(201).CallID()
 		if strings.Contains(route, "/sagas/") {
@@ -29,10 +33,13 @@ tools: {order: {match: POST /orders, undo: none}}
 		for _, c := range []struct {
 			token  string
 			status int
-		}{{"", 401}, {"two-token", 404}, {"one-token", 200}} {
+		}{{"", 401}, {"two-token", othersGet}, {"one-token", 200}} {
 			answer := g.Send(strings.Replace(route, "{id}", id, 1), "", "Gateway-Token", c.token)
 			if doc.WantAnswer(t, route, answer); answer.Status != c.status {
 				t.Errorf("%s with %q: got %d, want %d", route, c.token, answer.Status, c.status)
+			}
+			if c.token != "one-token" && strings.Contains(answer.Body, `"id"`) {
+				t.Errorf("%s with %q: got %s", route, c.token, answer.Body)
 			}
 		}
 	}

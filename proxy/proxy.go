@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/internal/call"
+	"toolgate/internal/console"
 	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -26,6 +27,7 @@ const (
 // Proxy serves agents on any number of listeners.
 type Proxy struct {
 	guard   *guard.Guard
+	queries *console.Queries
 	log     zerolog.Logger
 	own     *chi.Mux
 	observe func(*http.Request, Summary)
@@ -34,8 +36,8 @@ type Proxy struct {
 
 // New returns a Proxy in front of g.
 // Observe, unless it is nil, is told of each call once it has been answered.
-func New(g *guard.Guard, log zerolog.Logger, observe func(*http.Request, Summary)) *Proxy {
-	return &Proxy{guard: g, log: log, own: ownRouter(), observe: observe}
+func New(g *guard.Guard, queries *console.Queries, log zerolog.Logger, observe func(*http.Request, Summary)) *Proxy {
+	return &Proxy{guard: g, queries: queries, log: log, own: ownRouter(), observe: observe}
 }
 
 // Handler serves one listener: an upstream's own, named by its address as

@@ -80,12 +80,13 @@ func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Lo
 
 	srv.health = health.New(core.DB, core.Life)
 	metrics.Watch(srv.health, core.Notifier, core.DB)
-	agents := proxy.New(core.Guard, log, func(r *http.Request, summary proxy.Summary) {
+	queries := console.New(core.DB, core.Life)
+	agents := proxy.New(core.Guard, queries, log, func(r *http.Request, summary proxy.Summary) {
 		metrics.Observe(summary)
 		srv.tracer.Observe(r, summary)
 	})
 	srv.console = web.New(web.Options{
-		Queries: console.New(core.DB, core.Life), Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: srv.health,
+		Queries: queries, Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: srv.health,
 		URL: srv.AdminURL(), Log: log,
 	})
 	srv.listeners.serve(cfg, log, withMetrics(metrics.Handler(), srv.console), func(listen string) http.Handler {

@@ -1,0 +1,33 @@
+package proxy
+
+import (
+	"strings"
+
+	"toolgate/internal/call"
+	"toolgate/internal/console"
+	"toolgate/internal/wire"
+)
+
+// listCalls answers with a page of the caller's calls. It has no results, and so collects none.
+func (r ownRequest) listCalls() (list wire.List[wire.OwnCall], _ error) {
+	paging, err := console.ParsePaging(r.query)
+	if err != nil {
+		return list, err
+	}
+	// A page can read thousands of records, so it counts against the caller's share of time.
+	if err := r.lease.TakeTurn(r.ctx); err != nil {
+		return list, err
+	}
+	defer r.lease.EndTurn()
+	session, state := strings.TrimSpace(r.query.Get("session")), call.State(r.query.Get("state"))
+	found, err := r.queries.OwnCalls(r.ctx, r.caller, session, state, paging)
+	if err != nil {
+		return list, err
+	}
+	undos, err := r.queries.UndosOf(r.ctx, found.Items)
+	for _, rec := range found.Items {
+		list.Items = append(list.Items, wire.NewOwnCall(rec, undos[rec.ID]))
+	}
+	list.Next = found.Next
+	return list, err
+}
