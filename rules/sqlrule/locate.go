@@ -23,7 +23,7 @@ var knownStarts = []string{"select", "with", "values", "insert", "update", "dele
 // Locate points at keywords, and at the tables and functions that a finding names. The parsers
 // keep no positions, so it goes by tokens, which are never inside a string or a comment.
 func (c *checker) Locate(text string, codes []string) (parts []display.Span) {
-	r, tokens := c.examine(text)
+	r, tokens := c.examine(text, nil)
 	var words, names []string
 	var isOther, isMultiple bool
 	for _, f := range r.found {

@@ -33,6 +33,9 @@ func judgeMySQL(r *report, text string, tokens []token) error {
 		if !keepsClauses(tree, statement) {
 			return errors.New("repeats a clause inside and outside parentheses, which the gateway cannot read")
 		}
+		if r.usage != nil && quotesDual(statement) {
+			r.doubtTables()
+		}
 		myWalker{r}.statement(tree)
 	}
 	return nil

@@ -6,6 +6,9 @@ import "vitess.io/vitess/go/vt/sqlparser"
 type myWalker struct{ *report }
 
 func (w myWalker) statement(tree sqlparser.Statement) {
+	if w.usage != nil {
+		w.findTargets(tree)
+	}
 	switch s := tree.(type) {
 	case *sqlparser.Select, *sqlparser.Union, *sqlparser.ValuesStatement, *sqlparser.ExplainTab:
 	case *sqlparser.Insert:
@@ -28,6 +31,7 @@ func (w myWalker) statement(tree sqlparser.Statement) {
 		return
 	case *sqlparser.Show:
 		w.show(s)
+		w.doubtTables()
 	case *sqlparser.DropTable, *sqlparser.DropView, *sqlparser.DropDatabase, *sqlparser.DropProcedure, *sqlparser.TruncateTable:
 		w.destructive()
 	default:

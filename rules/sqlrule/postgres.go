@@ -46,15 +46,19 @@ func (w pgWalker) visit(n *node) bool {
 	switch n.key {
 	case "SelectStmt", "VariableShowStmt":
 	case "InsertStmt":
+		w.writesTo(relationName(n.get("relation"))...)
 		w.insert()
 		if n.text("onConflictClause", "action") == "ONCONFLICT_UPDATE" {
 			w.upsert()
 		}
 	case "UpdateStmt":
+		w.writesTo(relationName(n.get("relation"))...)
 		w.update(targetOf(n).condition(n.get("whereClause")))
 	case "DeleteStmt":
+		w.writesTo(relationName(n.get("relation"))...)
 		w.delete(targetOf(n).condition(n.get("whereClause")))
 	case "MergeStmt":
+		w.writesTo(relationName(n.get("relation"))...)
 		w.merge(n)
 	case "ExplainStmt":
 		w.planned = !slices.ContainsFunc(n.get("options").items(), func(option *node) bool {

@@ -17,6 +17,7 @@ type report struct {
 	found   []finding.Finding
 	// blamed has the first few names of tables and functions that caused each code.
 	blamed map[string][]string
+	usage  *usage // nil unless a Subject is wanted
 }
 
 const maxBlamed = 20
@@ -36,8 +37,12 @@ func (r *report) add(code, detail string) {
 
 // change records a change to rows, unless the statement is only being planned.
 func (r *report) change(code, detail string) {
-	if !r.planned {
-		r.add(code, detail)
+	if r.planned {
+		return
+	}
+	r.add(code, detail)
+	if r.usage != nil {
+		r.usage.changed(code)
 	}
 }
 
@@ -102,6 +107,9 @@ func (r *report) source(name ...string) {
 
 // table records a name that can only be a table.
 func (r *report) table(name ...string) {
+	if r.usage != nil {
+		r.usage.named(name)
+	}
 	name = slices.DeleteFunc(name, func(part string) bool { return part == "" })
 	if r.tables != nil && !r.tables[tableKey(name)] {
 		r.add(codeTable, "The table "+finding.Quote(strings.Join(name, "."))+" is not allowed.")

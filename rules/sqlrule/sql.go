@@ -103,11 +103,12 @@ func (c *checker) tableName(entry string) []string {
 func tableKey(parts []string) string { return strings.Join(parts, "\x00") }
 
 func (c *checker) Check(text string, _ bool) []finding.Finding {
-	r, _ := c.examine(text)
+	r, _ := c.examine(text, nil)
 	return r.found
 }
 
-func (c *checker) examine(text string) (r *report, tokens []token) {
+// examine judges a text, and fills in u unless that is nil.
+func (c *checker) examine(text string, u *usage) (r *report, tokens []token) {
 	defer func() {
 		if recover() != nil { // the parsers are large, and a fault in one must not let a call through
 			r = &report{found: c.Refuse("The SQL could not be parsed.")}
@@ -117,7 +118,7 @@ func (c *checker) examine(text string) (r *report, tokens []token) {
 	if err != nil {
 		return &report{found: c.Refuse("The SQL %v.", err)}, nil
 	}
-	r = &report{dialect: c.dialect, tables: c.tables, ctes: map[string]int{}}
+	r = &report{dialect: c.dialect, tables: c.tables, ctes: map[string]int{}, usage: u}
 	switch count := len(statements(tokens)); {
 	case count == 0:
 		return &report{found: c.Refuse("The SQL is empty.")}, nil

@@ -53,6 +53,10 @@ func (w sqliteWalker) visit(node ast.Node) {
 }
 
 func (w sqliteWalker) statement(statement ast.Stmt) {
+	table := tableOf(statement)
+	if table != nil {
+		w.writesTo(schemaOf(table), table.Name.Name)
+	}
 	switch s := statement.(type) {
 	case *ast.SelectStmt, *ast.ExplainStmt:
 	case *ast.InsertStmt:
@@ -69,6 +73,7 @@ func (w sqliteWalker) statement(statement ast.Stmt) {
 		w.delete(sqliteTargetOf(s.Table, s.Alias).condition(s.Where))
 	case *ast.PragmaStmt:
 		w.pragma(s)
+		w.doubtTables()
 	case *ast.DropTableStmt, *ast.DropViewStmt, *ast.DropIndexStmt, *ast.DropTriggerStmt:
 		w.destructive()
 	case *ast.AlterTableStmt:
@@ -79,7 +84,7 @@ func (w sqliteWalker) statement(statement ast.Stmt) {
 	default:
 		w.other()
 	}
-	if table := tableOf(statement); table != nil {
+	if table != nil {
 		w.table(schemaOf(table), table.Name.Name)
 	}
 }
@@ -137,6 +142,9 @@ func (w sqliteWalker) rows(source *ast.QualifiedName, called bool) {
 	pure := slices.Contains(pureTableFunctions, name) || isPragma && w.pragmaReads(pragma, called)
 	if !pure && (called || isPragma || slices.Contains(impureTableFunctions, name)) {
 		w.impure(name)
+	}
+	if isPragma {
+		w.doubtTables() // it takes a table's name as a value
 	}
 	if !pure || !called {
 		w.source(schema, name)
