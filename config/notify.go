@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Event is something that a person may want to be told of.
+// Event is something that a person, or an agent's host, may want to be told of.
 type Event string
 
 // The events.
@@ -20,6 +20,12 @@ const (
 	AgentPaused        Event = "agent.paused"
 	UpstreamDown       Event = "upstream.down"
 	UpstreamUp         Event = "upstream.up"
+
+	// These tell an agent's host what has become of a call that was held.
+	CallApproved Event = "call.approved"
+	CallRejected Event = "call.rejected"
+	CallExpired  Event = "call.expired"
+	CallFinished Event = "call.finished"
 )
 
 // usualEvents go to a destination that names none. A new event does not belong here, since a
@@ -36,7 +42,7 @@ const (
 )
 
 func (Event) choices() []string {
-	return append(names(usualEvents...), names(UpstreamDown, UpstreamUp)...)
+	return append(names(usualEvents...), names(UpstreamDown, UpstreamUp, CallApproved, CallRejected, CallExpired, CallFinished)...)
 }
 func (Format) choices() []string { return names(Webhook, Slack) }
 
@@ -52,7 +58,7 @@ type Destination struct {
 	Format Format `yaml:"format" default:"webhook"`
 	// Secret signs a webhook: 24 bytes or more in base64, with or without "whsec_" before them.
 	Secret Secret `yaml:"secret"`
-	// Events limits what it is told of. Default: every event but upstream.down and upstream.up.
+	// Events limits what it is told of. Default: call.held, call.unknown, saga.needs_attention, config.reload_failed and agent.paused.
 	Events []Event `yaml:"events"`
 	// Tenants limits whose calls and sagas it is told of, and leaves out failed reloads. Default: every tenant's.
 	Tenants []string `yaml:"tenants"`

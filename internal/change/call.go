@@ -108,11 +108,22 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	}
 	tx.updateWindows(rec, wasBlocking)
 
-	if to == call.Held { // noteUnknown tells of unknown calls
-		notify.Enqueue(tx.Tx, tx.Setup.Config, notify.OfHold(rec))
+	if rec.Hold != nil { // noteUnknown tells people of unknown calls, whether they were held or not
+		tx.tellOfHold(rec, from, wasBlocking)
 	}
 	details.Event, details.Note = ledger.Event("call."+to), string(cause)
 	tx.Record(CallEntry(rec, details))
+}
+
+// tellOfHold queues the notifications that a held call's new state calls for.
+func (tx *Tx) tellOfHold(rec *call.Call, from call.State, wasUnknown bool) {
+	cfg := tx.Setup.Config
+	if rec.State == call.Held && !rec.Hold.HasQuorum(cfg, rec.Caller) { // a counter-offer can have it from the start
+		notify.Enqueue(tx.Tx, cfg, notify.OfHold(rec))
+	}
+	if notice, wanted := notify.OfDecision(rec, from, wasUnknown); wanted {
+		notify.Enqueue(tx.Tx, cfg, notice)
+	}
 }
 
 // PendingHolds counts a caller's calls that are held or approved.

@@ -70,6 +70,16 @@ func TestBackoffGrowsToAnHour(t *testing.T) {
 	}
 }
 
+func TestManyFieldsFitSlacksSections(t *testing.T) {
+	full := records.Notice{
+		Event: config.CallApproved, State: "approved", Agent: "a", Tenant: "t", Environment: "e", Upstream: "u", Tool: "t", Risk: "high",
+		Reasons: []string{"R"}, Saga: "s", Cause: "reviewer", ExpiresAt: time.Now(), Session: "s", User: "u",
+	}
+	if blocks := forSlack(full, "").Blocks; len(blocks) != 4 || len(blocks[1].Fields) != 10 || len(blocks[2].Fields) != 3 {
+		t.Errorf("got %+v", blocks)
+	}
+}
+
 func TestLongTextFitsSlacksLimits(t *testing.T) {
 	long := strings.Repeat("&", 10_000)
 	details := forSlack(records.Notice{Event: config.CallHeld, Summary: long, Environment: long}, "").Blocks[1]

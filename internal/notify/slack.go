@@ -9,10 +9,11 @@ import (
 	"toolgate/internal/records"
 )
 
-// Slack refuses a section over 3000 characters, or a field over 2000, and
-// escaping can make one character five.
+// Slack refuses a section over 3000 characters or with more than 10 fields, or a
+// field over 2000 characters, and escaping can make one character five.
 const (
 	maxSummary = 590
+	maxFields  = 10
 	maxField   = 390
 )
 
@@ -24,6 +25,10 @@ var titles = map[config.Event]string{
 	config.AgentPaused:        "An agent was paused",
 	config.UpstreamDown:       "An upstream is down",
 	config.UpstreamUp:         "An upstream is up again",
+	config.CallApproved:       "A call was approved",
+	config.CallRejected:       "A call was rejected",
+	config.CallExpired:        "A call's hold expired",
+	config.CallFinished:       "The outcome of a call that was held",
 }
 
 type slackMessage struct {
@@ -62,24 +67,25 @@ func plain(text string, limit int) slackText {
 func forSlack(n records.Notice, link string) slackMessage {
 	var fields []slackText
 	for _, field := range [][2]string{
-		{"Agent", n.Agent}, {"Tenant", n.Tenant}, {"Environment", n.Environment}, {"Upstream", n.Upstream}, {"Tool", n.Tool},
+		{"State", string(n.State)}, {"Agent", n.Agent}, {"Tenant", n.Tenant}, {"Environment", n.Environment}, {"Upstream", n.Upstream}, {"Tool", n.Tool},
 		{"Risk", n.Risk}, {"Reasons", strings.Join(n.Reasons, ", ")}, {"Saga", n.Saga}, {"Cause", string(n.Cause)}, {"Expires", clockTime(n.ExpiresAt)},
-		{"Since", clockTime(n.Since)},
+		{"Since", clockTime(n.Since)}, {"User, as the agent claims", n.User}, {"Session, as the agent claims", n.Session},
 	} {
 		if field[1] != "" {
 			fields = append(fields, plain(field[0]+": "+field[1], maxField))
 		}
 	}
-	details := slackBlock{Type: "section", Fields: fields}
+	details := slackBlock{Type: "section", Fields: fields[:min(len(fields), maxFields)]}
 	if n.Summary != "" {
 		details.Text = plain(n.Summary, maxSummary)
 	}
 	title := titles[n.Event]
-	return slackMessage{Text: title, Blocks: []slackBlock{
-		{Type: "header", Text: plain(title, maxField)},
-		details,
-		{Type: "section", Text: slackText{Type: "mrkdwn", Text: "<" + slackEscaper.Replace(link) + "|Open in Toolgate>", Verbatim: true}},
-	}}
+	blocks := []slackBlock{{Type: "header", Text: plain(title, maxField)}, details}
+	if len(fields) > maxFields {
+		blocks = append(blocks, slackBlock{Type: "section", Fields: fields[maxFields:]})
+	}
+	open := slackText{Type: "mrkdwn", Text: "<" + slackEscaper.Replace(link) + "|Open in Toolgate>", Verbatim: true}
+	return slackMessage{Text: title, Blocks: append(blocks, slackBlock{Type: "section", Text: open})}
 }
 
 func clockTime(at time.Time) string {

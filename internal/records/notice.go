@@ -13,9 +13,9 @@ import (
 	"toolgate/internal/txn"
 )
 
-// Notice is what is said of a call, a saga, an agent, an outage or a failed reload, as it stood when it began
-// to wait for a person. It is both stored and, as a webhook's data, published. It has
-// nothing from a request but the masked summary and the saga's id.
+// Notice is what is said of a call, a saga, an agent, an outage or a failed reload, as it stood
+// at the time of its event. It is both stored and, as a webhook's data, published. It has
+// nothing from a request but the masked summary, the saga's id, and the claims below.
 type Notice struct {
 	Event config.Event `cbor:"1,keyasint" json:"-"`
 	At    time.Time    `cbor:"2,keyasint" json:"-"`
@@ -36,6 +36,11 @@ type Notice struct {
 	Budget    string     `cbor:"15,keyasint,omitempty" json:"budget,omitempty"`
 	// Since is when an outage began.
 	Since time.Time `cbor:"16,keyasint,omitzero" json:"since,omitzero"`
+
+	// These are only in the events for an agent's host. Session and User are the agent's claims.
+	State   call.State `cbor:"17,keyasint,omitempty" json:"state,omitempty"`
+	Session string     `cbor:"18,keyasint,omitempty" json:"session,omitempty"`
+	User    string     `cbor:"19,keyasint,omitempty" json:"user,omitempty"`
 }
 
 // QueuedNotice is a notice on its way to one destination. It is stored in the
