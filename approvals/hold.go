@@ -32,12 +32,17 @@ type Hold struct {
 	// RunAt is when the gateway sends an approved call by itself. It is zero
 	// while the call waits for votes, or for its agent to send it again.
 	RunAt time.Time `cbor:"11,keyasint,omitzero"`
-	// Also is what is needed beyond Quorum and Roles.
+	// Also is what is needed beyond By, Quorum and Roles.
 	Also Needs `cbor:"12,keyasint,omitempty"`
 	// Granted is the ID of the grant that was given with the approval, if one was.
 	Granted string `cbor:"13,keyasint,omitempty"`
 	// Proposed marks a reviewer's counter-offer that the agent has not sent yet. Until it has, nothing sends it.
 	Proposed bool `cbor:"14,keyasint,omitempty"`
+	// By is empty, unless the agent's owner must approve.
+	By config.By `cbor:"15,keyasint,omitempty"`
+	// MetAt is when the quorum was met. It is kept only where the owner is needed,
+	// since the votes do not say who that was at the time.
+	MetAt time.Time `cbor:"16,keyasint,omitzero"`
 }
 
 // Vote is one reviewer's decision.
@@ -54,7 +59,7 @@ type Vote struct {
 // NewHold starts a hold on the given terms.
 func NewHold(terms Terms, target request.Digest, manifest string, now time.Time) *Hold {
 	return &Hold{
-		Quorum: terms.Quorum, Roles: terms.Roles, Also: terms.Also, Run: terms.Run, Wait: terms.Wait,
+		By: needOf(terms.Approval).By, Quorum: terms.Quorum, Roles: terms.Roles, Also: terms.Also, Run: terms.Run, Wait: terms.Wait,
 		Expires: terms.Expires, ExpiresAt: now.Add(terms.Expires),
 		Target: target, Manifest: manifest,
 	}
@@ -62,7 +67,7 @@ func NewHold(terms Terms, target request.Digest, manifest string, now time.Time)
 
 // Terms returns the terms on which the call was held.
 func (h *Hold) Terms() Terms {
-	return Terms{config.Approval{Quorum: h.Quorum, Roles: h.Roles, Wait: h.Wait, Expires: h.Expires, Run: h.Run}, h.Also}
+	return Terms{config.Approval{By: h.By, Quorum: h.Quorum, Roles: h.Roles, Wait: h.Wait, Expires: h.Expires, Run: h.Run}, h.Also}
 }
 
 // Expired reports whether the time to approve and send the call has run out.
@@ -87,13 +92,18 @@ func (h *Hold) ApprovedBy(r Reviewer) bool {
 // StillNeeded returns the approvals that are missing. It counts only the votes of
 // reviewers who may still approve this caller's calls under cfg.
 func (h *Hold) StillNeeded(cfg *config.Config, caller request.Caller) Needs {
-	var approvers []Reviewer
+	var approvers []approver
 	for _, vote := range h.Approvals {
 		if r, ok := Current(cfg, vote.Reviewer); ok && r.MayApprove(cfg, caller, h) == nil {
-			approvers = append(approvers, r)
+			approvers = append(approvers, r.approverOf(cfg, caller))
 		}
 	}
-	return h.Terms().Needs().After(approvers...)
+	return h.Terms().Needs().after(approvers...)
+}
+
+// NeededAfter returns the approvals that would be missing if r approved too.
+func (h *Hold) NeededAfter(cfg *config.Config, caller request.Caller, r Reviewer) Needs {
+	return h.StillNeeded(cfg, caller).after(r.approverOf(cfg, caller))
 }
 
 // HasQuorum reports whether no approval is still needed.
@@ -103,9 +113,12 @@ func (h *Hold) HasQuorum(cfg *config.Config, caller request.Caller) bool {
 
 // QuorumAt is when the approval came that completed the quorum; zero if none has.
 func (h *Hold) QuorumAt() time.Time {
+	if h.By == config.ByOwner {
+		return h.MetAt
+	}
 	needs := h.Terms().Needs()
 	for _, vote := range h.Approvals {
-		if needs = needs.After(vote.Reviewer); len(needs) == 0 {
+		if needs = needs.after(approver{Reviewer: vote.Reviewer, asReviewer: true}); len(needs) == 0 {
 			return vote.At
 		}
 	}
@@ -119,6 +132,9 @@ const headStart = 50 * time.Millisecond
 // ScheduleRun is for the moment at which the quorum is met. Under
 // `run: on_approval`, it sets the time at which the gateway sends the call.
 func (h *Hold) ScheduleRun(now time.Time) {
+	if h.By == config.ByOwner {
+		h.MetAt = now
+	}
 	if h.Run == config.OnApproval && !h.Proposed {
 		h.RunAt = now.Add(headStart)
 	}

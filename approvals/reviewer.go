@@ -20,7 +20,7 @@ const (
 	// Their votes say FromConfig, as they do when they use their token.
 	FromPassword Origin = "password"
 	// FromLink is the one reviewer of a gateway with none configured, who signs
-	// in by the printed link and has every role.
+	// in by the printed link, has every role, and confirms for every owner.
 	FromLink Origin = "link"
 	// FromOIDC is a reviewer who signs in through OIDC, and has the rights of their groups.
 	FromOIDC Origin = "oidc"
@@ -116,8 +116,45 @@ func (r Reviewer) MayApprove(cfg *config.Config, caller request.Caller, hold *Ho
 	if err := r.MayDecide(caller, hold); err != nil {
 		return err
 	}
-	if agent := cfg.Agents[caller.Agent]; agent != nil && strings.EqualFold(agent.Owner, r.Name) {
-		return refusal.New(refusal.Forbidden, "You own the agent %s, so someone else must approve its calls.", agent.Name)
+	needs := Needs{{}} // any reviewer's
+	if hold != nil {
+		needs = hold.Terms().Needs()
 	}
-	return nil
+	a := r.approverOf(cfg, caller)
+	switch {
+	case slices.ContainsFunc(needs, func(need Need) bool { return need.accepts(a) }):
+		return nil
+	case !needs.OfOwner():
+		return refusal.New(refusal.Forbidden, "You own the agent %s, so someone else must approve its calls.", caller.Agent)
+	}
+	who := "the agent's owner"
+	if owner := ownerOf(cfg, caller); owner != "" {
+		who += ", " + owner + ","
+	}
+	if roles := needs.OfReviewers().RolesLacking(r); roles != "" {
+		who += " and reviewers with the role " + roles
+	}
+	return refusal.New(refusal.Forbidden, "Only %s can approve this call. You can reject it.", who)
+}
+
+// approver is a reviewer as they stand to one agent.
+type approver struct {
+	Reviewer
+	// asOwner and asReviewer say which needs their approval counts toward.
+	asOwner, asReviewer bool
+}
+
+func (r Reviewer) approverOf(cfg *config.Config, caller request.Caller) approver {
+	owner := ownerOf(cfg, caller)
+	alike := strings.EqualFold(owner, r.Name)
+	// Unicode also folds the Kelvin sign to "k". Such a name is barred as the owner is, but cannot stand in for them.
+	owns := alike && len(owner) == len(r.Name)
+	return approver{Reviewer: r, asOwner: owns || r.Origin == FromLink, asReviewer: !alike}
+}
+
+func ownerOf(cfg *config.Config, caller request.Caller) string {
+	if agent := cfg.Agents[caller.Agent]; agent != nil {
+		return agent.Owner
+	}
+	return ""
 }

@@ -12,7 +12,8 @@ type Agent struct {
 	Pos    Position `yaml:"-"`
 	Token  Secret   `yaml:"token" config:"required"`
 	Tenant string   `yaml:"tenant"`
-	// Owner names the person who runs the agent, and so may not approve its calls.
+	// Owner names the person who runs the agent, and so may not approve its calls,
+	// except under "by: owner", where nobody else may.
 	Owner string `yaml:"owner"`
 }
 

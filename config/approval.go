@@ -15,8 +15,20 @@ const (
 	OnApproval Run = "on_approval"
 )
 
+// By says whose approval a held call needs. The zero value means what ByReviewers does.
+type By string
+
+const (
+	// ByReviewers takes a quorum of reviewers, other than the agent's owner.
+	ByReviewers By = "reviewers"
+	// ByOwner takes the agent's own owner, alone.
+	ByOwner By = "owner"
+)
+
 // Approval is the terms under which a held call may run.
 type Approval struct {
+	// By is owner where the agent's own owner confirms a call, alone. Default: reviewers.
+	By By `yaml:"by"`
 	// Quorum counts distinct reviewers. Default 1, and 2 for critical.
 	Quorum int `yaml:"quorum" default:"1"`
 	// Roles lists the roles of which a reviewer needs one. Default: any reviewer.
@@ -40,7 +52,17 @@ type Grants struct {
 }
 
 func (g *Grants) decode(d *decoder, n *node, f field) bool {
-	return n.shape == ScalarShape && n.text == "none" || d.section(reflect.ValueOf(g).Elem(), n, f.key)
+	if n.shape == ObjectShape {
+		return d.section(reflect.ValueOf(g).Elem(), n, f.key)
+	}
+	var word string
+	if n.shape == ScalarShape && !d.into(&word, n, f.key) {
+		return false
+	}
+	if word != "none" {
+		d.rejectf(n, `%s must be "none", or the most that a reviewer may give, as in {for: 8h, calls: 200}`, f.key)
+	}
+	return word == "none"
 }
 
 // Allowed reports whether a grant may be given at all.
@@ -48,6 +70,7 @@ func (g Grants) Allowed() bool { return g.For > 0 && g.Calls > 0 }
 
 // ApprovalOverride is a tool's changes to its level's terms.
 type ApprovalOverride struct {
+	By      *By            `yaml:"by"`
 	Quorum  *int           `yaml:"quorum"`
 	Roles   []string       `yaml:"roles"`
 	Wait    *time.Duration `yaml:"wait" config:"zero"`
@@ -57,6 +80,28 @@ type ApprovalOverride struct {
 }
 
 func (Run) choices() []string { return names(OnRetry, OnApproval) }
+func (By) choices() []string  { return names(ByReviewers, ByOwner) }
+
+func (a *Approval) check(d *decoder, n *node) {
+	(&ApprovalOverride{By: &a.By, Quorum: &a.Quorum, Roles: a.Roles}).check(d, n)
+}
+
+func (o *ApprovalOverride) check(d *decoder, n *node) {
+	if key := o.reviewersKey(); key != "" && o.By != nil && *o.By == ByOwner {
+		d.rejectf(n.get(key), `%s has no effect beside "by: owner", as the agent's owner then confirms alone; remove one of the two`, key)
+	}
+}
+
+// reviewersKey names a setting that asks for more than an owner alone can give, or is empty.
+func (o *ApprovalOverride) reviewersKey() string {
+	switch {
+	case o.Quorum != nil && *o.Quorum > 1:
+		return "quorum"
+	case o.Roles != nil:
+		return "roles"
+	}
+	return ""
+}
 
 // completeApprovals adds the levels that are always held.
 func (c *Config) completeApprovals(d *decoder, n *node) {
@@ -83,20 +128,36 @@ func (c *Config) completeApprovals(d *decoder, n *node) {
 // ApprovalFor reports whether a call at the level is held, and on what terms.
 // The tool may be nil.
 func (c *Config) ApprovalFor(tool *Tool, level Level) (terms Approval, held bool) {
-	terms, held = c.Approvals[level]
-	if !held || tool == nil || tool.Approval == nil {
-		return terms, held
+	if terms, held = c.Approvals[level]; !held {
+		return terms, false
 	}
-	override := tool.Approval
-	replace(&terms.Quorum, override.Quorum)
-	replace(&terms.Wait, override.Wait)
-	replace(&terms.Expires, override.Expires)
-	replace(&terms.Run, override.Run)
-	replace(&terms.Grants, override.Grants)
-	if override.Roles != nil {
-		terms.Roles = override.Roles
+	if tool == nil {
+		return terms.with(nil), true
 	}
-	return terms, true
+	return terms.with(tool.Approval), true
+}
+
+// with returns a level's terms as they apply to a tool with this override, which may be nil.
+// Where the owner confirms, the level's quorum and roles do not apply. A tool's own always do.
+func (a Approval) with(override *ApprovalOverride) Approval {
+	if override != nil {
+		if override.reviewersKey() != "" && a.By == ByOwner {
+			a.By = ByReviewers
+		}
+		replace(&a.By, override.By)
+		replace(&a.Quorum, override.Quorum)
+		replace(&a.Wait, override.Wait)
+		replace(&a.Expires, override.Expires)
+		replace(&a.Run, override.Run)
+		replace(&a.Grants, override.Grants)
+		if override.Roles != nil {
+			a.Roles = override.Roles
+		}
+	}
+	if a.By == ByOwner {
+		a.Quorum, a.Roles = 1, nil
+	}
+	return a
 }
 
 func replace[T any](value, with *T) {

@@ -160,7 +160,30 @@ func TestApprovalFor(t *testing.T) {
 	terms, _ := c.ApprovalFor(nil, Critical)
 	equal(t, "critical", terms, Approval{Quorum: 2, Expires: time.Hour, Run: OnRetry})
 	terms, _ = c.ApprovalFor(c.Tools["refund"], High)
-	equal(t, "override", terms, Approval{Quorum: 2, Roles: []string{"finance"}, Wait: 25 * time.Second, Expires: time.Hour, Run: OnApproval})
+	equal(t, "override", terms, Approval{
+		By: ByReviewers, Quorum: 2, Roles: []string{"finance"}, Wait: 25 * time.Second, Expires: time.Hour, Run: OnApproval, Grants: Grants{For: 8 * time.Hour, Calls: 200},
+	})
+}
+
+func TestWhoApprovesUnderALevelAndAnOverride(t *testing.T) {
+	for _, c := range []struct{ level, override, want string }{
+		{"by: owner", "wait: 0s", "owner 1 [] false"},
+		{"by: owner", "quorum: 1", "owner 1 [] false"},
+		{"by: owner", "by: reviewers", "reviewers 2 [] false"},
+		{"by: owner", "roles: [x]", "reviewers 2 [x] false"},
+		{"quorum: 3, roles: [x], grants: {for: 1h, calls: 1}", "by: owner", "owner 1 [] true"},
+		{"grants: {for: 1h, calls: 1}", "by: owner, grants: none", "owner 1 [] false"},
+	} {
+		cfg := mustParse(t, shop+"approvals: {critical: {"+c.level+"}}\ntools: {t: {match: POST /t, approval: {"+c.override+"}}}")
+		terms, _ := cfg.ApprovalFor(cfg.Tools["t"], Critical)
+		equal(t, c.level+" under "+c.override, fmt.Sprintf("%s %d %s %t", terms.By, terms.Quorum, terms.Roles, terms.Grants.Allowed()), c.want)
+	}
+}
+
+func TestAnOwnerWhoseNameIsUnsetIsNotChecked(t *testing.T) {
+	const text = shop + "agents: {bot: {token: t, owner: '${OWNER}'}}\nreviewers: {alice: {token: a}}\napprovals: {high: {by: owner}}"
+	_, problems := Parse("gateway.yaml", []byte(text), Options{AllowUnset: true, LookupEnv: func(string) (string, bool) { return "", false }})
+	equal(t, "problems", len(problems), 0)
 }
 
 func TestExposedWithoutAgents(t *testing.T) {

@@ -95,7 +95,12 @@ func (q *quorumCheck) check(subject string, tool *Tool, levels reach, upstreamAg
 		if !held {
 			continue
 		}
-		key := fmt.Sprintf("%d %q %q %q", terms.Quorum, terms.Roles, upstreamAgents, toolAgents)
+		if tool != nil && tool.Approval != nil && tool.Approval.By == nil && q.config.Approvals[level].By == ByOwner && terms.By != ByOwner {
+			q.addf(line, `%s can be held as %s, which its agent's owner confirms alone, but its approval sets %s; add "by: reviewers" there, or remove that`,
+				subject, level, tool.Approval.reviewersKey())
+			continue
+		}
+		key := fmt.Sprintf("%s %d %q %q %q", terms.By, terms.Quorum, terms.Roles, upstreamAgents, toolAgents)
 		shortfall, seen := q.shortfalls[key]
 		if !seen {
 			shortfall = q.shortfall(terms, upstreamAgents, toolAgents)
@@ -108,7 +113,11 @@ func (q *quorumCheck) check(subject string, tool *Tool, levels reach, upstreamAg
 		if tool != nil && tool.Approval != nil {
 			setting += " or the tool's approval"
 		}
-		q.addf(line, "%s can be held as %s with a quorum of %d, but %s; add reviewers, or change %s", subject, level, terms.Quorum, shortfall, setting)
+		if terms.By == ByOwner {
+			q.addf(line, "%s can be held as %s for its agent's owner to confirm, but %s, or change %s", subject, level, shortfall, setting)
+		} else {
+			q.addf(line, "%s can be held as %s with a quorum of %d, but %s; add reviewers, or change %s", subject, level, terms.Quorum, shortfall, setting)
+		}
 	}
 }
 
@@ -135,6 +144,9 @@ func (q *quorumCheck) shortfall(terms Approval, upstreamAgents, toolAgents []str
 }
 
 func (q *quorumCheck) shortfallFor(terms Approval, agent *Agent, calls string) string {
+	if terms.By == ByOwner {
+		return q.ownerShortfall(agent)
+	}
 	able := 0
 	var barred []string
 	for name, group := range cmp.Or(q.config.OIDC, &OIDC{}).Groups {
@@ -161,6 +173,33 @@ func (q *quorumCheck) shortfallFor(terms Approval, agent *Agent, calls string) s
 	const shown = 5
 	slices.Sort(barred)
 	return shortfall + " (" + strings.Join(barred[:min(shown, len(barred))], ", ") + ")"
+}
+
+// ownerShortfall says why the agent has no owner who could confirm its calls, and what to do about it, or returns "".
+func (q *quorumCheck) ownerShortfall(agent *Agent) string {
+	switch {
+	case agent.Name == "":
+		return "anonymous callers have no owner; add agents with owners"
+	case agent.Owner == "":
+		return fmt.Sprintf("agent %q has no owner; give it one", agent.Name)
+	case q.config.Unset && reference.MatchString(agent.Owner):
+		return ""
+	}
+	able := func(rights *Rights) bool { return !rights.Auditor && Admits(rights.Tenants, agent.Tenant) }
+	owner := fmt.Sprintf("%q, the owner of agent %q,", agent.Owner, agent.Name)
+	switch reviewer := q.config.Reviewers[agent.Owner]; {
+	case reviewer != nil && able(&reviewer.Rights):
+		return ""
+	case reviewer != nil && reviewer.Auditor:
+		return owner + " is an auditor; name another owner"
+	case reviewer != nil:
+		return owner + " is limited to other tenants; let them see the agent's"
+	case q.config.OIDC == nil:
+		return owner + " cannot sign in; add them to reviewers"
+	case slices.ContainsFunc(slices.Collect(maps.Values(q.config.OIDC.Groups)), able):
+		return "" // only the provider knows who is in the group
+	}
+	return owner + " is not among the reviewers, and no group of oidc may decide that agent's calls; add them to reviewers"
 }
 
 // bars says why the reviewer may not approve the agent's calls, or returns "".

@@ -41,6 +41,8 @@ type PolicyTest struct {
 	Reasons []string `yaml:"reasons" config:"empty"`
 	// Quorum is the number of approvals that the call must need.
 	Quorum int `yaml:"quorum"`
+	// By is whose approval the call must need: owner, or reviewers.
+	By By `yaml:"by"`
 }
 
 func (Verdict) choices() []string { return names(Passed, Held, Denied, Refused) }

@@ -448,9 +448,9 @@ components:
                 not_kept: {type: boolean}
     Need:
       type: object
-      description: So many approvals, each from a reviewer with one of the roles, or from any if there are none
+      description: So many approvals, each from a reviewer with one of the roles, or from any if there are none. With by, the approval of the agent's owner
       required: [quorum]
-      properties: {quorum: {type: integer}, roles: *texts}
+      properties: {quorum: {type: integer}, roles: *texts, by: {type: string, enum: [owner]}}
     Vote: {type: object, required: [reviewer, at], properties: {reviewer: *text, comment: *text, at: *time}}
     AdminCall:
       allOf:
@@ -476,6 +476,7 @@ components:
             hold:
               type: object
               properties:
+                by: {type: string, enum: [owner], description: "Present where the agent's own owner must approve. Nobody else's approval counts, except toward also"}
                 quorum: {type: integer}
                 roles: *texts
                 also: {type: array, items: &need {$ref: "#/components/schemas/Need"}, description: "What else is needed, where the path looks like another tool's"}

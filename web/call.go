@@ -80,7 +80,7 @@ func (c *Console) callPage(r request) (page, error) {
 func (v *callView) noteRights(cfg *config.Config, r approvals.Reviewer) {
 	rec := v.Call
 	if rec.State == call.Held {
-		v.Lacking = rec.Hold.StillNeeded(cfg, rec.Caller).After(r)
+		v.Lacking = rec.Hold.NeededAfter(cfg, rec.Caller, r)
 	}
 	if err := r.MayDecide(rec.Caller, rec.Hold); err != nil {
 		v.NoDecision = err.Error()

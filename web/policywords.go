@@ -307,6 +307,9 @@ func (w policyWords) notes(tool *rules.Tool) (notes []string) {
 		slices.ContainsFunc(slices.Collect(maps.Keys(w.Config.Approvals)), func(l config.Level) bool { return w.Config.Approvals[l].Run != *override.Run }) {
 		notes = append(notes, "A held call needs its approvals first. "+runWords(*override.Run))
 	}
+	if override := tool.Config.Approval; override != nil && override.Grants != nil {
+		notes = append(notes, cmp.Or(grantWords(*override.Grants), "No grant may be given for its calls."))
+	}
 	if tool.Pinned() {
 		notes = append(notes, "Pinned: if its server describes it differently, a call has at least high risk.")
 	}
@@ -357,11 +360,21 @@ func runWords(run config.Run) string {
 	return "It then runs when its agent is waiting, or asks again."
 }
 
+// grantWords is empty where no grant may be given.
+func grantWords(g config.Grants) string {
+	if !g.Allowed() {
+		return ""
+	}
+	return fmt.Sprintf("An approval may come with a grant, which lets calls like it pass: at most %s, within %s.", count(g.Calls, "call"), exactSpan(g.For))
+}
+
 // levels says what a hold at each level needs, unless its tool says otherwise.
 func (w policyWords) levels() (sentences []string) {
 	for _, level := range slices.Sorted(maps.Keys(w.Config.Approvals)) {
-		terms := w.Config.Approvals[level]
-		sentences = append(sentences, fmt.Sprintf("A call of %s risk needs %s within %s. %s", level, approvals.Terms{Approval: terms}.Needs(), exactSpan(terms.Expires), runWords(terms.Run)))
+		terms, _ := w.Config.ApprovalFor(nil, level)
+		words := fmt.Sprintf("A call of %s risk needs %s within %s. %s %s",
+			level, approvals.Terms{Approval: terms}.Needs(), exactSpan(terms.Expires), runWords(terms.Run), grantWords(terms.Grants))
+		sentences = append(sentences, strings.TrimSpace(words))
 	}
 	return sentences
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"toolgate/config"
 	"toolgate/internal/display"
 	"toolgate/internal/wire"
 )
@@ -69,7 +70,11 @@ func printCall(cmd *cobra.Command, c wire.CallDetail) {
 		}
 	}
 	if hold := c.Hold; hold != nil {
-		row("Needs", fmt.Sprintf("%d of %s, by %s", hold.Quorum, cmp.Or(strings.Join(hold.Roles, " or "), "any role"), c.ExpiresAt.Format(time.RFC3339)))
+		needs := fmt.Sprintf("%d of %s", hold.Quorum, cmp.Or(strings.Join(hold.Roles, " or "), "any role"))
+		if hold.By == config.ByOwner {
+			needs = "the agent's owner"
+		}
+		row("Needs", needs+", by "+c.ExpiresAt.Format(time.RFC3339))
 		row("Also needs", hold.Also.String())
 		for _, v := range hold.Approvals {
 			vote("Approved", v)

@@ -145,6 +145,9 @@ func printResult(cmd *cobra.Command, indent string, r trial.Result) {
 	}
 	if r.Hold != nil {
 		row("Hold", "waits %s, expires after %s, runs %s", r.Hold.Wait, r.Hold.Expires, r.Hold.Run)
+		if r.Hold.Grants != nil {
+			row("Grants", "%s", r.Hold.Grants)
+		}
 	}
 }
 
@@ -157,7 +160,11 @@ func describeRuling(o trial.Ruling) string {
 		text += fmt.Sprintf(" in shadow mode, else %s", o.Shadowed)
 	}
 	if o.Hold != nil {
-		text += fmt.Sprintf(" for a quorum of %d", o.Hold.Quorum)
+		if o.Hold.By == config.ByOwner {
+			text += " for the agent's owner to confirm"
+		} else {
+			text += fmt.Sprintf(" for a quorum of %d", o.Hold.Quorum)
+		}
 		if len(o.Hold.Roles) > 0 {
 			text += " with the role " + strings.Join(o.Hold.Roles, " or ")
 		}

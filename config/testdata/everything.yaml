@@ -50,7 +50,7 @@ tools:
     upstream: shop
     match: [POST /refunds, "PUT /refunds/{id}"]
     effect: irreversible
-    approval: {quorum: 2, roles: [finance], run: on_approval}
+    approval: {by: reviewers, quorum: 2, roles: [finance], run: on_approval, grants: {for: 8h, calls: 200}}
     idempotency: {dedupe: 0s}
     before: GET /refunds/{{path.id}}
     unchanged: before.version

@@ -230,9 +230,10 @@ func (x *examination) plan(c *Candidate) error {
 }
 
 // needsOf is what approving a call took or, if it was never held, what that would take today.
+// The agent's owner is left out: an owner asks for no role, and must not lift a lookalike's.
 func (x *examination) needsOf(rec *call.Call, today change.Matched) approvals.Needs {
 	if rec.Hold != nil {
-		return rec.Hold.Terms().Needs()
+		return rec.Hold.Terms().Needs().OfReviewers()
 	}
 	risk, tool := rec.Risk, cmp.Or(today.Tool, x.setup.Rules.Tool(rec.Upstream, rec.Tool))
 	if tool == nil {
@@ -246,8 +247,9 @@ func (x *examination) needsOf(rec *call.Call, today change.Matched) approvals.Ne
 		levels = []config.Level{config.Critical, config.High}
 	}
 	for _, level := range levels {
-		if terms, held := tool.Approval(level); held && terms.Needs().RolesLacking(approvals.Reviewer{}) != "" {
-			return terms.Needs()
+		terms, held := tool.Approval(level)
+		if needs := terms.Needs().OfReviewers(); held && needs.RolesLacking(approvals.Reviewer{}) != "" {
+			return needs
 		}
 	}
 	return nil

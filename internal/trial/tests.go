@@ -66,6 +66,11 @@ func failures(want config.PolicyTest, got Ruling) []string {
 	expect(want.Risk != 0, "risk", got.Risk.String(), want.Risk.String())
 	expect(want.Reasons != nil, "reasons", list(got.Codes()), list(want.Reasons))
 	expect(want.Quorum != 0, "quorum", fmt.Sprint(cmp.Or(got.Hold, &Terms{}).Quorum), fmt.Sprint(want.Quorum))
+	var by config.By
+	if got.Hold != nil {
+		by = cmp.Or(got.Hold.By, config.ByReviewers)
+	}
+	expect(want.By != "", "by", string(by), string(want.By))
 	return found
 }
 

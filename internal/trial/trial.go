@@ -3,6 +3,7 @@ package trial
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -64,13 +65,31 @@ type Reason struct {
 
 // Terms are what a held call needs in order to run.
 type Terms struct {
-	Quorum int      `json:"quorum"`
-	Roles  []string `json:"roles"`
+	// By is empty, unless the agent's owner must approve.
+	By     config.By `json:"by,omitempty"`
+	Quorum int       `json:"quorum"`
+	Roles  []string  `json:"roles"`
 	// Also is what else is needed, where a server may take the request for another tool's.
 	Also    approvals.Needs `json:"also,omitempty"`
 	Wait    string          `json:"wait"`
 	Expires string          `json:"expires"`
 	Run     config.Run      `json:"run"`
+	// Grants is nil where the terms allow none.
+	Grants *Grants `json:"grants,omitempty"`
+}
+
+// Grants is the most that a grant may cover.
+type Grants struct {
+	For   string `json:"for"`
+	Calls int    `json:"calls"`
+}
+
+// String reads like "at most 200 calls, within 8h0m0s".
+func (g Grants) String() string {
+	if g.Calls == 1 {
+		return "at most 1 call, within " + g.For
+	}
+	return fmt.Sprintf("at most %d calls, within %s", g.Calls, g.For)
 }
 
 // Needs lists every approval that is needed. The terms may be nil.
@@ -78,7 +97,7 @@ func (t *Terms) Needs() approvals.Needs {
 	if t == nil {
 		return nil
 	}
-	return append(approvals.Needs{{Quorum: t.Quorum, Roles: t.Roles}}, t.Also...)
+	return append(approvals.Needs{{By: t.By, Quorum: t.Quorum, Roles: t.Roles}}, t.Also...)
 }
 
 // Rule is how one rule fared; a rule with several findings has one for each.
@@ -218,7 +237,14 @@ func (j judged) ruling(d rules.Decision) Ruling {
 }
 
 func newTerms(a approvals.Terms) *Terms {
-	return &Terms{Quorum: a.Quorum, Roles: slices.Sorted(slices.Values(a.Roles)), Also: a.Also, Wait: a.Wait.String(), Expires: a.Expires.String(), Run: a.Run}
+	terms := &Terms{
+		By: a.Needs()[0].By, Quorum: a.Quorum, Roles: slices.Sorted(slices.Values(a.Roles)), Also: a.Also,
+		Wait: a.Wait.String(), Expires: a.Expires.String(), Run: a.Run,
+	}
+	if a.Grants.Allowed() {
+		terms.Grants = &Grants{For: a.Grants.For.String(), Calls: a.Grants.Calls}
+	}
+	return terms
 }
 
 // refuse is the decision on a request that could not be read or judged.

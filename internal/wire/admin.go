@@ -54,8 +54,10 @@ type AdminCall struct {
 
 // Hold is a held call's terms and votes.
 type Hold struct {
-	Quorum int      `json:"quorum"`
-	Roles  []string `json:"roles,omitempty"`
+	// By is absent, unless the agent's owner must approve.
+	By     config.By `json:"by,omitempty"`
+	Quorum int       `json:"quorum"`
+	Roles  []string  `json:"roles,omitempty"`
 	// Also is what else is needed, where a server may take the call for another tool's.
 	Also approvals.Needs `json:"also,omitempty"`
 	// StillNeeded is the approvals that a held call lacks.
@@ -103,7 +105,7 @@ func NewAdminCall(rec *call.Call, cfg *config.Config) AdminCall {
 		out.SentAt = rec.Send.At
 	}
 	if h := rec.Hold; h != nil {
-		out.Hold = &Hold{Quorum: h.Quorum, Roles: h.Roles, Run: h.Run, Rejection: newVote(h.Rejection)}
+		out.Hold = &Hold{By: h.By, Quorum: h.Quorum, Roles: h.Roles, Run: h.Run, Rejection: newVote(h.Rejection)}
 		if rec.State == call.Approved {
 			out.Hold.RunAt = h.RunAt
 		}

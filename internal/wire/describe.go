@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"toolgate/config"
 	"toolgate/internal/call"
 )
 
@@ -30,6 +31,8 @@ func (c AdminCall) StatusText() string {
 	switch {
 	case c.State == call.Held && len(c.Hold.Also) > 0:
 		return "It has not run. It still needs " + c.Hold.StillNeeded.String() + "."
+	case c.State == call.Held && c.Hold.By == config.ByOwner:
+		return "It has not run. It waits for the agent's owner to confirm it."
 	case c.State == call.Held && c.Hold.Quorum == 1:
 		return "It has not run. It waits for an approval."
 	case c.State == call.Held:
