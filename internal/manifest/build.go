@@ -24,10 +24,8 @@ func buildPolicy(c *config.Config) policy {
 		Reviewers: mapValues(c.Reviewers, func(r *config.Reviewer) reviewer {
 			return reviewer{Password: presence(r.Password), Token: presence(r.Token), Roles: set(r.Roles), Tenants: set(r.Tenants), Auditor: r.Auditor}
 		}),
-		OIDC: buildOIDC(c.OIDC),
-		Approvals: mapValues(c.Approvals, func(a config.Approval) approval {
-			return buildApproval(&config.ApprovalOverride{Quorum: &a.Quorum, Roles: a.Roles, Wait: &a.Wait, Expires: &a.Expires, Run: &a.Run})
-		}),
+		OIDC:      buildOIDC(c.OIDC),
+		Approvals: mapValues(c.Approvals, buildLevel),
 		Upstreams: mapValues(c.Upstreams, buildUpstream),
 		Tools:     mapValues(c.Tools, buildTool),
 		Budgets: mapValues(c.Budgets, func(b *config.Budget) budget {
@@ -60,11 +58,26 @@ func buildOIDC(o *config.OIDC) *oidc {
 	}
 }
 
+func buildLevel(a config.Approval) approval {
+	terms := config.ApprovalOverride{Quorum: &a.Quorum, Roles: a.Roles, Wait: &a.Wait, Expires: &a.Expires, Run: &a.Run}
+	if a.By == config.ByOwner {
+		terms.By = &a.By
+	}
+	if a.Grants.Allowed() {
+		terms.Grants = &a.Grants
+	}
+	return buildApproval(&terms)
+}
+
 func buildApproval(a *config.ApprovalOverride) approval {
 	if a == nil {
 		return approval{}
 	}
-	return approval{Quorum: a.Quorum, Roles: set(a.Roles), Wait: (*duration)(a.Wait), Expires: (*duration)(a.Expires), Run: a.Run}
+	built := approval{By: a.By, Quorum: a.Quorum, Roles: set(a.Roles), Wait: (*duration)(a.Wait), Expires: (*duration)(a.Expires), Run: a.Run}
+	if a.Grants != nil {
+		built.Grants = &grants{For: duration(a.Grants.For), Calls: a.Grants.Calls}
+	}
+	return built
 }
 
 func buildUpstream(u *config.Upstream) upstream {

@@ -74,6 +74,9 @@ func (f *filler) fill(v reflect.Value, names []string, stored func()) {
 	case config.Mode:
 		choose(config.Enforce, config.Shadow)
 		return
+	case config.By:
+		choose(config.ByReviewers, config.ByOwner)
+		return
 	case config.Effect:
 		choose(config.Write, config.Read)
 		return

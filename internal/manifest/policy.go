@@ -62,11 +62,19 @@ type oidc struct {
 
 // approval is a level's terms, or those of them that a tool overrides.
 type approval struct {
+	By      *config.By  `json:"by,omitzero"`
 	Quorum  *int        `json:"quorum,omitzero"`
 	Roles   []string    `json:"roles,omitzero"`
 	Wait    *duration   `json:"wait,omitzero"`
 	Expires *duration   `json:"expires,omitzero"`
 	Run     *config.Run `json:"run,omitzero"`
+	Grants  *grants     `json:"grants,omitzero"`
+}
+
+// grants has zeros where a tool's override allows none.
+type grants struct {
+	For   duration `json:"for"`
+	Calls int      `json:"calls"`
 }
 
 type upstream struct {

@@ -56,11 +56,20 @@ func (g genome) render() (text string, slots int) {
 	shared := func() string {
 		return rarely("agents: [bot], ", "agents: [bot, other], ") + pick("mode: shadow, ", "", "", "", "", "", "", "") + "rules: [" + rule()
 	}
-	terms := func() string { return pick("{quorum: 1}", "{quorum: 2}", "{quorum: 2}", "{quorum: 2, roles: [x]}") }
+	grants := func() string {
+		return rarely("grants: none, ", "grants: {for: 1h, calls: 5}, ", "grants: {for: 2h, calls: 5}, ", "grants: {for: 1h, calls: 9}, ")
+	}
+	terms := func() string {
+		return "{" + grants() + pick("quorum: 1", "quorum: 2", "quorum: 2", "quorum: 2, roles: [x]", "by: owner") + "}"
+	}
+	override := func() string {
+		return "approval: {" + grants() + rarely("quorum: 1", "quorum: 3", "roles: [x]", "by: owner", "by: reviewers") + "}, "
+	}
 
-	text = "agents: {bot: {token: bot-token-0123456789}, other: {token: other-token-0123456789}}\n" +
-		"reviewers: {a: {token: a-token-0123456789, roles: [x]}, b: {token: b-token-0123456789, roles: [x]}, c: {token: c-token-0123456789, roles: [x]}}\n" +
-		"approvals: {" + rarely("low: {}, ") + rarely("medium: {}, ", "medium: {quorum: 2}, ") + "high: " + terms() + ", critical: " + terms() + "}\n" +
+	text = "agents: {bot: {token: bot-token-0123456789, owner: o}, other: {token: other-token-0123456789, owner: o}}\n" +
+		"reviewers: {o: {token: o-token-0123456789},\n" +
+		"  a: {token: a-token-0123456789, roles: [x]}, b: {token: b-token-0123456789, roles: [x]}, c: {token: c-token-0123456789, roles: [x]}}\n" +
+		"approvals: {" + rarely("low: {}, ") + rarely("medium: {}, ", "medium: "+terms()+", ") + "high: " + terms() + ", critical: " + terms() + "}\n" +
 		"upstreams:\n  m: {protocol: mcp, command: [server], unmatched: {write: " + pick(levelChoices...) + "}}\n" +
 		"  h: {url: 'http://127.0.0.1:9000', unmatched: {read: " + pick(levelChoices...) + ", write: " + pick(levelChoices...) + "}, " + shared() + "]}\n" +
 		"tools:\n  fixed: {upstream: h, match: PUT /fixed}\n"
@@ -71,7 +80,7 @@ func (g genome) render() (text string, slots int) {
 			target = "upstream: m, mcp: '" + pick(nameChoices...) + "'"
 		}
 		tool := "  " + name + ": {" + target + ", risk: " + pick(levelChoices...) + ", " + rarely("effect: read, ", "effect: write, ") +
-			rarely("approval: {quorum: 1}, ", "approval: {quorum: 3}, ", "approval: {roles: [x]}, ") + shared() + rule() + "]}\n"
+			override() + shared() + rule() + "]}\n"
 		if member := pick("", ", "+name); pick("", "used", "used") != "" {
 			text, charged = text+tool, charged+member
 		}
@@ -120,10 +129,12 @@ func randomRequest(random *rand.Rand) *request.Request {
 	return req
 }
 
-// treatment is what a request meets. A quorum of 0 passes.
+// treatment is what a request meets.
 type treatment struct {
-	denied     bool
+	denied, held bool
+	// quorum counts reviewers, and is 0 where the owner confirms alone.
 	quorum     int
+	grants     config.Grants
 	restricted bool // to the one role
 	level      config.Level
 }
@@ -144,7 +155,8 @@ func (c candidate) treat(t *testing.T, in *request.Input, agent string) treatmen
 	}
 	result := treatment{denied: verdict.Risk == config.Deny, level: verdict.Risk}
 	if terms, held := tool.Approval(verdict.Risk); held {
-		for _, need := range terms.Needs() {
+		result.held, result.grants = true, terms.Grants
+		for _, need := range terms.Needs().OfReviewers() {
 			result.quorum, result.restricted = max(result.quorum, need.Quorum), result.restricted || need.Roles != nil
 		}
 	}
@@ -152,7 +164,8 @@ func (c candidate) treat(t *testing.T, in *request.Input, agent string) treatmen
 }
 
 func (now treatment) milderThan(was treatment) bool {
-	return !now.denied && (was.denied || now.level < was.level || now.quorum < was.quorum || was.restricted && !now.restricted)
+	heldLess := was.held && (!now.held || now.grants.For > was.grants.For || now.grants.Calls > was.grants.Calls)
+	return !now.denied && (was.denied || heldLess || now.level < was.level || now.quorum < was.quorum || was.restricted && !now.restricted)
 }
 
 func TestWhateverPassesVerifyIsNoMoreLenient(t *testing.T) {

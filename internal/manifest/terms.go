@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"toolgate/config"
 )
@@ -49,24 +51,55 @@ func (v *verifier) overrides(r report, was, now tool) {
 	}
 }
 
-// over applies a tool's overrides to a level's terms.
+// over applies a tool's overrides to a level's terms, as config.Config.ApprovalFor does.
 func (a approval) over(terms approval) approval {
+	if a.By == nil && a.Roles == nil && valueOf(a.Quorum) <= 1 {
+		a.By = terms.By
+	}
 	if a.Roles == nil {
 		a.Roles = terms.Roles
 	}
 	a.Quorum, a.Expires, a.Run = cmp.Or(a.Quorum, terms.Quorum), cmp.Or(a.Expires, terms.Expires), cmp.Or(a.Run, terms.Run)
+	a.Grants = cmp.Or(a.Grants, terms.Grants)
+	if a.byOwner() {
+		a.Quorum, a.Roles = new(1), nil
+	}
 	return a
 }
 
+func (a approval) byOwner() bool { return valueOf(a.By) == config.ByOwner }
+
+// ownersConfirm reports whether any level or tool has "by: owner".
+func (p policy) ownersConfirm() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.Approvals)), approval.byOwner) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(p.Tools)), func(t tool) bool { return t.Approval.byOwner() })
+}
+
+// terms takes an owner's confirmation to be milder than any reviewer's approval, since no second person sees the call.
 func (r report) terms(was, now approval) {
-	fell(r, QuorumLowered, "quorum", valueOf(was.Quorum), valueOf(now.Quorum))
-	r.widened(ApprovalWeakened, "roles", was.Roles, now.Roles)
+	if now.byOwner() && !was.byOwner() {
+		r(ApprovalWeakened, "an agent's own owner now confirms its calls, alone")
+	} else {
+		// A level's quorum counts even where owners confirm: a tool may have "by: reviewers".
+		fell(r, QuorumLowered, "quorum", valueOf(was.Quorum), valueOf(now.Quorum))
+		r.widened(ApprovalWeakened, "roles", was.Roles, now.Roles)
+	}
+	r.grants(valueOf(was.Grants), valueOf(now.Grants))
 	rose(r, ApprovalWeakened, "expires", valueOf(was.Expires), valueOf(now.Expires))
 	if valueOf(now.Run) != config.OnRetry && valueOf(now.Run) != valueOf(was.Run) {
 		r(ApprovalWeakened, "an approved call now runs without being asked for again")
 	}
 	// How long a request waits changes nothing about who approves it.
-	r.others(SettingChanged, was, now, "quorum", "roles", "expires", "run", "wait")
+	r.others(SettingChanged, was, now, "by", "quorum", "roles", "expires", "run", "wait", "grants")
+}
+
+func (r report) grants(was, now grants) {
+	if was == (grants{}) && now != was {
+		r(GrantsWidened, "an approval may now grant up to %d more calls within %s", now.Calls, now.For)
+		return
+	}
+	rose(r, GrantsWidened, "grants.for", was.For, now.For)
+	rose(r, GrantsWidened, "grants.calls", was.Calls, now.Calls)
 }
 
 func (r report) prefixed(prefix string) report {

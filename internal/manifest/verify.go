@@ -103,7 +103,7 @@ func (v *verifier) agents() {
 		switch {
 		case !existed:
 			r(AgentAdded, "this agent is new")
-		case was.Owner == "":
+		case was.Owner == "" && !v.now.ownersConfirm(): // an owner is then only someone who may not approve
 			r.others(AgentChanged, was, now, "owner")
 		default:
 			r.others(AgentChanged, was, now)

@@ -35,6 +35,7 @@ const (
 	HoldRemoved       Code = "HOLD_REMOVED"
 	QuorumLowered     Code = "QUORUM_LOWERED"
 	ApprovalWeakened  Code = "APPROVAL_WEAKENED"
+	GrantsWidened     Code = "GRANTS_WIDENED"
 	BudgetRemoved     Code = "BUDGET_REMOVED"
 	BudgetLoosened    Code = "BUDGET_LOOSENED"
 	UndoAdded         Code = "UNDO_ADDED"
