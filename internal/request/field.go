@@ -191,6 +191,12 @@ func (f Field) Many() bool {
 	return slices.ContainsFunc(f.steps, func(s step) bool { return s.kind != oneChild })
 }
 
+// Within reports whether the field is another, which has no # or *, or lies inside it.
+func (f Field) Within(outer Field) bool {
+	return f.root == outer.root && len(f.steps) >= len(outer.steps) &&
+		slices.EqualFunc(f.steps[:len(outer.steps)], outer.steps, func(a, b step) bool { return a.name == b.name })
+}
+
 // appendName adds one name to a field's text.
 func appendName(dst []byte, name string) []byte {
 	dst = append(dst, '.')

@@ -25,6 +25,9 @@ func (v Value) Redacted(redact []Field) bool {
 	return len(r) > 0
 }
 
+// Redacted is Value.Redacted for whatever value the field has.
+func (f Field) Redacted(redact []Field) bool { return Value{field: f}.Redacted(redact) }
+
 // redaction tracks the redacted fields during a descent into a body. It has the
 // remaining steps of each field whose path has matched so far; a field with no steps
 // left masks the current value.

@@ -112,7 +112,30 @@ func (v Value) Equal(w Value) bool {
 	if v.node.kind != w.node.kind || v.node.kind == Unreadable {
 		return false
 	}
-	return slices.Equal(appendCanonical(nil, string(v.JSON())), appendCanonical(nil, string(w.JSON())))
+	return slices.Equal(v.Canonical(), w.Canonical())
+}
+
+// Canonical is JSON in the one spelling that equal values share.
+func (v Value) Canonical() []byte { return appendCanonical(nil, v.JSON()) }
+
+// Place is the value's field with the whole name that each * has picked, and with no list's indexes.
+func (v Value) Place() string {
+	place := []byte(v.field.text)
+	for p := v.picks; p != nil; p = p.before {
+		if p.index < 0 {
+			place = appendName(place, p.name)
+		}
+	}
+	return string(place)
+}
+
+// Within reports whether the value is that of a field, or lies inside it. One that was read as param.* may be from the body or the query.
+func (v Value) Within(outer Field) bool {
+	root := v.field.root
+	if root == RootParam && (outer.root == RootBody || outer.root == RootQuery) {
+		root = outer.root
+	}
+	return Field{root: root, steps: v.path()}.Within(outer)
 }
 
 // Field returns the concrete field: body.items.2.amount, not body.items.#.amount.
