@@ -51,7 +51,7 @@ linters:
           deny:
             - {pkg: toolgate/, desc: imports point down}
         decisions:
-          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,breaker,budget,backoff,pause}/**", "!$test"]
+          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,breaker,budget,backoff,pause,grant}/**", "!$test"]
           list-mode: lax
           allow:
             - toolgate/approvals
@@ -60,6 +60,7 @@ linters:
             - toolgate/internal/breaker
             - toolgate/internal/budget
             - toolgate/internal/call
+            - toolgate/internal/grant
             - toolgate/internal/pause
             - toolgate/internal/display
             - toolgate/internal/refusal

@@ -198,8 +198,10 @@ func failsSaga(c *call.Call, tool *config.Tool, mayGoOn bool, cfg config.Sagas) 
 		recoverable = tool.Recoverable
 	}
 	switch c.State {
-	case call.Denied, call.Rejected:
+	case call.Denied:
 		return true
+	case call.Rejected:
+		return c.Amended == nil // its counter-offer takes its place
 	case call.Failed:
 		return !slices.Contains(recoverable, c.Status)
 	case call.Unknown, call.Expired:

@@ -24,7 +24,7 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 	shared := place{compiler: c, owner: "any tool of this upstream", params: map[string]bool{}}
 	compiled, places := make([]*Tool, len(tools)), make([]place, len(tools))
 	for i, spec := range tools {
-		compiled[i] = &Tool{Name: spec.Name, Config: spec, Upstream: upstream, Handling: spec.Handling, cfg: c.cfg}
+		compiled[i] = &Tool{Name: spec.Name, Config: spec, Upstream: upstream, Handling: spec.Handling, cfg: c.cfg, router: r}
 		places[i] = c.routes(r, compiled[i])
 		maps.Copy(shared.params, places[i].params)
 		shared.unsure = shared.unsure || places[i].unsure

@@ -123,26 +123,37 @@ func (c *condition) decide(s *request.Scope) truth {
 	return result
 }
 
-func (t *test) eval(s *request.Scope, why *[]request.Value) (truth, error) {
+// read returns the field's values, and the comparisons with their templates filled in.
+func (t *test) read(s *request.Scope) ([]request.Value, []comparison, error) {
 	values, err := s.Lookup(t.field)
+	if err != nil || !t.templated {
+		return values, t.comparisons, err
+	}
+	comparisons := make([]comparison, len(t.comparisons))
+	for i := range comparisons {
+		if comparisons[i], err = t.comparisons[i].resolve(s); err != nil {
+			return nil, nil, err
+		}
+	}
+	return values, comparisons, nil
+}
+
+func judgeAll(comparisons []comparison, v request.Value) truth {
+	all := yes
+	for i := range comparisons {
+		all = min(all, comparisons[i].judge(v))
+	}
+	return all
+}
+
+func (t *test) eval(s *request.Scope, why *[]request.Value) (truth, error) {
+	values, comparisons, err := t.read(s)
 	if err != nil {
 		return doubt, err
 	}
-	comparisons := t.comparisons
-	if t.templated {
-		comparisons = make([]comparison, len(t.comparisons))
-		for i := range comparisons {
-			if comparisons[i], err = t.comparisons[i].resolve(s); err != nil {
-				return doubt, err
-			}
-		}
-	}
 	result, shown := no, 0
 	for v := range elements(values) {
-		all := yes
-		for i := range comparisons {
-			all = min(all, comparisons[i].judge(v))
-		}
+		all := judgeAll(comparisons, v)
 		if all != no && shown < maxEvidence {
 			*why = append(*why, v)
 			shown++

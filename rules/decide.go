@@ -10,6 +10,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
+	"toolgate/internal/grant"
 	"toolgate/internal/pause"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -32,6 +33,8 @@ type Facts struct {
 	Now      time.Time
 	// Pause is one that stops the call, if Tool.PausedBy finds any.
 	Pause *pause.Pause
+	// Grant is one that covers the verdict's reasons, if there is any. For a stored call it can only be the one that released it.
+	Grant *grant.Cover
 
 	// Stored is the call, where one that exists is judged again: because it is held
 	// or approved, or because it is unknown and is to be repeated. It is nil for a new request.
@@ -65,6 +68,8 @@ type Decision struct {
 	Reasons []call.Reason
 	// Terms are those of the approval that a Hold needs.
 	Terms approvals.Terms
+	// Grant is set where a Pass would have been a Hold without it. A new call uses up one of its count.
+	Grant *grant.Cover
 
 	// Charges are what the call takes from its budgets if it is sent.
 	Charges []Charge
@@ -129,6 +134,8 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 		if deniedByBudget := f.Verdict.Risk != config.Deny; deniedByBudget {
 			d.Refusal = noRoom(d.Reasons)
 		}
+	case needsApproval && d.covered(f):
+		d.Action, d.Grant = Pass, f.Grant
 	case needsApproval:
 		d.Action, d.Terms = Hold, terms
 	default:
@@ -140,6 +147,11 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 	return d
 }
 
+// covered reports whether a grant stands in for the call's approval. None covers a reason that other facts have added to the verdict's.
+func (d Decision) covered(f Facts) bool {
+	return f.Grant != nil && len(d.Reasons) == len(f.Verdict.Reasons)
+}
+
 // forPendingCall is for a call that is held or approved.
 func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
 	d.applyBudgets(t, f)
@@ -149,7 +161,7 @@ func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
 		d.Action = Cancel
 	case d.Risk == config.Deny:
 		d.Action, d.Refusal = Refuse, noRoom(d.Reasons) // only a budget denies it, and that may have room later
-	case needsApproval && !f.Stored.Hold.SameTerms(terms):
+	case needsApproval && !f.Stored.Hold.SameTerms(terms), needsApproval && f.Stored.Grant != nil && !d.covered(f):
 		d.Action = Cancel
 	default:
 		// If it would no longer be held at all, it has had more review than it needs.
@@ -159,11 +171,12 @@ func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
 }
 
 // forRepeat lets an unknown call go again unless it is paused, is now riskier than when it
-// was let through, or looks like a call of a tool that may not be repeated. It asks
+// was let through, has lost the grant that covered it, or looks like a call of a tool that may not be repeated. It asks
 // no budget, since the call is still charged for its first send.
 func (d Decision) forRepeat(t *Tool, f Facts) Decision {
 	unsafe := func(like lookalike) bool { return !like.tool.MayRepeat(f.Stored.Send.At, f.Now) }
-	if f.Pause != nil || d.Risk > f.Stored.Risk || slices.ContainsFunc(t.lookalikes, unsafe) {
+	grantGone := f.Stored.Grant != nil && f.Grant == nil
+	if f.Pause != nil || d.Risk > f.Stored.Risk || grantGone || slices.ContainsFunc(t.lookalikes, unsafe) {
 		d.Action, d.Refusal = Refuse, call.ErrOutcomeUnknown
 	} else {
 		d.Action = Pass

@@ -37,6 +37,8 @@ type Tool struct {
 	Redact  []request.Field
 
 	cfg *config.Config
+	// router is its upstream's. It is nil for unmatched requests.
+	router *router
 	// rules are the upstream's and the tool's, with those that can change the effect first.
 	rules       []*rule
 	budgets     []*budgetRule

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/request"
@@ -36,6 +38,10 @@ const (
 	Busy Cause = "busy"
 	// Rewound is why a rewind is being undone: that is what a person made it for.
 	Rewound Cause = "rewind"
+	// GrantEnded is why a hold was cancelled after a grant had released it: that no longer covers it.
+	GrantEnded Cause = "grant_ended"
+	// Amended is why a call was rejected when its reviewer offered another in its place.
+	Amended Cause = "amended"
 	// Unspent is why a call expired although it was approved.
 	Unspent Cause = "approval_unspent"
 )
@@ -125,7 +131,30 @@ type Call struct {
 
 	// OutageSince is when the outage began in which the call became unknown; zero if that was in none.
 	OutageSince time.Time `cbor:"45,keyasint,omitzero"`
+
+	// Grant is set on a call that a grant let pass, or released from its hold.
+	Grant *GrantUse `cbor:"46,keyasint,omitempty"`
+	// Amended is set on a call that was rejected with a counter-offer, and Amends on that counter-offer.
+	Amended *Amendment `cbor:"47,keyasint,omitempty"`
+	Amends  ID         `cbor:"48,keyasint,omitempty"`
 }
+
+// GrantUse names the grant that stood in for a call's approval, and the reviewers who gave it.
+type GrantUse struct {
+	ID     string   `cbor:"1,keyasint" json:"id"`
+	Givers []string `cbor:"2,keyasint" json:"givers"`
+}
+
+// Amendment is a reviewer's counter-offer, as the call that it replaces has it.
+type Amendment struct {
+	// ID is that of the changed call.
+	ID ID `cbor:"1,keyasint" json:"id"`
+	// Changes has the new values by their fields. It is deleted with the call's body.
+	Changes Changes `cbor:"2,keyasint,omitempty" json:"changes"`
+}
+
+// Changes are new values, as JSON, for some of a request's fields.
+type Changes map[string]jsontext.Value
 
 // PolicyID is the start of the hash of a policy's manifest.
 type PolicyID string
@@ -181,6 +210,9 @@ type Probe struct {
 // Charged reports whether a call in this state counts against its budgets.
 func (s State) Charged() bool { return s == Sending || s == Succeeded || s == Unknown }
 
+// NeededApproval reports whether the call was held, or would have been but for a grant.
+func (c *Call) NeededApproval() bool { return c.Hold != nil || c.Grant != nil }
+
 // HasLeft reports whether the call has been sent, and has not come back to be sent again.
 func (c *Call) HasLeft() bool { return c.State == Failed || c.State.Charged() }
 
@@ -189,7 +221,7 @@ func (c *Call) UndoSaga() string { return cmp.Or(c.Rewind, c.Saga) }
 
 // FreesKey reports whether a key bound to the call may start another.
 func (c *Call) FreesKey() bool {
-	return c.State == NotSent || c.State == Cancelled && (c.Cause == PolicyChanged || c.Cause == TargetChanged)
+	return c.State == NotSent || c.State == Cancelled && (c.Cause == PolicyChanged || c.Cause == TargetChanged || c.Cause == GrantEnded)
 }
 
 // BlocksSameEffect reports whether writes with the call's EffectDigest must

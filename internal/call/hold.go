@@ -58,6 +58,9 @@ func (c *Call) Reject(vote approvals.Vote) (State, error) {
 	return c.State, nil
 }
 
+// ErrNotSentByAgent is why a counter-offer does not run at anyone else's word.
+var ErrNotSentByAgent = refusal.New(refusal.Conflict, "This call is a reviewer's counter-offer. It runs only if its agent sends it.")
+
 // RunNow has the gateway send an approved call without waiting for its agent.
 // It takes a reviewer who may approve the call.
 func (c *Call) RunNow(cfg *config.Config, r approvals.Reviewer, now time.Time) error {
@@ -66,6 +69,9 @@ func (c *Call) RunNow(cfg *config.Config, r approvals.Reviewer, now time.Time) e
 	}
 	if c.State != Approved {
 		return refusal.New(refusal.Conflict, "This call %s. Only an approved call can be run.", c.State.Phrase())
+	}
+	if c.Hold.Proposed {
+		return ErrNotSentByAgent
 	}
 	c.Hold.RunAt = now
 	return nil
