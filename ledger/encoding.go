@@ -30,19 +30,16 @@ func (e *Entry) Encode() []byte {
 	b = appendMember(b, `,"tool":`, e.Tool)
 	b = appendMember(b, `,"method":`, e.Method)
 	b = appendMember(b, `,"risk":`, e.Risk)
-	if len(e.Reasons) > 0 {
-		b = append(b, `,"reasons":[`...)
-		for _, reason := range e.Reasons {
-			b = append(appendText(b, reason), ',')
-		}
-		b[len(b)-1] = ']'
-	}
+	b = appendList(b, `,"reasons":[`, e.Reasons)
 	if e.Shadow {
 		b = append(b, `,"shadow":true`...)
 	}
 	b = appendMember(b, `,"fingerprint":`, e.Fingerprint)
 	b = appendMember(b, `,"manifest":`, e.Manifest)
 	b = appendMember(b, `,"reviewer":`, e.Reviewer)
+	b = appendMember(b, `,"grant":`, e.Grant)
+	b = appendList(b, `,"givers":[`, e.Givers)
+	b = appendMember(b, `,"amends":`, e.Amends)
 	if e.Status != 0 {
 		b = strconv.AppendInt(append(b, `,"status":`...), int64(e.Status), 10)
 	}
@@ -50,9 +47,8 @@ func (e *Entry) Encode() []byte {
 	if e.Count != 0 {
 		b = strconv.AppendInt(append(b, `,"count":`...), int64(e.Count), 10)
 	}
-	if !e.Since.IsZero() {
-		b = append(e.Since.UTC().AppendFormat(append(b, `,"since":"`...), time.RFC3339Nano), '"')
-	}
+	b = appendTime(b, `,"since":"`, e.Since)
+	b = appendTime(b, `,"until":"`, e.Until)
 	b = appendMember(b, `,"note":`, e.Note)
 	return bytes.Clone(append(b, '}'))
 }
@@ -62,6 +58,25 @@ func appendMember(b []byte, name, value string) []byte {
 		return b
 	}
 	return appendText(append(b, name...), value)
+}
+
+func appendList(b []byte, opening string, values []string) []byte {
+	if len(values) == 0 {
+		return b
+	}
+	b = append(b, opening...)
+	for _, value := range values {
+		b = append(appendText(b, value), ',')
+	}
+	b[len(b)-1] = ']'
+	return b
+}
+
+func appendTime(b []byte, opening string, at time.Time) []byte {
+	if at.IsZero() {
+		return b
+	}
+	return append(at.UTC().AppendFormat(append(b, opening...), time.RFC3339Nano), '"')
 }
 
 func appendText(b []byte, text string) []byte {

@@ -35,6 +35,8 @@ const (
 	// CallRunRequested is a reviewer's word to send an approved call without waiting for its agent.
 	CallRunRequested      Event = "call.run_requested"
 	CallCredentialRenewed Event = "call.credential_renewed"
+	// CallTakenUp is an agent's sending of a reviewer's counter-offer.
+	CallTakenUp Event = "call.taken_up"
 )
 
 // The events of a saga and of its undos.
@@ -62,6 +64,12 @@ const (
 	PauseLifted  Event = "pause.lifted"
 )
 
+// The events of a grant. Their call is the one that was approved.
+const (
+	GrantGiven   Event = "grant.given"
+	GrantRevoked Event = "grant.revoked"
+)
+
 // The events of the gateway itself.
 const (
 	Started         Event = "gateway.started"
@@ -82,6 +90,7 @@ var Events = []Event{
 	CallNotSent, CallUnknown, CallJoined, CallReplayed, CallRefused, CallDisputed, CallReconciled, CallResolved, CallRunRequested, CallCredentialRenewed,
 	SagaOpened, SagaCompleted, SagaCompensating, SagaCompensated, SagaNeedsAttention, SagaResolved,
 	UndoRequested, UndoSending, UndoSucceeded, UndoFailed, UndoNotSent, UndoUnknown, UndoChanged, UndoOverwrite, UndoSkipped,
+	CallTakenUp, GrantGiven, GrantRevoked,
 	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap,
 }
 
@@ -122,14 +131,20 @@ type Entry struct {
 	// Manifest is the SHA-256 of the policy in force.
 	Manifest string `json:"manifest,omitempty"`
 	Reviewer string `json:"reviewer,omitempty"`
+	// Grant stood in for the call's approval, or is what the entry is about. Givers are the reviewers who gave it.
+	Grant  string   `json:"grant,omitempty"`
+	Givers []string `json:"givers,omitempty"`
+	// Amends is the call in whose place a reviewer offered this one.
+	Amends string `json:"amends,omitempty"`
 
 	// Status is the upstream's.
 	Status int `json:"status,omitzero"`
 	// Answer is a keyed digest of the upstream's answer.
 	Answer string `json:"answer,omitempty"`
-	// Count is how many entries a gap stands for, and Since the time of the first.
+	// Count is how many entries a gap stands for, and Since the time of the first. For a grant, Count is how many calls it may cover, and Until when it expires.
 	Count int       `json:"count,omitzero"`
 	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
 	// Note is the gateway's own word for the cause, such as "timeout".
 	Note string `json:"note,omitempty"`
 }

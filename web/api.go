@@ -37,6 +37,9 @@ func (c *Console) apiRoutes(router chi.Router) {
 	}
 	post("/calls/resolve", asJSON(c.postResolveAll, describeReports))
 	post("/calls/reconcile", asJSON(c.postReconcileAll, describeReports))
+	post("/calls/{id}/amend", asJSON(c.postAmend, c.describeCall))
+	get("/grants", asJSON(c.getGrants, itself))
+	router.Delete("/grants/{id}", c.serve(takingQuery(nil, takingNoBody(asJSON(c.revokeGrant, describeGrant)))))
 	get("/pauses", asJSON(c.getPauses, itself))
 	post("/pauses", asJSON(c.postPause, wire.NewPause))
 	router.Delete("/pauses/{id}", c.serve(takingQuery(nil, takingNoBody(asJSON(c.deletePause, wire.NewPause)))))

@@ -55,7 +55,11 @@ type callChange struct {
 func callDecisions(decisions *review.Decisions) []callDecision {
 	return []callDecision{
 		{"/calls/{id}/approve", withBody(func(r request, d wire.Approval) (*call.Call, error) {
-			return decisions.Approve(r.Context(), r.reviewer, r.callID(), d.Fingerprint, d.Comment)
+			offer, err := d.Grant.Offer()
+			if err != nil {
+				return nil, err
+			}
+			return decisions.ApproveAndOffer(r.Context(), r.reviewer, r.callID(), d.Fingerprint, d.Comment, offer)
 		}), reportApproval},
 		{"/calls/{id}/reject", withBody(func(r request, d wire.Rejection) (*call.Call, error) {
 			return rejectAsSeen(decisions, r, r.callID(), d.Comment)

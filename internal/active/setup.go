@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -41,6 +42,8 @@ type Setup struct {
 
 	addresses map[string]call.Address
 	log       zerolog.Logger
+	// grantPolicies remembers the results of GrantPolicy.
+	grantPolicies sync.Map
 }
 
 // New prepares a client for each upstream, and opens no connection. Call

@@ -12,7 +12,10 @@ func CallEntry(rec *call.Call, e ledger.Entry) ledger.Entry {
 	e.Agent, e.Tenant = rec.Caller.Name(), rec.Caller.Tenant
 	e.Upstream, e.Tool, e.Method = rec.Upstream, rec.Tool, rec.Method
 	e.Risk, e.Reasons, e.Shadow = rec.Risk.String(), call.ReasonCodes(rec.Reasons), rec.Shadow
-	e.Fingerprint = rec.Fingerprint.String()
+	e.Fingerprint, e.Amends = rec.Fingerprint.String(), string(rec.Amends)
+	if rec.Grant != nil {
+		e.Grant, e.Givers = rec.Grant.ID, rec.Grant.Givers
+	}
 	return e
 }
 

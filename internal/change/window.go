@@ -31,7 +31,7 @@ func (tx *Tx) updateWindows(rec *call.Call, wasUnknown bool) {
 	case rec.State == call.Succeeded:
 		tx.closeEarlierWindows(rec, wasUnknown)
 		// An unknown call has its window already, unless it was stored in format 1.
-		if wasUnknown && rec.WindowMark == "" || !wasUnknown && rec.Hold != nil {
+		if wasUnknown && rec.WindowMark == "" || !wasUnknown && rec.NeededApproval() {
 			tx.openDefaultWindow(rec)
 		}
 	}

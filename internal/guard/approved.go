@@ -39,6 +39,9 @@ func (tx *writeTx) cancel(rec *call.Call, cause call.Cause) nextAction {
 	if tx.LeftToOthers(rec.Policy, nil) {
 		return refuse(rec, change.ErrLeftToOthers)
 	}
+	if rec.Grant != nil && cause == call.PolicyChanged {
+		cause = call.GrantEnded
+	}
 	tx.Move(rec, call.Cancelled, cause, ledger.Entry{})
 	return nextAction{startOver: true}
 }

@@ -112,7 +112,7 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, effect c
 	req.ownCall = rec.ID
 	tx.Create(rec, body)
 	if decision.Action != rules.Deny {
-		tx.bindForRetries(rec, decision.Action == rules.Hold)
+		tx.bindForRetries(rec, decision.Action == rules.Hold || decision.Grant != nil)
 	}
 	return rec
 }
@@ -131,15 +131,15 @@ func (tx *writeTx) upstreamKey(rec *call.Call) string {
 }
 
 // bindForRetries lets later requests find a new call: by its key if it has one,
-// and by its fingerprint if it is held or its tool sets a dedupe window.
-func (tx *writeTx) bindForRetries(rec *call.Call, held bool) {
+// and by its fingerprint if it needs approval or its tool sets a dedupe window.
+func (tx *writeTx) bindForRetries(rec *call.Call, needsApproval bool) {
 	if dedupe := tx.req.tool.Handling.Idempotency.Dedupe; dedupe != nil && rec.Effect != config.Read {
 		rec.Dedupe = *dedupe
 	}
 	if tx.req.keyID != "" {
 		tx.BindOwnKey(tx.req.keyID, rec)
 	}
-	if held || rec.Dedupe > 0 {
+	if needsApproval || rec.Dedupe > 0 {
 		tx.BindFingerprint(rec)
 		if withoutRoots := tx.req.identity.WithoutRoots; withoutRoots != rec.Fingerprint {
 			tx.BindAlias(withoutRoots, rec)

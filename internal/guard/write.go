@@ -120,6 +120,11 @@ type writeTx struct {
 func (tx *writeTx) decide(matched change.Matched, facts rules.Facts) rules.Decision {
 	facts.Now, facts.Balances = tx.Now, tx.Balances(facts.Verdict)
 	facts.Pause = matched.Tool.PausedBy(tx.Pauses(), matched.Scope.Caller)
+	if facts.Stored == nil {
+		facts.Grant = tx.CoveringGrant(&matched, facts.Verdict, tx.req.Attribution.Session)
+	} else if g := tx.UnrevokedGrant(facts.Stored); g != nil && tx.Setup.Covers(g, matched.Tool, &matched.Scope, facts.Verdict, facts.Stored.Attribution.Session) {
+		facts.Grant = g
+	}
 	return matched.Tool.Decide(facts)
 }
 
@@ -135,6 +140,7 @@ func (tx *writeTx) admit() nextAction {
 		return refuse(earlier, refused)
 	case earlier != nil:
 		tx.renewCredentials(earlier)
+		tx.takeUpCounterOffer(earlier)
 		return tx.follow(earlier)
 	default:
 		return tx.startCall()
@@ -207,6 +213,9 @@ func (tx *writeTx) startCall() nextAction {
 	rec := tx.createCall(&matched.Scope, body, facts.Verdict.Effect, decision)
 	switch decision.Action {
 	case rules.Pass:
+		if decision.Grant != nil {
+			tx.SpendGrant(decision.Grant, rec)
+		}
 		tx.SetCharges(rec, decision.Charges)
 		return tx.claim(rec, matched, body)
 	case rules.Hold:
@@ -252,6 +261,9 @@ func (g *Guard) waitAndFollow(req *liveRequest, next nextAction) nextAction {
 func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 	if tx.req.stopped() {
 		return refuse(rec, errStoppedUnsent) // attend then withdraws the call
+	}
+	if rec.Hold.Proposed {
+		return refuse(rec, call.ErrNotSentByAgent)
 	}
 	if p := tx.PauseOn(rec); p != nil {
 		return refuse(rec, p.Refusal())

@@ -18,7 +18,7 @@ import (
 	"toolgate/internal/txn"
 )
 
-// The tables, apart from those of sagas in saga.go. Two prefixes are taken elsewhere: "K" is the vault's root key,
+// The tables, apart from those in saga.go and grant.go. Two prefixes are taken elsewhere: "K" is the vault's root key,
 // and "L" starts the ledger's records.
 var (
 	// Calls, and the three tables after it, are by call ID. The large parts of a

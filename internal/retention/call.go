@@ -90,6 +90,9 @@ func deleteBodies(tx *change.Tx, rec *call.Call) {
 	records.Readings.Overwrite(tx.Tx, id, nil)
 	// The summary and the evidence quote the body, and the intent may, so they go with it.
 	rec.Purged, rec.Summary, rec.Attribution.Intent, rec.KeyID = true, "", "", ""
+	if rec.Amended != nil {
+		rec.Amended.Changes = nil
+	}
 	for i := range rec.Reasons {
 		rec.Reasons[i].Evidence = nil
 	}

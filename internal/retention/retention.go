@@ -38,6 +38,7 @@ func Register(s *schedule.Scheduler, db *change.DB, log zerolog.Logger) {
 	add("delete a fingerprint", records.Fingerprints.Prefix, sweepFingerprint)
 	add("delete a caller's dedupe windows", records.Windows.Prefix, deleteWhenDue(&records.Windows))
 	add("delete a budget's account", records.Accounts.Prefix, deleteWhenDue(&records.Accounts))
+	add("delete a grant", records.Grants.Prefix, sweepGrant)
 	add("delete an MCP session", records.MCPSessions.Prefix, deleteWhenDue(&records.MCPSessions))
 	add("delete a tool's definition", records.ToolDefinitions.Prefix, deleteWhenDue(&records.ToolDefinitions))
 	add("delete a session", records.Sessions.Prefix, deleteWhenDue(&records.Sessions))
@@ -76,6 +77,13 @@ func deleteWhenDue[T any](table *txn.Table[T]) func(*change.Tx, string) {
 func sweepLoosePieces(tx *change.Tx, id string) {
 	if loose := records.Loose.Get(tx.Tx, id); loose != nil && !tx.Now.Before(loose.SweepAt) {
 		records.DeleteLoosePieces(tx.Tx, call.ID(id))
+	}
+}
+
+func sweepGrant(tx *change.Tx, id string) {
+	if g := tx.Grant(id); g != nil && g.Ended && !tx.Now.Before(g.SweepAt) {
+		records.Grants.Delete(tx.Tx, id)
+		records.GrantUses.Delete(tx.Tx, id)
 	}
 }
 

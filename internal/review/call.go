@@ -9,6 +9,8 @@ import (
 	"toolgate/approvals"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
+	"toolgate/internal/grant"
+	"toolgate/internal/guard"
 	"toolgate/internal/reconcile"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
@@ -20,29 +22,53 @@ import (
 // reviewer's rights, and returns the call or saga as it then stands.
 type Decisions struct {
 	db     *change.DB
+	guard  *guard.Guard
 	prober *reconcile.Prober
 }
 
 // New returns the Decisions on a DB.
-func New(db *change.DB, prober *reconcile.Prober) *Decisions {
-	return &Decisions{db: db, prober: prober}
+func New(db *change.DB, g *guard.Guard, prober *reconcile.Prober) *Decisions {
+	return &Decisions{db: db, guard: g, prober: prober}
 }
 
 // Approve adds a reviewer's approval to the call with that fingerprint. It sends
 // nothing: the agent's request, or a job, finds the call approved and sends it.
 func (d *Decisions) Approve(ctx context.Context, r approvals.Reviewer, id call.ID, fingerprint, comment string) (*call.Call, error) {
-	return d.decideCall(ctx, r, id, comment, func(tx *change.Tx, rec *call.Call, vote approvals.Vote) error {
+	return d.ApproveAndOffer(ctx, r, id, fingerprint, comment, nil)
+}
+
+// ApproveAndOffer is Approve with the offer of a grant, which may be nil. If that is refused, so is the approval.
+func (d *Decisions) ApproveAndOffer(ctx context.Context, r approvals.Reviewer, id call.ID, fingerprint, comment string, asked *approvals.Offer) (*call.Call, error) {
+	return d.decideCall(ctx, r, id, comment, func(tx *change.Tx, rec *call.Call, vote approvals.Vote) (err error) {
+		var given *grant.Grant
+		if asked != nil && !hasOffered(rec, r, *asked) {
+			if vote.Offer, given, err = checkOffer(tx, rec, r, *asked); err != nil {
+				return err
+			}
+		}
 		next, counted, err := rec.Approve(tx.Setup.Config, fingerprint, vote)
 		switch {
 		case !counted:
+			return err
 		case next == rec.State:
 			tx.Save(rec)
 			tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallVoted, Reviewer: r.Name}))
 		default:
 			tx.Move(rec, next, "", ledger.Entry{Reviewer: r.Name})
 		}
-		return err
+		if given != nil {
+			tx.GiveGrant(given, rec)
+		}
+		return nil
 	})
+}
+
+// Amend rejects a call, and holds a changed one in its place for the agent to send. It returns the one that it rejected.
+func (d *Decisions) Amend(ctx context.Context, r approvals.Reviewer, id call.ID, fingerprint string, changes call.Changes, comment string) (*call.Call, error) {
+	if err := checkComment(comment); err != nil {
+		return nil, err
+	}
+	return d.guard.Amend(ctx, id, fingerprint, changes, approvals.Vote{Reviewer: r, Comment: comment})
 }
 
 // Reject ends a hold, or revokes an approval whose call has not been sent.
@@ -65,6 +91,7 @@ func reject(tx *change.Tx, rec *call.Call, vote approvals.Vote) error {
 	if err != nil {
 		return err
 	}
+	tx.RevokeGrantGivenWith(rec)
 	if next != rec.State {
 		tx.Move(rec, next, "", ledger.Entry{Reviewer: vote.Reviewer.Name})
 		return nil
@@ -189,6 +216,9 @@ func (d *Decisions) decideCall(ctx context.Context, r approvals.Reviewer, id cal
 	})
 	if err != nil {
 		return nil, err
+	}
+	if rec.Hold != nil && rec.Hold.Granted != "" {
+		_ = d.catchUp(ctx, rec.Hold.Granted) // its job does whatever this leaves undone
 	}
 	return rec, refused
 }

@@ -56,14 +56,15 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	db := change.NewDB(txn.New(s, keys), book, records.NewDigester(keys.Key(vault.Digests)), log)
 	prober, fingerprintKey := reconcile.New(db, life), keys.Key(vault.Fingerprints)
 	jobs := schedule.New(db.Records, life)
+	g := guard.New(db, life, request.NewHasher(fingerprintKey[:]))
 	c := &Core{
-		Life: life, DB: db, Guard: guard.New(db, life, request.NewHasher(fingerprintKey[:])),
-		Decisions: review.New(db, prober), Notifier: notify.New(db.Records, life, db.Config, consoleURL),
+		Life: life, DB: db, Guard: g, Decisions: review.New(db, g, prober), Notifier: notify.New(db.Records, life, db.Config, consoleURL),
 		prober: prober, jobs: jobs, stopSealing: func() {},
 	}
 
 	// Every job that a gateway runs is registered here.
 	c.Guard.Register(jobs, prober)
+	c.Decisions.Register(jobs, life)
 	c.Notifier.Register(jobs)
 	retention.Register(jobs, db, log)
 	figures.Register(jobs, db.Records)

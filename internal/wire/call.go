@@ -25,13 +25,15 @@ type Call struct {
 	Saga        string       `json:"saga,omitempty"`
 	// Undo is set once the call has run and its saga has then failed, or a rewind has taken it.
 	Undo compensate.UndoState `json:"undo,omitempty"`
+	// Amended is the counter-offer with which a reviewer rejected the call.
+	Amended *call.Amendment `json:"amended,omitempty"`
 }
 
 // NewCall describes a call.
 func NewCall(rec *call.Call) Call {
 	c := Call{
 		ID: rec.ID, State: rec.State, Risk: rec.Risk, Reasons: call.ReasonCodes(rec.Reasons),
-		Fingerprint: rec.Fingerprint.String(), Tool: rec.Tool, Saga: rec.Saga,
+		Fingerprint: rec.Fingerprint.String(), Tool: rec.Tool, Saga: rec.Saga, Amended: rec.Amended,
 	}
 	if rec.Hold != nil {
 		c.ExpiresAt = rec.Hold.ExpiresAt

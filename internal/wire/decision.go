@@ -26,6 +26,8 @@ func (*NoFields) ReadForm(url.Values) error { return nil }
 type Approval struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Comment     string `json:"comment,omitempty"`
+	// Grant is nil for an approval of this call alone.
+	Grant *GrantOffer `json:"grant,omitzero"`
 }
 
 // ReadForm implements Decision.

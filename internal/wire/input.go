@@ -94,6 +94,8 @@ func describeType(t reflect.Type) string {
 		return "a string"
 	case reflect.Bool:
 		return "true or false"
+	case reflect.Int:
+		return "a whole number"
 	case reflect.Slice:
 		return "a list"
 	case reflect.Map, reflect.Struct:
