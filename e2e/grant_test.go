@@ -1,0 +1,237 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/refusal"
+	"toolgate/ledger"
+)
+
+// granting is bank with grants, and with a tool that is held whatever it is sent.
+var granting = edited(bank, "high: {wait: 0s}", "high: {wait: 0s, grants: {for: 8h, calls: 200}}") +
+	`  note: {match: "PUT /notes/{name}", risk: high, redact: [body.secret]}` + "\n"
+
+const session = "Gateway-Session"
+
+func paying(n int) string { return fmt.Sprintf(`{"amount":%d}`, n) }
+
+// grantFor has a payment of 5,000 held, and approves it with a grant, whose ID it returns. The payment is not sent.
+func grantFor(t *testing.T, g *gatetest.Gateway, offer string, headers ...string) string {
+	t.Helper()
+	g.Grant("alice", g.Send(pay, paying(5000), headers...).WantHeld().CallID(), offer).Want(200)
+	return g.Admin("alice", "GET /grants", "").Want(200).Get("items.0.id")
+}
+
+func TestAGrantCoversNoWiderCallsAndIsOnRecord(t *testing.T) {
+	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up := gatetest.NewUpstream(t, nil)
+		g := gatetest.StartOn(t, backend, up, granting)
+		id := grantFor(t, g, `{"for":"1h","calls":3}`)
+		g.Restart()
+		covered := g.Send(pay, `{"amount":4000,"to":"anyone"}`).Want(201)
+		equal(t, "a retry is a replay", g.Send(pay, `{"amount":4000,"to":"anyone"}`, key, "other").Want(201).Replayed(), true)
+		g.Send(pay, paying(5001)).WantHeld()
+		g.Send(pay, `{"amount":"lots"}`).WantHeld()
+		g.Send(pay, `{}`).WantHeld()
+		g.Send(pay, small).Want(201)
+		g.Send(pay, `{"amount":4000,"to":"anyone"}`).WantHeld() // it ran before, and another write has since
+
+		listed := g.Admin("alice", "GET /grants", "")
+		equal(t, "its use", listed.Get("items.0.used"), "1")
+		equal(t, "its sentence", listed.Get("items.0.covers"),
+			"For 1 h, up to 3 more pay calls from anonymous need no approval if they would be held only for LARGE (body.amount up to 5000), whatever their other fields say.")
+		g.Send(pay, paying(1001)).Want(201)
+		g.Send(pay, paying(1002)).Want(201)
+		g.Send(pay, paying(1003)).WantHeld()
+		equal(t, "the live grants", g.Admin("alice", "GET /grants", "").Get("items.#"), "0")
+		up.WantHits(t, "", 4)
+
+		wantEvents(t, g, covered.CallID(), ledger.CallSending, ledger.CallSucceeded, ledger.CallJoined)
+		for _, e := range g.Ledger() {
+			if e.Call == covered.CallID() || e.Event == ledger.GrantGiven {
+				equal(t, "the grant in "+string(e.Event), e.Grant+strings.Join(e.Givers, ","), id+"alice")
+			}
+		}
+	})
+}
+
+func TestAGrantForAFloorKeepsAllButWhatMayVary(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, granting)
+	const note = "PUT /bank/notes/a"
+	id := g.Send(note, `{"text":"one","secret":"hunter22"}`, session, "s1").WantHeld().CallID()
+	g.Grant("alice", id, `{"session":true,"vary":["body.text"]}`).Want(200)
+	g.Send(note, `{"secret":"hunter22", "text":"two"}`, session, "s1").Want(201)
+	g.Send(note, `{"text":"3","secret":"hunter22"}`, session, "s2").WantHeld()
+	g.Send(note, `{"text":"4","secret":"hunter22"}`).WantHeld()
+	g.Send(note, `{"text":"5","secret":"hunter23"}`, session, "s1").WantHeld()
+	g.Send(note, `{"text":"6","secret":"hunter22","public":true}`, session, "s1").WantHeld()
+	g.Send(note+"?force=1", `{"text":"7","secret":"hunter22"}`, session, "s1").WantHeld()
+	g.Send(note, `{"text":"8","secret":"hunter22"}`, session, "s1", "On-Behalf-Of", "root").WantHeld()
+	g.Send("PUT /bank/notes/b", `{"text":"9","secret":"hunter22"}`, session, "s1").WantHeld()
+	up.WantHits(t, "", 1)
+}
+
+func TestAGrantThatCannotBeGivenApprovesNothing(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), granting)
+	held := g.Send(pay, large).WantHeld()
+	id := held.CallID()
+	for offer, cause := range map[string]string{
+		`{"for":"9h"}`: "at most 8 h", `{"for":"0s"}`: "with a unit", `{"for":"soon"}`: "with a unit", `{"for":3600}`: "a string",
+		`{"calls":201}`: "at most 200", `{"calls":0}`: "1 call or more", `{"calls":"5"}`: "whole number",
+		`{"session":true}`: "no session", `{"vary":["body.memo"]}`: "does not have", `{"vary":["body.*"]}`: "no # or *", `{"vary":["amount"]}`: "body.content",
+		`{"call":5}`: "it takes for, calls",
+	} {
+		if detail := g.Grant("alice", id, offer).WantRefusal(400, refusal.InvalidRequest).Get("detail"); !strings.Contains(detail, cause) {
+			t.Errorf("%s: %q does not say %q", offer, detail, cause)
+		}
+	}
+	g.Grant("alice", g.Send(pay, `{}`).WantHeld().CallID(), `{}`).WantRefusal(400, refusal.InvalidRequest)
+	g.Edit(", grants: {for: 8h, calls: 200}", "")
+	g.Grant("alice", id, `{}`).WantRefusal(400, refusal.InvalidRequest)
+	equal(t, "the call", stateOf(g, held), "held")
+}
+
+func TestAGrantTakesTheWholeQuorumAndItsNarrowestTerms(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), edited(granting, "wait: 0s,", "wait: 0s, quorum: 2,"))
+	live := func() gatetest.Answer { return g.Admin("alice", "GET /grants", "") }
+	half := g.Send(pay, large).WantHeld().CallID()
+	g.Approve("alice", half).Want(200)
+	equal(t, "the call", g.Grant("carol", half, `{}`).Want(200).Get("state"), "approved")
+
+	id := g.Send("PUT /bank/notes/a", `{"a":{"x":1,"y":2},"b":3}`, session, "s").WantHeld().CallID()
+	g.Grant("alice", id, `{"for":"1h","calls":9,"vary":["body.a","body.b"]}`).Want(200)
+	g.Grant("alice", id, `{"calls":10}`).WantRefusal(409, refusal.Conflict)
+	equal(t, "the grants so far", live().Get("items.#"), "0")
+	for range 2 { // as by a double click
+		g.Grant("carol", id, `{"for":"2h","calls":4,"session":true,"vary":["body.a.x"]}`).Want(200)
+	}
+	equal(t, "the grant", live().Get("items.#.[calls,session,vary,givers]"), `[[4,"s",["body.a.x"],["alice","carol"]]]`)
+	equal(t, "its time", strings.HasPrefix(live().Get("items.0.covers"), "For 1 h,"), true)
+}
+
+func TestAGrantReleasesTheOldestHoldsThatItCovers(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, granting)
+	var holds []gatetest.Answer
+	for _, n := range []int{9000, 2001, 2002, 2003} {
+		holds = append(holds, g.Send(pay, paying(n)).WantHeld())
+	}
+	g.Grant("alice", g.Send(pay, paying(5000)).WantHeld().CallID(), `{"calls":2}`).Want(200)
+	for i, want := range []string{"held", "approved", "approved", "held"} {
+		equal(t, fmt.Sprint("hold ", i), string(stateOf(g, holds[i])), want)
+	}
+	g.Send(pay, paying(2001)).Want(201)
+
+	// Revoking a grant that is used up still stops what it has released.
+	id := g.Ledger()[slices.IndexFunc(g.Ledger(), func(e ledger.Entry) bool { return e.Event == ledger.GrantGiven })].Grant
+	equal(t, "its use", g.Admin("carol", "DELETE /grants/"+id, "").Want(200).Get("used"), "2")
+	g.Admin("carol", "DELETE /grants/"+id, "").WantRefusal(404, refusal.NotFound)
+	equal(t, "the released hold", g.Admin("alice", "GET /calls/"+holds[2].CallID(), "").Get("cause"), "grant_ended")
+	g.Send(pay, paying(2002)).WantHeld()
+	up.WantHits(t, "", 1)
+}
+
+func TestBudgetsPausesAndDenialsStillApplyUnderAGrant(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, edited(granting, "reason: LARGE}", "reason: LARGE}\n      - {if: {body.to: {eq: thief}}, risk: deny, reason: THIEF}")+
+		"budgets:\n  daily: {tools: [pay], sum: body.amount, limit: 6000, window: 24h, risk: high}\n")
+	g.Send(pay, paying(4000)).WantHeld()
+	g.Send(pay, paying(4001)).WantHeld()
+	grantFor(t, g, `{}`)
+	g.Send(pay, paying(4000)).Want(201)
+	g.Send(pay, paying(4001)).WantHeld() // it was released while the budget had room
+	g.Send(pay, paying(3000)).WantHeld()
+	g.Send(pay, `{"amount":1500,"to":"thief"}`).WantRefusal(403, refusal.Denied)
+	g.Admin("alice", "POST /pauses", `{"all":true}`).Want(200)
+	g.Send(pay, paying(1500)).WantRefusal(423, refusal.Paused)
+	equal(t, "its use", g.Admin("alice", "GET /grants", "").Get("items.0.used"), "2")
+	up.WantHits(t, "", 1)
+}
+
+func TestAGrantLapsesWithWhatItRestsOn(t *testing.T) {
+	for name, c := range map[string]struct {
+		old, replacement string
+		stands           bool
+	}{
+		"a rule":       {old: "gt: 1000", replacement: "gt: 1100"},
+		"its terms":    {old: "wait: 0s,", replacement: "wait: 0s, expires: 2h,"},
+		"its giver":    {old: "alice: {token: alice-token}", replacement: "alice: {token: alice-token, auditor: true}"},
+		"its upstream": {old: "timeout: 30s", replacement: "preserve_host: true"},
+		"another tool": {old: "risk: high, redact", replacement: "risk: deny, redact", stands: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := gatetest.Start(t, gatetest.NewUpstream(t, nil), granting)
+			grantFor(t, g, `{}`)
+			g.Edit(c.old, c.replacement)
+			equal(t, "it covers", g.Send(pay, large).Status == 201, c.stands)
+			equal(t, "it is listed as lapsed", g.Admin("alice", "GET /grants", "").Get("items.0.lapsed") == "", c.stands)
+		})
+	}
+}
+
+func TestAGrantEndsWithItsTimeOrItsApproval(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, granting)
+	id := g.Send(pay, paying(5000)).WantHeld().CallID()
+	g.Grant("alice", id, `{}`).Want(200)
+	g.Admin("alice", "POST /calls/"+id+"/reject", `{}`).Want(200)
+	g.Grant("alice", g.Send(pay, large).WantHeld().CallID(), `{"for":"50ms"}`).Want(200)
+	gatetest.Eventually(t, "the grant's end", func() bool { return g.Admin("alice", "GET /grants", "").Get("items.#") == "0" })
+	g.Send(pay, paying(1500)).WantHeld()
+	up.WantHits(t, "", 0)
+}
+
+func TestAGrantOfNCallsAdmitsExactlyNAcrossReplicas(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := threeReplicas(t, up, granting)
+	grantFor(t, g[0], `{"calls":40}`)
+	statuses := map[int]int{}
+	for _, answer := range all(90, func(i int) func() gatetest.Answer { return g[i%3].Go(pay, paying(2000+i)) }) {
+		statuses[answer.Status]++
+	}
+	equal(t, "the answers", fmt.Sprint(statuses), "map[201:40 428:50]")
+	up.WantHits(t, "", 40)
+}
+
+func TestNoReplicaAdmitsACallAfterARevocation(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := threeReplicas(t, up, edited(granting, "calls: 200", "calls: 100000"))
+	id := grantFor(t, g[0], `{}`)
+	var revoked atomic.Bool
+	var writers sync.WaitGroup
+	for w := range 9 {
+		writers.Go(func() {
+			for i := 0; ; i++ {
+				begunAfter := revoked.Load()
+				answer := g[w%3].Send(pay, fmt.Sprintf(`{"amount":2000,"n":"%d-%d"}`, w, i))
+				if answer.Status != 428 && (begunAfter || answer.Status != 201) {
+					t.Errorf("a call was answered %d; begun after the revocation: %t", answer.Status, begunAfter)
+				}
+				if begunAfter || answer.Status != 201 {
+					return
+				}
+			}
+		})
+	}
+	gatetest.Eventually(t, "some covered calls", func() bool { return len(up.Hits("")) > 50 })
+	used := g[1].Admin("carol", "DELETE /grants/"+id, "").Get("used")
+	revoked.Store(true)
+	writers.Wait()
+	equal(t, "the writes upstream", fmt.Sprint(len(up.Hits(""))), used)
+}
