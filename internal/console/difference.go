@@ -45,11 +45,13 @@ type values struct {
 	cut     bool
 	// binary says that some of it cannot be compared.
 	binary bool
+	// top has the leaves at the top of the body, but for lists, by their plainName.
+	top map[string][]request.Leaf
 }
 
 // valuesOf accepts nil.
 func valuesOf(m *Message) values {
-	v := values{byField: map[string]request.Leaf{}}
+	v := values{byField: map[string]request.Leaf{}, top: map[string][]request.Leaf{}}
 	if m == nil {
 		return v
 	}
@@ -59,16 +61,20 @@ func valuesOf(m *Message) values {
 		}
 		v.leaves, v.byField[leaf.Field] = append(v.leaves, leaf), leaf
 		v.binary = v.binary || leaf.Kind == request.BinaryLeaf
+		if name := strings.TrimPrefix(leaf.Field, bodyField+"."); !strings.Contains(name, ".") && leaf.Kind != request.ListLeaf {
+			name = plainName(name)
+			v.top[name] = append(v.top[name], leaf)
+		}
 	}
 	return v
 }
 
 // allNamed returns the values at the top of a body that have one of these names, as plainName spells them.
-func (v values) allNamed(names ...string) []request.Leaf {
-	return slices.DeleteFunc(slices.Clone(v.leaves), func(leaf request.Leaf) bool {
-		name := strings.TrimPrefix(leaf.Field, bodyField+".")
-		return strings.Contains(name, ".") || leaf.Kind == request.ListLeaf || !slices.Contains(names, plainName(name))
-	})
+func (v values) allNamed(names ...string) (found []request.Leaf) {
+	for _, name := range names {
+		found = append(found, v.top[name]...)
+	}
+	return found
 }
 
 // named returns the value of allNamed if there is exactly one.
@@ -207,8 +213,8 @@ func (d *Difference) withField(list []FieldChange, field string, before, after *
 
 // isBase64 reports whether a snapshot says that its content is, as GitHub's and Gitea's do.
 func isBase64(before values) bool {
-	encoding, _ := before.named("encoding")
-	return encoding.Text == "base64"
+	encodings := before.top["encoding"]
+	return len(encodings) == 1 && encodings[0].Text == "base64"
 }
 
 // decodedLike decodes content as its snapshot says to, if that gives text.
