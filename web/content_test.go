@@ -151,6 +151,8 @@ func TestADifferenceAccountsForAllOfACallOrIsNotDrawn(t *testing.T) {
 	s.answer("GET /docs/2", 200, `{"data":{"state":"open"}}`)
 	for _, c := range [][2]string{
 		{"POST /files/write", `{"path":"a","content":"WIPED","oldText":"alpha","newText":"Alpha"}`},
+		{"POST /files/write", `{"path":"a","content":"x","mode":"append","Mode":"write"}`},
+		{"POST /files/write", `{"path":"a","content":"x","Append":false,"append":true}`},
 		{"POST /files/write", `{"path":"a","text":"alpha\nbeta\nbeta\n","content":"WIPED"}`},
 		{"POST /files/edit", `{"path":"a","edits":[{"oldText":"alpha","newText":"WIPED"}],"old_string":"WIPED","new_string":"alpha"}`},
 		{"POST /files/edit", `{"path":"a","edits":[{"oldText":"alpha","newText":"WIPED","1":{"oldText":"WIPED","newText":"Alpha"}}]}`},

@@ -83,8 +83,8 @@ func (found *Inspection) namedToReplace() bool {
 	return write.Method != http.MethodDelete && slices.ContainsFunc(wordsOf(cmp.Or(write.MCP, path.Base(write.Path))), isVerb)
 }
 
+// appends takes any spelling of an argument's name, since the tool may read any one of them.
 func appends(sent values) bool {
-	flag, _ := sent.named("append")
-	mode, _ := sent.named("mode")
-	return flag.Text == "true" || strings.EqualFold(mode.Text, "append") || mode.Text == "a"
+	return slices.ContainsFunc(sent.allNamed("append"), func(flag request.Leaf) bool { return flag.Text == "true" }) ||
+		slices.ContainsFunc(sent.allNamed("mode"), func(mode request.Leaf) bool { return strings.EqualFold(mode.Text, "append") || mode.Text == "a" })
 }
