@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"toolgate/internal/dev/gatetest"
-	"toolgate/internal/records"
 	"toolgate/internal/store"
 )
 
@@ -31,10 +30,7 @@ func (m *meter) Get(ctx context.Context, keys ...store.Key) ([]store.Record, err
 
 func (m *meter) Scan(ctx context.Context, r store.Range) ([]string, error) {
 	values, err := m.Store.Scan(ctx, r)
-	// Only the job that sums up calls reads their list from its start, and it does so at times of its own.
-	if r.Index != records.CallsIn("").Index || r.Reverse {
-		m.read.Add(int64(len(strings.Join(values, ""))))
-	}
+	m.read.Add(int64(len(strings.Join(values, ""))))
 	return values, err
 }
 

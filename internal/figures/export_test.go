@@ -1,6 +1,6 @@
 package figures
 
-// Extend and Check are the two kinds of work, for tests to run when they choose.
-var Extend, Check = extend, check
+// Extender and Check are the two kinds of work, for tests to run when they choose.
+var Extender, Check = extender, check
 
 const MaxUnsummed = maxUnsummed

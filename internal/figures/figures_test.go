@@ -115,9 +115,10 @@ func (h *history) decideSome() {
 }
 
 func (h *history) catchUp() (all []*records.Stretch) {
+	extend := figures.Extender(h.db)
 	for more := true; more; {
 		var err error
-		more, err = figures.Extend(h.t.Context(), h.db)
+		more, err = extend(h.t.Context())
 		h.must(err)
 	}
 	values, err := h.db.Scan(h.t.Context(), store.Range{Index: records.StretchList.Index, Limit: 1000})

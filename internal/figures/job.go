@@ -28,14 +28,23 @@ var allCalls = records.CallsIn("")
 
 // Register adds the work that makes stretches, and the job that keeps them true.
 func Register(s *schedule.Scheduler, db *txn.DB) {
-	s.Repeat(func(ctx context.Context) (bool, error) { return extend(ctx, db) })
+	s.Repeat(extender(db))
 	s.Add(schedule.Job{Name: "check a stretch of calls", Lane: txn.Sweeps, Table: records.Stretches.Prefix, Run: func(ctx context.Context, id string) error {
 		return check(ctx, db, id)
 	}})
 }
 
+// extender returns work that calls extend, and remembers whether there was more to do.
+func extender(db *txn.DB) func(context.Context) (bool, error) {
+	behind := false
+	return func(ctx context.Context) (_ bool, err error) {
+		behind, err = extend(ctx, db, behind)
+		return behind, err
+	}
+}
+
 // extend adds a stretch after the last, and reports whether there were enough calls for one.
-func extend(ctx context.Context, db *txn.DB) (more bool, _ error) {
+func extend(ctx context.Context, db *txn.DB, behind bool) (more bool, _ error) {
 	s := &records.Stretch{}
 	for last, err := range stretches(ctx, db, store.Range{}, 1) {
 		if err != nil {
@@ -44,6 +53,12 @@ func extend(ctx context.Context, db *txn.DB) (more bool, _ error) {
 		s.From = last.To
 	}
 	after := store.Range{Index: allCalls.Index, From: s.From, Limit: stretchSize + keptBack}
+	// Most passes find too few calls, which a count tells cheaply. But a count has no limit, so it is not for working off a backlog.
+	if !behind {
+		if count, err := db.Count(ctx, after); err != nil || count < after.Limit {
+			return false, err
+		}
+	}
 	ids, err := db.Scan(ctx, after)
 	if len(ids) < after.Limit || time.Since(call.ID(ids[stretchSize]).Time()) < settleTime {
 		return false, err
