@@ -15,6 +15,7 @@ func (w *writer) applyBatch(batch []*group.Commit) (after size, err error) {
 	}
 	lowest := deleting
 	clear(w.versions)
+	defer w.unwritten.reset()
 	for _, c := range batch {
 		if c.Err = nil; w.pending[c.ID] != nil || w.applied.has(c.ID) {
 			continue
@@ -38,6 +39,9 @@ func (w *writer) applyBatch(batch []*group.Commit) (after size, err error) {
 			return after, err
 		}
 		w.pending[c.ID], lowest = c.Change, min(lowest, p)
+	}
+	if err := w.unwritten.write(w.conn); err != nil {
+		return after, err
 	}
 	if err := w.log.flush(); err != nil {
 		return after, err
@@ -76,19 +80,12 @@ func (w *writer) meets(expectations []store.Expectation) (bool, error) {
 
 func (w *writer) apply(change *store.Change) error {
 	for _, put := range change.Puts {
-		delete(w.versions, put.Key)
-		err := w.conn.exec(`INSERT INTO records (key, version, value) VALUES (?, ?, ?)
-			ON CONFLICT (key) DO UPDATE SET version = excluded.version, value = excluded.value`,
-			[]byte(put.Key), int64(change.ID), blob(put.Value))
-		if err != nil {
-			return err
-		}
+		w.versions[put.Key] = change.ID
+		w.unwritten.set(put.Key, store.Record{Version: change.ID, Value: put.Value})
 	}
 	for _, key := range change.Deletes {
-		delete(w.versions, key)
-		if err := w.conn.exec("DELETE FROM records WHERE key = ?", []byte(key)); err != nil {
-			return err
-		}
+		w.versions[key] = store.Absent
+		w.unwritten.set(key, store.Record{})
 	}
 	if err := w.eachMember("INSERT OR IGNORE INTO members (name, value) VALUES (?, ?)", change.Add); err != nil {
 		return err

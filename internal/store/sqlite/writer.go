@@ -37,8 +37,10 @@ type writer struct {
 	applied *recent
 	// pending holds the changes that the open transaction has applied.
 	pending map[store.Version]*store.Change
-	// versions has those that the open transaction has looked up, since every write expects the same one of the pauses.
-	versions map[store.Key]store.Version
+	// versions has those that the open transaction has looked up or set, since many of
+	// its changes expect the same record, such as the pauses or a budget.
+	versions  map[store.Key]store.Version
+	unwritten unwritten
 	// files is the latest measure, and opened the first.
 	files, opened files
 	// size is the database's, as of the last commit.
