@@ -86,6 +86,10 @@ type Change struct {
 	// without which a gateway could not start, free space, record what it has sent, or end what it has begun.
 	// A change that only deletes is let in without it.
 	UseReserve bool
+	// Queued, if set, is called by Commit, on its caller's goroutine, once the change has its place in
+	// line. A change that this process commits after that is judged after it, and so may expect its ID
+	// as a version. A Commit that fails at once need not call it.
+	Queued func()
 }
 
 // Room is how full a store is, in bytes. Its reserve is in neither figure.

@@ -15,7 +15,7 @@ import (
 // head has already been read. A failed scan returns nil, and fails the transaction.
 func (tx *Tx) Scan(r store.Range) (values []string) {
 	r.Durable = true // or a failover could undo what it saw, and leave the head as it was read
-	if tx.err == nil {
+	if tx.awaitBuiltOn(); tx.err == nil {
 		values, tx.err = tx.db.store.Scan(tx.ctx, r)
 	}
 	return values
@@ -24,6 +24,9 @@ func (tx *Tx) Scan(r store.Range) (values []string) {
 // GetAll is Get for several records of a table that is not Hot, in one read.
 func (t *Table[T]) GetAll(tx *Tx, ids ...string) []*T {
 	unread := slices.DeleteFunc(t.keysOf(ids), func(key store.Key) bool { return t.cached(tx, key) != nil })
+	if len(unread) > 0 {
+		tx.awaitBuiltOn()
+	}
 	if len(unread) > 0 && tx.err == nil {
 		var found []store.Record
 		found, tx.err = tx.db.store.Get(tx.ctx, unread...)

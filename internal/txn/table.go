@@ -20,7 +20,8 @@ type Table[T any] struct {
 	// Watched makes each change wake the record's Topic.
 	Watched bool
 	// Hot makes transactions of one process take turns at a record, rather than
-	// race for it and redo their work.
+	// race for it and redo their work. Each builds on the one before, without
+	// waiting for that to be durable.
 	Hot bool
 }
 
@@ -72,16 +73,16 @@ func (t *Table[T]) load(tx *Tx, id string) *row[T] {
 	if r := t.cached(tx, key); r != nil {
 		return r
 	}
+	var stored store.Record
 	if t.Hot {
-		tx.takeTurn(key)
+		stored = tx.readHot(key)
+	} else {
+		stored = tx.read(key)
 	}
 	var record *T
 	if tx.err == nil {
-		var found []store.Record
-		if found, tx.err = tx.db.store.Get(tx.ctx, key); tx.err == nil {
-			tx.expect(key, found[0].Version)
-			record, tx.err = decode[T](tx.db, key, found[0])
-		}
+		tx.expect(key, stored.Version)
+		record, tx.err = decode[T](tx.db, key, stored)
 	}
 	return t.attach(tx, key, record)
 }
@@ -92,9 +93,10 @@ func (t *Table[T]) Get(tx *Tx, id string) *T { return t.load(tx, id).record }
 
 // ExpectAbsent is Get for a record that is almost always absent. Under Optimistic
 // it returns nil without reading. If the record does exist, the commit is a
-// conflict, and the transaction runs again with a real read.
+// conflict, and the transaction runs again with a real read. For a Hot record
+// that this process has put, it is Get.
 func (t *Table[T]) ExpectAbsent(tx *Tx, id string) *T {
-	if key := t.key(id); tx.optimistic && t.cached(tx, key) == nil {
+	if key := t.key(id); tx.optimistic && t.cached(tx, key) == nil && (!t.Hot || !tx.db.remembersPresent(key)) {
 		tx.unchecked = true
 		tx.expect(key, store.Absent)
 		return t.attach(tx, key, nil).record

@@ -92,6 +92,32 @@ func TestHotRecordsTakenInEveryOrderDoNotDeadlock(t *testing.T) {
 	}
 }
 
+func TestARunThatHasWaitedLongForItsTurnStartsAgainWithANewTime(t *testing.T) {
+	f := newFixture(t)
+	hasTurn, wantsTurn := make(chan struct{}), make(chan struct{})
+	announce := sync.OnceFunc(func() { close(wantsTurn) })
+	var freedAt, decidedAt time.Time
+	concurrently(t, 2, func(worker int) error {
+		return f.db.Update(t.Context(), func(tx *txn.Tx) error {
+			if worker == 0 {
+				deposit(tx, hotAccounts, "x", 1)
+				close(hasTurn)
+				<-wantsTurn
+				time.Sleep(time.Second)
+				freedAt = txn.Now()
+				return nil
+			}
+			<-hasTurn
+			announce()
+			deposit(tx, hotAccounts, "x", 1)
+			decidedAt = tx.Now
+			return nil
+		})
+	})
+	equal(t, "it decided as of before its turn", decidedAt.Before(freedAt), false)
+	f.wantBalance(hotAccounts, "x", 2)
+}
+
 func TestATransactionThatFailsGivesUpItsTurn(t *testing.T) {
 	f := newFixture(t)
 	wantError(t, f.db.Update(t.Context(), func(tx *txn.Tx) error {

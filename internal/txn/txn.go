@@ -16,12 +16,8 @@ import (
 	"toolgate/internal/vault"
 )
 
-const (
-	// maxRuns bounds how often one transaction starts again.
-	maxRuns = 500
-	// recommits is how often a change whose reply was lost is offered again.
-	recommits = 3
-)
+// maxRuns bounds how often one transaction starts again.
+const maxRuns = 500
 
 // ErrContended means that other transactions kept winning.
 var ErrContended = fmt.Errorf("%w: the records kept changing", store.ErrUnavailable)
@@ -39,7 +35,7 @@ type DB struct {
 // New returns a DB over s.
 func New(s store.Store, v *vault.Vault) *DB {
 	db := &DB{store: store.Marked(s), vault: v}
-	s.Subscribe(db.hub.wake)
+	s.Subscribe(db.hear)
 	return db
 }
 
@@ -56,6 +52,10 @@ type Tx struct {
 	order  []writer
 	turns  *heldTurns
 	err    error
+	// hot has the hot records that the run has read, and builtOn the commits
+	// from which it took any of them, in place of the store.
+	hot     []hotRead
+	builtOn []*commit
 
 	// optimistic lets ExpectAbsent and ExpectVersion skip their reads, and
 	// unchecked says that one of them did.
@@ -90,11 +90,24 @@ func (tx *Tx) expect(key store.Key, version store.Version) {
 	tx.change.Expect = append(tx.change.Expect, store.Expectation{Key: key, Version: version})
 }
 
+// read returns a record from the store. A failure fails the transaction.
+func (tx *Tx) read(key store.Key) store.Record {
+	if tx.err != nil {
+		return store.Record{}
+	}
+	found, err := tx.db.store.Get(tx.ctx, key)
+	if tx.err = err; err != nil {
+		return store.Record{}
+	}
+	return found[0]
+}
+
 // Update runs fn and commits what it changed. If fn returns an error, nothing
 // is committed. Either way, what fn read was all true at one moment.
 func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error { return db.update(ctx, false, fn) }
 
-// Optimistic is Update, but its first run trusts ExpectAbsent and ExpectVersion.
+// Optimistic is Update, but its first run trusts ExpectAbsent and ExpectVersion,
+// and takes a Hot record that this process keeps changing to be as it left it.
 func (db *DB) Optimistic(ctx context.Context, fn func(*Tx) error) error {
 	return db.update(ctx, true, fn)
 }
@@ -105,7 +118,8 @@ func (db *DB) update(ctx context.Context, optimistic bool, fn func(*Tx) error) e
 	}
 	held := heldTurns{turns: &db.turns}
 	defer held.release()
-	for run := range maxRuns {
+	conflicts := 0
+	for range maxRuns {
 		tx := &Tx{Now: Now(), db: db, ctx: ctx, rows: make(map[store.Key]writer, 8), turns: &held, optimistic: optimistic}
 		tx.change.ID = store.NewVersion()
 		err := tx.run(fn)
@@ -113,12 +127,15 @@ func (db *DB) update(ctx context.Context, optimistic bool, fn func(*Tx) error) e
 			held.await()
 			continue
 		}
+		if errors.Is(err, errWaitedLong) {
+			continue
+		}
 		if !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 		optimistic = false
-		if run > 1 {
-			time.Sleep(rand.N(time.Duration(min(run, 20)) * time.Millisecond))
+		if conflicts++; conflicts > 2 {
+			time.Sleep(rand.N(time.Duration(min(conflicts, 20)) * time.Millisecond))
 		}
 	}
 	return ErrContended
@@ -127,13 +144,13 @@ func (db *DB) update(ctx context.Context, optimistic bool, fn func(*Tx) error) e
 func (tx *Tx) run(fn func(*Tx) error) error {
 	err := fn(tx)
 	if tx.err != nil {
-		return tx.err
+		return tx.failure()
 	}
 	for i := 0; err == nil && i < len(tx.order); i++ {
 		err = tx.order[i].write(tx)
 	}
 	if err == nil && len(tx.change.Puts)+len(tx.change.Deletes)+len(tx.change.Log) > 0 {
-		return tx.db.Commit(&tx.change)
+		return tx.commit()
 	}
 	if tx.unchecked {
 		return store.ErrConflict // no commit has checked what was expected
@@ -141,13 +158,29 @@ func (tx *Tx) run(fn func(*Tx) error) error {
 	return cmp.Or(tx.recheck(), err)
 }
 
+// failure returns the error of a run that has failed. One that Fail was given may rest
+// on a hot record that never was, and then the run starts again.
+func (tx *Tx) failure() error {
+	err := tx.err
+	if len(tx.builtOn) == 0 || errors.Is(err, errWaitTurn) || errors.Is(err, errWaitedLong) || errors.Is(err, store.ErrUnavailable) {
+		return err
+	}
+	return cmp.Or(tx.recheck(), err)
+}
+
 // recheck is what a commit's expectations do, for a run that commits nothing:
-// its decision stands only if all that it read was true at one moment. That
-// moment is its last read, so that one need not be made again.
+// its decision stands only if all that it read was true, and durable, at one moment.
+// If it read only the store, that moment is its last read, which need not be made again.
 func (tx *Tx) recheck() error {
-	earlier := tx.change.Expect[:max(0, len(tx.change.Expect)-1)]
+	earlier := tx.change.Expect
+	if len(tx.builtOn) == 0 {
+		earlier = earlier[:max(0, len(earlier)-1)]
+	}
 	if len(earlier) == 0 {
 		return nil
+	}
+	for _, c := range tx.builtOn {
+		c.await()
 	}
 	keys := make([]store.Key, len(earlier))
 	for i, expected := range earlier {
@@ -156,39 +189,6 @@ func (tx *Tx) recheck() error {
 	found, err := tx.db.store.Get(tx.ctx, keys...)
 	if err == nil && !slices.EqualFunc(earlier, found, func(e store.Expectation, r store.Record) bool { return e.Version == r.Version }) {
 		return store.ErrConflict
-	}
-	return err
-}
-
-// Commit applies a change, offering it again while its fate is unknown. After any
-// error but store.ErrInDoubt it was not applied.
-func (db *DB) Commit(change *store.Change) error {
-	err := db.store.Commit(change)
-	if err == nil || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrRefused) || errors.Is(err, store.ErrBehind) {
-		return err
-	}
-	for try := range recommits {
-		time.Sleep(time.Duration(try) * 50 * time.Millisecond)
-		// A conflict is an answer too: had the change been applied, the store
-		// would have recognised its ID.
-		if err := db.store.Commit(change); err == nil || errors.Is(err, store.ErrConflict) {
-			return err
-		}
-	}
-	db.doubtful.Store(true)
-	return fmt.Errorf("%w: %w", store.ErrInDoubt, err)
-}
-
-// outwaitDoubt keeps a transaction from reading ahead of a change that ended in doubt.
-// A stalled disk may yet apply a claim, and whoever sets out to release that claim must
-// find it. Commits keep their order, so an empty one that succeeds has come after it.
-func (db *DB) outwaitDoubt() error {
-	if !db.doubtful.Load() {
-		return nil
-	}
-	err := db.store.Commit(&store.Change{ID: store.NewVersion(), UseReserve: true})
-	if err == nil {
-		db.doubtful.Store(false)
 	}
 	return err
 }

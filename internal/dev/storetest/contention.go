@@ -53,6 +53,43 @@ func testOneWinner(t *testing.T, s store.Store) {
 	WantClaims(t, s, log...)
 }
 
+// testQueued sets off each change as soon as the one before it is queued, so that many share a batch.
+// They put and delete one record, and one of them is a conflict, which must take the rest with it.
+func testQueued(t *testing.T, s store.Store) {
+	const changes, wrong = 300, 200
+	queued := make([]chan struct{}, changes+1)
+	for i := range queued {
+		queued[i] = make(chan struct{})
+	}
+	close(queued[0])
+	all := make([]*store.Change, changes)
+	var keys []string
+	version := store.Absent
+	for i := range all {
+		change := Claim(fmt.Sprint(i), nil)
+		change.Expect = append(change.Expect, store.Expectation{Key: "hot", Version: version})
+		change.Queued = func() { close(queued[i+1]) }
+		if i%7 == 0 && i < wrong {
+			change.Deletes, version = []store.Key{"hot"}, store.Absent
+		} else {
+			change.Puts, version = append(change.Puts, store.Put{Key: "hot", Value: fmt.Append(nil, i)}), change.ID
+		}
+		if all[i] = change; i < wrong {
+			keys = append(keys, fmt.Sprint(i))
+		}
+	}
+	all[wrong].Expect[0].Version = store.NewVersion()
+	together(t, changes, func(i int) error {
+		<-queued[i]
+		if err := s.Commit(all[i]); i < wrong && err != nil || i >= wrong && !errors.Is(err, store.ErrConflict) {
+			return fmt.Errorf("change %d returned %s", i, fmt.Sprint(err))
+		}
+		return nil
+	})
+	WantClaims(t, s, keys...)
+	wantRecord(t, s, "hot", all[wrong-1].ID, fmt.Sprint(wrong-1))
+}
+
 func testConcurrentRepeat(t *testing.T, s store.Store) {
 	change := Claim("a", nil)
 	together(t, 32, func(int) error { return s.Commit(change) })

@@ -54,6 +54,9 @@ func (f *Faulty) Commit(change *store.Change) error {
 	if choose := f.choose.Load(); choose != nil && *choose != nil {
 		fault = (*choose)(change)
 	}
+	if change.Queued != nil && (fault == Lost || fault == Refused) {
+		change.Queued() // as in a real store, later changes may build on it before it fails
+	}
 	switch fault {
 	case Lost:
 		return ErrInjected

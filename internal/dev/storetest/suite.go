@@ -33,6 +33,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"random changes match a model", testModel},
 		{"one claimant wins", testOneWinner},
 		{"concurrent copies of a change are one", testConcurrentRepeat},
+		{"a change can build on one that is only queued", testQueued},
 		{"transfers are atomic", testTransfers},
 		{"concurrent appends leave no gap", testAppends},
 		{"close waits for commits", testClose},

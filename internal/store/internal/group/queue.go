@@ -158,6 +158,9 @@ func (q *Queue) Commit(change *store.Change) error {
 		q.changed.Signal()
 	}
 	q.mu.Unlock()
+	if change.Queued != nil {
+		change.Queued()
+	}
 	c.answered.Wait()
 	return c.result
 }
