@@ -54,6 +54,8 @@ func (b *Basis) Sentence(offer approvals.Offer) string {
 	switch {
 	case !b.byFloor:
 		conditions = append(conditions, "would be held only for "+reasons+", whatever their other fields say")
+	case !b.floorIsReason:
+		conditions = append(conditions, "would be held for "+reasons+" alone")
 	case reasons != "":
 		conditions = append(conditions, "match no rule but "+reasons)
 	case len(b.tool.rules) > 0 && len(offer.Vary) > 0:

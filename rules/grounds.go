@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"toolgate/config"
+	"toolgate/internal/call"
 	"toolgate/internal/grant"
 	"toolgate/internal/request"
 	"toolgate/rules/finding"
@@ -31,7 +32,8 @@ type Basis struct {
 	scope *request.Scope
 	vary  []request.Field
 	// byFloor says that the call would be held whatever its values, so that all its arguments are a ground.
-	byFloor bool
+	// floorIsReason says that its verdict names the floor, which it does only where no rule is as high.
+	byFloor, floorIsReason bool
 	// counted keeps a value that two rules or branches test alike from being counted twice.
 	counted map[countedValue]bool
 	// parts are for wording a grant.
@@ -59,8 +61,11 @@ func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *B
 	b.Grounds = append(b.Grounds, grant.Ground{Key: keyOf(kind...)})
 
 	if floor, held := t.heldFloor(verdict); held {
-		b.byFloor = true
-		b.addArguments(floor.Code)
+		b.byFloor, b.floorIsReason = true, slices.Contains(call.ReasonCodes(verdict.Reasons), floor.Code)
+		b.addArguments()
+		if b.floorIsReason {
+			b.Grounds = append(b.Grounds, grant.Ground{Key: keyOf("floor", floor.Code)})
+		}
 	}
 	for _, r := range t.rules {
 		if r.checker != nil {
@@ -73,7 +78,7 @@ func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *B
 	return b
 }
 
-// heldFloor reports whether a call would be held by its floor alone. Its verdict names the floor only where no rule is as high.
+// heldFloor reports whether a call would be held by its floor alone.
 func (t *Tool) heldFloor(verdict Verdict) (floor cause, held bool) {
 	if floor = t.unmatchedFloor(verdict.Effect); t.Config != nil {
 		floor = toolFloor(t.Config)
@@ -134,7 +139,7 @@ func (b *Basis) add(part groundPart, excess string, key ...string) {
 var argumentHasher = request.NewHasher(nil)
 
 // addArguments adds all that a fingerprint has of the request, less what may vary.
-func (b *Basis) addArguments(code string) {
+func (b *Basis) addArguments() {
 	s, fixed := b.scope, maps.Clone(b.scope.Params)
 	rest, found := s.Input.Without(b.vary)
 	for _, f := range b.vary {
@@ -148,7 +153,7 @@ func (b *Basis) addArguments(code string) {
 		return
 	}
 	fingerprint := argumentHasher.Identify(rest, s.Caller, s.Environment, "", b.tool.Headers).Fingerprint
-	key := []string{"arguments", code, string(fingerprint[:])}
+	key := []string{"arguments", string(fingerprint[:])}
 	if len(fixed) < len(s.Params) { // the path is left out, so its pattern and other parameters stand for it
 		key = append(key, b.tool.router.paths.find(strings.ToUpper(s.Input.Request.Method), s.Input.Segments()).source.Text)
 		for _, name := range slices.Sorted(maps.Keys(fixed)) {

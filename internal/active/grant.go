@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"iter"
 	"slices"
+	"strings"
 
 	"toolgate/approvals"
 	"toolgate/internal/grant"
@@ -28,16 +29,18 @@ func (s *Setup) GrantPolicy(tool *rules.Tool) request.Digest {
 func (s *Setup) Covering(covers []grant.Cover, tool *rules.Tool, scope *request.Scope, verdict rules.Verdict, session string) iter.Seq[*grant.Cover] {
 	return func(yield func(*grant.Cover) bool) {
 		terms, held := tool.Approval(verdict.Risk)
-		var basis *rules.Basis
-		var basisVary []string
+		bases := map[string]*rules.Basis{} // by the fields that vary
 		for i := range covers {
 			c := &covers[i]
 			if !held || c.Session != "" && c.Session != session || c.Policy != s.GrantPolicy(tool) || !c.Meets(terms, s.Config, scope.Caller) {
 				continue
 			}
-			if basis == nil || !slices.Equal(c.Vary, basisVary) {
+			varied := strings.Join(c.Vary, "\x00")
+			basis := bases[varied]
+			if basis == nil {
 				vary, _ := grant.ParseVary(c.Vary) // they were read when the grant was given
-				basis, basisVary = tool.Basis(scope, verdict, vary), c.Vary
+				basis = tool.Basis(scope, verdict, vary)
+				bases[varied] = basis
 			}
 			if basis.Obstacle == "" && c.Grounds.Include(basis.Grounds) && !yield(c) {
 				return

@@ -201,6 +201,7 @@ func (tx *writeTx) propose(original *call.Call, changed *change.Matched, body *r
 	tx.Move(rec, call.Held, call.Amended, ledger.Entry{Reviewer: vote.Reviewer.Name})
 	switch {
 	case rec.Hold.HasQuorum(cfg, rec.Caller):
+		rec.Hold.ScheduleRun(tx.Now)
 		tx.Move(rec, call.Approved, "", ledger.Entry{Reviewer: vote.Reviewer.Name})
 	case voted:
 		tx.Record(change.CallEntry(rec, ledger.Entry{Event: ledger.CallVoted, Reviewer: vote.Reviewer.Name}))
@@ -214,7 +215,7 @@ func (tx *writeTx) takeUpCounterOffer(rec *call.Call) {
 		return
 	}
 	rec.Hold.Proposed = false
-	if rec.State == call.Approved {
+	if rec.State == call.Approved && rec.Hold.Run == config.OnApproval {
 		rec.Hold.ScheduleRun(tx.Now)
 	}
 	if body := tx.Head(rec.ID); body != nil && rec.Effect != config.Read {
