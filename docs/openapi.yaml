@@ -86,6 +86,7 @@ paths:
         - &byReason {name: reason, in: query, description: A rule's code, schema: {type: string}}
         - &byUser {name: user, in: query, description: The call's Gateway-User, schema: {type: string}}
         - &bySession {name: session, in: query, description: The call's Gateway-Session, schema: {type: string}}
+        - &byGrant {name: grant, in: query, description: The id of a grant that let the call pass or released it, schema: {type: string}}
         - &since
           name: since
           in: query
@@ -133,6 +134,9 @@ paths:
     post:
       operationId: approveCall
       summary: Approve; 409 if the fingerprint is not the call's, 403 if it is not this reviewer's to approve
+      description: >-
+        With `grant`, the reviewer also offers a grant. It is given once those who have offered one are a whole quorum, on the narrowest of
+        their terms, and the answer then has `hold.granted`. If the offer is refused, so is the approval.
       requestBody:
         required: true
         content:
@@ -140,20 +144,62 @@ paths:
             schema:
               type: object
               required: [fingerprint]
-              properties: {fingerprint: {type: string}, comment: &comment {type: string, maxLength: 4000}}
+              properties:
+                fingerprint: {type: string}
+                comment: &comment {type: string, maxLength: 4000}
+                grant: &offer {$ref: "#/components/schemas/GrantOffer"}
       responses: &call
         "200": {description: The call as it now stands, content: {application/json: {schema: {$ref: "#/components/schemas/AdminCall"}}}}
         default: *problem
+  /api/v1/calls/{id}/grant:
+    parameters: *id
+    get:
+      operationId: previewGrant
+      summary: What a grant would cover, if this reviewer gave it now. Nothing is changed. A refusal says why it cannot be given
+      parameters:
+        - {name: for, in: query, description: "These four are as in GrantOffer", schema: {type: string, example: 1h}}
+        - {name: calls, in: query, schema: {type: integer, minimum: 1}}
+        - {name: session, in: query, schema: {type: boolean, default: false}}
+        - {name: vary, in: query, description: Given once for each field, schema: {type: array, maxItems: 50, items: {type: string}}}
+      responses:
+        "200": {description: The preview, content: {application/json: {schema: {$ref: "#/components/schemas/GrantPreview"}}}}
+        default: *problem
+  /api/v1/calls/{id}/amend:
+    parameters: *id
+    post:
+      operationId: amendCall
+      summary: Reject a call, and offer its agent a changed one. The answer is the rejected call, with `amended`
+      description: >-
+        The changed call is judged afresh and held, with this reviewer's approval if its terms allow that. It runs only if the agent sends it.
+        A refusal changes nothing: 400 for a field that is absent or redacted, 403 if the changed call would be denied, and 409 if the
+        fingerprint is not the call's, or another call is the same as the changed one.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [fingerprint, changes]
+              properties:
+                fingerprint: {type: string}
+                changes: &changes
+                  type: object
+                  description: New values by their fields, with at most 64 KiB in all
+                  maxProperties: 50
+                  additionalProperties: {nullable: true}
+                  example: {body.amount: 15000}
+                comment: *comment
+      responses: *call
   /api/v1/calls/{id}/reject:
     parameters: *id
     post:
       operationId: rejectCall
-      summary: Reject, or revoke an approval that is not spent
+      summary: Reject, or revoke an approval that is not spent. A grant that was given with the approval is revoked too
       requestBody: {content: {application/json: {schema: {type: object, properties: {comment: *comment}}}}}
       responses: *call
   /api/v1/calls/{id}/run:
     parameters: *id
-    post: {operationId: runCall, summary: Send an approved call without waiting for its agent, responses: *call}
+    post: {operationId: runCall, summary: Send an approved call without waiting for its agent; 409 for a counter-offer that the agent has not sent, responses: *call}
   /api/v1/calls/{id}/reconcile:
     parameters: *id
     post: {operationId: reconcileCall, summary: Run an unknown call's probe now, responses: *call}
@@ -206,6 +252,29 @@ paths:
       summary: Run several unknown calls' probes now, for up to 20 seconds in all
       requestBody: {required: true, content: {application/json: {schema: {type: object, required: [calls], properties: {calls: *callIds}}}}}
       responses: *reports
+  /api/v1/grants:
+    get:
+      operationId: listGrants
+      summary: The grants that have time and calls left, newest first
+      responses:
+        "200":
+          description: All of them, on one page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties: {items: {type: array, items: &grant {$ref: "#/components/schemas/Grant"}}, next: {type: string}}
+        default: *problem
+  /api/v1/grants/{id}:
+    parameters: *id
+    delete:
+      operationId: revokeGrant
+      summary: Revoke a grant, even one that is used up or has expired; 404 if it has been revoked already
+      description: Once this is answered, no replica admits a call under it, or starts to send a hold that it had released. Those holds are cancelled.
+      responses:
+        "200": {description: The grant, content: {application/json: {schema: *grant}}}
+        default: *problem
   /api/v1/pauses:
     get:
       operationId: listPauses
@@ -262,7 +331,7 @@ paths:
     get:
       operationId: listRewindCandidates
       summary: The writes that match and have run, or may have; 400 with no filter or an empty one, for a name that the gateway does not know, or for more than 10,000
-      parameters: [*byAgent, *byTenant, *byUpstream, *byTool, *byReason, *byVerdict, *byDecision, *byUser, *bySession, *day, *since, *until, *sagaId, *q]
+      parameters: [*byAgent, *byTenant, *byUpstream, *byTool, *byReason, *byVerdict, *byDecision, *byUser, *bySession, *byGrant, *day, *since, *until, *sagaId, *q]
       responses:
         "200":
           description: All of their ids, newest first, on one page
@@ -334,6 +403,10 @@ paths:
     get:
       operationId: exportLedger
       summary: Entries and then their proofs, as JSON Lines
+      description: >-
+        The events `grant.given` and `grant.revoked` have `grant`, `givers` and the approved `call`; the first also has the grant's `count` and
+        `until`. The entries of a call that a grant admitted have `grant` and `givers`. Those of a counter-offer have `amends`, and its
+        `call.taken_up` says that the agent has sent it.
       parameters:
         - *sagaId
         - {name: call, in: query, schema: {type: string}}
@@ -424,6 +497,13 @@ components:
         tool: *text
         saga: *text
         undo: {type: string, description: "The state of its step's undo, once the call has run and its saga has then failed, or a rewind has taken it"}
+        amended:
+          type: object
+          description: The counter-offer with which a reviewer rejected it. The agent may send the request with these changes, under a new key
+          required: [id, changes]
+          properties:
+            id: {type: string, description: That of the changed call}
+            changes: {allOf: [*changes], description: Empty once the call's body has been deleted}
     OwnCall:
       allOf:
         - $ref: "#/components/schemas/Call"
@@ -452,6 +532,51 @@ components:
       required: [quorum]
       properties: {quorum: {type: integer}, roles: *texts, by: {type: string, enum: [owner]}}
     Vote: {type: object, required: [reviewer, at], properties: {reviewer: *text, comment: *text, at: *time}}
+    GrantOffer:
+      type: object
+      description: The terms of a grant. 400 for more than the config's `grants` allow
+      properties:
+        for: {type: string, example: 1h, description: How long it lasts. The default is the most that the config allows}
+        calls: {type: integer, minimum: 1, description: How many calls it may admit. The default is the most that the config allows}
+        session: {type: boolean, description: Keeps it to the approved call's Gateway-Session}
+        vary: {type: array, maxItems: 50, items: *text, example: [body.content], description: "Fields that may differ, where a reason is the tool's floor"}
+    GrantPreview:
+      type: object
+      required: [covers, offer, bounds, can_vary, would_give, releases]
+      properties:
+        covers: {type: string, description: "One sentence, with the narrowest of the terms that this reviewer and earlier ones have offered"}
+        offer: {allOf: [*offer], description: "What was asked, with its defaults filled in"}
+        bounds: {allOf: [*offer], description: The most that the config allows}
+        can_vary: {allOf: [*texts], description: The fields that it makes a difference to let vary}
+        would_give: {type: boolean, description: "This reviewer's approval would put it in force. If not, others must offer one too"}
+        releases: {type: integer, description: How many other held calls it would let run; 0 without would_give}
+        releases_more: {type: boolean, description: "Too many wait to count them all, so it may release more"}
+    Grant:
+      type: object
+      required: [id, covers, call, agent, upstream, givers, calls, used, created_at, expires_at]
+      properties:
+        id: *text
+        covers: {type: string, description: "One sentence, with redacted fields masked"}
+        call: {type: string, description: The call with whose approval it was given}
+        agent: *text
+        tenant: *text
+        upstream: *text
+        tool: *text
+        session: {type: string, description: The only Gateway-Session that it covers}
+        vary: *texts
+        givers: *texts
+        calls: {type: integer, description: How many it may admit}
+        used: {type: integer, description: "How many it has admitted, whatever became of them"}
+        created_at: *time
+        expires_at: *time
+        revoked: &vote {$ref: "#/components/schemas/Vote"}
+        lapsed: {type: string, description: "In the list: why it covers nothing under the config in force"}
+    Approval:
+      allOf:
+        - *vote
+        - properties:
+            offer: {allOf: [*offer], description: The grant that the reviewer offered. It was given only if the hold has granted}
+            by_grant: {type: boolean, description: A grant of the reviewer's cast this vote. They did not see the call}
     AdminCall:
       allOf:
         - $ref: "#/components/schemas/Call"
@@ -463,7 +588,11 @@ components:
             upstream: *text
             method: *text
             effect: {type: string, enum: [read, write, irreversible]}
-            cause: *text
+            cause:
+              type: string
+              description: >-
+                The gateway's word for why it is in its state. `amended` is a rejection with a counter-offer, or that counter-offer while it is held.
+                `grant_ended` is a hold that a grant had released, cancelled because that was revoked or no longer covers it.
             shadow: {type: boolean}
             created_at: *time
             sent_at: *time
@@ -472,19 +601,27 @@ components:
             user: {type: string, description: "The agent's claim, from Gateway-User"}
             intent: {type: string, description: "The agent's claim, from Gateway-Intent"}
             session: {type: string, description: "The agent's claim, from Gateway-Session"}
+            grant:
+              type: object
+              description: The grant that stood in for its approval. The call passed under it, or was released by it from its hold
+              required: [id, givers]
+              properties: {id: *text, givers: *texts}
+            amends: {type: string, description: The call in whose place a reviewer offered this one}
             status: {type: integer, description: The upstream's}
             hold:
               type: object
               properties:
                 by: {type: string, enum: [owner], description: "Present where the agent's own owner must approve. Nobody else's approval counts, except toward also"}
-                quorum: {type: integer}
+                quorum: {type: integer, description: 0 for a counter-offer that needs no approval}
                 roles: *texts
                 also: {type: array, items: &need {$ref: "#/components/schemas/Need"}, description: "What else is needed, where the path looks like another tool's"}
                 still_needed: {type: array, items: *need, description: The approvals that a held call lacks}
                 run: {type: string, enum: [on_retry, on_approval]}
-                approvals: {type: array, items: &vote {$ref: "#/components/schemas/Vote"}}
+                approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
                 rejection: *vote
                 run_at: {allOf: [*time], description: When the gateway next sends an approved call by itself}
+                granted: {type: string, description: The id of the grant that was given with its approval}
+                proposed: {type: boolean, description: "It is a counter-offer that its agent has not sent. Until it has, nothing sends it"}
             resolution: {allOf: [*vote, {properties: {outcome: {$ref: "#/components/schemas/CallState"}}}]}
             rewind: {type: string, description: The saga that a person has made to undo it}
             dispute: {$ref: "#/components/schemas/CallState"}

@@ -38,6 +38,7 @@ func (c *Console) apiRoutes(router chi.Router) {
 	post("/calls/resolve", asJSON(c.postResolveAll, describeReports))
 	post("/calls/reconcile", asJSON(c.postReconcileAll, describeReports))
 	post("/calls/{id}/amend", asJSON(c.postAmend, c.describeCall))
+	router.Get("/calls/{id}/grant", c.serve(takingNoBody(asJSON(c.previewGrant, describeGrantPreview)))) // it checks its own query
 	get("/grants", asJSON(c.getGrants, itself))
 	router.Delete("/grants/{id}", c.serve(takingQuery(nil, takingNoBody(asJSON(c.revokeGrant, describeGrant)))))
 	get("/pauses", asJSON(c.getPauses, itself))

@@ -1,8 +1,10 @@
 package web
 
 import (
+	"toolgate/approvals"
 	"toolgate/internal/call"
 	"toolgate/internal/console"
+	"toolgate/internal/review"
 	"toolgate/internal/wire"
 )
 
@@ -19,6 +21,25 @@ func (c *Console) getGrants(r request) (list wire.List[wire.Grant], _ error) {
 		list.Items = append(list.Items, describeGrant(g))
 	}
 	return list, err
+}
+
+func (c *Console) previewGrant(r request) (*review.GrantPreview, error) {
+	asked, err := wire.ReadGrantQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, err
+	}
+	offer, err := asked.Offer()
+	if err != nil {
+		return nil, err
+	}
+	return c.Decisions.PreviewGrant(r.Context(), r.reviewer, r.callID(), *offer)
+}
+
+func describeGrantPreview(p *review.GrantPreview) wire.GrantPreview {
+	return wire.GrantPreview{
+		Covers: p.Sentence, Offer: wire.NewGrantOffer(&p.Offer), Bounds: wire.NewGrantOffer(&approvals.Offer{For: p.Bounds.For, Calls: p.Bounds.Calls}),
+		CanVary: p.CanVary, WouldGive: p.Given, Releases: p.Releases, ReleasesMore: p.ReleasesMore,
+	}
 }
 
 func (c *Console) revokeGrant(r request) (console.GrantInUse, error) {

@@ -40,6 +40,10 @@ type AdminCall struct {
 	User    string `json:"user,omitempty"`
 	Intent  string `json:"intent,omitempty"`
 	Session string `json:"session,omitempty"`
+	// Grant stood in for the call's approval: the call passed under it, or was released by it from its hold.
+	Grant *call.GrantUse `json:"grant,omitempty"`
+	// Amends is the call in whose place a reviewer offered this one.
+	Amends call.ID `json:"amends,omitempty"`
 	// Status is the upstream's.
 	Status     int         `json:"status,omitzero"`
 	Hold       *Hold       `json:"hold,omitempty"`
@@ -55,9 +59,10 @@ type AdminCall struct {
 // Hold is a held call's terms and votes.
 type Hold struct {
 	// By is absent, unless the agent's owner must approve.
-	By     config.By `json:"by,omitempty"`
-	Quorum int       `json:"quorum"`
-	Roles  []string  `json:"roles,omitempty"`
+	By config.By `json:"by,omitempty"`
+	// Quorum is 0 for a counter-offer that needs no approval.
+	Quorum int      `json:"quorum"`
+	Roles  []string `json:"roles,omitempty"`
 	// Also is what else is needed, where a server may take the call for another tool's.
 	Also approvals.Needs `json:"also,omitempty"`
 	// StillNeeded is the approvals that a held call lacks.
@@ -68,6 +73,10 @@ type Hold struct {
 	Rejection *Vote      `json:"rejection,omitempty"`
 	// RunAt is when the gateway next sends an approved call by itself; absent if it waits for its agent.
 	RunAt time.Time `json:"run_at,omitzero"`
+	// Granted is the ID of the grant that was given with the approval.
+	Granted string `json:"granted,omitempty"`
+	// Proposed marks a counter-offer that its agent has not sent. Until it has, nothing sends it.
+	Proposed bool `json:"proposed,omitzero"`
 }
 
 // Vote is one reviewer's decision.
@@ -75,6 +84,10 @@ type Vote struct {
 	Reviewer string    `json:"reviewer"`
 	Comment  string    `json:"comment,omitempty"`
 	At       time.Time `json:"at"`
+	// Offer is the grant that the reviewer offered with an approval. It was given only if the hold has Granted.
+	Offer *GrantOffer `json:"offer,omitzero"`
+	// ByGrant marks a vote that a grant of the reviewer's has cast. They have not seen this call.
+	ByGrant bool `json:"by_grant,omitzero"`
 }
 
 // Resolution is how an unknown call was settled. A probe leaves Reviewer empty.
@@ -87,7 +100,7 @@ func newVote(v *approvals.Vote) *Vote {
 	if v == nil {
 		return nil
 	}
-	return &Vote{Reviewer: v.Reviewer.Name, Comment: v.Comment, At: v.At}
+	return &Vote{Reviewer: v.Reviewer.Name, Comment: v.Comment, At: v.At, Offer: NewGrantOffer(v.Offer), ByGrant: v.ByGrant}
 }
 
 // methodRoom bounds a method, which an agent may make as long as its headers.
@@ -100,12 +113,13 @@ func NewAdminCall(rec *call.Call, cfg *config.Config) AdminCall {
 		Upstream: rec.Upstream, Method: display.Clip(rec.Method, methodRoom), Effect: rec.Effect, Cause: rec.Cause, Shadow: rec.Shadow,
 		CreatedAt: rec.CreatedAt, EndedAt: rec.EndedAt, Status: rec.Status, Dispute: rec.Dispute, Rewind: rec.Rewind,
 		User: rec.Attribution.User, Intent: rec.Attribution.Intent, Session: rec.Attribution.Session,
+		Grant: rec.Grant, Amends: rec.Amends,
 	}
 	if rec.Send != nil {
 		out.SentAt = rec.Send.At
 	}
 	if h := rec.Hold; h != nil {
-		out.Hold = &Hold{By: h.By, Quorum: h.Quorum, Roles: h.Roles, Run: h.Run, Rejection: newVote(h.Rejection)}
+		out.Hold = &Hold{By: h.By, Quorum: h.Quorum, Roles: h.Roles, Run: h.Run, Rejection: newVote(h.Rejection), Granted: h.Granted, Proposed: h.Proposed}
 		if rec.State == call.Approved {
 			out.Hold.RunAt = h.RunAt
 		}

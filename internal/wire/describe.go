@@ -24,10 +24,27 @@ var cancellations = map[call.Cause]string{
 	call.SagaEnded:     "its saga ended",
 	call.PolicyChanged: "the policy changed",
 	call.TargetChanged: "its target changed since it was held",
+	call.GrantEnded:    "the grant that released it was revoked, or no longer covers it",
 }
 
-// StatusText tells a reviewer whether the call has run.
+// StatusText tells a reviewer whether the call has run, and what a grant or a counter-offer has to do with that.
 func (c AdminCall) StatusText() string {
+	text := c.progress()
+	switch proposed := c.Hold != nil && c.Hold.Proposed; {
+	case c.Amended != nil:
+		return text + " Its reviewer offered the agent a changed call in its place."
+	case proposed && c.State.Pending():
+		return text + " It is a reviewer's counter-offer, and runs only if its agent sends it before the hold expires."
+	case proposed:
+		return text + " It was a reviewer's counter-offer, which its agent did not take up."
+	case c.Grant != nil && c.Cause != call.GrantEnded:
+		return text + " A grant from " + strings.Join(c.Grant.Givers, " and ") + " stood in for its approval."
+	}
+	return text
+}
+
+// progress says how far the call has come.
+func (c AdminCall) progress() string {
 	switch {
 	case c.State == call.Held && len(c.Hold.Also) > 0:
 		return "It has not run. It still needs " + c.Hold.StillNeeded.String() + "."
@@ -39,11 +56,13 @@ func (c AdminCall) StatusText() string {
 		return fmt.Sprintf("It has not run. It has %d of %d approvals.", len(c.Hold.Approvals), c.Hold.Quorum)
 	case c.State == call.Approved && c.PausedBy != "":
 		return "It has not run yet, and cannot while it is paused." + c.lastTry()
+	case c.State == call.Approved && c.Hold.Proposed:
+		return "It has not run."
 	case c.State == call.Approved && c.Hold.RunAt.IsZero():
 		return "It has not run yet." + c.lastTry() + " It waits for its agent to ask again, until the hold expires."
 	case c.State == call.Approved:
 		return "It has not run yet." + c.lastTry() + " The gateway sends it by itself."
-	case c.State == call.Expired && c.Cause == call.Unspent:
+	case c.State == call.Expired && c.Cause == call.Unspent && !c.Hold.Proposed:
 		return "It was approved, but did not run: the hold ran out first." + c.lastTry()
 	case c.State == call.Cancelled:
 		return "It did not run: " + cancellations[c.Cause] + "."

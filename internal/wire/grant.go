@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +19,58 @@ type GrantOffer struct {
 	Calls   *int     `json:"calls,omitzero"`
 	Session bool     `json:"session,omitzero"`
 	Vary    []string `json:"vary,omitempty"`
+}
+
+// NewGrantOffer describes an offer that has been completed. It is nil if o is.
+func NewGrantOffer(o *approvals.Offer) *GrantOffer {
+	if o == nil {
+		return nil
+	}
+	return &GrantOffer{For: new(o.For.String()), Calls: new(o.Calls), Session: o.Session, Vary: o.Vary}
+}
+
+// Query spells the offer as a preview takes it.
+func (o *GrantOffer) Query() url.Values {
+	query := url.Values{"vary": o.Vary}
+	if o.For != nil {
+		query.Set("for", *o.For)
+	}
+	if o.Calls != nil {
+		query.Set("calls", strconv.Itoa(*o.Calls))
+	}
+	if o.Session {
+		query.Set("session", "true")
+	}
+	return query
+}
+
+// ReadGrantQuery is the reverse of Query. Only vary may be repeated, since a field's name may have a comma in it.
+func ReadGrantQuery(raw string) (*GrantOffer, error) {
+	var o GrantOffer
+	if query, err := url.ParseQuery(raw); err == nil { // ReadQuery refuses one that cannot be parsed
+		o.Vary = query["vary"]
+		query.Del("vary")
+		raw = query.Encode()
+	}
+	query, err := ReadQuery(raw, "for", "calls", "session", "vary")
+	if err != nil {
+		return nil, err
+	}
+	if text := query.Get("for"); text != "" {
+		o.For = &text
+	}
+	if text := query.Get("calls"); text != "" {
+		calls, err := strconv.Atoi(text)
+		if err != nil {
+			return nil, refusal.New(refusal.InvalidRequest, "Give calls as a whole number, not %.40q.", text)
+		}
+		o.Calls = &calls
+	}
+	session := query.Get("session")
+	if o.Session = session == "true"; !o.Session && session != "" && session != "false" {
+		return nil, refusal.New(refusal.InvalidRequest, "Give session as true or false. A grant can be kept only to the call's own session.")
+	}
+	return &o, nil
 }
 
 // Offer is nil if o is.
@@ -36,6 +90,22 @@ func (o *GrantOffer) Offer() (_ *approvals.Offer, err error) {
 		}
 	}
 	return offer, nil
+}
+
+// GrantPreview is what a reviewer's grant would cover, if they gave it now with their approval of a call.
+type GrantPreview struct {
+	// Covers is one sentence. It has the narrowest of the terms that this reviewer and earlier ones have offered.
+	Covers string `json:"covers"`
+	// Offer is what was asked, completed from Bounds, which are the most that the config allows.
+	Offer  *GrantOffer `json:"offer"`
+	Bounds *GrantOffer `json:"bounds"`
+	// CanVary lists the fields that it makes a difference to let vary.
+	CanVary []string `json:"can_vary"`
+	// WouldGive says that the reviewer's approval would put it in force. If not, others must offer one too.
+	WouldGive bool `json:"would_give"`
+	// Releases counts the other held calls that it would let run. ReleasesMore says that too many wait to count them all.
+	Releases     int  `json:"releases"`
+	ReleasesMore bool `json:"releases_more,omitzero"`
 }
 
 // Grant is what a reviewer is told of a grant.
