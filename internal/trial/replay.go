@@ -66,9 +66,11 @@ func recorded(rec *call.Call) Ruling {
 	switch h := rec.Hold; {
 	case rec.State == call.Denied:
 		out.Verdict = config.Denied
-	case h != nil:
+	case h != nil && h.Quorum > 0: // a counter-offer that passes is held too, for nobody's approval
 		out.Verdict = config.Held
 		out.Hold = newTerms(h.Terms())
+	case rec.Grant != nil:
+		out.Verdict = config.Held // as the policy said, on terms that the call has not kept
 	case rec.Shadow && rec.Risk == config.Deny:
 		out.Shadowed = config.Denied
 	case rec.Shadow:
@@ -116,5 +118,6 @@ func (r *Replay) Changes() []Change {
 }
 
 func (o Ruling) differs(other Ruling) bool {
-	return o.Verdict != other.Verdict || o.Shadowed != other.Shadowed || o.Risk != other.Risk || !o.Hold.Needs().Same(other.Hold.Needs())
+	otherApprovers := o.Hold != nil && other.Hold != nil && !o.Hold.Needs().Same(other.Hold.Needs())
+	return o.Verdict != other.Verdict || o.Shadowed != other.Shadowed || o.Risk != other.Risk || otherApprovers
 }

@@ -60,3 +60,16 @@ func TestACallHeldForItsTwinIsNoChange(t *testing.T) {
 		t.Errorf("got %+v", changes)
 	}
 }
+
+func TestGrantsAndCounterOffersAreNoChangeOfPolicy(t *testing.T) {
+	replay, bot := policyOf(t, shop).NewReplay(), request.Caller{Agent: "bot"}
+	for path, rec := range map[string]*call.Call{
+		"/unmatched": {State: call.Succeeded, Caller: bot, Risk: config.High, Grant: &call.GrantUse{ID: "g"}},
+		"/refunds":   {State: call.Approved, Caller: bot, Risk: config.Low, Hold: &approvals.Hold{Proposed: true}},
+	} {
+		replay.Add(rec, &request.Request{Upstream: "shop", Method: http.MethodPost, Path: path, Body: []byte(`{"amount":1}`)}, nil)
+	}
+	if changes := replay.Changes(); len(changes) > 0 {
+		t.Errorf("got %+v", changes)
+	}
+}

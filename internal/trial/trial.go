@@ -35,7 +35,7 @@ type Ruling struct {
 	Tool    string       `json:"tool"`
 	Risk    config.Level `json:"risk,omitzero"`
 	Reasons []Reason     `json:"reasons"`
-	// Hold is nil unless the verdict is Held.
+	// Hold is nil unless the verdict is Held, and for a recorded call that a grant spared its hold.
 	Hold *Terms `json:"hold,omitzero"`
 	// Refusal is nil unless the verdict is Refused.
 	Refusal *Reason `json:"refusal,omitzero"`
