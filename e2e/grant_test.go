@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -9,7 +10,9 @@ import (
 	"testing"
 
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/refusal"
+	"toolgate/internal/store"
 	"toolgate/ledger"
 )
 
@@ -234,4 +237,61 @@ func TestNoReplicaAdmitsACallAfterARevocation(t *testing.T) {
 	revoked.Store(true)
 	writers.Wait()
 	equal(t, "the writes upstream", fmt.Sprint(len(up.Hits(""))), used)
+}
+
+func TestWhatAGrantOwesToWaitingCallsOutlivesACrash(t *testing.T) {
+	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up := gatetest.NewUpstream(t, nil)
+		g := gatetest.StartOn(t, backend, up, granting)
+		// Only the reviewer's own commit goes through, as if the gateway died just after it.
+		onlyUntil := func(event ledger.Event) {
+			var seen atomic.Bool
+			g.Store.Break(func(change *store.Change) storetest.Fault {
+				if hasEntry(change, event) {
+					seen.Store(true)
+				} else if seen.Load() {
+					return storetest.Refused
+				}
+				return storetest.None
+			})
+		}
+		waiting := g.Send(pay, large).WantHeld()
+		onlyUntil(ledger.GrantGiven)
+		id := grantFor(t, g, `{}`)
+		equal(t, "the hold", stateOf(g, waiting), "held")
+		g.Kill()
+		g.Restart()
+		g.AwaitState("alice", "/calls/"+waiting.CallID(), "approved")
+
+		onlyUntil(ledger.GrantRevoked)
+		g.Admin("alice", "DELETE /grants/"+id, "").Want(200)
+		equal(t, "the released hold", stateOf(g, waiting), "approved")
+		g.Store.Break(nil)
+		g.Send(pay, large).WantHeld()
+		equal(t, "the released hold", stateOf(g, waiting), "cancelled")
+		up.WantHits(t, "", 0)
+	})
+}
+
+func TestAnUnknownCallIsNotRepeatedOnceItsGrantIsRevoked(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, func(http.ResponseWriter, *http.Request) { gatetest.Drop() })
+	g := gatetest.Start(t, up, edited(granting, "timeout: 30s", "timeout: 30s, repeatable: true"))
+	id := grantFor(t, g, `{"calls":1}`)
+	for range 2 {
+		g.Send(pay, large, key, "k").WantRefusal(502, refusal.OutcomeUnknown)
+	}
+	g.Admin("alice", "DELETE /grants/"+id, "").Want(200)
+	g.Send(pay, large, key, "k").WantRefusal(502, refusal.OutcomeUnknown)
+	up.WantHits(t, "", 2)
+}
+
+func TestAGrantIsDeletedInTime(t *testing.T) {
+	t.Parallel()
+	g, stored := startCounted(t, gatetest.SQLite(t), gatetest.NewUpstream(t, nil), edited(granting, "wait: 0s,", "wait: 0s, expires: 3s,")+briefRetention)
+	grantFor(t, g, `{"for":"3s"}`)
+	g.Send(pay, large).Want(201)
+	ofGrants := func(key string) bool { return strings.ContainsAny(key[:1], "gGU") }
+	equal(t, "it is stored", slices.ContainsFunc(stored.list(), ofGrants), true)
+	gatetest.Eventually(t, "its deletion", func() bool { return !slices.ContainsFunc(stored.list(), ofGrants) })
 }
