@@ -18,16 +18,32 @@ func TestAHoldSaysSoInEveryPlaceThatClientsLook(t *testing.T) {
 	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
 		g := gatetest.StartOn(t, backend, gatetest.NewUpstream(t, nil), bank)
 		held := g.Send(pay, large).WantHeld()
-		const detail = "NOT EXECUTED. A person must approve this call (LARGE). Send the same request again later; do not change or split it."
+		link := g.AdminURL() + "/calls/" + held.CallID()
+		detail := "NOT EXECUTED. A person must approve this call (LARGE). Send the same request again later; do not change or split it. " +
+			"Pass on this link, where a reviewer can decide: " + link
 		for path, want := range map[string]string{
 			"type": "urn:toolgate:approval_required", "title": "Held for approval", "status": "428",
 			"detail": detail, "message": detail, "error.message": detail, "error.type": "gateway_error", "error.code": "approval_required",
-			"call.id": held.CallID(), "call.state": "held", "call.risk": "high", "call.reasons": `["LARGE"]`,
+			"call.id": held.CallID(), "call.state": "held", "call.risk": "high", "call.reasons": `["LARGE"]`, "call.url": link,
 		} {
 			equal(t, path, held.Get(path), want)
 		}
 		equal(t, "its headers", held.Header.Get("Content-Type")+" "+held.Header.Get("X-Should-Retry"), "application/json false")
 	})
+}
+
+func TestAHoldsLinkFollowsTheConfigAndSignsNobodyIn(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), edited(bank, "reviewers:", "x-reviewers:"))
+	held := g.Send(pay, large).WantHeld()
+	equal(t, "the link where the operator signs in by one", held.Get("call.url"), g.AdminURL()+"/calls/"+held.CallID())
+	equal(t, "its page is open", gatetest.Do(t, gatetest.NewRequest(t, "GET "+held.Get("call.url"), "")).Status == http.StatusOK, false)
+
+	g = gatetest.Start(t, gatetest.NewUpstream(t, nil), bank+`admin: {url: "https://gate.example.com/"}`)
+	held = g.Send(pay, large).WantHeld()
+	equal(t, "the configured link", held.Get("call.url"), "https://gate.example.com/calls/"+held.CallID())
+	g.Admin("alice", "POST /calls/"+held.CallID()+"/reject", "").Want(200)
+	equal(t, "a rejection has a link", strings.Contains(g.Send(pay, large).WantRefusal(403, refusal.ApprovalRejected).Body, "gate.example.com"), false)
 }
 
 func TestAWaitingAgentMerelySeesASlowAnswer(t *testing.T) {

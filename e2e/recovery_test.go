@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -62,10 +63,11 @@ func TestAHoldSurvivesACrashAtEachStage(t *testing.T) {
 		held := g.Send(pay, large, key, "k").WantHeld()
 		id := held.CallID()
 		card := g.Admin("alice", "GET /calls/"+id, "").Want(200)
+		pagesWereAt := g.AdminURL()
 
 		crash()
 		equal(t, "what the reviewer sees", g.Admin("alice", "GET /calls/"+id, "").Body, card.Body)
-		equal(t, "what the agent is told", g.Send(pay, large, key, "k").WantHeld().Body, held.Body)
+		equal(t, "what the agent is told", g.Send(pay, large, key, "k").WantHeld().Body, strings.ReplaceAll(held.Body, pagesWereAt, g.AdminURL()))
 		g.Approve("alice", id).Want(200)
 
 		crash()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"toolgate/config"
+	"toolgate/internal/call"
 	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -75,9 +76,25 @@ func label(header http.Header, reply guard.Reply) {
 
 func refusalReply(refused *refusal.Error) guard.Reply { return guard.Reply{Refusal: refused} }
 
+// toolProblem describes the refusal of a tool call. That of a hold leads to its page.
+func (x *exchange) toolProblem(refused *refusal.Error, rec *call.Call) wire.Problem {
+	if refused.Code != refusal.ApprovalRequired {
+		return wire.NewToolProblem(refused, rec)
+	}
+	link := x.proxy.linkTo(rec.ID)
+	problem := wire.NewToolProblem(&refusal.Error{Code: refused.Code, Detail: withLink(refused.Detail, link)}, rec)
+	problem.Link = link
+	return problem
+}
+
+// withLink puts a hold's link last, so that no full stop is taken for part of it.
+func withLink(text, link string) string {
+	return text + " Pass on this link, where a reviewer can decide: " + link
+}
+
 // refusalResponse presents the refusal in x.reply as an HTTP answer.
 func (x *exchange) refusalResponse() *http.Response {
-	problem := wire.NewToolProblem(x.reply.Refusal, x.reply.Call)
+	problem := x.toolProblem(x.reply.Refusal, x.reply.Call)
 	x.status = problem.Status
 	response := problemResponse(problem)
 	label(response.Header, x.reply)

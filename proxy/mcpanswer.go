@@ -51,11 +51,11 @@ func (x *exchange) present(reply guard.Reply) toolReply {
 	if reply.Refusal == nil {
 		return toolReply{reply, x.answerMessage(reply)}
 	}
-	problem := wire.NewToolProblem(reply.Refusal, reply.Call)
-	if x.upstream.GatewayTools && reply.Refusal.Code == refusal.ApprovalRequired {
-		problem.Detail += " To wait for the decision, call " + waitTool + " with the call " + string(reply.Call.ID) + "."
+	refused := reply.Refusal
+	if x.upstream.GatewayTools && refused.Code == refusal.ApprovalRequired {
+		refused = refusal.New(refused.Code, "%s To wait for the decision, call %s with the call %s.", refused.Detail, waitTool, reply.Call.ID)
 	}
-	return toolReply{reply, x.problemMessage(problem)}
+	return toolReply{reply, x.problemMessage(x.toolProblem(refused, reply.Call))}
 }
 
 // answerMessage is the upstream's answer in a reply, with what the model must know of it.
@@ -75,7 +75,13 @@ func (x *exchange) endMessage(reply guard.Reply) mcp.JSON {
 	if reply.Refusal == nil && reply.Answer != nil && !reply.Answer.Partial {
 		return x.answerMessage(reply)
 	}
-	return x.problemMessage(wire.NewToolProblem(cmp.Or(reply.Refusal, reply.Call.StatusRefusal()), reply.Call))
+	return x.problemMessage(x.toolProblem(cmp.Or(reply.Refusal, reply.Call.StatusRefusal()), reply.Call))
+}
+
+// stillHeld is the status of a held call, for a client that goes on waiting for it.
+func (x *exchange) stillHeld(rec *call.Call) string {
+	codes, _ := call.ReasonText(rec.Reasons)
+	return withLink("NOT EXECUTED yet. A person must approve this call ("+codes+").", x.proxy.linkTo(rec.ID))
 }
 
 func (x *exchange) problemMessage(problem wire.Problem) mcp.JSON {
@@ -85,8 +91,8 @@ func (x *exchange) problemMessage(problem wire.Problem) mcp.JSON {
 // problemDetails is what a program reads of a problem.
 func problemDetails(problem wire.Problem) mcp.JSON {
 	details := mcp.JSON("{}").With(mcp.Encode(problem.Error.Code), "code")
-	if problem.Call != nil {
-		details = details.With(mcp.Encode(problem.Call), "call")
+	if linked := problem.LinkedCall(); linked != nil {
+		details = details.With(mcp.Encode(linked), "call")
 	}
 	return details
 }

@@ -110,8 +110,7 @@ func (t ownTask) state(poll guard.TaskPoll) taskState {
 	}
 	switch rec.State {
 	case call.Held:
-		codes, _ := call.ReasonText(rec.Reasons)
-		state.Message = "NOT EXECUTED yet. A person must approve this call (" + codes + ")."
+		state.Message = t.x.stillHeld(rec)
 	case call.Approved:
 		state.Message = "NOT EXECUTED yet. The call is approved, and is waiting to be sent."
 		if poll.Setback != nil {

@@ -28,16 +28,17 @@ const (
 type Proxy struct {
 	guard   *guard.Guard
 	queries *console.Queries
+	linkTo  func(call.ID) string
 	log     zerolog.Logger
 	own     *chi.Mux
 	observe func(*http.Request, Summary)
 	memory  share.Memory
 }
 
-// New returns a Proxy in front of g.
+// New returns a Proxy in front of g. LinkTo gives the address of a call's page.
 // Observe, unless it is nil, is told of each call once it has been answered.
-func New(g *guard.Guard, queries *console.Queries, log zerolog.Logger, observe func(*http.Request, Summary)) *Proxy {
-	return &Proxy{guard: g, queries: queries, log: log, own: ownRouter(), observe: observe}
+func New(g *guard.Guard, queries *console.Queries, linkTo func(call.ID) string, log zerolog.Logger, observe func(*http.Request, Summary)) *Proxy {
+	return &Proxy{guard: g, queries: queries, linkTo: linkTo, log: log, own: ownRouter(), observe: observe}
 }
 
 // Handler serves one listener: an upstream's own, named by its address as

@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -188,7 +187,7 @@ func (a *attempt) Unsent() fate { return untried }
 
 func (a *attempt) Send(ctx context.Context) fate {
 	q := a.queued
-	failure := a.sender.Send(ctx, a.to, q.ID, q.Notice, cmp.Or(a.cfg.Admin.URL.Text, a.console))
+	failure := a.sender.Send(ctx, a.to, q.ID, q.Notice, a.consoleUnder(a.cfg))
 	if failure == nil {
 		a.delivered.Add(1)
 		return delivered

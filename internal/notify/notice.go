@@ -3,6 +3,7 @@
 package notify
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strings"
@@ -78,6 +79,15 @@ func OfRecovery(upstream string, since time.Time, untried bool) records.Notice {
 // which a destination's readers may have no right to see.
 func OfReload(why string) records.Notice {
 	return records.Notice{Event: config.ReloadFailed, Summary: "The config was not reloaded, because " + why + ". The old policy is still in force."}
+}
+
+// LinkToCall is the address of a call's page, as a notification would give it. It signs nobody in.
+func (n *Notifier) LinkToCall(id call.ID) string {
+	return linkTo(records.Notice{Call: id}, n.consoleUnder(n.config()))
+}
+
+func (n *Notifier) consoleUnder(cfg *config.Config) string {
+	return cmp.Or(cfg.Admin.URL.Text, n.console)
 }
 
 // linkTo is the notice's page, under the console's address.

@@ -81,7 +81,7 @@ func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Lo
 	srv.health = health.New(core.DB, core.Life)
 	metrics.Watch(srv.health, core.Notifier, core.DB)
 	queries := console.New(core.DB, core.Life)
-	agents := proxy.New(core.Guard, queries, log, func(r *http.Request, summary proxy.Summary) {
+	agents := proxy.New(core.Guard, queries, core.Notifier.LinkToCall, log, func(r *http.Request, summary proxy.Summary) {
 		metrics.Observe(summary)
 		srv.tracer.Observe(r, summary)
 	})
