@@ -48,19 +48,19 @@ func (x *exchange) exchangeMCP() *http.Response {
 		return turnAway(http.StatusBadRequest, fault.Code, fault.Detail)
 	case envelope.Request.Tool == "":
 		if task, own := x.ownTask(); own {
-			return x.relaying(task.serve)
+			return x.relaying(task.serve, x.toolResponse)
 		}
 		return x.passMCP()
 	}
 	req.Path, req.MCP, req.Body, req.Task = "", envelope.Request.Tool, []byte(envelope.Request.Arguments), string(envelope.Request.Task())
 	if own := x.ownTool(req.MCP); own != nil {
-		return mcp.NewResponse(http.StatusOK, own.answer(x))
+		return x.relaying(func(ctx context.Context) toolReply { return own.answer(ctx, x) }, ownToolResponse)
 	}
 	if err := x.readMeta(); err != nil {
 		x.reply.Refusal = refusal.From(err, x.proxy.log)
 		return x.toolResponse(x.present(x.reply))
 	}
-	return x.relaying(func(ctx context.Context) toolReply { return x.present(x.proxy.guard.HandleMCP(ctx, &x.in)) })
+	return x.relaying(x.callTool, x.toolResponse)
 }
 
 func (x *exchange) passMCP() *http.Response {
@@ -112,9 +112,9 @@ func (x *exchange) readMeta() error {
 	return nil
 }
 
-// relaying answers with what serve returns: in one piece, unless there is something
-// for the client before it.
-func (x *exchange) relaying(serve func(context.Context) toolReply) *http.Response {
+// relaying answers with what serve returns: in one piece, which whole makes, unless
+// there is something for the client before it.
+func (x *exchange) relaying(serve func(context.Context) toolReply, whole func(toolReply) *http.Response) *http.Response {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	interim, done := make(chan mcp.JSON), make(chan struct{})
 	x.in.MCP.Relay = func(message mcp.JSON) {
@@ -147,6 +147,6 @@ func (x *exchange) relaying(serve func(context.Context) toolReply) *http.Respons
 		return mcp.Stream(first, next, finish)
 	case <-done:
 		finish()
-		return x.toolResponse(last)
+		return whole(last)
 	}
 }

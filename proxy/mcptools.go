@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -27,7 +29,7 @@ type ownTool struct {
 	name, description string
 	// argument is its one argument, if it has any.
 	argument, about string
-	run             func(x *exchange, argument string) (mcp.JSON, error)
+	run             func(x *exchange, ctx context.Context, argument string) (mcp.JSON, error)
 }
 
 var ownTools = []ownTool{
@@ -69,14 +71,18 @@ func (t *ownTool) definition() mcp.JSON {
 	return mcp.Encode(map[string]string{"name": t.name, "description": t.description}).With(schema, "inputSchema")
 }
 
-func (t *ownTool) answer(x *exchange) mcp.JSON {
-	x.reply.Tool = t.name
-	message, err := t.run(x, x.in.MCP.Request.Arguments.Get(t.argument).Text())
+func (t *ownTool) answer(ctx context.Context, x *exchange) toolReply {
+	reply := guard.Reply{Tool: t.name}
+	message, err := t.run(x, ctx, x.in.MCP.Request.Arguments.Get(t.argument).Text())
 	if err != nil {
-		x.reply.Refusal = refusal.From(err, x.proxy.log)
-		return x.problemMessage(wire.NewProblem(x.reply.Refusal, nil))
+		reply.Refusal = refusal.From(err, x.proxy.log)
+		message = x.problemMessage(wire.NewProblem(reply.Refusal, nil))
 	}
-	return message
+	return toolReply{reply, message}
+}
+
+func ownToolResponse(reply toolReply) *http.Response {
+	return mcp.NewResponse(http.StatusOK, reply.message)
 }
 
 // editTools makes a server's list of tools into this agent's.
@@ -103,8 +109,8 @@ func (x *exchange) say(isError bool, format string, args ...any) (mcp.JSON, erro
 	return mcp.NewResult(x.in.MCP.Request.ID, mcp.TextResult(fmt.Sprintf(format, args...), isError)), nil
 }
 
-func (x *exchange) waitForCall(id string) (mcp.JSON, error) {
-	reply, err := x.proxy.guard.WaitMCP(x.r.Context(), &x.in, call.ID(id))
+func (x *exchange) waitForCall(ctx context.Context, id string) (mcp.JSON, error) {
+	reply, err := x.proxy.guard.WaitMCP(ctx, &x.in, call.ID(id), x.watchHolds(ctx))
 	if err != nil {
 		return "", err
 	}
@@ -119,20 +125,20 @@ func (x *exchange) waitForCall(id string) (mcp.JSON, error) {
 	return x.endMessage(reply), nil
 }
 
-func (x *exchange) beginSaga(string) (mcp.JSON, error) {
+func (x *exchange) beginSaga(context.Context, string) (mcp.JSON, error) {
 	return x.say(false, "Pass %s: %q to each call of this saga. Then call gateway_complete_saga to keep its changes, or gateway_abort_saga to undo them.",
 		sagaArgument, "saga-"+call.NewID())
 }
 
-func (x *exchange) completeSaga(id string) (mcp.JSON, error) {
-	if _, err := x.proxy.guard.CompleteOwnSaga(x.r.Context(), x.in.Caller, id); err != nil {
+func (x *exchange) completeSaga(ctx context.Context, id string) (mcp.JSON, error) {
+	if _, err := x.proxy.guard.CompleteOwnSaga(ctx, x.in.Caller, id); err != nil {
 		return "", err
 	}
 	return x.say(false, "The saga is completed, and its changes stand.")
 }
 
-func (x *exchange) abortSaga(id string) (mcp.JSON, error) {
-	s, err := x.ownRequest(id, guard.MCPPatience).abortSaga()
+func (x *exchange) abortSaga(ctx context.Context, id string) (mcp.JSON, error) {
+	s, err := x.ownRequest(ctx, id, guard.MCPPatience).abortSaga()
 	if err != nil {
 		return "", err
 	}

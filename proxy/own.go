@@ -104,14 +104,14 @@ func (x *exchange) routeOwn(escapedPath string) (*http.Response, error) {
 			return nil, refusal.New(refusal.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
 		}
 	}
-	r := x.ownRequest(id, min(wait, maxWait))
+	r := x.ownRequest(x.r.Context(), id, min(wait, maxWait))
 	r.query = query
 	return handler.answer(r)
 }
 
-func (x *exchange) ownRequest(id string, wait time.Duration) ownRequest {
+func (x *exchange) ownRequest(ctx context.Context, id string, wait time.Duration) ownRequest {
 	return ownRequest{
-		guard: x.proxy.guard, queries: x.proxy.queries, ctx: x.in.Lease.Metering(x.r.Context(), time.Time{}),
+		guard: x.proxy.guard, queries: x.proxy.queries, ctx: x.in.Lease.Metering(ctx, time.Time{}),
 		caller: x.in.Caller, lease: x.in.Lease, id: id, wait: wait,
 	}
 }

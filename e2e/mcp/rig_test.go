@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -62,6 +63,8 @@ type rig struct {
 	shop     *gatetest.Upstream
 	client   *sdk.ClientSession
 	progress chan string
+	// options, if set, replaces those of the clients that connect.
+	options *sdk.ClientOptions
 }
 
 func inEachStyle(t *testing.T, test func(*rig), edits ...string) {
@@ -97,12 +100,12 @@ func (r *rig) closeServerSessions() {
 }
 
 func (r *rig) connect(transport sdk.Transport) {
-	client := sdk.NewClient(&sdk.Implementation{Name: "agent", Version: "1"}, &sdk.ClientOptions{
+	client := sdk.NewClient(&sdk.Implementation{Name: "agent", Version: "1"}, cmp.Or(r.options, &sdk.ClientOptions{
 		ProgressNotificationHandler: func(_ context.Context, n *sdk.ProgressNotificationClientRequest) { r.progress <- n.Params.Message },
 		ElicitationHandler: func(context.Context, *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
 			return &sdk.ElicitResult{Action: "accept"}, nil
 		},
-	})
+	}))
 	session, err := client.Connect(r.t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: r.style.version})
 	if err != nil {
 		r.t.Fatal(err)

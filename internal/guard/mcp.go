@@ -109,7 +109,7 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 	if err := g.noteRoots(req); err != nil {
 		return g.replyWithError(err)
 	}
-	if req.MCP.Request.Message.AnswersGateway() {
+	if message := req.MCP.Request.Message; message.AnswersGateway() || message == "" && req.Request.Method == http.MethodPost {
 		return Reply{Stream: mcp.NewResponse(http.StatusAccepted, "")} //nolint:bodyclose // the listener closes it
 	}
 	var err error
@@ -120,6 +120,7 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 			reply.Stream.Body.Close()
 			return g.replyWithError(err)
 		}
+		g.noteOpensLinks(req, reply.Stream)
 	}
 	for _, method := range reads {
 		entry := req.entry(ledger.Entry{Event: ledger.CallRead})

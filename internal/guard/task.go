@@ -63,14 +63,20 @@ func (g *Guard) awaitCall(ctx context.Context, in *Incoming, id call.ID, wait ti
 
 // WaitMCP is OwnCall for a client that may cancel its request, and so withdraw the call.
 // The error is a refusal that concerns no call.
-func (g *Guard) WaitMCP(ctx context.Context, in *Incoming, id call.ID) (reply Reply, err error) {
-	reply = g.attend(ctx, in, func() Reply {
+func (g *Guard) WaitMCP(ctx context.Context, in *Incoming, id call.ID, watcher HoldWatcher) (reply Reply, err error) {
+	reply = g.attend(ctx, in, watcher, func() Reply {
 		if reply, err = g.CollectMCP(ctx, in, id); err != nil || !reply.Call.State.Pending() && reply.Call.State != call.Sending {
 			return reply
 		}
 		g.noteWaiting(in, reply.Call)
-		_, _ = readWhile(in.open.waiting, g, &records.Calls, string(id), MCPPatience, isUnderWay) // the read below reports a failure
-		if in.open.waiting.Err() == nil {                                                         // or else nobody would receive the result
+		waiting := func(rec *call.Call) bool {
+			if rec.State == call.Held {
+				watcher.Waiting(rec)
+			}
+			return isUnderWay(rec)
+		}
+		_, _ = readWhile(in.open.waiting, g, &records.Calls, string(id), MCPPatience, waiting) // the read below reports a failure
+		if in.open.waiting.Err() == nil {                                                      // or else nobody would receive the result
 			reply, err = g.CollectMCP(ctx, in, id)
 		}
 		return reply

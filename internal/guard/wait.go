@@ -27,14 +27,20 @@ type waiter struct {
 // waitForChange returns true when the call is worth reading again, and false if
 // the request has waited as long as it may, or its agent has left.
 func (w *waiter) waitForChange(rec *call.Call) bool {
-	ctx := w.req.ctx
-	if open := w.req.open; open != nil && rec.State == call.Held {
+	ctx, open := w.req.ctx, w.req.open
+	heldOverMCP := open != nil && rec.State == call.Held
+	if heldOverMCP {
 		w.guard.noteWaiting(w.req.Incoming, rec)
-		ctx = open.waiting
+		if ctx = open.waiting; ctx.Err() != nil || !open.watcher.Held(rec) {
+			return false
+		}
 	}
 	left := time.Until(w.limit(rec))
 	if left <= 0 || ctx.Err() != nil {
 		return false
+	}
+	if heldOverMCP {
+		open.watcher.Waiting(rec)
 	}
 	if w.woken == nil {
 		// The call may have changed before the watch began, so read it again at once.

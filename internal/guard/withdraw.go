@@ -34,7 +34,8 @@ type openRequest struct {
 	waiting, cancelled context.Context
 	cancel             context.CancelCauseFunc
 	// hold is the call that it waits for, if it has got that far. mcpMemory.mu guards it.
-	hold call.ID
+	hold    call.ID
+	watcher HoldWatcher
 }
 
 var errStoppedUnsent = refusal.New(refusal.Conflict, "This request was cancelled before it was sent.")
@@ -45,23 +46,25 @@ func (req *liveRequest) stopped() bool {
 }
 
 // HandleMCP is Handle for a tools/call.
-func (g *Guard) HandleMCP(ctx context.Context, in *Incoming) Reply {
-	return g.attend(ctx, in, func() Reply { return g.Handle(ctx, in) })
+func (g *Guard) HandleMCP(ctx context.Context, in *Incoming, watcher HoldWatcher) Reply {
+	return g.attend(ctx, in, watcher, func() Reply { return g.Handle(ctx, in) })
 }
 
 // attend serves a request where cancelRequest can find it, and withdraws the hold
 // that it ends on if its user has stopped it.
-func (g *Guard) attend(ctx context.Context, in *Incoming, serve func() Reply) Reply {
+func (g *Guard) attend(ctx context.Context, in *Incoming, watcher HoldWatcher, serve func() Reply) Reply {
 	began := txn.Now()
-	defer g.register(ctx, in)()
+	defer g.register(ctx, in, watcher)()
 	reply := serve()
 	rec := reply.Call
 	if rec == nil || !rec.State.Pending() {
 		return reply
 	}
 	// Without sessions, hanging up is how a client cancels, and it gives no reason. It
-	// takes back only a hold that this request made, of which no model has been told.
-	if madeHold := !rec.CreatedAt.Before(began); madeHold && ctx.Err() != nil && in.MCP.Stateless() {
+	// takes back only a hold of which no model has been told: one that this request
+	// made, or the request before it, which got only the offer of the hold's page.
+	untold := !rec.CreatedAt.Before(began) || in.MCP.Request.AfterOffer == rec.ID
+	if untold && ctx.Err() != nil && in.MCP.Stateless() {
 		select {
 		case <-in.open.cancelled.Done():
 		case <-g.life.Draining():
@@ -78,8 +81,8 @@ func (g *Guard) attend(ctx context.Context, in *Incoming, serve func() Reply) Re
 	return reply
 }
 
-func (g *Guard) register(ctx context.Context, in *Incoming) (unregister func()) {
-	open := &openRequest{}
+func (g *Guard) register(ctx context.Context, in *Incoming, watcher HoldWatcher) (unregister func()) {
+	open := &openRequest{watcher: watcher}
 	open.cancelled, open.cancel = context.WithCancelCause(context.Background())
 	waiting, stopWaiting := context.WithCancel(ctx)
 	context.AfterFunc(open.cancelled, stopWaiting)

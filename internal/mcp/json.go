@@ -138,6 +138,10 @@ func newRequest(method string, params JSON) JSON {
 	return `{"jsonrpc":"2.0","id":` + newID() + `,"method":` + Encode(method) + `,"params":` + params + `}`
 }
 
+func newNotification(method string, params JSON) JSON {
+	return `{"jsonrpc":"2.0","method":` + Encode(method) + `,"params":` + params + `}`
+}
+
 // NewResult answers the request with that id.
 func NewResult(id, result JSON) JSON {
 	return `{"jsonrpc":"2.0","id":` + id + `,"result":` + result + `}`

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"toolgate/internal/call"
 )
 
 // The headers of the Streamable HTTP transport.
@@ -54,7 +56,7 @@ const (
 
 // Request is the body of an agent's POST.
 type Request struct {
-	// Message is one message or a batch, on one line.
+	// Message is one message or a batch, on one line. It is "" if the body only replied to an Offer.
 	Message JSON
 	// ID is "" unless the message is a single request.
 	ID JSON
@@ -65,6 +67,8 @@ type Request struct {
 	// Claims has that call's UserMeta, IntentMeta and SessionMeta. They are for the gateway
 	// alone, so neither Message nor Meta has them.
 	Claims JSON
+	// AfterOffer is the call whose page a stateless client was offered, if this is the retry that follows.
+	AfterOffer call.ID
 	// lists says that it asks for the list of tools.
 	lists bool
 }
@@ -102,6 +106,7 @@ func ReadRequest(header http.Header, body []byte) (r Request, fault *Fault) {
 	if fault = r.takeClaims(); fault != nil {
 		return r, fault
 	}
+	r.dropRepliesToOffers()
 	if fault = checkMirror(header, methodHeader, r.Message.method()); fault != nil || r.Message.method() != callMethod {
 		return r, fault
 	}

@@ -133,7 +133,7 @@ func (s *session) route(p *process, message JSON) (*waiter, JSON) {
 	}
 	subscription := message.Get(holder, "_meta", subscriptionMeta).key()
 	w := s.find(p, func(w *waiter) bool {
-		return answered && w.ids[id] != "" || w.ids[subscription] != "" || method == "notifications/progress" && token != "" && w.token == token
+		return answered && w.ids[id] != "" || w.ids[subscription] != "" || method == progressMethod && token != "" && w.token == token
 	})
 	switch {
 	case w != nil:
