@@ -41,7 +41,11 @@ func (tx *Tx) updateWindows(rec *call.Call, wasUnknown bool) {
 // it ran some time ago, so that calls sent since then keep their windows.
 func (tx *Tx) closeEarlierWindows(rec *call.Call, wasUnknown bool) {
 	id := tx.Digests.WindowsID(rec.Caller, rec.Upstream)
-	switch open := records.Windows.ExpectAbsent(tx.Tx, id); {
+	read := records.Windows.ExpectAbsent
+	if rec.NeededApproval() {
+		read = records.Windows.Get // it is about to open a window, which takes the record's turn
+	}
+	switch open := read(tx.Tx, id); {
 	case open == nil, rec.Effect == config.Read:
 	case !wasUnknown:
 		records.Windows.Delete(tx.Tx, id)
@@ -64,7 +68,8 @@ func (tx *Tx) openDefaultWindow(rec *call.Call) {
 	if open == nil {
 		open = &records.OpenWindows{Mark: rec.ID}
 	}
-	open.SweepAt = tx.Now.Add(max(tx.Setup.Config.Retention.Calls, minWindowsKept))
+	// Rounding up lets a busy caller's record keep its place in the index of due times.
+	open.SweepAt = tx.Now.Add(max(tx.Setup.Config.Retention.Calls, minWindowsKept)).Truncate(time.Minute).Add(time.Minute)
 	records.Windows.Put(tx.Tx, id, open)
 	rec.Dedupe, rec.WindowMark = call.DefaultDedupe, open.Mark
 }
