@@ -18,7 +18,7 @@ var (
 	// GrantUses has how many calls each has admitted, by the same ID.
 	GrantUses = txn.Table[int]{Prefix: 'U', Hot: true}
 	// GrantLists has those of one caller and tool that have not ended, oldest first, by Digester.GrantListID.
-	GrantLists = txn.Table[[]grant.Cover]{Prefix: 'G'}
+	GrantLists = txn.Table[[]grant.Cover]{Prefix: 'G', Steady: true}
 )
 
 // openGrants lists the grants that have not ended, oldest first.

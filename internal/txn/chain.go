@@ -70,7 +70,7 @@ func (tx *Tx) readHot(key store.Key) store.Record {
 	last := t.last.Load()
 	if last != nil && last.chain.key == key && tx.mayBuildOn(last) {
 		tx.hot = append(tx.hot, hotRead{t, last.chain})
-		tx.builtOn = append(tx.builtOn, last.commit)
+		tx.builtOn, tx.remembered = append(tx.builtOn, last.commit), true
 		return last.record
 	}
 	if last != nil {

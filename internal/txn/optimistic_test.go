@@ -115,3 +115,43 @@ func TestUpdateTrustsNoExpectation(t *testing.T) {
 		equal(t, "the balance after ExpectVersion", accounts.Get(tx, "y").Balance, 100)
 	})
 }
+
+func TestASteadyRecordIsReadAgainOnlyOnceItHasChanged(t *testing.T) {
+	steady := &txn.Table[account]{Prefix: 's', Steady: true}
+	f := newFixture(t)
+	f.put(steady, "x", account{Balance: 1})
+	var seen []int
+	look := func(tx *txn.Tx) error {
+		seen = append(seen, steady.Get(tx, "x").Balance)
+		tx.Log([]byte("seen"))
+		return nil
+	}
+	check(t, f.db.Update(t.Context(), look))
+	f.resetCounts()
+	check(t, f.db.Optimistic(t.Context(), look))
+	equal(t, "reads", f.counts.reads.Load(), 0)
+
+	f.put(steady, "x", account{Balance: 2})
+	check(t, f.db.Optimistic(t.Context(), look))
+	check(t, f.db.Optimistic(t.Context(), look))
+	equalLists(t, "the balance that each run saw", seen, []int{1, 1, 1, 2, 2})
+	f.wantLog("seen", "seen", "seen", "seen")
+}
+
+func TestNoRefusalRestsOnAnOldCopyOfASteadyRecord(t *testing.T) {
+	steady := &txn.Table[account]{Prefix: 's', Steady: true}
+	f := newFixture(t)
+	for _, id := range []string{"returns an error", "calls Fail"} {
+		f.put(steady, id, account{}) // which reads it as absent
+		check(t, f.db.Optimistic(t.Context(), func(tx *txn.Tx) error {
+			switch {
+			case steady.Get(tx, id) != nil:
+			case id == "calls Fail":
+				tx.Fail(errDeclined)
+			default:
+				return errDeclined
+			}
+			return nil
+		}))
+	}
+}

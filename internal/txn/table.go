@@ -23,6 +23,9 @@ type Table[T any] struct {
 	// race for it and redo their work. Each builds on the one before, without
 	// waiting for that to be durable.
 	Hot bool
+	// Steady is for records that are often read and seldom changed. An Optimistic transaction
+	// takes one as this process last read it, and its commit checks that, as with ExpectVersion.
+	Steady bool
 }
 
 func (t *Table[T]) key(id string) store.Key { return store.Key(string(t.Prefix) + id) }
@@ -74,9 +77,12 @@ func (t *Table[T]) load(tx *Tx, id string) *row[T] {
 		return r
 	}
 	var stored store.Record
-	if t.Hot {
+	switch {
+	case t.Hot:
 		stored = tx.readHot(key)
-	} else {
+	case t.Steady:
+		stored = tx.readSteady(key)
+	default:
 		stored = tx.read(key)
 	}
 	var record *T

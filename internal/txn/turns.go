@@ -22,7 +22,7 @@ var (
 	errWaitedLong = errors.New("waited too long to go on")
 )
 
-var turnSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
 // turn is the lock over the hot records whose keys hash to it. A transaction holds it
 // from its read until its change is in the store's queue. Turns only save work: the
@@ -36,7 +36,7 @@ type turn struct {
 type turns [4096]turn
 
 func turnIndex(key store.Key) int {
-	return int(maphash.String(turnSeed, string(key)) % uint64(len(turns{})))
+	return int(maphash.String(hashSeed, string(key)) % uint64(len(turns{})))
 }
 
 func (t *turns) of(key store.Key) *turn { return &t[turnIndex(key)] }

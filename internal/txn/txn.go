@@ -24,10 +24,11 @@ var ErrContended = fmt.Errorf("%w: the records kept changing", store.ErrUnavaila
 
 // DB is a store and the keys to its records.
 type DB struct {
-	store store.Store
-	vault *vault.Vault
-	turns turns
-	hub   hub
+	store  store.Store
+	vault  *vault.Vault
+	turns  turns
+	steady steadyCopies
+	hub    hub
 	// doubtful says that a change that ended in doubt may still be on its way to the store.
 	doubtful atomic.Bool
 }
@@ -60,6 +61,8 @@ type Tx struct {
 	// optimistic lets ExpectAbsent and ExpectVersion skip their reads, and
 	// unchecked says that one of them did.
 	optimistic, unchecked bool
+	// remembered says that a Hot or Steady record came from this process's memory.
+	remembered bool
 }
 
 type writer interface{ write(*Tx) error }
@@ -107,7 +110,7 @@ func (tx *Tx) read(key store.Key) store.Record {
 func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error { return db.update(ctx, false, fn) }
 
 // Optimistic is Update, but its first run trusts ExpectAbsent and ExpectVersion,
-// and takes a Hot record that this process keeps changing to be as it left it.
+// and takes Hot and Steady records from this process's memory where it can.
 func (db *DB) Optimistic(ctx context.Context, fn func(*Tx) error) error {
 	return db.update(ctx, true, fn)
 }
@@ -159,10 +162,10 @@ func (tx *Tx) run(fn func(*Tx) error) error {
 }
 
 // failure returns the error of a run that has failed. One that Fail was given may rest
-// on a hot record that never was, and then the run starts again.
+// on a remembered record that the store does not have, and then the run starts again.
 func (tx *Tx) failure() error {
 	err := tx.err
-	if len(tx.builtOn) == 0 || errors.Is(err, errWaitTurn) || errors.Is(err, errWaitedLong) || errors.Is(err, store.ErrUnavailable) {
+	if !tx.remembered || errors.Is(err, errWaitTurn) || errors.Is(err, errWaitedLong) || errors.Is(err, store.ErrUnavailable) {
 		return err
 	}
 	return cmp.Or(tx.recheck(), err)
@@ -173,7 +176,7 @@ func (tx *Tx) failure() error {
 // If it read only the store, that moment is its last read, which need not be made again.
 func (tx *Tx) recheck() error {
 	earlier := tx.change.Expect
-	if len(tx.builtOn) == 0 {
+	if !tx.remembered {
 		earlier = earlier[:max(0, len(earlier)-1)]
 	}
 	if len(earlier) == 0 {
