@@ -26,15 +26,22 @@ var errPaused = errors.New("the agent is paused")
 
 // writeOnce makes a new write as the agent with a token. Any answer but a success is an error.
 func writeOnce(transport http.RoundTripper, gateway *server, agent string) (call.ID, error) {
+	_, id, err := send(transport, gateway, agent, writes)
+	return id, err
+}
+
+// send is writeOnce for any workload. It returns the status too, which is 0 if there was no answer.
+func send(transport http.RoundTripper, gateway *server, agent string, w workload) (status int, _ call.ID, _ error) {
 	token := rand.Text()
-	req, err := http.NewRequest(http.MethodPost, "http://"+gateway.address+"/charges", strings.NewReader(strings.Replace(writes.body, fresh, token, 1)))
+	method, path, _ := strings.Cut(w.line, " ")
+	req, err := http.NewRequest(method, "http://"+gateway.address+path, strings.NewReader(strings.Replace(w.body, fresh, token, 1)))
 	if err != nil {
-		return "", err
+		return 0, "", err
 	}
 	req.Header = http.Header{"Gateway-Token": {agent}, "Idempotency-Key": {token}, "Content-Type": {"application/json"}}
 	answer, err := transport.RoundTrip(req)
 	if err != nil {
-		return "", err
+		return 0, "", err
 	}
 	defer answer.Body.Close()
 	body, err := io.ReadAll(answer.Body)
@@ -44,7 +51,7 @@ func writeOnce(transport http.RoundTripper, gateway *server, agent string) (call
 	case answer.StatusCode != http.StatusOK:
 		err = fmt.Errorf("a write got %d: %s", answer.StatusCode, body)
 	}
-	return call.ID(answer.Header.Get(wire.CallHeader)), err
+	return answer.StatusCode, call.ID(answer.Header.Get(wire.CallHeader)), err
 }
 
 // writers is how many of writeMany's writes are under way at a time.

@@ -15,8 +15,6 @@ import (
 
 // hold has a distinct call held on each of count connections, beside the earlier holds, and calls during while they wait.
 func hold(gateway *server, count, earlier int, during func() error) error {
-	held := writes
-	held.body = chargeOf(5000, 1024)
 	var conns []net.Conn
 	defer func() {
 		for _, conn := range conns {
@@ -24,7 +22,7 @@ func hold(gateway *server, count, earlier int, during func() error) error {
 		}
 	}()
 	for range count {
-		conn, err := begin(gateway, held)
+		conn, err := begin(gateway, largeCharges)
 		if err != nil {
 			return err
 		}

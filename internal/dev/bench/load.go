@@ -81,15 +81,21 @@ func (r *rig) load(s *server, w workload, connections int, duration time.Duratio
 
 const settleTime = 700 * time.Millisecond
 
-// compete gives each server a turn in each round, and returns their samples.
+// contender is a server, and what it is sent in its turns.
+type contender struct {
+	server   *server
+	workload workload
+}
+
+// compete gives each contender a turn in each round, and returns their samples.
 // The order rotates, so that none always follows the same one.
-func (r *rig) compete(servers []*server, w workload, connections int) ([][]sample, error) {
-	samples := make([][]sample, len(servers))
+func (r *rig) compete(title string, all []contender, connections int) ([][]sample, error) {
+	samples := make([][]sample, len(all))
 	for round := range r.rounds {
-		progress("%s, %d connections: round %d of %d", w.name, connections, round+1, r.rounds)
-		for turn := range servers {
-			i := (turn + round) % len(servers)
-			got, err := r.load(servers[i], w, connections, r.duration)
+		progress("%s, %d connections: round %d of %d", title, connections, round+1, r.rounds)
+		for turn := range all {
+			i := (turn + round) % len(all)
+			got, err := r.load(all[i].server, all[i].workload, connections, r.duration)
 			if err != nil {
 				return nil, err
 			}

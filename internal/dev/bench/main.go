@@ -5,6 +5,7 @@
 //	go run ./internal/dev/bench -floods              while one agent floods it
 //	go run ./internal/dev/bench -rewinds             as a rewind grows
 //	go run ./internal/dev/bench -pauses -rounds 100  with and without its check for pauses
+//	go run ./internal/dev/bench -hot                 under one budget or one grant
 //
 // It needs wrk, caddy, nginx and redis-server on PATH, and runs from the root
 // of the repository. docs/performance.md describes the method.
@@ -29,6 +30,7 @@ type options struct {
 	flooding    bool
 	rewinding   bool
 	pausing     bool
+	hotRecords  bool
 	largest     int
 	only        *regexp.Regexp
 	memory      int
@@ -47,8 +49,9 @@ func main() {
 	flag.BoolVar(&opts.flooding, "floods", false, "measure what one agent's floods do to another")
 	flag.BoolVar(&opts.rewinding, "rewinds", false, "measure how the time for a rewind grows with its calls")
 	flag.BoolVar(&opts.pausing, "pauses", false, "measure what the check for pauses costs while there are none")
+	flag.BoolVar(&opts.hotRecords, "hot", false, "measure writes under one budget, and under one grant, against writes that pass")
 	flag.IntVar(&opts.largest, "largest", 10_000, "with -rewinds, the `calls` in a last rewind, made beside another agent's writes; 0 for none")
-	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "with -floods, -rewinds or -pauses, only the stores or floods whose names match this `pattern`")
+	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "with -floods, -rewinds, -pauses or -hot, only the stores or floods whose names match this `pattern`")
 	flag.IntVar(&opts.memory, "memory", 256, "with -floods, limits.memory in `MiB`")
 	flag.StringVar(&opts.binary, "gateway", "", "measure this `binary`, rather than building one")
 	flag.StringVar(&opts.baseline, "baseline", "", "measure this other gateway `binary` in the same rounds, to compare two versions")
@@ -94,6 +97,8 @@ func run(opts options) error {
 		return r.rewinds()
 	case opts.pausing:
 		return r.pauses()
+	case opts.hotRecords:
+		return r.hot()
 	default:
 		return r.speed()
 	}

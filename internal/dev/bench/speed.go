@@ -23,14 +23,16 @@ func (r *rig) speed() error {
 		servers = append(servers, baselines...)
 	}
 	for _, w := range []workload{reads, writes} {
+		var all []contender
 		for _, s := range servers {
+			all = append(all, contender{s, w})
 			if _, err := r.load(s, w, 16, time.Second); err != nil { // to warm up
 				return err
 			}
 		}
 		fmt.Printf("\n| %s | Connections | Per second | Against Caddy | p50, ms | p99, ms | CPU each, µs | Memory, MB |\n|---|--:|--:|--:|--:|--:|--:|--:|\n", w.name)
 		for _, connections := range r.connections {
-			samples, err := r.compete(servers, w, connections)
+			samples, err := r.compete(w.name, all, connections)
 			if err != nil {
 				return err
 			}
