@@ -25,9 +25,9 @@ const session = "Gateway-Session"
 func paying(n int) string { return fmt.Sprintf(`{"amount":%d}`, n) }
 
 // grantFor has a payment of 5,000 held, and approves it with a grant, whose ID it returns. The payment is not sent.
-func grantFor(t *testing.T, g *gatetest.Gateway, offer string, headers ...string) string {
+func grantFor(t *testing.T, g *gatetest.Gateway, offer string) string {
 	t.Helper()
-	g.Grant("alice", g.Send(pay, paying(5000), headers...).WantHeld().CallID(), offer).Want(200)
+	g.Grant("alice", g.Send(pay, paying(5000)).WantHeld().CallID(), offer).Want(200)
 	return g.Admin("alice", "GET /grants", "").Want(200).Get("items.0.id")
 }
 

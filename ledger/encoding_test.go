@@ -10,7 +10,7 @@ import (
 // fullEntry sets every field, so that one added to Entry alone fails a test.
 func fullEntry(t testing.TB, text string) Entry {
 	e := Entry{Seq: 7, Time: time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC), Reasons: []string{text, "B"}, Shadow: true, Status: 201}
-	e.Count, e.Since = 31, e.Time.Add(-time.Hour)
+	e.Count, e.Since, e.Until, e.Givers = 31, e.Time.Add(-time.Hour), e.Time.Add(time.Hour), []string{"A", text}
 	fields := reflect.ValueOf(&e).Elem()
 	for i := range fields.NumField() {
 		if field := fields.Field(i); field.Kind() == reflect.String {
