@@ -27,7 +27,7 @@ reviewers:
   auditor: {token: auditor-token, roles: [finance], auditor: true}
   roleless: {token: roleless-token}
   owner: {token: owner-token, roles: [finance]}
-approvals: {high: {wait: 0s, roles: [finance]}}
+approvals: {high: {wait: 0s, roles: [finance], grants: {for: 1h, calls: 5}}}
 tools:
   lose:
     match: POST /lose
@@ -83,6 +83,15 @@ var access = map[string]string{
 
 	"GET /api/v1/calls/{id}/download/{part}": "ssnyyyyy",
 
+	"GET /grants/{id}":             "ssnyyyyy",
+	"POST /grants/{id}/revoke":     "ssnfyyyy",
+	"DELETE /api/v1/grants/{id}":   "ssnfyyyy",
+	"POST /calls/{id}":             "ssnyyyyy",
+	"GET /api/v1/calls/{id}/grant": "ssnfffyy",
+	// The first says in its page why there can be no grant. The second lacks the digest of a sentence that was shown.
+	"GET /calls/{id}/grant":  "ssnyyyyy",
+	"POST /calls/{id}/grant": "ssnfff(400)(400)",
+
 	"GET /api/v1/ledger/verify":     "ssfyyyfy",
 	"GET /api/v1/ledger/checkpoint": "ssfyyyfy",
 	"GET /api/v1/manifest":          "ssfyyyfy",
@@ -92,6 +101,7 @@ var access = map[string]string{
 var alsoInTheAPI = map[string]string{
 	"GET /calls":                 "ssyyyyyy",
 	"GET /pauses":                "ssyyyyyy",
+	"GET /grants":                "ssyyyyyy",
 	"GET /sagas":                 "ssyyyyyy",
 	"GET /ledger":                "ssyyyyyy",
 	"GET /calls/{id}":            "ssnyyyyy",
@@ -99,6 +109,7 @@ var alsoInTheAPI = map[string]string{
 	"POST /calls/{id}/approve":   "ssnfffyy",
 	"POST /calls/{id}/run":       "ssnfffyy",
 	"POST /calls/{id}/reject":    "ssnffyyy",
+	"POST /calls/{id}/amend":     "ssnffyyy",
 	"POST /calls/{id}/reconcile": "ssnfyyyy",
 	"POST /calls/{id}/resolve":   "ssnfyyyy",
 	"POST /sagas/{id}/abort":     "ssnfyyyy",
@@ -129,6 +140,9 @@ func subject(g *gatetest.Gateway, route string, n int) (id, fingerprint string) 
 	if strings.HasSuffix(route, "/run") {
 		g.Approve("finance", answer.CallID())
 	}
+	if strings.Contains(route, "/grants") {
+		return g.Grant("finance", answer.CallID(), "{}").Want(200).Get("hold.granted"), ""
+	}
 	return answer.CallID(), answer.Get("call.fingerprint")
 }
 
@@ -138,6 +152,7 @@ func try(t *testing.T, g *gatetest.Gateway, route, user string, n int) gatetest.
 	body := map[string]string{
 		"POST /api/v1/calls/{id}/approve": fmt.Sprintf(`{"fingerprint":%q}`, fingerprint),
 		"POST /api/v1/calls/{id}/resolve": `{"outcome":"failed"}`,
+		"POST /api/v1/calls/{id}/amend":   fmt.Sprintf(`{"fingerprint":%q,"changes":{"body.n":-%d}}`, fingerprint, n),
 	}[route]
 	if !strings.Contains(route, "/api/") {
 		body = url.Values{
@@ -145,10 +160,13 @@ func try(t *testing.T, g *gatetest.Gateway, route, user string, n int) gatetest.
 			"agent": {"acme-bot"}, "name": {user}, "request": {"POST /shop/keep"},
 		}.Encode()
 	}
+	const terms = "grant=on&grant.for=1h&grant.calls=1"
+	body += map[string]string{"POST /calls/{id}/grant": "&" + terms, "POST /calls/{id}/amend": fmt.Sprintf("&value.%s=-%d", key("body.n"), n)}[route]
+	line := route + map[string]string{"GET /calls/{id}/grant": "?" + terms}[route]
 	if strings.HasPrefix(route, "GET") || route == "POST /pauses" {
 		body = ""
 	}
-	r := gatetest.NewRequest(t, strings.NewReplacer(" ", " "+g.AdminURL(), "{id}", id, "{file}", "base.css", "{part}", "body", "/rows", "/rows?calls="+id).Replace(route), body, headers...)
+	r := gatetest.NewRequest(t, strings.NewReplacer(" ", " "+g.AdminURL(), "{id}", id, "{file}", "base.css", "{part}", "body", "/rows", "/rows?calls="+id).Replace(line), body, headers...)
 	answer := gatetest.Do(t, r)
 	if cookie, _, _ := strings.Cut(answer.Header.Get("Set-Cookie"), ";"); route == "POST /" && answer.Header.Get("Location") == "/" {
 		return gatetest.Do(t, gatetest.NewRequest(t, "GET "+g.AdminURL(), "", append(headers, "Cookie", cookie)...))

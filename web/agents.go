@@ -53,6 +53,8 @@ type agentCard struct {
 	// Waiting counts its calls that are held, approved or unknown.
 	Waiting []waitingCalls
 	Budgets []console.Spending
+	// Grants counts its live ones.
+	Grants int
 	// Pauses are those that can stop any of its calls. Stopped says that one stops them all.
 	Pauses  pauseList
 	Stopped bool
@@ -109,9 +111,17 @@ func (c *Console) agentsPage(r request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
+	grants, err := c.Queries.LiveGrants(r.Context(), r.reviewer)
+	if err != nil {
+		return page{}, err
+	}
+	granted := map[string]int{}
+	for _, g := range grants {
+		granted[g.Caller.Name()]++
+	}
 	var latest []*call.Call
 	for i, caller := range callers {
-		card := agentCard{Caller: caller, Activity: activities.ByAgent[caller.Name()], Budgets: budgets[i], Key: digest(caller.Name())}
+		card := agentCard{Caller: caller, Activity: activities.ByAgent[caller.Name()], Budgets: budgets[i], Grants: granted[caller.Name()], Key: digest(caller.Name())}
 		for _, need := range []console.Need{console.NeedsApproval, console.NeedsSending, console.NeedsOutcome} {
 			if n := waiting[need][caller.Name()]; n > 0 {
 				card.Waiting = append(card.Waiting, waitingCalls{need, n})

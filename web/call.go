@@ -45,10 +45,24 @@ type callView struct {
 	NoApproval, NoDecision string
 	// MayRun says that the call is approved, and the reviewer may have it sent.
 	MayRun bool
+
+	// Offer is the grant that the reviewer may give. NoGrant says why there is none, where the config allows grants.
+	Offer   *grantOffer
+	NoGrant string
+	// Grant is the one that admitted the call or was given with it, if that is still kept.
+	Grant *console.GrantInUse
+	// Inputs are the values that the reviewer may change for a counter-offer.
+	Inputs []valueInput
+	// Earlier are the latest calls before it in its session, newest first. MoreEarlier says that there are others.
+	Earlier     []callRow
+	MoreEarlier bool
 }
 
 // earlierSteps is how many of a saga's other calls a call's page lists.
 const earlierSteps = 20
+
+// earlierInSession is how many of its session's it lists.
+const earlierInSession = 5
 
 func callLink(id call.ID) string { return "/calls/" + url.PathEscape(string(id)) }
 
@@ -68,13 +82,47 @@ func (c *Console) callPage(r request) (page, error) {
 			return page{}, err
 		}
 	}
-	if err := cmp.Or(c.fillSteps(r, v), c.fillUndo(r, v)); err != nil {
+	if err := cmp.Or(c.fillSteps(r, v), c.fillUndo(r, v), c.fillEarlier(r, v)); err != nil {
 		return page{}, err
+	}
+	if v.Grant, err = c.Queries.Grant(r.Context(), r.reviewer, grantOf(rec)); err != nil {
+		return page{}, err
+	}
+	if c.fillGrantOffer(r, v); v.Asking() {
+		v.Inputs = valueInputs(found.Editable, r.form)
 	}
 	return page{
 		Template: "call", Title: display.Clip(display.Flatten(rec.Summary), briefRoom), Data: v,
-		Self: callLink(rec.ID), Watch: url.Values{"call": {string(rec.ID)}}.Encode(), Version: callVersion(rec, found.Saga, pauses),
+		Self: callLink(rec.ID), Watch: url.Values{"call": {string(rec.ID)}}.Encode(), Version: callVersion(rec, found.Saga, v.Grant, pauses),
+		hasEdits: v.HasEdits(),
 	}, nil
+}
+
+// Asking reports whether the page has the form by which the reviewer decides on a hold.
+func (v *callView) Asking() bool { return v.Call.State == call.Held && v.NoDecision == "" }
+
+// OfferCameToNothing reports whether a vote offered a grant, and the hold has ended without one.
+func (v *callView) OfferCameToNothing() bool {
+	hold := v.Call.Hold
+	return hold != nil && v.Call.State != call.Held && hold.Granted == "" && slices.ContainsFunc(hold.Approvals, func(vote approvals.Vote) bool { return vote.Offer != nil })
+}
+
+// HasEdits reports whether the page comes back with values that the reviewer has changed.
+func (v *callView) HasEdits() bool {
+	return slices.ContainsFunc(v.Inputs, func(in valueInput) bool { return in.Changed })
+}
+
+func (c *Console) fillEarlier(r request, v *callView) error {
+	earlier, err := c.Queries.EarlierInSession(r.Context(), r.reviewer, v.Call, earlierInSession+1)
+	if len(earlier) == 0 || err != nil {
+		return err
+	}
+	v.MoreEarlier, earlier = len(earlier) > earlierInSession, earlier[:min(len(earlier), earlierInSession)]
+	listed, err := c.Queries.Listed(r.Context(), earlier)
+	if err == nil {
+		v.Earlier, err = c.callRows(r, listed)
+	}
+	return err
 }
 
 func (v *callView) noteRights(cfg *config.Config, r approvals.Reviewer) {
@@ -87,7 +135,7 @@ func (v *callView) noteRights(cfg *config.Config, r approvals.Reviewer) {
 	} else if err := r.MayApprove(cfg, rec.Caller, rec.Hold); err != nil {
 		v.NoApproval = err.Error()
 	} else if rec.State == call.Approved {
-		v.MayRun = rec.Hold.RunAt.IsZero() && !v.Paused
+		v.MayRun = rec.Hold.RunAt.IsZero() && !v.Paused && !rec.Hold.Proposed
 	} else if rec.Hold.ApprovedBy(r) {
 		v.NoApproval = "You have approved it."
 	}
@@ -175,6 +223,8 @@ func (v *callView) Approving() string {
 		return fmt.Sprintf("Approving does not run it yet: it then still needs %s.", v.Lacking)
 	case len(v.Lacking) > 0:
 		return fmt.Sprintf("Approving does not run it yet: it then needs %s more.", count(v.Lacking[0].Quorum, "approval"))
+	case rec.Hold.Proposed:
+		return fmt.Sprintf("Approving sends nothing. It lets exactly this call go to %s, once, if the agent sends it before the hold expires.", rec.Upstream)
 	case v.Paused && rec.Hold.Run == config.OnApproval:
 		return fmt.Sprintf("Approving sends exactly this call to %s, once, when the pause is lifted, unless the hold has expired by then.", rec.Upstream)
 	case v.Paused:

@@ -52,16 +52,18 @@ type callChange struct {
 	paused bool
 }
 
+const approveRoute, rejectRoute = "/calls/{id}/approve", "/calls/{id}/reject"
+
 func callDecisions(decisions *review.Decisions) []callDecision {
 	return []callDecision{
-		{"/calls/{id}/approve", withBody(func(r request, d wire.Approval) (*call.Call, error) {
+		{approveRoute, withBody(func(r request, d wire.Approval) (*call.Call, error) {
 			offer, err := d.Grant.Offer()
 			if err != nil {
 				return nil, err
 			}
 			return decisions.ApproveAndOffer(r.Context(), r.reviewer, r.callID(), d.Fingerprint, d.Comment, offer)
 		}), reportApproval},
-		{"/calls/{id}/reject", withBody(func(r request, d wire.Rejection) (*call.Call, error) {
+		{rejectRoute, withBody(func(r request, d wire.Rejection) (*call.Call, error) {
 			return rejectAsSeen(decisions, r, r.callID(), d.Comment)
 		}), reportRejection},
 		{"/calls/{id}/run", withBody(func(r request, _ wire.NoFields) (*call.Call, error) {
@@ -92,14 +94,21 @@ func statementOf(d wire.Statement) review.Statement {
 	return review.Statement{Outcome: d.Outcome, Comment: d.Comment, Response: d.Response}
 }
 
-func (c *Console) callForm(d callDecision) func(request) (outcome, error) {
-	return func(r request) (outcome, error) {
+func (c *Console) callForm(d callDecision) formAction {
+	act := func(r request) (outcome, error) {
 		change, err := c.changeCall(r, r.callID(), func() (*call.Call, error) { return d.decide(r) })
 		if err != nil {
 			return outcome{}, err
 		}
 		return outcome{callLink(r.callID()), []notice{d.report(change).about("this call")}}, nil
 	}
+	switch d.route {
+	case approveRoute:
+		return c.approvingAlone(act)
+	case rejectRoute:
+		return c.rejectingAlone(act)
+	}
+	return act
 }
 
 // changeCall makes a decision. A second rejection by one reviewer, as by a double click, is no error, and changes nothing.
@@ -133,6 +142,8 @@ func reportApproval(c callChange) notice {
 	switch hold := c.now.Hold; {
 	case c.now.State == call.Held:
 		n.Tone, n.Text = warn, fmt.Sprintf("That is not enough to run. Still needed: %s.", hold.StillNeeded(c.cfg, c.now.Caller))
+	case hold.Proposed:
+		n.Text = "A counter-offer runs only if its agent sends it."
 	case c.paused:
 		n.Tone, n.Text = warn, "A pause stops the sending until it is lifted."
 	case c.was.State == call.Approved:
@@ -150,10 +161,20 @@ func reportRejection(c callChange) notice {
 	case call.Rejected:
 		return notice{Tone: warn, Title: "You had already rejected %s.", Text: "This changed nothing."}
 	case call.Approved:
-		return notice{Tone: good, Title: "You revoked the approval of %s.", Text: "Nothing has run, and nothing will."}
+		return notice{Tone: good, Title: "You revoked the approval of %s.", Text: describeRevocation(c.now)}
 	default:
 		return notice{Tone: good, Title: "You rejected %s.", Text: "Nothing has run, and nothing will."}
 	}
+}
+
+func describeRevocation(rec *call.Call) string {
+	switch {
+	case rec.Hold.Granted != "":
+		return "It has not run, and will not. The grant that came with its approval is revoked too."
+	case rec.Grant != nil:
+		return "It has not run, and will not. That does not revoke the grant that released it."
+	}
+	return "Nothing has run, and nothing will."
 }
 
 func reportRun(callChange) notice {

@@ -9,17 +9,21 @@ import (
 
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/console"
 	"toolgate/internal/pause"
 	"toolgate/internal/wire"
 )
 
 const eventsPath = "/events"
 
-// callVersion takes the saga that knows whether the call is undone, which may be nil.
-func callVersion(rec *call.Call, saga *compensate.Saga, pauses []pause.Current) string {
+// callVersion takes the saga that knows whether the call is undone, and its grant. Either may be nil.
+func callVersion(rec *call.Call, saga *compensate.Saga, g *console.GrantInUse, pauses []pause.Current) string {
 	parts := []string{string(rec.State), string(rec.Dispute), pausesVersion(stopping(pauses, rec))}
 	if hold := rec.Hold; hold != nil {
-		parts = append(parts, fmt.Sprint(len(hold.Approvals), hold.RunAt.UnixMilli(), hold.Rejection != nil))
+		parts = append(parts, fmt.Sprint(len(hold.Approvals), hold.RunAt.UnixMilli(), hold.Rejection != nil, hold.Proposed))
+	}
+	if g != nil {
+		parts = append(parts, whyGrantEnded(g), g.Lapsed)
 	}
 	if probe := rec.LastProbe; probe != nil {
 		parts = append(parts, fmt.Sprint(probe.At.UnixMilli()))
@@ -39,7 +43,7 @@ func digest(parts ...string) string {
 }
 
 // events tells an open page the reviewer's count, and the versions of its parts: the pauses, the warnings,
-// and the inbox or what the query names, which is a call, a saga or the agents. It carries nobody's text.
+// and the inbox or what the query names, which is a call, a saga, grants or the agents. It carries nobody's text.
 //
 // It sends one event and ends, and the page asks again. A stream for each tab would
 // use up the six connections that a browser allows itself to one host.
@@ -59,7 +63,17 @@ func (c *Console) events(w http.ResponseWriter, r request) error {
 		if err != nil {
 			return err
 		}
-		version = callVersion(rec, saga, pauses)
+		g, err := c.Queries.Grant(r.Context(), r.reviewer, grantOf(rec))
+		if err != nil {
+			return err
+		}
+		version = callVersion(rec, saga, g, pauses)
+	case r.query.Has("grants"):
+		grants, err := c.findGrants(r, r.query.Get("grants"))
+		if err != nil {
+			return err
+		}
+		version = grantsVersion(grants)
 	case r.query.Get("saga") != "":
 		s, err := c.Queries.Saga(r.Context(), r.reviewer, r.query.Get("saga"))
 		if err != nil {

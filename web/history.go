@@ -63,6 +63,7 @@ func (c *Console) historyPage(r request) (page, error) {
 		{Name: "upstream", Label: "Upstream", Options: names.Upstreams, Rare: true},
 		{Name: "user", Label: "User", Rare: true},
 		{Name: "session", Label: "Session", Rare: true},
+		{Name: "grant", Label: "Grant", Kind: keptFilter},
 		{Name: "saga", Label: "Saga or rewind", Rare: true},
 	})...)
 	p := page{Template: "history", Title: "History", Section: historyPath, Data: v}

@@ -84,7 +84,7 @@ func TestTheLedgersFiltersAreKeptAndForgiving(t *testing.T) {
 	s.visit("alice", "/ledger?day=2020-01-01").says(200, "No entries match", "!Export")
 }
 
-var everyPage = []string{"/", "/agents", "/calls", "/sagas", "/ledger", "/policy", "/overview", "/pauses"}
+var everyPage = []string{"/", "/agents", "/grants", "/calls", "/sagas", "/ledger", "/policy", "/overview", "/pauses"}
 
 // forged is a store whose second entry can be made to read as another.
 type forged struct {

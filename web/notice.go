@@ -2,8 +2,10 @@ package web
 
 import (
 	"encoding/base64"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,16 +74,17 @@ const (
 	redrawHeader = "Toolgate-Redraw"
 )
 
-// keptFields are those of a form that are worth handing over, the longest first.
-var keptFields = []string{"response", "comment", "outcome"}
+// keptFields start the names of those of a form that are worth handing over, the longest first. Those with one start are kept or dropped together.
+var keptFields = []string{valuePrefix, "response", "comment", grantWanted, "outcome"}
 
 // handOver leaves notices, and what was typed, for the page at next. It drops what does not fit, the least useful first.
 func (c *Console) handOver(w http.ResponseWriter, r *http.Request, next string, form url.Values, notices ...notice) {
 	to, _ := url.Parse(localPath(next)) // which has been parsed before
 	h := handover{Path: to.EscapedPath(), Notices: notices, Typed: url.Values{}}
-	for _, name := range keptFields {
-		if text := form.Get(name); text != "" {
-			h.Typed.Set(name, text)
+	for name, texts := range form {
+		typed := form.Get(name) != "" || strings.HasPrefix(name, valuePrefix) || name == grantFor // these start out filled in
+		if typed && slices.ContainsFunc(keptFields, func(start string) bool { return strings.HasPrefix(name, start) }) {
+			h.Typed[name] = texts
 		}
 	}
 	var encoded []byte
@@ -93,7 +96,7 @@ func (c *Console) handOver(w http.ResponseWriter, r *http.Request, next string, 
 		h.Notices[i].Links = nil
 	}
 	for i := 0; i < len(keptFields) && !fits(); i++ {
-		h.Typed.Del(keptFields[i])
+		maps.DeleteFunc(h.Typed, func(name string, _ []string) bool { return strings.HasPrefix(name, keptFields[i]) })
 	}
 	for limit := 400; limit > 0 && !fits(); limit /= 2 {
 		for i := range notices {

@@ -20,9 +20,16 @@ func (c *Console) pageRoutes(router chi.Router) {
 	router.Get("/next", c.serve(c.next))
 	router.Get(historyPath, c.servePage(c.historyPage))
 	router.Get("/calls/{id}", c.servePage(c.callPage))
+	router.Post("/calls/{id}", c.servePage(c.callPage)) // with scripts off, this previews a grant
+	router.Get("/calls/{id}/grant", c.servePage(c.coverPage))
+	router.Post("/calls/{id}/grant", c.serveForm(c.giveGrantFromForm, c.callPage))
+	router.Post("/calls/{id}/amend", c.serveForm(c.amendFromForm, c.callPage))
 	for _, d := range callDecisions(c.Decisions) {
 		router.Post(d.route, c.serveForm(c.callForm(d), c.callPage))
 	}
+	router.Get(grantsPath, c.servePage(c.grantsPage))
+	router.Get(grantsPath+"/{id}", c.servePage(c.grantsPage))
+	router.Post(grantsPath+"/{id}/revoke", c.serveForm(c.revokeFromForm, c.grantsPage))
 	router.Get(agentsPath, c.servePage(c.agentsPage))
 	router.Get(pausesPath, c.servePage(c.pausesPage))
 	router.Post(pausesPath, c.serveForm(c.pauseFromForm, c.agentsPage))
@@ -65,13 +72,16 @@ type outcome struct {
 	notices []notice
 }
 
+// formAction does what a form asks.
+type formAction func(request) (outcome, error)
+
 func done(next, title, text string) outcome {
 	return outcome{next, []notice{{Tone: good, Title: title, Text: text}}}
 }
 
 // serveForm acts, and redirects to a page that says what happened. So does an act that came too late, to the
 // page that build makes. After any other refusal it shows that page at once, with the reason and what was typed.
-func (c *Console) serveForm(act func(request) (outcome, error), build func(request) (page, error)) http.HandlerFunc {
+func (c *Console) serveForm(act formAction, build func(request) (page, error)) http.HandlerFunc {
 	return c.serve(func(w http.ResponseWriter, r request) error {
 		if err := r.readForm(); err != nil {
 			return err
@@ -87,7 +97,7 @@ func (c *Console) serveForm(act func(request) (outcome, error), build func(reque
 		if err != nil {
 			return refused // what became of the act matters more than why there is no page
 		}
-		if refused.Code == refusal.Conflict {
+		if refused.Code == refusal.Conflict && !p.hasEdits {
 			c.handOver(w, r.Request, p.address(r), r.form, notice{Tone: bad, Text: refused.Detail})
 			goTo(w, p.address(r))
 			return nil

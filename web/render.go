@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +62,11 @@ type page struct {
 	Reviewer *approvals.Reviewer
 	Waiting  *console.Tally
 	Pauses   pauseBar
+	// Sections are the entries of the navigation.
+	Sections []section
 	status   int
+	// hasEdits says that it has more of a refused form than a handover could carry.
+	hasEdits bool
 }
 
 func (p page) address(r request) string { return cmp.Or(p.Self, r.URL.RequestURI()) }
@@ -73,6 +78,7 @@ func (c *Console) show(w http.ResponseWriter, r request, p page) {
 		p.Waiting = &tally
 	}
 	p.Warnings, p.Pauses = c.warnings(r), c.pauseBar(r, p)
+	p.Sections = slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return s.Path == grantsPath && !c.hasGrants(r) })
 	p.Self, p.Posted = p.address(r), r.Method == http.MethodPost
 	c.render(w, cmp.Or(p.status, http.StatusOK), p)
 }

@@ -21,17 +21,18 @@ var functions = template.FuncMap{
 	"listing": console.NewListing, "textListing": textListing,
 	"span": span, "exactSpan": exactSpan, "since": time.Since, "until": time.Until, "moment": momentText,
 	"count": count, "number": formatNumber, "join": strings.Join, "sagaLink": sagaLink, "codes": call.ReasonCodes, "undoLabel": wire.UndoLabel,
-	"label":    func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
-	"instant":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"indent":   func(depth int) string { return strings.Repeat("  ", depth) },
-	"sections": func() []section { return sections },
-	"noTool":   func() string { return console.NoTool },
+	"grantLink": grantLink, "grantOf": grantOf, "whyGrantEnded": whyGrantEnded, "typedDuration": typedDuration,
+	"label":   func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
+	"instant": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"indent":  func(depth int) string { return strings.Repeat("  ", depth) },
+	"noTool":  func() string { return console.NoTool },
 }
 
 type section struct{ Path, Name string }
 
 var sections = []section{
-	{"/", "Inbox"}, {agentsPath, "Agents"}, {historyPath, "History"}, {"/sagas", "Sagas"}, {ledgerPath, "Ledger"}, {policyPath, "Policy"}, {overviewPath, "Overview"},
+	{"/", "Inbox"}, {agentsPath, "Agents"}, {grantsPath, "Grants"}, {historyPath, "History"}, {"/sagas", "Sagas"},
+	{ledgerPath, "Ledger"}, {policyPath, "Policy"}, {overviewPath, "Overview"},
 }
 
 // span words a duration as static/console.js does.

@@ -13,13 +13,15 @@ type Decision string
 const (
 	DecidedYes Decision = "approved"
 	DecidedNo  Decision = "rejected"
+	// Granted is a hold that a grant released, so that no one decided on it.
+	Granted Decision = "granted"
 	// Undecided is a hold that still waits, or that expired or was cancelled first.
 	Undecided Decision = "none"
 )
 
 // Decisions lists them all, and Verdicts those that a stored call can have.
 var (
-	Decisions = []Decision{DecidedYes, DecidedNo, Undecided}
+	Decisions = []Decision{DecidedYes, DecidedNo, Granted, Undecided}
 	Verdicts  = []config.Verdict{config.Passed, config.Held, config.Denied}
 )
 
@@ -34,6 +36,9 @@ func (c *Call) Verdict() config.Verdict {
 	return config.Passed
 }
 
+// NoWait is the wait of a counter-offer that was approved as it was made. It is no measure of how fast people answer.
+const NoWait = -time.Millisecond
+
 // Decision also says how long the call had waited when it was made. It is empty for a call that was never held.
 func (c *Call) Decision() (_ Decision, waited time.Duration) {
 	switch {
@@ -41,6 +46,10 @@ func (c *Call) Decision() (_ Decision, waited time.Duration) {
 		return "", 0
 	case c.State == Rejected:
 		return DecidedNo, max(c.Hold.Rejection.At.Sub(c.CreatedAt), 0)
+	case c.Grant != nil:
+		return Granted, 0
+	case c.State != Held && c.Amends != "" && (c.Hold.Quorum == 0 || c.Hold.QuorumAt().Equal(c.CreatedAt)):
+		return DecidedYes, NoWait
 	case c.State != Held && !c.Hold.QuorumAt().IsZero():
 		return DecidedYes, max(c.Hold.QuorumAt().Sub(c.CreatedAt), 0)
 	}

@@ -20,6 +20,9 @@ type CallPage struct {
 	Email      *Email
 	Difference *Difference
 	MCP        MCPContext
+	// Editable is set for a held call, and Offered for one that was rejected with a counter-offer.
+	Editable Editable
+	Offered  []OfferedChange
 }
 
 // CallPage lays out a call that a reviewer may see, or as much of it as fits a page.
@@ -31,6 +34,9 @@ func (q *Queries) CallPage(ctx context.Context, r approvals.Reviewer, id call.ID
 	p := &CallPage{Inspection: found}
 	if found.Request == nil {
 		return p, nil
+	}
+	if p.Offered = found.offeredChanges(); found.Call.State == call.Held {
+		p.Editable = found.editable()
 	}
 	causes := newCauses(found.Call.Reasons, found.matched.Locate(&found.scope, call.ReasonCodes(found.Call.Reasons)))
 	headers := func(telling bool) Listing {

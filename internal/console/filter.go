@@ -34,6 +34,8 @@ type CallFilter struct {
 	Agent, Tenant, Upstream, Tool, Reason string
 	// User and Session are as the agent gave them.
 	User, Session string
+	// Grant is the ID of the grant that admitted them.
+	Grant string
 	// The period selects by call.Call.Time.
 	figures.Period
 }
@@ -43,7 +45,7 @@ const NoTool = "(none)"
 
 // CallFilterNames are the query parameters that ParseCallFilter reads.
 var CallFilterNames = []string{
-	"state", "verdict", "decision", "saga", "q", "agent", "tenant", "upstream", "tool", "reason", "user", "session", "day", "since", "until",
+	"state", "verdict", "decision", "saga", "q", "agent", "tenant", "upstream", "tool", "reason", "user", "session", "grant", "day", "since", "until",
 }
 
 // ParseCallFilter reads a filter from a query or a form. The error is a *refusal.Error.
@@ -52,7 +54,7 @@ func ParseCallFilter(query url.Values, now time.Time) (f CallFilter, err error) 
 	f = CallFilter{
 		State: call.State(get("state")), Verdict: config.Verdict(get("verdict")), Decision: call.Decision(get("decision")), Saga: get("saga"), Search: get("q"),
 		Agent: get("agent"), Tenant: get("tenant"), Upstream: get("upstream"), Tool: get("tool"), Reason: get("reason"),
-		User: get("user"), Session: get("session"),
+		User: get("user"), Session: get("session"), Grant: get("grant"),
 	}
 	f.Period, err = parsePeriod(query, now)
 	return f, cmp.Or(err, oneOf("state", f.State, call.States), oneOf("verdict", f.Verdict, call.Verdicts), oneOf("decision", f.Decision, call.Decisions))
@@ -148,6 +150,7 @@ func (f CallFilter) matcher(selection figures.Selection) func(*call.Call) bool {
 	words := newSearch(f.Search)
 	return func(rec *call.Call) bool {
 		return rec != nil && f.Has(rec.Time()) && is(f.User, rec.Attribution.User) && is(f.Session, rec.Attribution.Session) && selection.Takes(records.KindOf(rec)) &&
+			(f.Grant == "" || rec.Grant != nil && rec.Grant.ID == f.Grant) &&
 			(len(words) == 0 || f.SearchBodies || len(words.beyond(string(rec.ID), searchText(rec))) == 0)
 	}
 }

@@ -181,7 +181,11 @@ func hasSummary(cfg *config.Config, rec *call.Call) bool {
 // idInPath is a segment of a path that has a digit in it, but is no version such as v2.
 var idInPath = regexp.MustCompile(`/(?:[^/v][^/]*|v[^/\d][^/]*)?\d[^/]*`)
 
+// callItem is nil for an approved counter-offer, which its agent is free never to send. That is read again at each look, since it may.
 func (in *Inbox) callItem(need Need, rec *call.Call) *inboxItem {
+	if need == NeedsSending && rec.Hold.Proposed {
+		return nil
+	}
 	alike := []string{string(need), rec.Caller.Tenant, rec.Caller.Agent, rec.Upstream, rec.Tool, rec.Method, rec.Risk.String()}
 	if !hasSummary(in.q.db.Config(), rec) { // its summary is then its path, or its MCP name
 		alike = append(alike, idInPath.ReplaceAllString(rec.Summary, "/"))

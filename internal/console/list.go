@@ -26,10 +26,15 @@ func (q *Queries) Calls(ctx context.Context, r approvals.Reviewer, filter CallFi
 	if err != nil {
 		return Page[ListedCall]{}, err
 	}
-	undos, err := q.UndosOf(ctx, found.Items)
-	listed := Page[ListedCall]{Next: found.Next}
-	for _, rec := range found.Items {
-		listed.Items = append(listed.Items, &ListedCall{Call: rec, Undo: undos[rec.ID]})
+	listed, err := q.Listed(ctx, found.Items)
+	return Page[ListedCall]{Items: listed, Next: found.Next}, err
+}
+
+// Listed adds to calls what a list says of them.
+func (q *Queries) Listed(ctx context.Context, calls []*call.Call) (listed []*ListedCall, _ error) {
+	undos, err := q.UndosOf(ctx, calls)
+	for _, rec := range calls {
+		listed = append(listed, &ListedCall{Call: rec, Undo: undos[rec.ID]})
 	}
 	return listed, err
 }
@@ -58,6 +63,10 @@ const (
 )
 
 func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter CallFilter, paging Paging, how reach) (Page[call.Call], error) {
+	filter, err := q.narrowToGrant(ctx, r, filter)
+	if err != nil {
+		return Page[call.Call]{}, err
+	}
 	selection := filter.selection(q.db.Config(), r)
 	matches, words, bodies := filter.matcher(selection), newSearch(filter.Search), &bodyReader{q: q, withAnswers: true}
 	w := walk[call.Call]{list: records.CallsIn(filter.State), ranges: oneRange(selection.IDs)}

@@ -19,9 +19,9 @@ import (
 type Figures struct {
 	// Passed, Held and Denied are by verdict.
 	Passed, Held, Denied int
-	// Approved and Rejected are some of Held.
-	Approved, Rejected int
-	// waits has how long each of those waited for its decision.
+	// Approved, Rejected and Granted are some of Held.
+	Approved, Rejected, Granted int
+	// waits has how long each waited for a person's decision.
 	waits []time.Duration
 }
 
@@ -32,7 +32,7 @@ func (f *Figures) Calls() int { return f.Passed + f.Held + f.Denied }
 func (f *Figures) Decided() int { return f.Approved + f.Rejected }
 
 // Undecided counts those that still wait, or that expired or were cancelled first.
-func (f *Figures) Undecided() int { return f.Held - f.Decided() }
+func (f *Figures) Undecided() int { return f.Held - f.Decided() - f.Granted }
 
 // Median is the middle wait for a decision, or the mean of the two in the middle. It is 0 if there was none.
 func (f *Figures) Median() time.Duration {
@@ -60,9 +60,13 @@ func (f *Figures) add(kind *records.CallKind, waited time.Duration) {
 	}
 	switch kind.Decision {
 	case call.DecidedYes:
-		f.Approved, f.waits = f.Approved+1, append(f.waits, waited)
+		if f.Approved++; waited != call.NoWait {
+			f.waits = append(f.waits, waited)
+		}
 	case call.DecidedNo:
 		f.Rejected, f.waits = f.Rejected+1, append(f.waits, waited)
+	case call.Granted:
+		f.Granted++
 	default:
 	}
 }

@@ -1,6 +1,7 @@
 // What the pages gain from scripts. Every decision works without them.
 import "./keys.js";
 import { all, byId, fetchPage, redraw } from "./redraw.js";
+import { showCover } from "./grant.js";
 import { holdsBackWarnings, holdsStill, showSelection } from "./inbox.js";
 
 const live = byId("live");
@@ -62,6 +63,7 @@ async function look() {
   document.title = (event.waiting ? `(${event.waiting}) ` : "") + title;
   await updateFrame(event);
   await updatePage(event);
+  await showCover(event.waiting);
 }
 
 let wake;
