@@ -101,6 +101,22 @@ func TestAHostHearsHowEachHoldEnds(t *testing.T) {
 	})
 }
 
+func TestACounterOfferIsOneEventAndAsksNobodyAgain(t *testing.T) {
+	t.Parallel()
+	h := startHost(t, gatetest.SQLite(t))
+	held := h.pay("dear").WantHeld()
+	offered := h.Admin("alice", "POST /calls/"+held.CallID()+"/amend",
+		`{"fingerprint":"`+held.Get("call.fingerprint")+`","changes":{"body.note":"cheaper"}}`).Want(200).Get("amended.id")
+	h.wantHeard(held.CallID(), "call.rejected rejected")
+	rejection := h.hooks.Hits("POST /hook")[0].Body
+	equal(t, "the counter-offer", gjson.Get(rejection, "data.amended").Str, offered)
+	equal(t, "its changes are sent", strings.Contains(rejection, "cheaper"), false)
+
+	h.pay("cheaper").Want(200)
+	h.wantHeard(offered, "call.finished succeeded")
+	h.hooks.WantHits(t, "POST /people", 1)
+}
+
 func TestRetriesThatChangeNothingAreNoEvents(t *testing.T) {
 	t.Parallel()
 	h := startHost(t, gatetest.SQLite(t), "    redact:", "    repeatable: true\n    redact:")

@@ -22,6 +22,9 @@ func OfDecision(rec *call.Call, from call.State, wasUnknown bool) (records.Notic
 	if rec.State == call.Approved {
 		n.ExpiresAt = rec.Hold.ExpiresAt
 	}
+	if rec.Amended != nil {
+		n.Amended = rec.Amended.ID // its changes are part of a request, so they stay out
+	}
 	return n, true
 }
 

@@ -69,7 +69,7 @@ func forSlack(n records.Notice, link string) slackMessage {
 	for _, field := range [][2]string{
 		{"State", string(n.State)}, {"Agent", n.Agent}, {"Tenant", n.Tenant}, {"Environment", n.Environment}, {"Upstream", n.Upstream}, {"Tool", n.Tool},
 		{"Risk", n.Risk}, {"Reasons", strings.Join(n.Reasons, ", ")}, {"Saga", n.Saga}, {"Cause", string(n.Cause)}, {"Expires", clockTime(n.ExpiresAt)},
-		{"Since", clockTime(n.Since)}, {"User, as the agent claims", n.User}, {"Session, as the agent claims", n.Session},
+		{"Since", clockTime(n.Since)}, {"Counter-offer", string(n.Amended)}, {"User, as the agent claims", n.User}, {"Session, as the agent claims", n.Session},
 	} {
 		if field[1] != "" {
 			fields = append(fields, plain(field[0]+": "+field[1], maxField))

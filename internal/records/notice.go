@@ -41,6 +41,8 @@ type Notice struct {
 	State   call.State `cbor:"17,keyasint,omitempty" json:"state,omitempty"`
 	Session string     `cbor:"18,keyasint,omitempty" json:"session,omitempty"`
 	User    string     `cbor:"19,keyasint,omitempty" json:"user,omitempty"`
+	// Amended is the counter-offer with which a call was rejected.
+	Amended call.ID `cbor:"20,keyasint,omitempty" json:"amended,omitempty"`
 }
 
 // QueuedNotice is a notice on its way to one destination. It is stored in the
