@@ -157,6 +157,31 @@ func TestRepliesToAnOfferNeverReachTheServer(t *testing.T) {
 	}
 }
 
+func TestATaskInASessionIsOfferedItsPageToo(t *testing.T) {
+	g, _ := scripted(t, inSessionS)
+	g.Send("POST /till", `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"capabilities":{"elicitation":{"url":{}}}}}`).Want(200)
+	offer, task, _ := strings.Cut(g.Send("POST /till", asTask(payLarge), inSessionNamed("s")...).Body, "\n\n")
+	if !strings.Contains(offer, "elicitation/create") || !strings.Contains(task, `"status":"working"`) {
+		t.Errorf("got %s and %s", offer, task)
+	}
+}
+
+func TestATokenThatIsRefusedAfterProgressKeepsItsApproval(t *testing.T) {
+	g, _ := scripted(t, func(w http.ResponseWriter, _ mcp.JSON) { w.WriteHeader(http.StatusUnauthorized) }, "wait: 0s", "wait: 40s")
+	message := withParams(`"_meta":{"progressToken":1}`)
+	response, err := http.DefaultClient.Do(g.Request("POST /till", message))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	id := g.AwaitCall("alice", call.Held)
+	g.Approve("alice", id).Want(200)
+	if stream, _ := io.ReadAll(response.Body); !strings.Contains(string(stream), "The server answered 401.") || stateOf(g, id) != call.Approved {
+		t.Errorf("got %s", stream)
+	}
+	g.Send("POST /till", message).Want(401)
+}
+
 func TestAClientThatAskedForNeitherGetsOneAnswer(t *testing.T) {
 	g, _ := scripted(t, inSessionS, "wait: 0s", "wait: 100ms")
 	g.Send("POST /till", `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"capabilities":{"elicitation":{"form":{}}}}}`).Want(200)
