@@ -1,11 +1,19 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 )
+
+func TestTheAISDKExampleNeedsUnderTwentyLinesOfGlue(t *testing.T) {
+	glue, err := os.ReadFile("../../examples/ai-sdk/glue.mjs")
+	if lines := strings.Count(string(glue), "\n"); err != nil || lines >= 20 {
+		t.Errorf("got %d lines and %v", lines, err)
+	}
+}
 
 func TestExamplesPassCheck(t *testing.T) {
 	configs, err := filepath.Glob("../../examples/*/gateway.yaml")
