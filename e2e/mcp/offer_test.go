@@ -151,8 +151,10 @@ func TestRepliesToAnOfferNeverReachTheServer(t *testing.T) {
 	g.Send("DELETE /_gateway/calls/"+asked.CallID(), "")
 	retry := withParams(opensLinks + `,"requestState":"` + state + `","inputResponses":{"` + state + `":{"action":"accept"}}`)
 	g.Send("POST /till", retry, "Mcp-Protocol-Version", stateless.version).Want(200)
+	withoutState := strings.NewReplacer(`"requestState":"`+state+`",`, "", "2000", "2001").Replace(retry)
+	g.Send("POST /till", withoutState, "Mcp-Protocol-Version", stateless.version).Want(200)
 
-	if sent := fmt.Sprint(up.WantHits(t, "", 3)); callsOf(up, "pay") != 1 || state == "" || strings.Contains(sent, "gateway-approval") || strings.Contains(sent, `"action"`) {
+	if sent := fmt.Sprint(up.WantHits(t, "", 4)); callsOf(up, "pay") != 2 || state == "" || strings.Contains(sent, "gateway-approval") || strings.Contains(sent, `"action"`) {
 		t.Errorf("the server got %s", sent)
 	}
 }

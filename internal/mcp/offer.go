@@ -64,9 +64,22 @@ func (r *Request) dropRepliesToOffers() {
 		r.Message = array(messages)
 	case r.Message.method() == callMethod:
 		params := r.Message.Get("params")
-		if id, ours := strings.CutPrefix(params.Get("requestState").Text(), offerPrefix); ours {
-			r.AfterOffer = call.ID(strings.Clone(id))
+		if r.AfterOffer = offerAnsweredIn(params); r.AfterOffer != "" {
 			r.Message = r.Message.With(params.With("", "requestState").With("", "inputResponses"), "params")
 		}
 	}
+}
+
+// offerAnsweredIn returns the call whose offer a stateless retry follows, if any. A client may have left out the state, or the reply.
+func offerAnsweredIn(params JSON) call.ID {
+	name := params.Get("requestState").Text()
+	for key := range params.Get("inputResponses").Members() {
+		if name == "" && strings.HasPrefix(key, offerPrefix) {
+			name = key
+		}
+	}
+	if id, ours := strings.CutPrefix(name, offerPrefix); ours {
+		return call.ID(strings.Clone(id))
+	}
+	return ""
 }
