@@ -77,7 +77,7 @@ paths:
         - &q {name: q, in: query, description: "Words that must all be in the summary, names or reasons", schema: {type: string}}
         - {name: search_bodies, in: query, description: "Lets the words of q also be in the path, or in the unmasked values of the request or answer", schema: {type: boolean, default: false}}
         - &byVerdict {name: verdict, in: query, description: "What the policy made of it, whatever became of it", schema: {type: string, enum: [passed, held, denied]}}
-        - &byDecision {name: decision, in: query, description: What people made of a held call, schema: {type: string, enum: [approved, rejected, none]}}
+        - &byDecision {name: decision, in: query, description: "What people made of a held call, or that a grant released it", schema: {type: string, enum: [approved, rejected, granted, none]}}
         - &day {name: day, in: query, description: A date in UTC, schema: {type: string, format: date}}
         - &byAgent {name: agent, in: query, schema: {type: string}}
         - &byTenant {name: tenant, in: query, schema: {type: string}}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"strconv"
 
@@ -19,8 +18,8 @@ func init() { register(callsCommand) }
 func callsCommand() *cobra.Command {
 	flags := &adminFlags{}
 	cmd := group("calls", "Read and decide calls on a running gateway",
-		callsListCommand(flags), callsShowCommand(flags), callsApproveCommand(flags), callsResolveCommand(flags),
-		callsRejectCommand(flags), decisionCommand(flags, "run", "Send an approved call without waiting for its agent", &wire.NoFields{}, nil),
+		callsListCommand(flags), callsShowCommand(flags), callsApproveCommand(flags), callsAmendCommand(flags), callsResolveCommand(flags),
+		callsRejectCommand(flags), decisionCommand(flags, "run", "Send an approved call without waiting for its agent", &wire.NoFields{}),
 		callsReconcileCommand(flags), callsUndoCommand(flags))
 	flags.add(cmd)
 	return cmd
@@ -69,15 +68,12 @@ func callsShowCommand(flags *adminFlags) *cobra.Command {
 	return cmd
 }
 
-// decisionCommand posts d, once prepare, which may be nil, has completed it.
-func decisionCommand(flags *adminFlags, action, short string, d wire.Decision, prepare func(*cobra.Command, client.Admin, call.ID) error) *cobra.Command {
+// decisionCommand posts d, which its flags fill in.
+func decisionCommand(flags *adminFlags, action, short string, d wire.Decision) *cobra.Command {
 	cmd := &cobra.Command{Use: action + " ID", Short: short, Args: cobra.ExactArgs(1)}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		admin, err := flags.connect(cmd)
-		if err == nil && prepare != nil {
-			err = prepare(cmd, admin, call.ID(args[0]))
-		}
 		if err != nil {
 			return adminError(err)
 		}
@@ -85,13 +81,18 @@ func decisionCommand(flags *adminFlags, action, short string, d wire.Decision, p
 		if err != nil {
 			return adminError(err)
 		}
-		if *asJSON {
-			return printJSON(cmd, c)
-		}
-		printLine(cmd, "%s is %s. %s", c.ID, c.State, c.StatusText())
-		return nil
+		return printDecided(cmd, c, *asJSON)
 	}
 	return cmd
+}
+
+// printDecided prints a call as a decision has left it.
+func printDecided(cmd *cobra.Command, c wire.AdminCall, asJSON bool) error {
+	if asJSON {
+		return printJSON(cmd, c)
+	}
+	printLine(cmd, "%s is %s. %s", c.ID, c.State, c.StatusText())
+	return nil
 }
 
 func commentFlag(cmd *cobra.Command, comment *string) {
@@ -100,35 +101,8 @@ func commentFlag(cmd *cobra.Command, comment *string) {
 
 func callsRejectCommand(flags *adminFlags) *cobra.Command {
 	var d wire.Rejection
-	cmd := decisionCommand(flags, "reject", "Reject a held call, or revoke an approval that is not spent", &d, nil)
+	cmd := decisionCommand(flags, "reject", "Reject a held call, or revoke an approval that is not spent", &d)
 	commentFlag(cmd, &d.Comment)
-	return cmd
-}
-
-func callsApproveCommand(flags *adminFlags) *cobra.Command {
-	var d wire.Approval
-	cmd := decisionCommand(flags, "approve", "Approve a held call", &d, func(cmd *cobra.Command, admin client.Admin, id call.ID) error {
-		if d.Fingerprint != "" {
-			return nil
-		}
-		c, err := admin.Call(cmd.Context(), id)
-		if err != nil {
-			return err
-		}
-		if d.Fingerprint = c.Fingerprint; !canAsk() {
-			// With no terminal there is nobody to ask. The fingerprint just fetched
-			// is safe to approve, since the request behind an id never changes.
-			return nil
-		}
-		printCall(cmd, c)
-		if !agrees(cmd, "Approve this call?") {
-			return exitError{code: exitFindings, cause: fmt.Errorf("%s was not approved", id)}
-		}
-		return nil
-	})
-	cmd.Long = "Approve a held call. On a terminal, and with no --fingerprint, it shows the call and asks first."
-	commentFlag(cmd, &d.Comment)
-	cmd.Flags().StringVar(&d.Fingerprint, "fingerprint", "", "approve only if the call has this `fingerprint`")
 	return cmd
 }
 

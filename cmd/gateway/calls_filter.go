@@ -18,7 +18,7 @@ import (
 var callFilters = []struct{ flag, parameter, usage string }{
 	{"state", "state", "only calls in this `state`, such as held or unknown"},
 	{"verdict", "verdict", "only calls whose `verdict` was passed, held or denied, whatever became of them"},
-	{"decision", "decision", "only held calls on which people's `decision` was approved, rejected or none"},
+	{"decision", "decision", "only held calls on which people's `decision` was approved, rejected, granted or none"},
 	{"agent", "agent", "only the calls of the agent with this `name`"},
 	{"tenant", "tenant", "only the calls of the tenant with this `name`"},
 	{"upstream", "upstream", "only calls to the upstream with this `name`"},
@@ -26,6 +26,7 @@ var callFilters = []struct{ flag, parameter, usage string }{
 	{"reason", "reason", "only calls with a reason of this `code`"},
 	{"user", "user", "only calls whose Gateway-User was this `text`"},
 	{"session", "session", "only calls whose Gateway-Session was this `text`"},
+	{"grant", "grant", "only calls that the grant with this `id` let pass or released"},
 	{"day", "day", "only calls sent, or else made, on this `date` in UTC, such as 2026-03-01"},
 	{"since", "since", "only calls sent, or else made, from this `time` on: 20m, 2026-03-01 or 2026-03-01T09:30:00Z"},
 	{"until", "until", "only calls sent, or else made, before this `time`"},

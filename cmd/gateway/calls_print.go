@@ -24,18 +24,56 @@ func printCalls(cmd *cobra.Command, found wire.List[wire.AdminCall]) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATE\tRISK\tAGENT\tMADE\tSUMMARY")
 	for _, c := range found.Items {
-		state := string(c.State)
-		if label := wire.UndoLabel(c.Undo); label != "" {
-			state += ", " + label
-		} else if c.Dispute != "" {
-			state += ", disputed"
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", c.ID, state, c.Risk, display.Visible(c.Agent), humanize.Time(c.CreatedAt), display.Visible(c.Summary))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", c.ID, stateLabel(c), c.Risk, display.Visible(c.Agent), humanize.Time(c.CreatedAt), display.Visible(c.Summary))
 	}
 	if found.Next != "" {
 		fmt.Fprintln(table, "There may be more; raise --limit.")
 	}
 	return table.Flush()
+}
+
+// stateLabel is a call's state, with whatever makes that misleading by itself.
+func stateLabel(c wire.AdminCall) string {
+	state := string(c.State)
+	if label := wire.UndoLabel(c.Undo); label != "" {
+		state += ", " + label
+	} else if c.Dispute != "" {
+		state += ", disputed"
+	}
+	switch {
+	case c.Amended != nil:
+		state += ", amended"
+	case c.Hold != nil && c.Hold.Proposed:
+		state += ", counter-offer not taken up"
+	case c.Amends != "":
+		state += ", counter-offer"
+	case c.Grant != nil:
+		state += ", under a grant"
+	}
+	return state
+}
+
+// needsText says whose approval a hold takes.
+func needsText(hold *wire.Hold) string {
+	switch {
+	case hold.By == config.ByOwner:
+		return "the agent's owner"
+	case hold.Quorum == 0:
+		return "no approval"
+	}
+	return fmt.Sprintf("%d of %s", hold.Quorum, cmp.Or(strings.Join(hold.Roles, " or "), "any role"))
+}
+
+// offerText describes an offer that the gateway has completed.
+func offerText(offer *wire.GrantOffer) string {
+	text := fmt.Sprintf("a grant for %s and %s", *offer.For, count(*offer.Calls, "call"))
+	if offer.Session {
+		text += ", in this session"
+	}
+	if len(offer.Vary) > 0 {
+		text += ", varying " + strings.Join(offer.Vary, ", ")
+	}
+	return text
 }
 
 func printCall(cmd *cobra.Command, c wire.CallDetail) {
@@ -55,6 +93,7 @@ func printCall(cmd *cobra.Command, c wire.CallDetail) {
 	row("Tool", cmp.Or(c.Tool, "none matches")+", on "+c.Upstream)
 	row("Saga", c.Saga)
 	row("Rewind", c.Rewind)
+	row("In place of", string(c.Amends))
 	label := "Agent claims"
 	for _, claim := range [][2]string{{"user", c.User}, {"intent", c.Intent}, {"session", c.Session}} {
 		if claim[1] != "" {
@@ -70,17 +109,29 @@ func printCall(cmd *cobra.Command, c wire.CallDetail) {
 		}
 	}
 	if hold := c.Hold; hold != nil {
-		needs := fmt.Sprintf("%d of %s", hold.Quorum, cmp.Or(strings.Join(hold.Roles, " or "), "any role"))
-		if hold.By == config.ByOwner {
-			needs = "the agent's owner"
-		}
-		row("Needs", needs+", by "+c.ExpiresAt.Format(time.RFC3339))
+		row("Needs", needsText(hold)+", by "+c.ExpiresAt.Format(time.RFC3339))
 		row("Also needs", hold.Also.String())
 		for _, v := range hold.Approvals {
-			vote("Approved", v)
+			if v.ByGrant {
+				row("Released", fmt.Sprintf("at %s by a grant from %s, who did not see this call", v.At.Format(time.RFC3339), v.Reviewer))
+				continue
+			}
+			if vote("Approved", v); v.Offer != nil {
+				row("", "  offering "+offerText(v.Offer))
+			}
 		}
+		row("Grant given", hold.Granted)
 		if hold.Rejection != nil {
 			vote("Rejected", *hold.Rejection)
+		}
+	}
+	if c.Grant != nil {
+		row("Under grant", c.Grant.ID+", from "+strings.Join(c.Grant.Givers, " and "))
+	}
+	if c.Amended != nil {
+		row("Amended to", string(c.Amended.ID))
+		for _, line := range changeLines(c.Amended.Changes) {
+			row("", "  "+line)
 		}
 	}
 	if c.Resolution != nil {

@@ -65,7 +65,7 @@ type settlement struct {
 
 // settleCommand is decisionCommand for one ID, and otherwise reports on each call.
 func settleCommand(flags *adminFlags, action, short string, d wire.Decision, how settlement) *cobra.Command {
-	cmd := decisionCommand(flags, action, short, d, nil)
+	cmd := decisionCommand(flags, action, short, d)
 	cmd.Use, cmd.Args = action+" ID... | FILTERS", cobra.ArbitraryArgs
 	cmd.Long = short + `.
 

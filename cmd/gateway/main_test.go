@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 type testKey struct{}
 
 var scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string){
-	"exits": exits, "upstream": startUpstream, "hits": hits, "serve": serveInBackground, "await": await, "http": request, "capture": capture, "signal": sendSignal,
+	"exits": exits, "upstream": startUpstream, "hits": hits, "serve": serveInBackground, "await": await, "http": sendRequest, "capture": capture, "signal": sendSignal,
 	"expand": expand,
 }
 

@@ -83,7 +83,7 @@ func sendSignal(ts *testscript.TestScript, _ bool, args []string) {
 
 // http STATUS METHOD URL [BODY [NAME VALUE]...] sends a request, and prints the
 // answer's headers and body.
-func request(ts *testscript.TestScript, _ bool, args []string) {
+func sendRequest(ts *testscript.TestScript, _ bool, args []string) {
 	if len(args) == 3 {
 		args = append(args, "")
 	}
