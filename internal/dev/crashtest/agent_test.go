@@ -12,13 +12,19 @@ import (
 
 // work is an agent doing its job, however often it must ask.
 func (r *run) work(j *job) {
+	switch {
+	case j.batch != nil:
+		r.workBatch(j.batch)
+	case j.counter != nil:
+		r.workCounterOffer(j.counter)
+	default:
+		r.workSteps(j)
+	}
+}
+
+func (r *run) workSteps(j *job) {
 	for _, o := range j.ops {
-		o.began = time.Now()
-		var copies sync.WaitGroup
-		for range o.copies {
-			copies.Go(func() { r.pursue(o) })
-		}
-		if copies.Wait(); !o.last.succeeded() {
+		if r.pursueAll(r.submit, o); !o.last.succeeded() {
 			return
 		}
 		if j.regretted {
@@ -46,17 +52,51 @@ func (o *op) request() (line, body string, headers []string) {
 	if key := [...]string{sameKey: o.name, freshKeys: rand.Text(), noKey: ""}[o.keying]; key != "" {
 		headers = append(headers, "Idempotency-Key", key)
 	}
+	if o.tool == transfer {
+		return "POST /treasury/" + string(o.tool), o.body(), append(headers, "Gateway-Session", o.session)
+	}
 	return "POST /bank/" + string(o.tool), o.body(), headers
 }
 
+// pursueAll pursues every copy of some ops at once. Each answer that one is held goes to onHold.
+func (r *run) pursueAll(onHold func(*op, answer), ops ...*op) {
+	var copies sync.WaitGroup
+	for _, o := range ops {
+		if o.began.IsZero() {
+			o.began = time.Now()
+		}
+		for range o.copies {
+			copies.Go(func() { r.pursue(o, onHold) })
+		}
+	}
+	copies.Wait()
+}
+
+// awaitHold sends an op until it is held, and goes no further.
+func (r *run) awaitHold(o *op) (_ answer, held bool) {
+	o.began = time.Now()
+	for try := 0; ; try++ {
+		line, body, headers := o.request()
+		a := r.fleet.insist(r.ctx, line, body, headers...)
+		if a.code == refusal.ApprovalRequired {
+			o.hold = a.call
+			return a, true
+		}
+		if a.code != refusal.Paused || !backOff(r.ctx, try) {
+			r.object(untrue, "%s should be held, and was told %d %s", o.name, a.status, a.body)
+			return a, false
+		}
+	}
+}
+
 // pursue sends an op until it has an answer that ends it.
-func (r *run) pursue(o *op) {
+func (r *run) pursue(o *op, onHold func(*op, answer)) {
 	var a answer
 	for try := 0; ; try++ {
 		line, body, headers := o.request()
 		switch a = r.fleet.try(r.ctx, line, body, headers...); {
 		case a.code == refusal.ApprovalRequired:
-			r.submit(o, a)
+			onHold(o, a)
 		case a.code == refusal.OutcomeUnknown && o.tool == mail:
 			r.resolve(o, a.call)
 		case a.code == refusal.Paused: // it asks again later, as if a person had told it to
@@ -97,15 +137,20 @@ func (r *run) review(o *op, reviewer string, held answer) {
 	verb, body := "reject", ""
 	if !o.rejected {
 		verb, body = "approve", fmt.Sprintf(`{"fingerprint":%q}`, held.get("call.fingerprint"))
-		o.mu.Lock()
-		o.votes = append(o.votes, time.Now())
-		o.mu.Unlock()
+		o.noteVote()
 	}
 	// It is said once. If the gateway then forgets it, the op never ends.
 	a := r.admin(reviewer, fmt.Sprintf("POST /api/v1/calls/%s/%s", held.call, verb), body)
 	if a.code == refusal.NotFound {
 		r.object(answerLost, "the hold %s of %s is gone", held.call, o.name)
 	}
+}
+
+// noteVote comes before a reviewer sends their approval.
+func (o *op) noteVote() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.votes = append(o.votes, time.Now())
 }
 
 // resolve is a person who asks the bank what became of an unknown call.

@@ -21,6 +21,7 @@ import (
 	"toolgate/internal/server"
 	"toolgate/internal/store"
 	"toolgate/internal/store/sqlite"
+	"toolgate/internal/txn"
 	"toolgate/internal/vault"
 	"toolgate/ledger"
 )
@@ -148,6 +149,9 @@ func (r *run) try() {
 		if j.saga != "" {
 			r.judgeSaga(j)
 		}
+		if j.counter != nil {
+			r.checkOfferWaits(j.counter)
+		}
 		for _, o := range j.ops {
 			r.askAgain(o)
 		}
@@ -156,13 +160,22 @@ func (r *run) try() {
 		r.t.Error("something went unanswered after the last restart, so trust only the findings that rest on the bank and the ledger")
 	}
 	r.killAll()
-	entries := r.readLedger()
+	entries, grants := r.readLedger()
 	each(func(j *job) {
+		if j.batch != nil {
+			r.judgeBatch(j.batch, grants)
+		}
+		if j.counter != nil {
+			r.judgeCounterOffer(j.counter)
+		}
 		for _, o := range j.ops {
 			r.judgeOp(o, entries)
 		}
 	})
-	for _, figure := range []string{sendsInterrupted, writesPaused, rewindsMade, callsContested, stepsRewound, stepsNotRewound} {
+	for _, figure := range []string{
+		sendsInterrupted, writesPaused, rewindsMade, callsContested, stepsRewound, stepsNotRewound,
+		callsPassed, holdsReleased, heldPastCount, heldAfterRevocation, heldAsWider, releasesCancelled, offersRun, offersLeft, offersLeftOnApproval,
+	} {
 		if r.figures[figure] == 0 {
 			r.t.Errorf("there were no %s, so this run proves little", figure)
 		}
@@ -184,8 +197,8 @@ func (r *run) killAll() {
 	}
 }
 
-// readLedger verifies the ledger in the store, and returns what it let leave.
-func (r *run) readLedger() book {
+// readLedger verifies the ledger in the store, and returns what it let leave, and what it and the store say of grants.
+func (r *run) readLedger() (book, grantBook) {
 	t, ctx := r.t, r.t.Context()
 	s, err := r.backend()
 	must(t, err)
@@ -202,11 +215,15 @@ func (r *run) readLedger() book {
 	}
 
 	entries, sends := book{}, 0
+	grants := grantBook{}
 	var ofPauses []ledger.Entry
 	for seq, stored := range storetest.Log(t, s) {
 		e, err := ledger.Decode(int64(seq), []byte(stored))
 		must(t, err)
 		r.count("ledger entries", 1)
+		if e.Grant != "" {
+			r.noteGrantEntry(grants, e)
+		}
 		if e.Pause != "" || e.Event == ledger.CallSending {
 			ofPauses = append(ofPauses, e)
 		}
@@ -225,5 +242,6 @@ func (r *run) readLedger() book {
 		r.object(unrecorded, "%d writes arrived, and the ledger knows of %d", arrived, sends)
 	}
 	r.judgePausesInLedger(ofPauses)
-	return entries
+	must(t, grants.readUses(ctx, txn.New(s, keys)))
+	return entries, grants
 }

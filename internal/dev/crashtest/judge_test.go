@@ -28,9 +28,19 @@ const (
 	sentPaused    offence = "writes sent during a pause"
 	undoneTwice   offence = "calls undone twice"
 	undoneUnasked offence = "calls undone that nobody asked to undo"
+
+	overCount       offence = "grants that admitted more than their count"
+	miscounted      offence = "grants whose stored use the ledger or the upstream contradicts"
+	afterRevocation offence = "writes under a grant that had been revoked"
+	tooWide         offence = "writes under a grant that were wider than its call"
+	originalRan     offence = "calls run despite a counter-offer"
+	offerRanUnsent  offence = "counter-offers run that their agent had not sent"
 )
 
-var offences = []offence{twice, unapproved, unrecorded, answerLost, untrue, sagaLeft, unfinished, sentPaused, undoneTwice, undoneUnasked}
+var offences = []offence{
+	twice, unapproved, unrecorded, answerLost, untrue, sagaLeft, unfinished, sentPaused, undoneTwice, undoneUnasked,
+	overCount, miscounted, afterRevocation, tooWide, originalRan, offerRanUnsent,
+}
 
 func (r *run) object(o offence, format string, args ...any) {
 	r.mu.Lock()
@@ -97,7 +107,8 @@ func (r *run) judgeOp(o *op, entries book) {
 	case a.code == refusal.SagaClosed:
 		agrees = len(done) == 0 || strings.HasPrefix(a.get("detail"), "EXECUTED")
 	case a.code == refusal.ApprovalRejected:
-		agrees = o.rejected && len(writes) == 0
+		// A hold that a grant had released may have been sent, to no effect, before it was rejected.
+		agrees = o.rejected && len(writes) == 0 || o.job.batch != nil && len(done) == 0
 	case a.status == http.StatusPaymentRequired:
 		agrees = o.tool == decline && len(writes) > 0
 	}

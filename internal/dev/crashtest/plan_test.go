@@ -26,10 +26,13 @@ const (
 	mail tool = "mail"
 	// decline always fails.
 	decline tool = "decline"
+	// transfer is the one tool for which grants are given.
+	transfer tool = "transfer"
 )
 
 // policy differs in each edition: it has another tool, and other thresholds, which
-// hold the same ops.
+// hold the same ops. The treasury is the bank under rules that stay as they are, since
+// a grant lapses when its tool's rules change.
 func policy(bankURL string, edition int) string {
 	yaml := fmt.Sprintf(`
 secret: the secret of every gateway that is killed
@@ -40,6 +43,12 @@ upstreams:
     rules:
       - {if: {body.amount: {gt: %[4]d}}, risk: high, reason: LARGE}
       - {if: {body.amount: {gt: %[5]d}}, risk: critical, reason: HUGE}
+  treasury:
+    url: %[1]s
+    timeout: %[2]s
+    rules:
+      - {if: {body.amount: {gt: 1000}}, risk: high, reason: LARGE}
+      - {if: {body.amount: {gt: 2000}}, risk: critical, reason: HUGE}
 reviewers:
   alice: {token: alice-token}
   bob: {token: bob-token}
@@ -54,12 +63,13 @@ x-probe: &probe
   not_sent: {response.done: {eq: false}}
   result: response.receipt
 tools:
-  pay: {match: POST /pay, reconcile: *probe, undo: "POST /refunds/{{response.id}}", idempotency: {dedupe: 0s}}
-  reserve: {match: POST /reserve, reconcile: *probe, undo: "DELETE /reserve/{{response.id}}"}
-  order: {match: POST /order, reconcile: *probe, idempotency: {dedupe: 1d}}
-  mail: {match: POST /mail}
-  decline: {match: POST /decline, reconcile: *probe}
-  edition%[3]d: {match: POST /edition/%[3]d, rules: [{if: {body.amount: {gt: 0}}, risk: deny, reason: NEW}]}
+  pay: {upstream: bank, match: POST /pay, reconcile: *probe, undo: "POST /refunds/{{response.id}}", idempotency: {dedupe: 0s}}
+  reserve: {upstream: bank, match: POST /reserve, reconcile: *probe, undo: "DELETE /reserve/{{response.id}}"}
+  order: {upstream: bank, match: POST /order, reconcile: *probe, idempotency: {dedupe: 1d}}
+  mail: {upstream: bank, match: POST /mail}
+  decline: {upstream: bank, match: POST /decline, reconcile: *probe}
+  transfer: {upstream: treasury, match: POST /transfer, reconcile: *probe, approval: {grants: {for: 1d, calls: 100}}}
+  edition%[3]d: {upstream: bank, match: POST /edition/%[3]d, rules: [{if: {body.amount: {gt: 0}}, risk: deny, reason: NEW}]}
 agents:
 `, bankURL, upstreamTimeout, edition, 1000-edition%100, 2000-edition%100)
 	for i := range agents {
@@ -84,7 +94,10 @@ type op struct {
 	job    *job
 	name   string
 	tool   tool
+	amount int
 	keying keying
+	// session is empty unless it is part of a batch.
+	session string
 	// copies is how many requests for it run at a time.
 	copies int
 	// quorum is how many approvals it needs, and rejected that it gets none.
@@ -105,7 +118,10 @@ type op struct {
 	last answer
 }
 
-func (o *op) body() string { return fmt.Sprintf(`{"op":%q,"amount":%d}`, o.name, 5+1000*o.quorum) }
+func (o *op) body() string { return fmt.Sprintf(`{"op":%q,"amount":%d}`, o.name, o.amount) }
+
+// amountNeeding is one that takes so many approvals.
+func amountNeeding(quorum int) int { return 500 + 1000*quorum }
 
 // ending is what an agent does with its saga after the last step.
 type ending string
@@ -117,7 +133,7 @@ const (
 	walkAway ending = ""
 )
 
-// job is one agent's errand: a lone op, or the steps of a saga.
+// job is one agent's errand: a lone op, the steps of a saga, a batch, or an op and its counter-offer.
 type job struct {
 	agent  string
 	ops    []*op
@@ -127,14 +143,29 @@ type job struct {
 	completed bool
 	// regretted says that people will want its ops undone.
 	regretted bool
+	// At most one of these is set, and it then has all of the ops.
+	batch   *batch
+	counter *counterOffer
 }
 
 func (j *job) token() string { return j.agent + "-token" }
 
 // plan makes jobs with this many ops in all.
 func plan(r *rand.Rand, calls int) (jobs []*job) {
+	var batches, counters int
 	for made := 0; made < calls; {
 		j := &job{agent: agentName(r.IntN(agents))}
+		jobs = append(jobs, j)
+		switch roll := r.IntN(60); {
+		case roll < 1 && made+largestBatch <= calls:
+			j.batch = planBatch(r, j, batches)
+			batches, made = batches+1, made+len(j.ops)
+			continue
+		case roll < 4 && made+2 <= calls:
+			j.counter = planCounterOffer(r, j, counters)
+			counters, made = counters+1, made+len(j.ops)
+			continue
+		}
 		tools := []tool{[]tool{pay, pay, pay, order, order, mail}[r.IntN(6)]}
 		if r.IntN(7) == 0 && made+3 <= calls {
 			j.saga, tools = fmt.Sprintf("saga%d", made), []tool{reserve, pay}
@@ -155,10 +186,10 @@ func plan(r *rand.Rand, calls int) (jobs []*job) {
 			if (tool == pay || tool == order) && r.IntN(8) == 0 {
 				o.quorum, o.rejected = 1+r.IntN(2), r.IntN(5) == 0
 			}
+			o.amount = amountNeeding(o.quorum)
 			j.ops = append(j.ops, o)
 			made++
 		}
-		jobs = append(jobs, j)
 	}
 	return jobs
 }
