@@ -67,6 +67,7 @@ func TestGrantsThroughTheAPI(t *testing.T) {
 		passed := admin("ann", show, g.Send(pay, paying(3000), asAgent("acme")...).Want(201).CallID(), "")
 		equal(t, "the call that passed", passed.Get("[grant,hold]"), "["+use+"]")
 		equal(t, "its status", statusText(t, passed), "It ran. A grant from ann stood in for its approval.")
+		equal(t, "its calls", admin("ann", "GET /calls?grant="+id, "", "").Get("items.#.id"), fmt.Sprintf("[%q,%q]", passed.Get("id"), waiting))
 
 		other := admin("alice", approve, foreign.CallID(), deciding(foreign, `"grant":{}`)).Want(200).Get("hold.granted")
 		equal(t, "an auditor's list", admin("audrey", "GET /grants", "", "").Get("items.#"), "2")
