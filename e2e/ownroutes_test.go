@@ -22,7 +22,7 @@ func TestTheAdminAPIRefusesWhatARouteDoesNotRead(t *testing.T) {
 	g.Send(pay, small, saga, "s").Want(201)
 	fill := strings.NewReplacer("ID", held.CallID(), "FP", `"fingerprint":"`+held.Get("call.fingerprint")+`"`).Replace
 	for _, c := range []struct{ line, body, words string }{
-		{"POST /calls/ID/approve", `{FP,"body":{"amount":150}}`, `no field "body"; it takes fingerprint, comment.`},
+		{"POST /calls/ID/approve", `{FP,"body":{"amount":150}}`, `no field "body"; it takes fingerprint, comment, grant.`},
 		{"POST /calls/ID/approve", `{FP,"outcome":"failed"}`, `no field "outcome"`},
 		{"POST /calls/ID/approve", `{FP,"Comment":"ok"}`, `no field "Comment"; did you mean "comment"?`},
 		{"POST /calls/ID/approve", `{FP,"body":null}`, `no field "body"`},

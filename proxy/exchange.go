@@ -83,7 +83,7 @@ func (x *exchange) toolProblem(refused *refusal.Error, rec *call.Call) wire.Prob
 	}
 	link := x.proxy.linkTo(rec.ID)
 	problem := wire.NewToolProblem(&refusal.Error{Code: refused.Code, Detail: withLink(refused.Detail, link)}, rec)
-	problem.Link = link
+	problem.Call.URL = link
 	return problem
 }
 

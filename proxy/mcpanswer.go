@@ -91,8 +91,8 @@ func (x *exchange) problemMessage(problem wire.Problem) mcp.JSON {
 // problemDetails is what a program reads of a problem.
 func problemDetails(problem wire.Problem) mcp.JSON {
 	details := mcp.JSON("{}").With(mcp.Encode(problem.Error.Code), "code")
-	if linked := problem.LinkedCall(); linked != nil {
-		details = details.With(mcp.Encode(linked), "call")
+	if problem.Call != nil {
+		details = details.With(mcp.Encode(problem.Call), "call")
 	}
 	return details
 }

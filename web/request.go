@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -20,8 +19,6 @@ import (
 )
 
 const (
-	defaultLimit = 100
-	maxLimit     = 1000
 	// minBody leaves room for a comment and the ids of 10,000 calls, each on an indented
 	// line, however small the answers that the gateway keeps.
 	minBody = 1 << 20
@@ -93,15 +90,7 @@ func readJSON[T any](r *http.Request, into *T) error {
 
 func (r request) callID() call.ID { return call.ID(r.id) }
 
-func (r request) paging() (console.Paging, error) {
-	paging := console.Paging{Cursor: r.query.Get("cursor"), Limit: defaultLimit}
-	if text := r.query.Get("limit"); text != "" {
-		if paging.Limit, _ = strconv.Atoi(text); paging.Limit < 1 || paging.Limit > maxLimit {
-			return paging, refusal.New(refusal.InvalidRequest, "The limit must be a whole number from 1 to %d.", maxLimit)
-		}
-	}
-	return paging, nil
-}
+func (r request) paging() (console.Paging, error) { return console.ParsePaging(r.query) }
 
 func (c *Console) listCalls(r request, searchBodies bool) (console.Page[console.ListedCall], error) {
 	paging, err := r.paging()

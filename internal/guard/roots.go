@@ -184,15 +184,7 @@ func (g *Guard) noteSession(req *liveRequest, response *http.Response) error {
 			s.Roots, s.Current = request.RootsNotGiven, false
 		})
 	case req.Request.Method == http.MethodDelete:
-		id := g.sessionID(req.Incoming)
-		g.life.Start(func() {
-			g.life.LogFailure(g.db.Update(g.life.Alive(), func(tx *change.Tx) error {
-				if records.MCPSessions.Get(tx.Tx, id) != nil {
-					records.MCPSessions.Delete(tx.Tx, id)
-				}
-				return nil
-			}))
-		})
+		g.forgetSession(g.sessionID(req.Incoming))
 	}
 	return nil
 }

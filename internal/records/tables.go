@@ -52,7 +52,7 @@ var (
 	// Accounts has what has been spent of a budget, by Digester.AccountID.
 	Accounts = txn.Table[budget.Account]{Prefix: 'b', Hot: true, Due: deleteAt((*budget.Account).EmptyAt)}
 
-	// MCPSessions has the MCP sessions whose clients have roots, by Digester.MCPID.
+	// MCPSessions has the MCP sessions whose clients have roots, and an empty one for each whose client opens links, by Digester.MCPID.
 	MCPSessions = txn.Table[MCPSession]{Prefix: 'm', Watched: true, Due: deleteAt(func(s *MCPSession) time.Time { return s.SweepAt })}
 	// ToolDefinitions is by Digester.DefinitionID.
 	ToolDefinitions = txn.Table[ToolDefinition]{Prefix: 'D', Due: deleteAt(func(d *ToolDefinition) time.Time { return d.SweepAt })}

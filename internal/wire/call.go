@@ -25,6 +25,8 @@ type Call struct {
 	Saga        string       `json:"saga,omitempty"`
 	// Undo is set once the call has run and its saga has then failed, or a rewind has taken it.
 	Undo compensate.UndoState `json:"undo,omitempty"`
+	// URL is the call's page. Only a problem has it, and only for a call that waits for a reviewer.
+	URL string `json:"url,omitempty"`
 	// Amended is the counter-offer with which a reviewer rejected the call.
 	Amended *call.Amendment `json:"amended,omitempty"`
 }

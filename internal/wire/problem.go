@@ -72,31 +72,6 @@ type Problem struct {
 	Message string `json:"message"`
 	Error   Error  `json:"error"`
 	Call    *Call  `json:"call,omitempty"`
-	// Link is the page of a call that waits for a reviewer. It is written as the call's url.
-	Link string `json:"-"`
-}
-
-// LinkedCall is the call in a Problem, as it is written.
-type LinkedCall struct {
-	Call `json:",inline"`
-	URL  string `json:"url,omitempty"`
-}
-
-// LinkedCall is nil if the problem concerns no call.
-func (p Problem) LinkedCall() *LinkedCall {
-	if p.Call == nil {
-		return nil
-	}
-	return &LinkedCall{Call: *p.Call, URL: p.Link}
-}
-
-// MarshalJSONTo writes the problem with its LinkedCall.
-func (p Problem) MarshalJSONTo(out *jsontext.Encoder) error {
-	type fields Problem // without this method
-	return json.MarshalEncode(out, struct {
-		fields
-		Call *LinkedCall `json:"call,omitempty"`
-	}{fields(p), p.LinkedCall()})
 }
 
 // Error is the part of a Problem that SDKs read.
