@@ -57,7 +57,10 @@ func (r *run) workCounterOffer(c *counterOffer) {
 	}
 	// This is long enough for a gateway that would send it by itself to do so first.
 	if c.takenUp && sleep(r.ctx, 300*time.Millisecond) {
-		r.pursueAll(r.submit, c.changed)
+		r.pursueAll(func(o *op, again answer) {
+			r.object(answerLost, "%s was offered and approved as %s, and is now held as %s", o.name, o.hold, again.call)
+			r.rejectHold(o, again)
+		}, c.changed)
 	}
 }
 

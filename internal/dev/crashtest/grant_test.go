@@ -123,7 +123,7 @@ func (r *run) revokeGrant(b *batch) {
 	}
 }
 
-// rejectHold ends an op that its grant has not admitted. That may release it meanwhile, so the rejection may come too late.
+// rejectHold ends an op that nobody will approve. A grant may release it meanwhile, so the rejection may come too late.
 func (r *run) rejectHold(o *op, held answer) {
 	if a := r.admin("carol", "POST /api/v1/calls/"+held.call+"/reject", ""); a.status == http.StatusNotFound {
 		r.object(answerLost, "the hold %s of %s is gone", held.call, o.name)
