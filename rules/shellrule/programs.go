@@ -28,8 +28,8 @@ type program struct {
 var (
 	// A leading +, @ or : makes an option, a file of options or a pattern for some programs.
 	anyFile = regexp.MustCompile(`^[^-+@:]`)
-	// A name in a registry, with or without a version: no URL, path or repository.
-	packageName = regexp.MustCompile(`^(@[\w.-]+/)?\w[\w.@=<>~^!,\[\]-]*$`)
+	// A name in a registry, with or without a version: no URL, path, archive or repository.
+	packageName = regexp.MustCompile(`^(@[\w.-]+/)?\w[\w-]*(\.js|\.io)?(\[[\w,-]+\])?([@=<>~^!]+(\d[\d.,=<>!*]*|latest))?$`)
 	// No + that forces a push, and no : that deletes a branch.
 	branchName = regexp.MustCompile(`^\w[\w./-]*$`)
 	webAddress = regexp.MustCompile(`^https?://`)

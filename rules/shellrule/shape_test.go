@@ -70,7 +70,7 @@ func TestShapes(t *testing.T) {
 		"touch a; unknown-tool …":             {"touch a; unknown-tool b.txt"},
 		"cat … <<E ↵ b ↵ E":                   {"cat a <<E\nb\nE"},
 		"": {
-			"npm publish", "npm install", "npm install ./a", "npm install https://a/b.tgz", "npm run build", "npm run deploy", "pip install -r a.txt",
+			"npm publish", "npm install", "npm install ./a", "npm install a@..", "npm install a.tgz", "pip install a.whl", "npm install https://a/b.tgz", "npm run build", "npm run deploy", "pip install -r a.txt",
 			"rm a; reboot", "rm $a", `rm "$a"`, "rm *", "rm -*", "rm ''*", "rm [a]b", "rm a{,b}", "rm ~/a*", `rm $'\x2dr'`, "rm $(ls a)", "rm $a b", "./rm a", "'git add' a",
 			"git push origin +main", "git push origin :main", "git push origin a:b", "git push origin", "git stash list", "git stash drop", "git -C a add b", "git $a b.txt",
 			"git commit -m a*", `git commit -m "$a"`, "git commit --author -m a", "git commit -F a", "curl file:///a", "pytest @a",
