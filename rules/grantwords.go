@@ -6,7 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"toolgate/approvals"
+	"toolgate/config"
 	"toolgate/internal/display"
 	"toolgate/internal/request"
 	"toolgate/rules/finding"
@@ -20,6 +23,8 @@ type groundPart struct {
 	field request.Field
 	value request.Value
 	bound bound
+	// templated says that the rule compares the value with another of the call's.
+	templated bool
 	// subject words what a finding is about, if that is not the whole value.
 	subject string
 	// shaped marks a command whose operands may vary.
@@ -30,7 +35,8 @@ type groundPart struct {
 const maxWorded = 60
 
 // Sentence says what a grant on these terms covers, if the call is the one that is approved. It masks redacted fields.
-func (b *Basis) Sentence(offer approvals.Offer) string {
+// StillHeld has the lower levels whose terms the grant does not meet.
+func (b *Basis) Sentence(offer approvals.Offer, stillHeld []config.Level) string {
 	calls := fmt.Sprintf("up to %d more %s calls", offer.Calls, b.callName())
 	need := "need no approval if they"
 	if offer.Calls == 1 {
@@ -60,6 +66,11 @@ func (b *Basis) Sentence(offer approvals.Offer) string {
 		conditions = append(conditions, "match no rule but "+reasons)
 	case len(b.tool.rules) > 0 && len(offer.Vary) > 0:
 		conditions = append(conditions, "match no rule")
+	}
+	if mayBeLower := slices.ContainsFunc(b.parts, func(part groundPart) bool { return b.byFloor || part.code != b.parts[0].code }); mayBeLower {
+		for _, level := range stillHeld {
+			conditions = append(conditions, "are not of "+level.String()+" risk")
+		}
 	}
 	return fmt.Sprintf("For %s, %s %s %s.", display.Duration(offer.For), calls, need, strings.Join(conditions, ", and "))
 }
@@ -95,10 +106,27 @@ func (b *Basis) wordParts() (reasons, shapes string) {
 }
 
 func (b *Basis) wordPart(part groundPart) string {
+	values := 0
+	for _, other := range b.parts {
+		if other.code == part.code && other.field.String() == part.field.String() {
+			values++
+		}
+	}
+	phrase := b.wordValue(part, values > 1)
+	switch listed := part.value.Field() != part.field.String(); {
+	case listed && b.byPosition:
+		phrase += " at the approved positions"
+	case listed && part.bound != exactly:
+		phrase += " in at most " + english.Plural(values, "value", "")
+	}
+	if part.templated {
+		phrase += " against the same threshold"
+	}
+	return phrase
+}
+
+func (b *Basis) wordValue(part groundPart, several bool) string {
 	name := part.field.String()
-	several := slices.ContainsFunc(b.parts, func(other groundPart) bool {
-		return other.code == part.code && other.field.String() == name && other.value.Field() != part.value.Field()
-	})
 	hidden := part.value.Redacted(b.tool.Redact)
 	text, isPlain := part.value.Text()
 	switch {

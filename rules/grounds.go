@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -34,6 +35,8 @@ type Basis struct {
 	// byFloor says that the call would be held whatever its values, so that all its arguments are a ground.
 	// floorIsReason says that its verdict names the floor, which it does only where no rule is as high.
 	byFloor, floorIsReason bool
+	// byPosition says that a value in a list is compared only with the one at the same index.
+	byPosition bool
 	// counted keeps a value that two rules or branches test alike from being counted twice.
 	counted map[countedValue]bool
 	// parts are for wording a grant.
@@ -47,7 +50,7 @@ type countedValue struct {
 
 // Basis is for a call that has this verdict. The fields in vary are left free, as far as a grant can free them.
 func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *Basis {
-	b := &Basis{tool: t, scope: s, vary: vary, counted: map[countedValue]bool{}}
+	b := &Basis{tool: t, scope: s, vary: vary, byPosition: t.readsSeveralListed(), counted: map[countedValue]bool{}}
 	if len(t.lookalikes) > 0 {
 		b.obstruct("its upstream may take its path for another")
 		return b
@@ -76,6 +79,22 @@ func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *B
 	}
 	b.Grounds = b.Grounds.Sorted()
 	return b
+}
+
+// readsSeveralListed reports whether the rules read more than one field with # or *, such as each item's amount and its
+// currency. A later call could otherwise take the amount from one approved item, and the currency from another.
+func (t *Tool) readsSeveralListed() bool {
+	first := ""
+	for _, r := range t.rules {
+		for _, f := range r.fields {
+			if f.Many() {
+				if first = cmp.Or(first, f.String()); first != f.String() {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // heldFloor reports whether a call would be held by its floor alone.
@@ -126,7 +145,10 @@ func keyOf(parts ...string) (key request.Digest) {
 
 // add adds the ground of one value.
 func (b *Basis) add(part groundPart, excess string, key ...string) {
-	ground := grant.Ground{Key: keyOf(append(key, part.code, part.value.Place())...), Excess: excess}
+	if key = append(key, part.code, part.value.Place()); b.byPosition {
+		key = append(key, part.value.Field())
+	}
+	ground := grant.Ground{Key: keyOf(key...), Excess: excess}
 	switch counted := (countedValue{ground.Key, part.value.Field()}); {
 	case b.counted[counted]:
 	case len(b.counted) == maxGrounds:
@@ -192,7 +214,7 @@ func (b *Basis) addTest(code string, t *test) {
 	}
 	bound := boundOf(comparisons)
 	for v := range elements(values) {
-		part := groundPart{code: code, field: t.field, value: v, bound: bound}
+		part := groundPart{code: code, field: t.field, value: v, bound: bound, templated: t.templated}
 		switch result := judgeAll(comparisons, v); {
 		case b.Obstacle != "":
 			return

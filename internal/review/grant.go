@@ -46,6 +46,8 @@ func judgeAgain(setup *active.Setup, rec *call.Call, body *records.Body) (_ *hel
 	switch {
 	case h.tool.Name != rec.Tool || !rec.Hold.SameTerms(h.terms) || !rec.ApprovalStillValid(setup.Config, setup.Target(h.tool.Upstream)):
 		return nil, grant.Refuse("No grant can be given with this call, because the policy has changed since it was held.")
+	case !h.terms.Grants.Allowed() && setup.Config.Approvals[rec.Risk].Grants.Allowed():
+		return nil, grant.Refuse("The config allows no grants for this call, since its tool's approval has grants: none.")
 	case !h.terms.Grants.Allowed():
 		return nil, grant.Refuse("The config allows no grants for this call. To allow them, set grants under approvals.%s, or in the tool's approval.", rec.Risk)
 	case h.verdict.Risk != rec.Risk:
@@ -67,7 +69,13 @@ func (h *heldCall) draft(offer approvals.Offer, givers []approvals.Reviewer, now
 		return nil, grant.Refuse("No grant can be given with this call, because %s.", basis.Obstacle)
 	}
 	g := grant.New(h.Call, offer, givers, now)
-	g.Grounds, g.Sentence, g.Policy = basis.Grounds, basis.Sentence(offer), h.setup.GrantPolicy(h.tool)
+	var stillHeld []config.Level
+	for level := config.Low; level < h.Risk; level++ {
+		if terms, held := h.tool.Approval(level); held && !g.Meets(terms, h.setup.Config, h.Caller) {
+			stillHeld = append(stillHeld, level)
+		}
+	}
+	g.Grounds, g.Sentence, g.Policy = basis.Grounds, basis.Sentence(offer, stillHeld), h.setup.GrantPolicy(h.tool)
 	return g, nil
 }
 
