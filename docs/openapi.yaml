@@ -504,6 +504,7 @@ components:
           properties:
             id: {type: string, description: That of the changed call}
             changes: {allOf: [*changes], description: Empty once the call's body has been deleted}
+            state: {type: string, description: "Absent while the offer stands. After that, the changed call's state: do not send it as a new call"}
     OwnCall:
       allOf:
         - $ref: "#/components/schemas/Call"

@@ -101,3 +101,31 @@ func TestACounterOfferIsJudgedByItsOwnTarget(t *testing.T) {
 	g.Send(pay, "to=a%20b&amount=1500", "Content-Type", form).Want(200)
 	equal(t, "what was sent", up.WantHits(t, "POST", 1)[0].Body, "amount=1500&to=a+b")
 }
+
+func TestAnAgentIsToldOnlyOfTheCounterOfferThatStands(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, edited(bank, "match: POST /pay", "match: POST /pay\n    idempotency: {dedupe: 0s}"))
+	const body = `{"amount":2000,"to":{"bank":"a"}}`
+	retry := func() gatetest.Answer { return g.Send(pay, body, key, "k1").WantRefusal(403, refusal.ApprovalRejected) }
+	id := g.Send(pay, body, key, "k1").WantHeld().CallID()
+	for _, changes := range []string{`{"body.amount":5,"body.to.bank":"b"}`, `{"body.amount":50}`, `{"body.to":"c"}`} {
+		id = g.Amend("alice", id, changes).Want(200).Get("amended.id")
+	}
+	equal(t, "the offer", retry().Get("call.amended"), `{"id":"`+id+`","changes":{"body.amount":50,"body.to":"c"}}`)
+	equal(t, "the call that ran", g.Send(pay, `{"amount":50,"to":"c"}`, key, "k2").Want(201).CallID(), id)
+	told := retry()
+	if text := told.Get("detail"); told.Get("call.amended.state") != "succeeded" || strings.Contains(text, "may send") || !strings.Contains(text, "has already run") {
+		t.Errorf("after it has run, the agent is told %s", told.Body)
+	}
+	up.WantHits(t, "", 1)
+}
+
+func TestAPausedRequestDoesNotTakeUpACounterOffer(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), edited(bank, "wait: 0s", "wait: 0s, run: on_approval"))
+	offered := g.Amend("alice", g.Send(pay, large).WantHeld().CallID(), `{"body.amount":1500}`).Want(200).Get("amended.id")
+	g.Admin("alice", "POST /pauses", `{"all":true}`).Want(200)
+	g.Send(pay, paying(1500)).WantRefusal(423, refusal.Paused)
+	equal(t, "the counter-offer", g.Admin("alice", "GET /calls/"+offered, "").Get("[hold.proposed,hold.run_at]"), "[true]")
+}

@@ -76,7 +76,7 @@ func TestGrantsThroughTheAPI(t *testing.T) {
 		admin("audrey", revoke, id, "").WantRefusal(403, refusal.Forbidden)
 		equal(t, "the revoked grant", admin("ann", revoke, id, "").Want(200).Get("[used,revoked.reviewer]"), `[2,"ann"]`)
 		equal(t, "the released call's status", statusText(t, admin("ann", show, waiting, "")),
-			"It did not run: the grant that released it was revoked, or no longer covers it.")
+			"It did not run: the grant that released it was revoked, or no longer covers it, as when a budget has run out.")
 		up.WantHits(t, "", 1)
 	})
 }

@@ -7,8 +7,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/request"
@@ -145,17 +143,6 @@ type GrantUse struct {
 	Givers []string `cbor:"2,keyasint" json:"givers"`
 }
 
-// Amendment is a reviewer's counter-offer, as the call that it replaces has it.
-type Amendment struct {
-	// ID is that of the changed call.
-	ID ID `cbor:"1,keyasint" json:"id"`
-	// Changes has the new values by their fields. It is deleted with the call's body.
-	Changes Changes `cbor:"2,keyasint,omitempty" json:"changes"`
-}
-
-// Changes are new values, as JSON, for some of a request's fields.
-type Changes map[string]jsontext.Value
-
 // PolicyID is the start of the hash of a policy's manifest.
 type PolicyID string
 
@@ -212,6 +199,17 @@ func (s State) Charged() bool { return s == Sending || s == Succeeded || s == Un
 
 // NeededApproval reports whether the call was held, or would have been but for a grant.
 func (c *Call) NeededApproval() bool { return c.Hold != nil || c.Grant != nil }
+
+// GrantID names the grant that admitted the call, or else the one that was given with its approval. It is empty if there is neither.
+func (c *Call) GrantID() string {
+	switch {
+	case c.Grant != nil:
+		return c.Grant.ID
+	case c.Hold != nil:
+		return c.Hold.Granted
+	}
+	return ""
+}
 
 // HasLeft reports whether the call has been sent, and has not come back to be sent again.
 func (c *Call) HasLeft() bool { return c.State == Failed || c.State.Charged() }

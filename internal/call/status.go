@@ -1,8 +1,6 @@
 package call
 
 import (
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -32,9 +30,8 @@ func (c *Call) StatusRefusal() *refusal.Error {
 		if text := c.Hold.Rejection.Comment; text != "" {
 			comment = " Their comment: " + strconv.Quote(text)
 		}
-		if c.Amended != nil && len(c.Amended.Changes) > 0 {
-			return refusal.New(refusal.ApprovalRejected, "A reviewer rejected this call, and offers a changed one. You may send the same request with %s, and nothing else changed, "+
-				"under a new idempotency key if it had one. Do not send the original again or work around it.%s", c.Amended.Changes, comment)
+		if c.Amended != nil {
+			return refusal.New(refusal.ApprovalRejected, "%s%s", c.Amended.Latest().words(), comment)
 		}
 		return refusal.New(refusal.ApprovalRejected, "A reviewer rejected this call. Do not send it again or work around it.%s", comment)
 	case c.State == Expired:
@@ -47,15 +44,6 @@ func (c *Call) StatusRefusal() *refusal.Error {
 		return refusal.New(refusal.SagaClosed, "This call was cancelled because its saga ended. Start again under a new saga id.")
 	}
 	return refusal.New(refusal.ApprovalExpired, "This call's hold was cancelled by its agent. To ask again, send it under a new idempotency key, or none.")
-}
-
-// String reads like `body.amount set to 150 and body.note set to "late"`.
-func (c Changes) String() string {
-	var phrases []string
-	for _, field := range slices.Sorted(maps.Keys(c)) {
-		phrases = append(phrases, field+" set to "+string(c[field]))
-	}
-	return strings.Join(phrases, " and ")
 }
 
 // DenialFor tells an agent that the policy denies its call for these reasons.

@@ -107,6 +107,7 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 		rec.EndedAt = tx.Now
 	}
 	tx.updateWindows(rec, wasBlocking)
+	tx.updateOriginals(rec)
 
 	if rec.Hold != nil { // noteUnknown tells people of unknown calls, whether they were held or not
 		tx.tellOfHold(rec, from, wasBlocking)

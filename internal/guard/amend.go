@@ -210,8 +210,9 @@ func (tx *writeTx) propose(original *call.Call, changed *change.Matched, body *r
 }
 
 // takeUpCounterOffer is for a request that is identical to a call. If that is a counter-offer, it is now the agent's own, under the agent's key.
+// A request that a pause turns away changes nothing, since its agent is told to stop.
 func (tx *writeTx) takeUpCounterOffer(rec *call.Call) {
-	if !rec.State.Pending() || !rec.Hold.Proposed {
+	if !rec.State.Pending() || !rec.Hold.Proposed || tx.PauseOn(rec) != nil {
 		return
 	}
 	rec.Hold.Proposed = false

@@ -262,11 +262,11 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 	if tx.req.stopped() {
 		return refuse(rec, errStoppedUnsent) // attend then withdraws the call
 	}
-	if rec.Hold.Proposed {
-		return refuse(rec, call.ErrNotSentByAgent)
-	}
 	if p := tx.PauseOn(rec); p != nil {
 		return refuse(rec, p.Refusal())
+	}
+	if rec.Hold.Proposed {
+		return refuse(rec, call.ErrNotSentByAgent)
 	}
 	matched, body, valid := tx.readAgain(rec)
 	if !valid {

@@ -91,7 +91,7 @@ func deleteBodies(tx *change.Tx, rec *call.Call) {
 	// The summary and the evidence quote the body, and the intent may, so they go with it.
 	rec.Purged, rec.Summary, rec.Attribution.Intent, rec.KeyID = true, "", "", ""
 	if rec.Amended != nil {
-		rec.Amended.Changes = nil
+		rec.Amended.Changes, rec.Amended.Latest().Changes = nil, nil
 	}
 	for i := range rec.Reasons {
 		rec.Reasons[i].Evidence = nil

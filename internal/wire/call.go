@@ -35,7 +35,7 @@ type Call struct {
 func NewCall(rec *call.Call) Call {
 	c := Call{
 		ID: rec.ID, State: rec.State, Risk: rec.Risk, Reasons: call.ReasonCodes(rec.Reasons),
-		Fingerprint: rec.Fingerprint.String(), Tool: rec.Tool, Saga: rec.Saga, Amended: rec.Amended,
+		Fingerprint: rec.Fingerprint.String(), Tool: rec.Tool, Saga: rec.Saga, Amended: rec.Amended.Latest(),
 	}
 	if rec.Hold != nil {
 		c.ExpiresAt = rec.Hold.ExpiresAt

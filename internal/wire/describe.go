@@ -24,7 +24,7 @@ var cancellations = map[call.Cause]string{
 	call.SagaEnded:     "its saga ended",
 	call.PolicyChanged: "the policy changed",
 	call.TargetChanged: "its target changed since it was held",
-	call.GrantEnded:    "the grant that released it was revoked, or no longer covers it",
+	call.GrantEnded:    "the grant that released it was revoked, or no longer covers it, as when a budget has run out",
 }
 
 // StatusText tells a reviewer whether the call has run, and what a grant or a counter-offer has to do with that.
