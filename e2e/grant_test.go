@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/storetest"
@@ -294,4 +295,52 @@ func TestAGrantIsDeletedInTime(t *testing.T) {
 	ofGrants := func(key string) bool { return strings.ContainsAny(key[:1], "gGU") }
 	equal(t, "it is stored", slices.ContainsFunc(stored.list(), ofGrants), true)
 	gatetest.Eventually(t, "its deletion", func() bool { return !slices.ContainsFunc(stored.list(), ofGrants) })
+}
+
+func TestTheGatewaySendsAGrantsCallsInTheAgentsOrder(t *testing.T) {
+	t.Parallel()
+	var atOnce atomic.Int32
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		if atOnce.Add(1) > 1 {
+			t.Error("two of them were sent at once")
+		}
+		time.Sleep(20 * time.Millisecond)
+		atOnce.Add(-1)
+	})
+	g := threeReplicas(t, up, edited(granting, "wait: 0s,", "wait: 0s, run: on_approval,"))
+	var drafts, ids []string
+	for i := range 8 {
+		drafts = append(drafts, fmt.Sprintf(`{"text":"draft %d"}`, i))
+		ids = append(ids, g[0].Send("PUT /bank/notes/a", drafts[i]).WantHeld().CallID())
+	}
+	g[1].Grant("alice", ids[4], `{"vary":["body.text"]}`).Want(200)
+	g[2].AwaitState("alice", "/calls/"+ids[7], "succeeded")
+	for i, hit := range up.WantHits(t, "", len(drafts)) {
+		equal(t, "the next write", hit.Body, drafts[i])
+	}
+}
+
+func TestAReadUnderAGrantIsSentAfresh(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), granting+"  peek: {match: GET /secrets, risk: high}\n")
+	g.Grant("alice", g.Send("GET /bank/secrets", "").WantHeld().CallID(), `{"calls":2}`).Want(200)
+	for _, want := range []string{"obj_1", "obj_2", "obj_3"} {
+		equal(t, "the answer", g.Send("GET /bank/secrets", "").Want(201).Get("id"), want)
+	}
+}
+
+func TestAGrantsSentenceNamesItsLimits(t *testing.T) {
+	for _, c := range []struct{ rules, body, want string }{
+		{"[{if: {body.items.#.n: {gt: 5}}, risk: high, reason: MANY}]", `{"items":[{"n":1},{"n":9}]}`, "MANY (body.items.#.n up to 9 in at most 1 value), whatever"},
+		{`[{if: {body.n: {gt: "{{body.max}}"}}, risk: high, reason: OVER}]`, `{"n":9,"max":5}`, "OVER (body.n up to 9 against the same threshold), whatever"},
+		{"[{if: {body.n: {gt: 1}}, risk: medium, reason: SOME}, {if: {body.n: {gt: 5}}, risk: high, reason: MANY}]", `{"n":9}`, "and are not of medium risk."},
+		{"[{if: {body.pin: {ne: x}}, risk: high, reason: PIN}], redact: [body.pin]", `{"pin":"1234"}`, "PIN (body.pin as approved), whatever"},
+		{"[{if: {body.n: {lt: 0}}, risk: high, reason: MINUS}], risk: high", `{"n":-2}`, "are the same as the approved call, and would be held for MINUS (body.n down to -2) alone"},
+	} {
+		g := gatetest.Start(t, gatetest.NewUpstream(t, nil), edited(granting, "approvals:", "approvals:\n  medium: {wait: 0s}")+"  try: {match: POST /try, rules: "+c.rules+"}\n")
+		g.Grant("alice", g.Send("POST /bank/try", c.body).WantHeld().CallID(), `{}`).Want(200)
+		if got := g.Admin("alice", "GET /grants", "").Get("items.0.covers"); !strings.Contains(got, c.want) {
+			t.Errorf("%q does not say %q", got, c.want)
+		}
+	}
 }

@@ -65,6 +65,9 @@ func (g *Guard) runApproved(ctx context.Context, id string) error {
 		if tx.LeftToOthers(rec.Policy, func() bool { return rec.Hold.Manifest == tx.Setup.ManifestSum || tx.policyLetsRun(rec) }) {
 			return nextAction{}
 		}
+		if !tx.takeGrantsTurn(rec) {
+			return nextAction{}
+		}
 		next := tx.sendApproved(rec)
 		if next.reply.Refusal != nil {
 			rec.Hold.RunAt = tx.Now.Add(max(runAgainAfter, next.reply.RetryAfter))

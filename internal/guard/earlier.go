@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 
+	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/refusal"
@@ -34,7 +35,7 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 	if ids := tx.UnknownWrites(req.identity.EffectDigest); ids != nil {
 		return tx.findAmongUnknown(ids)
 	}
-	if rec := tx.identicalCall(); rec != nil {
+	if rec := tx.identicalCall(); rec != nil && !tx.readsAfresh(rec) {
 		tx.ExpireIfDue(rec)
 		switch inWindow := rec.InWindow(tx.Now); {
 		case inWindow && !tx.WindowClosed(rec):
@@ -52,6 +53,14 @@ func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
 		tx.twin = tx.twinUnderOtherRoots()
 	}
 	return nil, nil
+}
+
+// readsAfresh reports whether the request is a read that a grant covers, and whose earlier answer has been
+// delivered. That answer is kept only to spare people a second approval, and may be out of date.
+func (tx *writeTx) readsAfresh(earlier *call.Call) bool {
+	req := tx.req
+	return earlier.Effect == config.Read && earlier.State == call.Succeeded && !earlier.Uncollected && req.verdictErr == nil &&
+		tx.CoveringGrant(&change.Matched{Tool: req.tool, Scope: req.scope}, req.verdict, req.Attribution.Session) != nil
 }
 
 // identicalCall returns the latest call that has the request's fingerprint, or nil.

@@ -58,6 +58,8 @@ func (j callTimer) run(ctx context.Context, id string) error {
 	case err != nil || rec == nil:
 	case rec.State == call.Unknown:
 		j.probes.Offer(rec.Upstream, rec.Caller.Name(), id, j.prober.ProbeIfDue)
+	case rec.State == call.Approved && rec.GrantID() != "":
+		j.sends.Offer(rec.Upstream, rec.Caller.Name(), rec.GrantID(), j.guard.runGranted)
 	case rec.State == call.Approved:
 		j.sends.Offer(rec.Upstream, rec.Caller.Name(), id, j.guard.runApproved)
 	}

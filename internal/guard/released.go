@@ -1,0 +1,56 @@
+package guard
+
+import (
+	"context"
+	"slices"
+
+	"toolgate/internal/call"
+	"toolgate/internal/records"
+)
+
+// Under `run: on_approval`, one grant can leave the gateway many calls to send: the approved one,
+// and the holds that it releases. They may be drafts of one file, so they go one at a time, in the
+// order in which their agent made them.
+
+// runGranted sends a grant's calls until one cannot go yet. Each stays due, so the job comes back for the rest.
+func (g *Guard) runGranted(ctx context.Context, grantID string) error {
+	given, err := records.Grants.ReadOne(ctx, g.db.Records, grantID)
+	if err != nil || given != nil && !given.CatchUpAt.IsZero() { // an older hold may yet be released
+		return err
+	}
+	var queue []call.ID
+	for rec, err := range records.EachCall(ctx, g.db.Records, call.Approved) {
+		if err != nil {
+			return err
+		}
+		if rec.GrantID() == grantID && isUnderWay(rec) {
+			queue = append(queue, rec.ID)
+		}
+	}
+	for _, id := range slices.Backward(queue) {
+		if err := g.runApproved(ctx, string(id)); err != nil || g.life.Serving().Err() != nil {
+			return err
+		}
+		if rec, err := records.Calls.ReadOne(ctx, g.db.Records, string(id)); err != nil || rec != nil && isUnderWay(rec) {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeGrantsTurn reports false while the gateway, on any replica, is sending another of the calls of this one's grant, or has an older one to send again.
+func (tx *writeTx) takeGrantsTurn(rec *call.Call) bool {
+	if rec.GrantID() == "" {
+		return true
+	}
+	g := tx.Grant(rec.GrantID())
+	if g == nil || g.LastSent == rec.ID {
+		return true
+	}
+	if last := tx.Call(g.LastSent); last != nil && (last.State == call.Sending || last.ID < rec.ID && isUnderWay(last)) {
+		return false
+	}
+	g.LastSent = rec.ID
+	tx.SaveGrant(g)
+	return true
+}
