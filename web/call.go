@@ -185,7 +185,7 @@ func (c *Console) offerUndo(r request, id call.ID) (link, whyNot string) {
 func (c *Console) describeDoubt(upstream string, cause call.Cause, status int) string {
 	switch up := c.config().Upstreams[upstream]; {
 	case cause == call.TimedOut && up != nil:
-		return fmt.Sprintf("It timed out: %s gave no answer within %s.", upstream, exactSpan(up.Timeout))
+		return fmt.Sprintf("It timed out: %s gave no answer within %s.", upstream, display.Duration(up.Timeout))
 	case cause == call.TimedOut:
 		return "It timed out."
 	case cause == call.NoAnswer:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"toolgate/internal/console"
+	"toolgate/internal/display"
 	"toolgate/internal/refusal"
 )
 
@@ -101,7 +102,7 @@ func (c *Console) overviewPage(r request) (page, error) {
 	if kept := max(c.config().Retention.Calls, c.config().Retention.Bodies); since.Before(now.Add(-kept)) {
 		since = now.Add(-kept)
 		v.Cut, v.Gone = true, !since.Before(v.Until)
-		p.Notices = append(p.Notices, notice{Tone: warn, Text: "Calls are kept for " + exactSpan(kept) + ", so none from before " + momentText(since) + " is counted."})
+		p.Notices = append(p.Notices, notice{Tone: warn, Text: "Calls are kept for " + display.Duration(kept) + ", so none from before " + momentText(since) + " is counted."})
 	}
 	if v.Gone {
 		return p, nil

@@ -10,6 +10,7 @@ import (
 	"toolgate/approvals"
 	"toolgate/config"
 	"toolgate/internal/console"
+	"toolgate/internal/display"
 	"toolgate/internal/trial"
 	"toolgate/rules"
 )
@@ -301,7 +302,7 @@ func (w policyWords) notes(tool *rules.Tool) (notes []string) {
 		}
 	}
 	if override := tool.Config.Approval; override != nil && override.Expires != nil {
-		notes = append(notes, "Its holds expire after "+exactSpan(*override.Expires)+".")
+		notes = append(notes, "Its holds expire after "+display.Duration(*override.Expires)+".")
 	}
 	if override := tool.Config.Approval; override != nil && override.Run != nil &&
 		slices.ContainsFunc(slices.Collect(maps.Keys(w.Config.Approvals)), func(l config.Level) bool { return w.Config.Approvals[l].Run != *override.Run }) {
@@ -335,7 +336,7 @@ func (w policyWords) budgets() (all []describedBudget) {
 		if b.Per.Text != "" {
 			whose = "for each " + b.Per.Text
 		}
-		all = append(all, describedBudget{name, fmt.Sprintf("Up to %s in any %s, %s, through %s.", what, exactSpan(b.Window), whose, strings.Join(tools, ", ")), beyondWords(b)})
+		all = append(all, describedBudget{name, fmt.Sprintf("Up to %s in any %s, %s, through %s.", what, display.Duration(b.Window), whose, strings.Join(tools, ", ")), beyondWords(b)})
 	}
 	return all
 }
@@ -365,7 +366,7 @@ func grantWords(g config.Grants) string {
 	if !g.Allowed() {
 		return ""
 	}
-	return fmt.Sprintf("An approval may come with a grant, which lets calls like it pass: at most %s, within %s.", count(g.Calls, "call"), exactSpan(g.For))
+	return fmt.Sprintf("An approval may come with a grant, which lets calls like it pass: at most %s, within %s.", count(g.Calls, "call"), display.Duration(g.For))
 }
 
 // levels says what a hold at each level needs, unless its tool says otherwise.
@@ -373,7 +374,7 @@ func (w policyWords) levels() (sentences []string) {
 	for _, level := range slices.Sorted(maps.Keys(w.Config.Approvals)) {
 		terms, _ := w.Config.ApprovalFor(nil, level)
 		words := fmt.Sprintf("A call of %s risk needs %s within %s. %s %s",
-			level, approvals.Terms{Approval: terms}.Needs(), exactSpan(terms.Expires), runWords(terms.Run), grantWords(terms.Grants))
+			level, approvals.Terms{Approval: terms}.Needs(), display.Duration(terms.Expires), runWords(terms.Run), grantWords(terms.Grants))
 		sentences = append(sentences, strings.TrimSpace(words))
 	}
 	return sentences

@@ -19,7 +19,7 @@ import (
 var functions = template.FuncMap{
 	"text": markedText, "brief": briefText, "value": valueText, "isBlock": isBlock, "lineCount": lineCount, "visible": display.Visible,
 	"listing": console.NewListing, "textListing": textListing,
-	"span": span, "exactSpan": exactSpan, "since": time.Since, "until": time.Until, "moment": momentText,
+	"span": span, "duration": display.Duration, "since": time.Since, "until": time.Until, "moment": momentText,
 	"count": count, "number": formatNumber, "join": strings.Join, "sagaLink": sagaLink, "codes": call.ReasonCodes, "undoLabel": wire.UndoLabel,
 	"grantLink": grantLink, "grantOf": grantOf, "whyGrantEnded": whyGrantEnded, "typedDuration": typedDuration,
 	"label":   func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
@@ -46,20 +46,6 @@ func span(d time.Duration) string {
 		return fmt.Sprintf("%d h", int(d.Hours()))
 	}
 	return fmt.Sprintf("%d d", int(d.Hours())/24)
-}
-
-// exactSpan words a duration from the config, which must not be rounded.
-func exactSpan(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d > day && d%day == 0:
-		return fmt.Sprintf("%d d", d/day)
-	case d%time.Hour == 0:
-		return fmt.Sprintf("%d h", d/time.Hour)
-	case d%time.Minute == 0:
-		return fmt.Sprintf("%d min", d/time.Minute)
-	}
-	return fmt.Sprintf("%g s", d.Seconds())
 }
 
 // momentText is a time for a sentence.
