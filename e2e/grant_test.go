@@ -289,12 +289,11 @@ func TestAnUnknownCallIsNotRepeatedOnceItsGrantIsRevoked(t *testing.T) {
 
 func TestAGrantIsDeletedInTime(t *testing.T) {
 	t.Parallel()
-	g, stored := startCounted(t, gatetest.SQLite(t), gatetest.NewUpstream(t, nil), edited(granting, "wait: 0s,", "wait: 0s, expires: 3s,")+briefRetention)
+	g, stored := startCounted(t, gatetest.SQLite(t), gatetest.NewUpstream(t, nil), edited(granting, "wait: 0s,", "wait: 0s, expires: 3s,",
+		"match: POST /pay", "match: POST /pay\n    idempotency: {dedupe: 100ms}")+briefRetention)
 	grantFor(t, g, `{"for":"3s"}`)
 	g.Send(pay, large).Want(201)
-	ofGrants := func(key string) bool { return strings.ContainsAny(key[:1], "gGU") }
-	equal(t, "it is stored", slices.ContainsFunc(stored.list(), ofGrants), true)
-	gatetest.Eventually(t, "its deletion", func() bool { return !slices.ContainsFunc(stored.list(), ofGrants) })
+	stored.awaitEmpty(t)
 }
 
 func TestTheGatewaySendsAGrantsCallsInTheAgentsOrder(t *testing.T) {

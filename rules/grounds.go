@@ -64,7 +64,7 @@ func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *B
 	b.Grounds = append(b.Grounds, grant.Ground{Key: keyOf(kind...)})
 
 	if floor, held := t.heldFloor(verdict); held {
-		b.byFloor, b.floorIsReason = true, slices.Contains(call.ReasonCodes(verdict.Reasons), floor.Code)
+		b.byFloor, b.floorIsReason = true, hasReason(verdict, floor.Code)
 		b.addArguments()
 		if b.floorIsReason {
 			b.Grounds = append(b.Grounds, grant.Ground{Key: keyOf("floor", floor.Code)})
@@ -73,12 +73,16 @@ func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *B
 	for _, r := range t.rules {
 		if r.checker != nil {
 			b.addFindings(r, verdict.Effect != config.Read)
-		} else {
+		} else if hasReason(verdict, r.spec.Reason) {
 			b.addCondition(r.spec.Reason, r.when)
 		}
 	}
 	b.Grounds = b.Grounds.Sorted()
 	return b
+}
+
+func hasReason(verdict Verdict, code string) bool {
+	return slices.ContainsFunc(verdict.Reasons, func(r call.Reason) bool { return r.Code == code })
 }
 
 // readsSeveralListed reports whether the rules read more than one field with # or *, such as each item's amount and its
@@ -134,13 +138,12 @@ func (b *Basis) obstruct(format string, args ...any) {
 }
 
 // keyOf needs no secret, since grounds are stored only encrypted.
-func keyOf(parts ...string) (key request.Digest) {
-	h := sha256.New()
+func keyOf(parts ...string) request.Digest {
+	framed := make([]byte, 0, 128)
 	for _, part := range parts {
-		h.Write(append(binary.AppendUvarint(nil, uint64(len(part))), part...))
+		framed = append(binary.AppendUvarint(framed, uint64(len(part))), part...)
 	}
-	h.Sum(key[:0])
-	return key
+	return sha256.Sum256(framed)
 }
 
 // add adds the ground of one value.

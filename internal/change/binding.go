@@ -32,8 +32,13 @@ func (tx *Tx) CallWithFingerprint(fingerprint request.Digest) *call.Call {
 }
 
 // BindFingerprint makes a call the one that identical requests find.
+// A grant may admit thousands of calls a second, so retention finds their bindings through them, as it does their keys.
 func (tx *Tx) BindFingerprint(rec *call.Call) {
-	tx.bind(&records.Fingerprints, records.ID(rec.Fingerprint), rec)
+	if id := records.ID(rec.Fingerprint); rec.Grant != nil {
+		records.Fingerprints.Put(tx.Tx, id, &records.Binding{Call: rec.ID})
+	} else {
+		tx.bind(&records.Fingerprints, id, rec)
+	}
 }
 
 // bindFingerprintIfFree is BindFingerprint, unless an unfinished call has the fingerprint.

@@ -72,8 +72,7 @@ func (tx *Tx) UnrevokedGrant(rec *call.Call) *grant.Cover {
 }
 
 // SpendGrant counts a call against a grant that has room for it. The count is not given back, whatever becomes of the call.
-func (tx *Tx) SpendGrant(c *grant.Cover, rec *call.Call) {
-	rec.Grant = c.Use()
+func (tx *Tx) SpendGrant(c *grant.Cover) {
 	uses := tx.GrantUses(c.ID) + 1
 	records.GrantUses.Put(tx.Tx, c.ID, &uses)
 	if uses < c.Calls {

@@ -97,6 +97,9 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, effect c
 		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
 		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,
 	}
+	if decision.Grant != nil {
+		rec.Grant = decision.Grant.Use()
+	}
 	if effect != config.Read {
 		rec.Key = tx.upstreamKey(rec)
 		// A probe looks for exactly this key, however the agent spelled its own.

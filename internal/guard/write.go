@@ -214,7 +214,7 @@ func (tx *writeTx) startCall() nextAction {
 	switch decision.Action {
 	case rules.Pass:
 		if decision.Grant != nil {
-			tx.SpendGrant(decision.Grant, rec)
+			tx.SpendGrant(decision.Grant)
 		}
 		tx.SetCharges(rec, decision.Charges)
 		return tx.claim(rec, matched, body)

@@ -44,7 +44,7 @@ func (b *Body) Size() int64 { return b.Request.Size() + b.Before.Size() }
 // Binding ties an idempotency key or a fingerprint to a call.
 type Binding struct {
 	Call call.ID `cbor:"1,keyasint"`
-	// SweepAt is when retention next looks at it; zero if it goes with its call's KeyID.
+	// SweepAt is when retention next looks at it; zero if it is deleted along with its call.
 	SweepAt time.Time `cbor:"2,keyasint,omitzero"`
 }
 

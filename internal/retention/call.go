@@ -7,6 +7,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/records"
+	"toolgate/internal/txn"
 )
 
 // stage is one of the three parts in which a call is deleted, in their order.
@@ -55,7 +56,9 @@ func deleteDueStages(tx *change.Tx, rec *call.Call) (waiting stage, until time.T
 		case s == keyStage && tx.CallIsNeeded(rec):
 			return s, nextCheck(tx)
 		case s == keyStage:
-			deleteKey(tx, rec)
+			if rec.KeyID != "" {
+				deleteBinding(tx, &records.Keys, rec.KeyID, rec)
+			}
 		case tx.Now.Before(rec.MattersUntil()):
 			return s, nextCheckBy(tx, rec.MattersUntil())
 		case s == bodiesStage:
@@ -67,19 +70,19 @@ func deleteDueStages(tx *change.Tx, rec *call.Call) (waiting stage, until time.T
 	return stages, time.Time{}
 }
 
-func deleteKey(tx *change.Tx, rec *call.Call) {
-	if rec.KeyID == "" {
-		return
-	}
-	// The key may have passed to another call, if this one had no effect.
-	if b := records.Keys.Get(tx.Tx, rec.KeyID); b != nil && b.Call == rec.ID {
-		records.Keys.Delete(tx.Tx, rec.KeyID)
+// deleteBinding leaves one that has passed to another call, as a key does if its call had no effect.
+func deleteBinding(tx *change.Tx, table *txn.Table[records.Binding], id string, rec *call.Call) {
+	if b := table.Get(tx.Tx, id); b != nil && b.Call == rec.ID {
+		table.Delete(tx.Tx, id)
 	}
 }
 
 func deleteBodies(tx *change.Tx, rec *call.Call) {
 	if rec.Purged {
 		return
+	}
+	if rec.Grant != nil {
+		deleteBinding(tx, &records.Fingerprints, records.ID(rec.Fingerprint), rec)
 	}
 	id := string(rec.ID)
 	records.Bodies.Overwrite(tx.Tx, id, nil)

@@ -93,7 +93,8 @@ func release(tx *change.Tx, id string, rec *call.Call) {
 	if g == nil || !g.Live(tx.Now) || !releases(tx.Setup, g, rec, tx.Body(rec.ID)) || !tx.GrantHasRoom(&g.Cover) {
 		return
 	}
-	tx.SpendGrant(&g.Cover, rec)
+	tx.SpendGrant(&g.Cover)
+	rec.Grant = g.Use()
 	for _, vote := range g.Votes(tx.Now) {
 		if !rec.Hold.ApprovedBy(vote.Reviewer) {
 			rec.Hold.Approvals = append(rec.Hold.Approvals, vote)

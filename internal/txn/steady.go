@@ -14,22 +14,26 @@ const maxSteady = 64 << 10
 type steadyCopies [256]atomic.Pointer[steadyCopy]
 
 type steadyCopy struct {
-	key    store.Key
-	record store.Record
+	key     store.Key
+	version store.Version
+	// record is a *T of the key's table.
+	record any
 }
 
-// readSteady is read, except that an Optimistic run takes the process's copy if there is one.
-func (tx *Tx) readSteady(key store.Key) store.Record {
+// loadSteady is load, except that an Optimistic run takes the process's copy if there is one.
+func (t *Table[T]) loadSteady(tx *Tx, key store.Key) *row[T] {
 	place := &tx.db.steady[maphash.String(hashSeed, string(key))%uint64(len(tx.db.steady))]
 	if kept := place.Load(); tx.optimistic && kept != nil && kept.key == key {
 		tx.unchecked, tx.remembered = true, true
-		return kept.record
+		tx.expect(key, kept.version)
+		return t.attach(tx, key, kept.record.(*T))
 	}
-	found := tx.read(key)
-	if tx.err == nil && len(found.Value) <= maxSteady {
-		place.Store(&steadyCopy{key, found})
+	stored := tx.read(key)
+	r := t.attachStored(tx, key, stored)
+	if tx.err == nil && len(stored.Value) <= maxSteady {
+		place.Store(&steadyCopy{key, stored.Version, r.record})
 	} else {
 		place.Store(nil)
 	}
-	return found
+	return r
 }

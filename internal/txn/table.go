@@ -25,6 +25,7 @@ type Table[T any] struct {
 	Hot bool
 	// Steady is for records that are often read and seldom changed. An Optimistic transaction
 	// takes one as this process last read it, and its commit checks that, as with ExpectVersion.
+	// Transactions share that copy, so to change the record, Put a new one.
 	Steady bool
 }
 
@@ -76,15 +77,18 @@ func (t *Table[T]) load(tx *Tx, id string) *row[T] {
 	if r := t.cached(tx, key); r != nil {
 		return r
 	}
-	var stored store.Record
 	switch {
 	case t.Hot:
-		stored = tx.readHot(key)
+		return t.attachStored(tx, key, tx.readHot(key))
 	case t.Steady:
-		stored = tx.readSteady(key)
+		return t.loadSteady(tx, key)
 	default:
-		stored = tx.read(key)
+		return t.attachStored(tx, key, tx.read(key))
 	}
+}
+
+// attachStored decodes a record that the run has just read, unless that read has failed.
+func (t *Table[T]) attachStored(tx *Tx, key store.Key, stored store.Record) *row[T] {
 	var record *T
 	if tx.err == nil {
 		tx.expect(key, stored.Version)
