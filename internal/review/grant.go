@@ -145,55 +145,6 @@ func (d *Decisions) RevokeGrant(ctx context.Context, r approvals.Reviewer, id st
 	return g, used, nil
 }
 
-// GrantPreview is what a reviewer's grant would cover, if they gave it now with their approval of a call.
-type GrantPreview struct {
-	// Bounds are the most that may be given, and Offer is what was asked, completed from them.
-	Bounds config.Grants
-	Offer  approvals.Offer
-	// CanVary lists the fields that it makes a difference to let vary.
-	CanVary []string
-
-	// Sentence has the narrowest of the terms that this reviewer and earlier ones have offered.
-	Sentence string
-	// Given says that the reviewer's approval would put it in force. If not, others must offer one too.
-	Given bool
-	// Releases counts the other held calls that it would let run. ReleasesMore says that too many wait to count them all.
-	Releases     int
-	ReleasesMore bool
-}
-
-// PreviewGrant changes nothing. An error that is a refusal says why no such grant can be given.
-func (d *Decisions) PreviewGrant(ctx context.Context, r approvals.Reviewer, id call.ID, asked approvals.Offer) (*GrantPreview, error) {
-	setup := d.db.Setup()
-	rec, err := records.CallSeenBy(ctx, d.db.Records, r, id)
-	if err != nil {
-		return nil, err
-	}
-	if err := mayOffer(setup.Config, r, rec); err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(rec.Hold.Approvals, func(v approvals.Vote) bool { return v.Offer == nil }) {
-		return nil, grant.Refuse("No grant can be given with this call, because that takes its whole quorum, and it has been approved without one.")
-	}
-	body, err := records.ReadBody(ctx, d.db.Records, id)
-	if err != nil {
-		return nil, err
-	}
-	held, err := judgeAgain(setup, rec, body)
-	if err != nil {
-		return nil, err
-	}
-	own, g, whole, err := held.offer(r, asked, time.Now())
-	if err != nil {
-		return nil, err
-	}
-	p := &GrantPreview{Bounds: held.terms.Grants, Offer: own, CanVary: held.tool.CanVary(&held.scope, held.verdict, grant.MaxVary), Sentence: g.Sentence, Given: whole}
-	if whole {
-		p.Releases, p.ReleasesMore, err = d.countReleases(ctx, setup, g)
-	}
-	return p, err
-}
-
 // mayOffer refuses a reviewer who cannot add a vote to a call.
 func mayOffer(cfg *config.Config, r approvals.Reviewer, rec *call.Call) error {
 	if err := r.MayApprove(cfg, rec.Caller, rec.Hold); err != nil {

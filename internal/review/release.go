@@ -118,24 +118,3 @@ func cancelReleased(tx *change.Tx, id string, rec *call.Call) {
 		tx.Move(rec, call.Cancelled, call.GrantEnded, ledger.Entry{})
 	}
 }
-
-// A preview reads no more of the waiting calls than this.
-const previewCalls, previewBytes = 1000, 32 << 20
-
-func (d *Decisions) countReleases(ctx context.Context, setup *active.Setup, g *grant.Grant) (count int, more bool, _ error) {
-	waiting, err := d.waitingLike(ctx, g, call.Held)
-	var read int64
-	for i := 0; i < len(waiting) && count < g.Calls && err == nil; i++ {
-		if i == previewCalls || read > previewBytes {
-			return count, true, nil
-		}
-		var body *records.Body
-		if body, err = records.ReadBody(ctx, d.db.Records, waiting[i].ID); body == nil {
-			continue
-		}
-		if read += body.Size(); !waiting[i].HoldExpired(g.GivenAt) && releases(setup, g, waiting[i], body) {
-			count++
-		}
-	}
-	return count, false, err
-}
