@@ -85,7 +85,7 @@ func (c *Console) callPage(r request) (page, error) {
 	if err := cmp.Or(c.fillSteps(r, v), c.fillUndo(r, v), c.fillEarlier(r, v)); err != nil {
 		return page{}, err
 	}
-	if v.Grant, err = c.Queries.Grant(r.Context(), r.reviewer, grantOf(rec)); err != nil {
+	if v.Grant, err = c.Queries.Grant(r.Context(), r.reviewer, rec.GrantID()); err != nil {
 		return page{}, err
 	}
 	if c.fillGrantOffer(r, v); v.Asking() {

@@ -63,7 +63,7 @@ func (c *Console) events(w http.ResponseWriter, r request) error {
 		if err != nil {
 			return err
 		}
-		g, err := c.Queries.Grant(r.Context(), r.reviewer, grantOf(rec))
+		g, err := c.Queries.Grant(r.Context(), r.reviewer, rec.GrantID())
 		if err != nil {
 			return err
 		}

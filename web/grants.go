@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"toolgate/config"
-	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 )
@@ -28,17 +27,6 @@ type grantsView struct {
 }
 
 func grantLink(id string) string { return grantsPath + "/" + url.PathEscape(id) }
-
-// grantOf names the grant that admitted a call, or that was given with its approval. No call has both.
-func grantOf(rec *call.Call) string {
-	switch {
-	case rec.Grant != nil:
-		return rec.Grant.ID
-	case rec.Hold != nil:
-		return rec.Hold.Granted
-	}
-	return ""
-}
 
 // whyGrantEnded is empty for one that is live.
 func whyGrantEnded(g *console.GrantInUse) string {

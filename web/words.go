@@ -21,7 +21,7 @@ var functions = template.FuncMap{
 	"listing": console.NewListing, "textListing": textListing,
 	"span": span, "duration": display.Duration, "since": time.Since, "until": time.Until, "moment": momentText,
 	"count": count, "number": formatNumber, "join": strings.Join, "sagaLink": sagaLink, "codes": call.ReasonCodes, "undoLabel": wire.UndoLabel,
-	"grantLink": grantLink, "grantOf": grantOf, "whyGrantEnded": whyGrantEnded, "typedDuration": typedDuration,
+	"grantLink": grantLink, "whyGrantEnded": whyGrantEnded, "typedDuration": typedDuration,
 	"label":   func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
 	"instant": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"indent":  func(depth int) string { return strings.Repeat("  ", depth) },
