@@ -42,9 +42,9 @@ func (a *Admin) Move(listen string) {
 		return
 	}
 	a.URL = URL{}
-	// With port 0 the address is known only once the listener is open.
+	// With port 0, or none, the address is known only once the listener is open.
 	host, port, _ := net.SplitHostPort(a.Listen)
-	if port == "0" {
+	if strings.Trim(port, "0") == "" {
 		return
 	}
 	if isWildcard(host) {

@@ -74,7 +74,7 @@ func (f serveFlags) settings(cmd *cobra.Command) (settings server.Settings, err 
 		}
 	}
 	if f.adminListen != "" {
-		cfg.Admin.Listen = f.adminListen
+		cfg.Admin.Move(f.adminListen)
 	}
 	if f.dataDir != "" {
 		cfg.MoveData(f.dataDir)
