@@ -65,6 +65,9 @@ func TestAnAgentListsItsOwnCalls(t *testing.T) {
 		wantInvalid(t, listAs(g, "bot", inSession+"2"+cursor), "cursor is not one that this list gave out")
 		wantInvalid(t, listAs(g, "bot", "cursor="+held), "cursor is not one that this list gave out")
 		wantInvalid(t, listAs(g, "bot", "state=waiting"), `no such state as "waiting"`)
+		for _, query := range []string{"session", "session=", "session=%20%09&state=held"} {
+			wantInvalid(t, listAs(g, "bot", query), "session is empty")
+		}
 		wantInvalid(t, listAs(g, "bot", "limit=1001"), "from 1 to 1000")
 		wantInvalid(t, listAs(g, "bot", "agent=other"), `no query parameter "agent"`)
 	})

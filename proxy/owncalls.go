@@ -5,6 +5,7 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/console"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -14,12 +15,15 @@ func (r ownRequest) listCalls() (list wire.List[wire.OwnCall], _ error) {
 	if err != nil {
 		return list, err
 	}
+	session, state := strings.TrimSpace(r.query.Get("session")), call.State(r.query.Get("state"))
+	if session == "" && r.query.Has("session") {
+		return list, refusal.New(refusal.InvalidRequest, "The session is empty. Name one, or leave the parameter out to list the calls of every session.")
+	}
 	// A page can read thousands of records, so it counts against the caller's share of time.
 	if err := r.lease.TakeTurn(r.ctx); err != nil {
 		return list, err
 	}
 	defer r.lease.EndTurn()
-	session, state := strings.TrimSpace(r.query.Get("session")), call.State(r.query.Get("state"))
 	found, err := r.queries.OwnCalls(r.ctx, r.caller, session, state, paging)
 	if err != nil {
 		return list, err
