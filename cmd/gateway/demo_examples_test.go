@@ -13,6 +13,11 @@ func TestTheAISDKExampleNeedsUnderTwentyLinesOfGlue(t *testing.T) {
 	if lines := strings.Count(string(glue), "\n"); err != nil || lines >= 20 {
 		t.Errorf("got %d lines and %v", lines, err)
 	}
+	for line := range strings.Lines(string(glue)) {
+		if len(line) > 120 {
+			t.Errorf("this line is too wide to count as one: %s", line)
+		}
+	}
 }
 
 func TestExamplesPassCheck(t *testing.T) {

@@ -1,19 +1,19 @@
-import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
-
-// Sends a tool call through the gateway, and returns what the model is to read. A hold is kept with its chat.
+const FINAL = ["approval_rejected", "approval_expired", "saga_closed", "denied", "result_not_kept"];
+// Sends a tool call, and returns what the model is to read. A held call is kept until its answer is final.
 export async function send(chat, call) {
-  const headers = { "Gateway-Token": process.env.GATEWAY_TOKEN, "Gateway-Session": chat.id, "Idempotency-Key": call.key, "Content-Type": "application/json" };
-  const answer = await fetch(process.env.GATEWAY_URL + call.path, { method: "POST", headers, body: JSON.stringify(call.input) });
-  if (answer.headers.get("Gateway-Error") === "approval_required") chat.held.set(answer.headers.get("Gateway-Call-Id"), call);
-  return answer.headers.has("Gateway-Error") ? (await answer.json()).detail : answer.text();
+  const headers = { ...call.options.headers, "Gateway-Session": chat.id, "Idempotency-Key": call.key };
+  const reply = await fetch(call.url, { ...call.options, headers, body: JSON.stringify(call.input) });
+  const [error, body] = [reply.headers.get("Gateway-Error"), await reply.text()];
+  if (error === "approval_required") chat.held.set(call, reply.headers.get("Gateway-Call-Id"));
+  if (FINAL.includes(error) || reply.status <= 204 || reply.headers.has("Idempotent-Replayed")) chat.held.delete(call);
+  return error ? JSON.parse(body).detail : body;
 }
 
-// Takes a webhook, and throws if it is not signed. Once the chat is idle, it sends the held call again and gives the model a turn.
-export async function wake(chats, request) {
-  const { data } = new Webhook(process.env.WEBHOOK_SECRET).verify(await text(request), request.headers);
-  chats.get(data.session)?.whenIdle(async (chat) => {
-    const call = chat.held.get(data.call);
-    if (chat.held.delete(data.call)) await chat.resume(call, await send(chat, call));
+// Takes a webhook, and throws if it is not signed. Each chat that keeps the call sends it again, once it is idle.
+export function wake(chats, body, headers) {
+  const { data } = new Webhook(process.env.WEBHOOK_SECRET).verify(body, headers);
+  for (const chat of chats) chat.whenIdle(async () => {
+    for (const [call, id] of chat.held) if (id === data.call) await chat.resume(call, await send(chat, call));
   });
 }

@@ -9,7 +9,7 @@ const refund = (input) => ({ type: "tool-call", toolCallId: randomUUID(), toolNa
 function next(message, asked) {
   if (message.role === "user") return refund(asked);
   const result = message.content.at(-1).output.value;
-  const link = result.match(/https?:\S+$/)?.[0];
+  const link = result.match(/Pass on this link.*: (https?:\S+)$/)?.[1];
   const offered = result.match(/body\.amount set to (\d+)/)?.[1];
   if (offered) return refund({ ...asked, amount: Number(offered) });
   if (link) return say(`That needs a person's approval: ${link}`);
