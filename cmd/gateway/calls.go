@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"strconv"
 
@@ -84,6 +85,12 @@ func decisionCommand(flags *adminFlags, action, short string, d wire.Decision) *
 		return printDecided(cmd, c, *asJSON)
 	}
 	return cmd
+}
+
+// changedNothing reports whether the gateway has refused a decision outright. One that its store failed on may stand.
+func changedNothing(err error) bool {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	return ok && refused.Code != refusal.StoreUnavailable
 }
 
 // printDecided prints a call as a decision has left it.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -15,7 +14,6 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/client"
 	"toolgate/internal/display"
-	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/wire"
 )
@@ -71,7 +69,7 @@ func (a *amendRun) run(id call.ID) error {
 		}
 	}
 	rejected, err := a.admin.Amend(a.cmd.Context(), id, a.offer)
-	if _, refused := errors.AsType[*refusal.Error](err); refused {
+	if changedNothing(err) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w\nThe counter-offer may have been made: see \"gateway calls show %s\"", err, id)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/client"
-	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -147,7 +145,7 @@ func (a *approveRun) approveWithGrant(asked *wire.GrantOffer) error {
 	}
 	a.approval.Grant = preview.Offer // what was shown, even if the config's bounds have grown since
 	c, err := a.admin.Decide(a.cmd.Context(), a.id, "approve", &a.approval)
-	if _, refused := errors.AsType[*refusal.Error](err); refused {
+	if changedNothing(err) {
 		return fmt.Errorf("nothing was approved: %w", err)
 	} else if err != nil {
 		return fmt.Errorf("%w\nThe call may have been approved, and the grant given: see \"gateway calls show %s\"", err, a.id)
