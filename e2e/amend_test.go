@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -128,4 +130,22 @@ func TestAPausedRequestDoesNotTakeUpACounterOffer(t *testing.T) {
 	g.Admin("alice", "POST /pauses", `{"all":true}`).Want(200)
 	g.Send(pay, paying(1500)).WantRefusal(423, refusal.Paused)
 	equal(t, "the counter-offer", g.Admin("alice", "GET /calls/"+offered, "").Get("[hold.proposed,hold.run_at]"), "[true]")
+}
+
+func TestAnAgentIsToldTheLatestCommentOnACounterOffer(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), bank)
+	id := g.Send(pay, large, key, "k").WantHeld().CallID()
+	for _, step := range []struct{ action, members, comment string }{
+		{"amend", `"changes":{"body.amount":800},`, "800 is fine"},
+		{"amend", `"changes":{"body.amount":200},`, "only 200"},
+		{"reject", "", "fraud, stop"},
+	} {
+		if step.action == "amend" {
+			step.members += fmt.Sprintf(`"fingerprint":%q,`, g.Admin("alice", "GET /calls/"+id, "").Get("fingerprint"))
+		}
+		id = g.Admin("alice", "POST /calls/"+id+"/"+step.action, fmt.Sprintf(`{%s"comment":%q}`, step.members, step.comment)).Want(200).Get("amended.id")
+		_, told, _ := strings.Cut(g.Send(pay, large, key, "k").Get("detail"), "Their comment: ")
+		equal(t, "the comment", told, strconv.Quote(step.comment))
+	}
 }

@@ -20,6 +20,8 @@ type Amendment struct {
 	State State `cbor:"3,keyasint,omitempty" json:"state,omitempty"`
 	// Revised is the latest offer, where a reviewer has changed this one again before the agent sent it.
 	Revised *Amendment `cbor:"4,keyasint,omitempty" json:"-"`
+	// Comment is that of the reviewer who made the offer, or of the one who has since rejected it.
+	Comment string `cbor:"5,keyasint,omitempty" json:"-"`
 }
 
 // Latest is the offer of which the agent is told. The amendment may be nil.
@@ -39,20 +41,23 @@ func (a *Amendment) Revise(next *Amendment) {
 		}
 	}
 	maps.Copy(changes, next.Changes)
-	a.Revised = &Amendment{ID: next.ID, Changes: changes}
+	a.Revised = &Amendment{ID: next.ID, Changes: changes, Comment: next.Comment}
 }
 
 // words is what the agent is told of the offer.
 func (a *Amendment) words() string {
+	ended := "A reviewer rejected this call, and offered a changed one, the call " + string(a.ID) + ". That " + a.State.Phrase() +
+		", so the offer no longer stands. Do not send either as a new call, or work around this."
 	switch {
+	case a.State == Rejected:
+		return ended + commentWords(a.Comment)
 	case a.State != "":
-		return "A reviewer rejected this call, and offered a changed one, the call " + string(a.ID) + ". That " + a.State.Phrase() +
-			", so the offer no longer stands. Do not send either as a new call, or work around this."
+		return ended
 	case len(a.Changes) == 0:
-		return "A reviewer rejected this call, and offered a changed one, whose changes are no longer kept. Do not send it again or work around it."
+		return "A reviewer rejected this call, and offered a changed one, whose changes are no longer kept. Do not send it again or work around it." + commentWords(a.Comment)
 	}
 	return "A reviewer rejected this call, and offers a changed one. You may send the same request with " + a.Changes.String() +
-		", and nothing else changed, under a new idempotency key if it had one. Do not send the original again or work around it."
+		", and nothing else changed, under a new idempotency key if it had one. Do not send the original again or work around it." + commentWords(a.Comment)
 }
 
 // Changes are new values, as JSON, for some of a request's fields.

@@ -25,15 +25,10 @@ func (c *Call) StatusRefusal() *refusal.Error {
 		return ErrOutcomeUnknown
 	case c.State == Succeeded, c.State == Failed:
 		return ErrResultNotKept
+	case c.State == Rejected && c.Amended != nil:
+		return refusal.New(refusal.ApprovalRejected, "%s", c.Amended.Latest().words())
 	case c.State == Rejected:
-		comment := ""
-		if text := c.Hold.Rejection.Comment; text != "" {
-			comment = " Their comment: " + strconv.Quote(text)
-		}
-		if c.Amended != nil {
-			return refusal.New(refusal.ApprovalRejected, "%s%s", c.Amended.Latest().words(), comment)
-		}
-		return refusal.New(refusal.ApprovalRejected, "A reviewer rejected this call. Do not send it again or work around it.%s", comment)
+		return refusal.New(refusal.ApprovalRejected, "A reviewer rejected this call. Do not send it again or work around it.%s", commentWords(c.Hold.Rejection.Comment))
 	case c.State == Expired:
 		return refusal.New(refusal.ApprovalExpired, "This call's hold expired before it was approved and run. To ask again, send it under a new idempotency key, or none.")
 	case c.State == Denied:
@@ -44,6 +39,14 @@ func (c *Call) StatusRefusal() *refusal.Error {
 		return refusal.New(refusal.SagaClosed, "This call was cancelled because its saga ended. Start again under a new saga id.")
 	}
 	return refusal.New(refusal.ApprovalExpired, "This call's hold was cancelled by its agent. To ask again, send it under a new idempotency key, or none.")
+}
+
+// commentWords passes on a reviewer's comment, if there is one, with a space in front.
+func commentWords(comment string) string {
+	if comment == "" {
+		return ""
+	}
+	return " Their comment: " + strconv.Quote(comment)
 }
 
 // DenialFor tells an agent that the policy denies its call for these reasons.

@@ -140,7 +140,7 @@ func (tx *writeTx) amend(ctx context.Context, rec *call.Call, changes call.Chang
 	}
 	offered := tx.propose(rec, &changed, offeredBody, decision, vote)
 
-	rec.Hold.Rejection, rec.Amended = &vote, &call.Amendment{ID: offered.ID, Changes: changes}
+	rec.Hold.Rejection, rec.Amended = &vote, &call.Amendment{ID: offered.ID, Changes: changes, Comment: vote.Comment}
 	tx.Move(rec, call.Rejected, call.Amended, ledger.Entry{Reviewer: vote.Reviewer.Name})
 	tx.RevokeGrantGivenWith(rec)
 	return nextAction{reply: Reply{Call: rec}}
