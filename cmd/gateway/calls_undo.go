@@ -11,7 +11,6 @@ import (
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/client"
-	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -159,7 +158,7 @@ func (u undoRun) carryOut(plan undoPlan, people *cobra.Command) error {
 		ids[i] = p.ID
 	}
 	rewind, err := u.admin.Rewind(u.cmd.Context(), ids, plan.manifest, u.comment)
-	if _, refused := errors.AsType[*refusal.Error](err); refused {
+	if changedNothing(err) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w\nThe rewind may have started: see \"gateway saga list\". Running this again undoes no call twice", err)
