@@ -319,6 +319,33 @@ func TestTheGatewaySendsAGrantsCallsInTheAgentsOrder(t *testing.T) {
 	}
 }
 
+func TestARequestDoesNotOvertakeTheCallsThatAGrantHasReleased(t *testing.T) {
+	t.Parallel()
+	arrived, proceed := make(chan struct{}, 3), make(chan struct{})
+	up := gatetest.NewUpstream(t, func(http.ResponseWriter, *http.Request) {
+		arrived <- struct{}{}
+		<-proceed
+	})
+	g := threeReplicas(t, up, edited(granting, "wait: 0s,", "wait: 0s, run: on_approval,"))
+	const put = "PUT /bank/notes/a"
+	drafts, last := []string{`{"text":"1"}`, `{"text":"2"}`, `{"text":"3"}`}, ""
+	for _, draft := range drafts {
+		last = g[0].Send(put, draft).WantHeld().CallID()
+	}
+	g[1].Grant("alice", last, `{"vary":["body.text"]}`).Want(200)
+	<-arrived
+	early := g[2].Send(put, drafts[2])
+	close(proceed)
+	if text := early.WantRefusal(409, refusal.InFlight).Get("detail"); !strings.HasPrefix(text, "NOT EXECUTED YET") {
+		t.Errorf("the agent is told %q", text)
+	}
+	g[2].AwaitState("alice", "/calls/"+last, "succeeded")
+	equal(t, "the call that answers", g[2].Send(put, drafts[2]).Want(200).CallID(), last)
+	for i, hit := range up.WantHits(t, "", len(drafts)) {
+		equal(t, "the next write", hit.Body, drafts[i])
+	}
+}
+
 func TestAReadUnderAGrantIsSentAfresh(t *testing.T) {
 	t.Parallel()
 	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), granting+"  peek: {match: GET /secrets, risk: high}\n")

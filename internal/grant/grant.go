@@ -51,8 +51,8 @@ type Grant struct {
 	CatchUpAt time.Time `cbor:"10,keyasint,omitzero"`
 	// SweepAt is when it is deleted. By then every hold that it has released has expired.
 	SweepAt time.Time `cbor:"11,keyasint"`
-	// LastSent is the latest of its calls that the gateway has set out to send by itself.
-	LastSent call.ID `cbor:"12,keyasint,omitempty"`
+	// Turn is the latest of its calls to have been let go under `run: on_approval`, which sends them one at a time.
+	Turn call.ID `cbor:"12,keyasint,omitempty"`
 }
 
 // Live reports whether the grant has time and calls left, and has not been revoked.

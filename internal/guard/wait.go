@@ -29,9 +29,9 @@ type waiter struct {
 func (w *waiter) waitForChange(rec *call.Call) bool {
 	ctx, open := w.req.ctx, w.req.open
 	heldOverMCP := open != nil && rec.State == call.Held
-	if heldOverMCP {
+	if open != nil && rec.State.Pending() {
 		w.guard.noteWaiting(w.req.Incoming, rec)
-		if ctx = open.waiting; ctx.Err() != nil || !open.watcher.Held(rec) {
+		if ctx = open.waiting; ctx.Err() != nil || heldOverMCP && !open.watcher.Held(rec) {
 			return false
 		}
 	}
@@ -50,14 +50,17 @@ func (w *waiter) waitForChange(rec *call.Call) bool {
 	return w.guard.sleep(ctx, w.woken, left)
 }
 
-// limit is when to stop waiting for a call that is held or sending.
+// limit is when to stop waiting for a call that is held, queued or sending.
 func (w *waiter) limit(rec *call.Call) (until time.Time) {
 	if w.req.Request.Task != "" {
 		return w.req.arrived // its client waits by polling
 	}
-	if rec.State == call.Held {
+	switch rec.State {
+	case call.Held:
 		until = w.req.arrived.Add(rec.Hold.Wait)
-	} else {
+	case call.Approved:
+		until = w.req.arrived.Add(rec.Hold.Wait + queuePatience)
+	default:
 		if w.sendEndsBy.IsZero() {
 			// By then its sender, or the job for lost sends, has recorded an outcome.
 			w.sendEndsBy = rec.Send.Deadline.Add(2 * records.SenderGrace)

@@ -73,8 +73,8 @@ func (g *Guard) runWrite(req *liveRequest) Reply {
 // one of the other fields is set.
 type nextAction struct {
 	reply Reply
-	// wait says that the reply's call is held, or is being sent for another
-	// request. The agent gets the reply only if it stays that way.
+	// wait says that the reply's call is held or queued, or is being sent for
+	// another request. The agent gets the reply only if it stays that way.
 	wait bool
 	// attempt is the send that the transaction has claimed.
 	attempt *attempt
@@ -158,6 +158,8 @@ func (tx *writeTx) follow(rec *call.Call) nextAction {
 		return refuse(rec, tx.PauseOn(rec).Refusal())
 	case rec.State == call.Held, rec.State == call.Sending:
 		return nextAction{wait: true, reply: Reply{Call: rec, Refusal: rec.StatusRefusal()}}
+	case rec.State == call.Approved && tx.isQueued(rec):
+		return nextAction{wait: true, reply: Reply{Call: rec, Refusal: errQueued}}
 	case rec.State == call.Approved:
 		return tx.sendApproved(rec)
 	case rec.State == call.Unknown:

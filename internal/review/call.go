@@ -39,6 +39,7 @@ func (d *Decisions) Approve(ctx context.Context, r approvals.Reviewer, id call.I
 
 // ApproveAndOffer is Approve with the offer of a grant, which may be nil. If that is refused, so is the approval.
 func (d *Decisions) ApproveAndOffer(ctx context.Context, r approvals.Reviewer, id call.ID, fingerprint, comment string, asked *approvals.Offer) (*call.Call, error) {
+	goesFirst := asked != nil && d.goesFirst(ctx, id)
 	return d.decideCall(ctx, r, id, comment, func(tx *change.Tx, rec *call.Call, vote approvals.Vote) (err error) {
 		var given *grant.Grant
 		if asked != nil && !hasOffered(rec, r, *asked) {
@@ -57,6 +58,9 @@ func (d *Decisions) ApproveAndOffer(ctx context.Context, r approvals.Reviewer, i
 			tx.Move(rec, next, "", ledger.Entry{Reviewer: r.Name})
 		}
 		if given != nil {
+			if goesFirst {
+				given.Turn = id
+			}
 			tx.GiveGrant(given, rec)
 		}
 		return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"toolgate/config"
 	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
@@ -85,6 +86,17 @@ func (d *Decisions) waitingLike(ctx context.Context, g *grant.Grant, state call.
 	}
 	slices.Reverse(waiting)
 	return waiting, nil
+}
+
+// goesFirst reports whether a call that the gateway is to send is older than every hold that a grant given with it could release.
+// Then a request that waits on it need not queue, and gets the live answer. If that cannot be read, it queues.
+func (d *Decisions) goesFirst(ctx context.Context, id call.ID) bool {
+	rec, _ := records.Calls.ReadOne(ctx, d.db.Records, string(id))
+	if rec == nil || rec.Hold == nil || rec.Hold.Run != config.OnApproval {
+		return false
+	}
+	others, err := d.waitingLike(ctx, &grant.Grant{Call: id, Caller: rec.Caller, Upstream: rec.Upstream, Tool: rec.Tool}, call.Held)
+	return err == nil && (len(others) == 0 || others[0].ID > id)
 }
 
 // release approves a held call with a grant's votes, if that covers it.

@@ -110,6 +110,8 @@ func NewToolProblem(refused *refusal.Error, rec *call.Call) Problem {
 	case refused.Code == refusal.Internal:
 		// The record that could not be read may be the one that says that it ran.
 		lead = "MAY HAVE BEEN EXECUTED EARLIER, NOT SENT NOW. "
+	case refused.Code == refusal.InFlight && rec != nil && rec.State == call.Approved:
+		lead = "NOT EXECUTED YET, BUT QUEUED. "
 	case refused.Code == refusal.InFlight:
 		lead = "STILL EXECUTING. "
 	case rec != nil && rec.State == call.Succeeded:
