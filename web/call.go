@@ -88,7 +88,7 @@ func (c *Console) callPage(r request) (page, error) {
 	if v.Grant, err = c.Queries.Grant(r.Context(), r.reviewer, rec.GrantID()); err != nil {
 		return page{}, err
 	}
-	if c.fillGrantOffer(r, v); v.Asking() {
+	if c.fillGrantOffer(r, v); v.NoDecision == "" {
 		v.Inputs = valueInputs(found.Editable, r.form)
 	}
 	return page{

@@ -12,6 +12,7 @@ import (
 
 // This file is the counter-offer that is made on a call's page. Its inputs belong to the same
 // form as Approve and Reject, so that neither can be pressed without the gateway seeing them.
+// An approved counter-offer has no such form, so the editor brings its own.
 
 // valuePrefix starts the name of each input, and its field's key follows.
 const valuePrefix = "value."
@@ -123,7 +124,7 @@ func (c *Console) amendFromForm(r request) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	id := change.now.Amended.ID
+	id := change.now.Amended.Latest().ID
 	n := notice{
 		Tone: good, Title: "You rejected this call, and offered a changed one.", Text: "Nothing runs until the agent sends that.",
 		Links: []link{{callLink(id), "See the counter-offer"}},
@@ -132,8 +133,12 @@ func (c *Console) amendFromForm(r request) (outcome, error) {
 		n.Tone, n.Text = warn, n.Text+" It also still needs "+offered.Hold.StillNeeded(change.cfg, offered.Caller).String()+"."
 	}
 	notices := []notice{n}
-	if change.was.State == call.Approved {
+	switch {
+	case change.was.State != call.Approved:
+	case r.form.Has("held"):
 		notices = append(notices, notice{Tone: warn, Text: "This call had been approved since your page was drawn. " + describeRevocation(change.now)})
+	case change.now.Hold.Granted != "":
+		notices = append(notices, notice{Tone: warn, Text: "The grant that came with its approval is revoked too."})
 	}
 	return outcome{callLink(r.callID()), notices}, nil
 }

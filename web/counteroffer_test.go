@@ -91,7 +91,7 @@ func TestPagesTellWhatCameOfACounterOffer(t *testing.T) {
 		return s.open("alice", s.hold("/pay", from)).edit("body.n", to).press("amend").then()
 	}
 	offered := amend(500, "50").says(200, "Rejected with a counter-offer", "body.n 500 50").follow("See the changed call")
-	offered.says(200, "Its agent has not sent it, and nothing runs until it does.", "!Run it now").follow("See the original call and the changes").says(200, "Pay 500")
+	offered.says(200, "Its agent has not sent it, and nothing runs until it does.", "!Run it now").follow("See the call that it was offered for").says(200, "Pay 500")
 	s.visit("alice", "/").says(200, "Nothing waits for you")
 	s.visit("alice", "/calls").says(200, "answered with a counter-offer", "a counter-offer, not sent by its agent")
 	s.visit("alice", "/overview").says(200, "Held 2 Approved 1 Rejected 1 Undecided 0")
@@ -103,4 +103,47 @@ func TestPagesTellWhatCameOfACounterOffer(t *testing.T) {
 	s.visit("carol", "/").says(200, "counter-offer", "1 of 2 approvals").follow("Pay 6000").says(200, "Approving sends nothing.")
 	s.open("carol", s.AwaitCall("carol", "held")).press("approve").then().says(200, "A counter-offer runs only if its agent sends it.", "!Run it now")
 	s.up.WantHits(t, "", 1)
+}
+
+func TestAnApprovedCounterOfferIsChangedAgainAndPagesTellTheLatest(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), grantDesk)
+	latestOf := func(id string) string { return s.Admin("alice", "GET /calls/"+id, "").Get("amended.id") }
+	original := s.hold("/pay", 900)
+	s.open("alice", original).edit("body.n", "800").press("amend").then().says(200, "body.n 900 800", "!latest offer")
+	middle, before := latestOf(original), s.visit("alice", "/events?call="+original).Body
+	s.wantState(middle, "approved")
+	s.visit("auditor", "/calls/"+middle).says(200, "!Make a counter-offer")
+
+	refused := s.open("alice", middle).edit("body.n", "2OO").with("comment", "less still").press("amend").says(400, "must be a number")
+	s.formOf("alice", refused).edit("body.n", "200").press("amend").then().says(200, "You rejected this call, and offered a changed one.",
+		"body.n 800 200", "less still", "A reviewer replaced it with another", "!since your page was drawn")
+	if s.visit("alice", "/events?call="+original).Body == before {
+		t.Error("an open page of the original is not told of the new offer")
+	}
+	last := s.open("alice", latestOf(original)).edit("body.n", "150")
+
+	s.write("acme", "/pay", 200).Want(200)
+	last.press("amend").then().says(200, "no counter-offer can be made")
+	page := s.visit("alice", "/calls/"+original).says(200, "body.n 900 200", "This is the latest offer.", "!900 800")
+	page.follow("See the changed call").says(200, "Pay 200", "Its agent has sent it.", "!Make a counter-offer")
+	page.follow("the first").says(200, "Pay 800", "A reviewer replaced it with another", "!did not take")
+	s.up.WantHits(t, "", 1)
+
+	withdrawn := s.hold("/pay", 700)
+	s.open("alice", withdrawn).edit("body.n", "600").press("amend")
+	s.Admin("alice", "POST /calls/"+latestOf(withdrawn)+"/reject", "{}").Want(200)
+	s.visit("alice", "/calls/"+latestOf(withdrawn)).says(200, "A reviewer withdrew it", "!Its agent did not take it up", "!Make a counter-offer")
+}
+
+func TestChangingAnApprovedCounterOfferTellsThatItsGrantEnds(t *testing.T) {
+	// Alice cannot approve her own offer, so Carol's approval is its whole quorum.
+	s := newScene(t, gatetest.SQLite(t), strings.NewReplacer("high: {wait: 0s,", "high: {wait: 0s, roles: [finance],",
+		"carol-token}", "carol-token, roles: [finance]}").Replace(grantDesk))
+	offer := s.Amend("alice", s.hold("/pay", 9000), `{"body.n":800}`).Want(200).Get("amended.id")
+	s.Grant("carol", offer, "{}").Want(200)
+	s.visit("carol", "/calls/"+offer).says(200, "This also revokes the grant")
+	s.open("carol", offer).edit("body.n", "200").press("amend").then().says(200, "The grant that came with its approval is revoked too.")
+	if id := s.liveGrant(); id != "" {
+		t.Errorf("the grant %s is still live", id)
+	}
 }

@@ -22,6 +22,9 @@ func callVersion(rec *call.Call, saga *compensate.Saga, g *console.GrantInUse, p
 	if hold := rec.Hold; hold != nil {
 		parts = append(parts, fmt.Sprint(len(hold.Approvals), hold.RunAt.UnixMilli(), hold.Rejection != nil, hold.Proposed))
 	}
+	if offer := rec.Amended.Latest(); offer != nil {
+		parts = append(parts, string(offer.ID))
+	}
 	if g != nil {
 		parts = append(parts, whyGrantEnded(g), g.Lapsed)
 	}

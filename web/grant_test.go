@@ -113,7 +113,7 @@ func TestAGrantTakesAnOfferFromTheWholeQuorum(t *testing.T) {
 func TestPagesTellWhatAGrantDid(t *testing.T) {
 	s := newScene(t, gatetest.SQLite(t), grantDesk)
 	released, unsent, wider, approved := s.hold("/pay", 300), s.hold("/pay", 301), s.hold("/pay", 900), s.hold("/pay", 500)
-	s.open("alice", approved).preview("It releases 2 other waiting calls").press("give").then().says(200, "It released 2 waiting calls.",
+	s.open("alice", approved).preview("Right now it would release 2 other waiting calls").press("give").then().says(200, "It released 2 waiting calls.",
 		"A grant was given with this approval.", "It also revokes the grant that was given with it.")
 	s.write("acme", "/pay", 300).Want(200)
 	passed, id := s.write("acme", "/pay", 200).Want(200).CallID(), s.liveGrant()

@@ -64,6 +64,14 @@ func (g grantCover) Digest() string {
 	return digest(append([]string{g.Sentence, fmt.Sprint(g.Given, g.Offer.For, g.Offer.Calls, g.Offer.Session)}, g.Offer.Vary...)...)
 }
 
+// Version changes with anything that the template draws.
+func (g grantCover) Version() string {
+	if g.GrantPreview == nil {
+		return digest(g.Problem)
+	}
+	return digest(g.Digest(), fmt.Sprint(g.Releases, g.ReleasesMore))
+}
+
 // fieldKey stands for a field in a form, since a browser would alter some of the characters that a name may have.
 func fieldKey(field string) string { return base64.RawURLEncoding.EncodeToString([]byte(field)) }
 
@@ -179,7 +187,7 @@ func (c *Console) reportGrant(r request, rec *call.Call) notice {
 	case rec.Hold.Granted == "":
 		return notice{Tone: warn, Title: "No grant was given.", Text: "Not everyone who approved this call offered one."}
 	}
-	n := notice{Tone: good, Title: "The grant was given.", Links: []link{{grantLink(rec.Hold.Granted), "See the grant"}}}
+	n := notice{Tone: good, Title: "The grant was given.", Lasting: true, Links: []link{{grantLink(rec.Hold.Granted), "See the grant"}}}
 	g, _ := c.Queries.Grant(r.Context(), r.reviewer, rec.Hold.Granted) // that it was given is worth saying by itself
 	if g == nil {
 		return n

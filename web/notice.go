@@ -32,6 +32,8 @@ type notice struct {
 	Tone        tone
 	Title, Text string
 	Links       []link
+	// Lasting says that it tells only of what has happened. Other good news is hidden once the page's call or saga moves on.
+	Lasting bool
 	// Cause is an error's own words.
 	Cause console.Listing `json:"-"`
 }

@@ -76,7 +76,7 @@ type outcome struct {
 type formAction func(request) (outcome, error)
 
 func done(next, title, text string) outcome {
-	return outcome{next, []notice{{Tone: good, Title: title, Text: text}}}
+	return outcome{next, []notice{{Tone: good, Title: title, Text: text, Lasting: true}}}
 }
 
 // serveForm acts, and redirects to a page that says what happened. So does an act that came too late, to the

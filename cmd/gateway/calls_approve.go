@@ -165,11 +165,13 @@ func printGrantPreview(cmd *cobra.Command, p wire.GrantPreview) {
 	switch {
 	case !p.WouldGive:
 		printLine(cmd, "Your approval does not give it. That takes a whole quorum who offer one, and their narrowest terms apply.")
+		return
 	case p.ReleasesMore:
-		printLine(cmd, "It releases at least %s. Too many wait to count them all.", count(p.Releases, "other waiting call"))
+		printLine(cmd, "Right now it would release at least %s. Too many wait to count them all.", count(p.Releases, "other waiting call"))
 	default:
-		printLine(cmd, "It releases %s.", count(p.Releases, "other waiting call"))
+		printLine(cmd, "Right now it would release %s.", count(p.Releases, "other waiting call"))
 	}
+	printLine(cmd, "Covered calls that arrive before or after you give it may run too, up to its number of calls in all.")
 }
 
 // printWhatWasGiven asks the gateway, since calls and other reviewers' votes may have come after the preview.

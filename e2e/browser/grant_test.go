@@ -8,6 +8,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/refusal"
 )
 
@@ -50,12 +51,12 @@ func TestAGrantIsGivenUsedAndRevoked(t *testing.T) {
 			b.open("/calls/" + id)
 			b.wantCount("#give", 0)
 			b.click("#grant-wanted")
-			preview("For 1 h, up to 20 more charge calls from support-bot, in the approved call’s session,", "It releases 1 other waiting call")
+			preview("For 1 h, up to 20 more charge calls from support-bot, in the approved call’s session,", "Right now it would release 1 other waiting call")
 			b.press("#approve")
 			b.await("Nothing was done. You ticked a grant")
 			b.click("#grant-session")
 			b.retype("#grant-calls", "5\r") // Enter must not approve
-			preview("up to 5 more charge calls from support-bot need", "It releases 2 other waiting calls")
+			preview("up to 5 more charge calls from support-bot need", "Right now it would release 2 other waiting calls")
 			b.press("#give")
 			b.await("You approved this call.", "The grant was given. It released 2 waiting calls.")
 			up.WantHits(t, "POST /charges", 0)
@@ -90,15 +91,59 @@ func TestARedrawKeepsTermsAndEditsAndTheSentenceFollowsThem(t *testing.T) {
 	before := eval[string](b, typed)
 
 	g.Grant("carol", id, `{"calls":3}`).Want(200)
-	b.await("Approved by carol", "For 2 h, up to 3 more", "It releases no other waiting call.")
+	b.await("Approved by carol", "For 2 h, up to 3 more", "Right now it would release no other waiting call.")
 	charge(g, 6000).WantHeld()
-	b.await("It releases 1 other waiting call")
+	b.await("Right now it would release 1 other waiting call")
 	if after := eval[string](b, typed); after != before {
 		t.Errorf("the form had %s, and now has %s", before, after)
 	}
 	b.wantCount("#counter-offer[open]", 1)
 	if eval[bool](b, `document.getElementById("grant-session").click(), !!document.getElementById("give")`) {
 		t.Error("the button outlasts the terms that it was drawn for")
+	}
+}
+
+func TestTheCountFollowsTheHoldsAndTheNoticeOfAGrantStays(t *testing.T) {
+	g, up := openShop(t, "high: {wait: 0s}", "high: {wait: 0s, run: on_approval, grants: {for: 8h, calls: 200}}")
+	wider, id := charge(g, 999).WantHeld().CallID(), charge(g, 500).WantHeld().CallID()
+	b := signedIn(t, g)
+	b.open("/calls/" + id)
+	b.click("#grant-wanted")
+	b.await("Right now it would release no other waiting call. Covered calls that arrive before or after you give it may run too")
+
+	// One hold takes another's place between two looks, so the number that wait never seems to change.
+	eval[bool](b, `window.realFetch = fetch, window.swapped = Promise.withResolvers(), window.isWaiting = Promise.withResolvers(),
+		window.fetch = (...args) => (isWaiting.resolve(true), swapped.promise.then(() => realFetch(...args))), isWaiting.promise`)
+	g.Admin("carol", "POST /calls/"+wider+"/reject", "{}").Want(200)
+	charge(g, 490).WantHeld()
+	eval[bool](b, `swapped.resolve(), true`)
+	b.await("Right now it would release 1 other waiting call.")
+
+	// The pause lets the page be drawn before the call runs.
+	pause := pauseAs(g, `{"tool":"charge"}`)
+	b.await("A pause stops this call.", "Right now it would release")
+	b.press("#give")
+	b.await("It has not run yet")
+	g.Admin("carol", "DELETE /pauses/"+pause, "").Want(200)
+	b.await("It ran")
+	b.await("The grant was given. It released 1 waiting call.")
+	gatetest.Eventually(t, "both charges to run", func() bool { return len(up.Hits("POST /charges")) == 2 })
+}
+
+func TestBackRestoresNoneOfAGrantsTerms(t *testing.T) {
+	g, _ := openShop(t, withGrants...)
+	b := signedIn(t, g)
+	b.open("/calls/" + send(g, "PUT /shop/orders/7", `{"gift":false}`, "Gateway-Session", "s1").WantHeld().CallID())
+	const terms = `String(new URLSearchParams(new FormData(document.getElementById("decision"))))`
+	first := eval[string](b, terms)
+	b.click("#grant-wanted", "#grant-session", "#vary-"+keyOf("body.gift"))
+	b.retype("#grant-calls", "2")
+	b.await("up to 2 more")
+	b.open("/")
+	b.load(chromedp.NavigateBack())
+	b.awaitReady("#approve")
+	if got := eval[string](b, terms); got != first {
+		t.Errorf("after Back the form has %s, want %s", got, first)
 	}
 }
 
@@ -173,7 +218,7 @@ func TestGrantsAndCounterOffersAreAccessibleAndFitAPhone(t *testing.T) {
 	approved := charge(g, 500, claims...).CallID()
 	look("grant-offered", "/calls/"+approved, "Earlier in this session")
 	b.click("#grant-wanted")
-	look("grant-chosen", "", "It releases 1 other waiting call")
+	look("grant-chosen", "", "Right now it would release 1 other waiting call")
 	b.press("#give")
 	look("grant-given", "", "The grant was given.")
 	look("grant-released", "/calls/"+released, "who did not review this call")
@@ -193,6 +238,7 @@ func TestGrantsAndCounterOffersAreAccessibleAndFitAPhone(t *testing.T) {
 	b.press("#amend")
 	look("counter-offer-made", "", "Rejected with a counter-offer")
 	b.press("#amended a")
+	b.click("#counter-offer summary")
 	look("counter-offer", "", "Its agent has not sent it")
 
 	for path, text := range map[string]string{"/grants": "2 of 20 calls", "/agents": "2 live grants", "/calls": "under a grant", "/ledger": "A grant from alice", "/overview": "By a grant"} {

@@ -20,7 +20,8 @@ type CallPage struct {
 	Email      *Email
 	Difference *Difference
 	MCP        MCPContext
-	// Editable is set for a held call, and Offered for one that was rejected with a counter-offer.
+	// Editable is set for a held call, and for an approved counter-offer that its agent has not sent.
+	// Offered is set for a call that was rejected with a counter-offer.
 	Editable Editable
 	Offered  []OfferedChange
 }
@@ -35,7 +36,8 @@ func (q *Queries) CallPage(ctx context.Context, r approvals.Reviewer, id call.ID
 	if found.Request == nil {
 		return p, nil
 	}
-	if p.Offered = found.offeredChanges(); found.Call.State == call.Held {
+	p.Offered = found.offeredChanges()
+	if rec := found.Call; rec.State == call.Held || rec.State == call.Approved && rec.Hold.Proposed {
 		p.Editable = found.editable()
 	}
 	causes := newCauses(found.Call.Reasons, found.matched.Locate(&found.scope, call.ReasonCodes(found.Call.Reasons)))

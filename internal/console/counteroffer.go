@@ -188,7 +188,7 @@ func (v EditableValue) Read(typed string) (jsontext.Value, error) {
 	return value, nil
 }
 
-// OfferedChange is one change of the counter-offer with which a call was rejected.
+// OfferedChange is one change of the latest counter-offer that stands in a rejected call's place.
 type OfferedChange struct {
 	Field string
 	// Asked and Offered are JSON, or display.Mask. Asked is empty unless it was one plain value.
@@ -200,7 +200,7 @@ func (found *Inspection) offeredChanges() (changes []OfferedChange) {
 	if found.Call.Amended == nil {
 		return nil
 	}
-	offered, asked := found.Call.Amended.Changes, map[string]string{}
+	offered, asked := found.Call.Amended.Latest().Changes, map[string]string{}
 	for leaf := range found.leaves {
 		switch {
 		case offered[leaf.Field] == nil || leaf.Kind == request.BinaryLeaf:

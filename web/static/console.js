@@ -39,7 +39,7 @@ async function updatePage({ version, waiting }) {
   const stood = standing();
   await redraw(live, await fetchPage(live.dataset.self), () => holdsStill(version, waiting));
   // What was to follow from the reviewer's action may no longer be so once the call or saga has moved on.
-  if (standing() !== stood) for (const notice of all("#notices > .good")) notice.classList.add("outdated");
+  if (standing() !== stood) for (const notice of all("#notices > .good:not(.lasting)")) notice.classList.add("outdated");
   lastDrawn = Date.now();
   showSelection();
 }
@@ -63,7 +63,7 @@ async function look() {
   document.title = (event.waiting ? `(${event.waiting}) ` : "") + title;
   await updateFrame(event);
   await updatePage(event);
-  await showCover(event.waiting);
+  await showCover();
 }
 
 let wake;

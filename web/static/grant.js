@@ -7,21 +7,17 @@ function terms() {
   return String(new URLSearchParams([...new FormData(byId("decision"))].filter(([name]) => name.startsWith("grant."))));
 }
 
-let waiting, asking, timer;
-
-// showCover fetches the sentence if the terms, or the count of what waits, are not those that it was drawn for.
-export async function showCover(nowWaiting = waiting) {
-  waiting = nowWaiting;
-  const cover = byId("cover"), asked = terms(), version = `${asked} ${waiting}`;
-  if (!asked || cover.dataset.version === version || asking === version) return;
-  asking = version;
+// showCover fetches the sentence, and draws it if it has changed. It is fetched at every look, since the
+// count of what it would release depends on each hold, on budgets and on the config.
+export async function showCover() {
+  const cover = byId("cover"), asked = terms();
+  if (!asked || document.hidden) return;
   const page = await fetchPage(`${cover.dataset.from}?${asked}`).catch(() => {}); // the next look tries again
-  if (asking === version) asking = undefined;
-  const fresh = page?.getElementById("cover");
-  if (!fresh) return;
-  fresh.dataset.version = version;
-  await redraw(cover, page, () => terms() !== asked || !cover.isConnected);
+  const isDrawn = () => page.getElementById("cover").dataset.version === cover.dataset.version;
+  await redraw(cover, page, () => terms() !== asked || !cover.isConnected || isDrawn());
 }
+
+let timer;
 
 // The old sentence and its button go at once, so that they are never beside terms that they do not describe.
 document.addEventListener("input", (event) => {
