@@ -117,6 +117,6 @@ func TestCounterOffersThroughTheAPI(t *testing.T) {
 
 	unsent := admin("alice", amend, foreign.CallID(), deciding(foreign, `"changes":{"body.amount":1500}`)).Want(200).Get("amended.id")
 	equal(t, "a counter-offer that is taken back", statusText(t, admin("alice", "POST /calls/{id}/reject", unsent, "")),
-		"It did not run, and will not. It was a reviewer's counter-offer, which its agent did not take up.")
+		"It did not run, and will not. It was a reviewer's counter-offer, and ended before its agent sent it.")
 	up.WantHits(t, "", 1)
 }

@@ -36,7 +36,7 @@ func (c AdminCall) StatusText() string {
 	case proposed && c.State.Pending():
 		return text + " It is a reviewer's counter-offer, and runs only if its agent sends it before the hold expires."
 	case proposed:
-		return text + " It was a reviewer's counter-offer, which its agent did not take up."
+		return text + " It was a reviewer's counter-offer, and ended before its agent sent it."
 	case c.Grant != nil && c.Cause != call.GrantEnded:
 		return text + " A grant from " + strings.Join(c.Grant.Givers, " and ") + " stood in for its approval."
 	}
