@@ -124,7 +124,11 @@ func (r *run) askAgain(o *op) {
 	}
 	line, body, headers := o.request()
 	a := r.fleet.insist(r.ctx, line, body, headers...)
-	same := a.code == o.last.code && a.body == o.last.body && a.status/100 == o.last.status/100
+	sameText := a.body == o.last.body
+	if offer := o.last.get("call.amended.id"); offer != "" && a.get("call.amended.state") != "" { // the text now says that the offer has ended
+		sameText = a.get("call.amended.id") == offer && a.get("call.amended.changes") == o.last.get("call.amended.changes")
+	}
+	same := a.code == o.last.code && sameText && a.status/100 == o.last.status/100
 	takenBack := o.rewind != "" || o.job.saga != "" && !o.job.completed
 	if takenBack && o.last.succeeded() {
 		r.judgeUndoShown(o, a)
