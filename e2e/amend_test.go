@@ -1,8 +1,8 @@
 package e2e
 
 import (
-	"net/http"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
