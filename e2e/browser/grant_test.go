@@ -204,14 +204,7 @@ func TestGrantsAndCounterOffersAreAccessibleAndFitAPhone(t *testing.T) {
 	g, _ := openOffice(t, withGrants...)
 	claims := []string{"Gateway-Session", "chat-8841", "Gateway-User", "sam@else.example", "Gateway-Intent", "Settle the open invoices."}
 	b := signedIn(t, g)
-	look := func(name, path, text string) {
-		t.Helper()
-		if path != "" {
-			b.open(path)
-		}
-		b.await(text)
-		b.look(axe, name)
-	}
+	look := b.lookOnceDrawn(axe)
 	look("empty-grants", "/grants", "No live grants")
 	charge(g, 40, claims...).Want(201)
 	released := charge(g, 300, claims...).CallID()

@@ -248,14 +248,7 @@ func TestAnIncidentsPagesAreAccessibleAndFitAPhone(t *testing.T) {
 	up.order.Store("", `{"status":"shipped"}`)
 
 	b := signedIn(t, g)
-	look := func(name, path, text string) {
-		t.Helper()
-		if path != "" {
-			b.open(path)
-		}
-		b.await(text)
-		b.look(axe, name)
-	}
+	look := b.lookOnceDrawn(axe)
 	look("agents", "/agents", "175 of 1000")
 	look("undoable", "/calls/"+ran, "express shipping")
 	look("preview", "/undo?agent=support-bot&since=20m", "support-bot is not paused")

@@ -52,6 +52,18 @@ func (b *tab) use(d device) {
 	b.must(err)
 }
 
+// lookOnceDrawn returns a function that opens a path, unless that is empty, waits for a text, and then looks at the page.
+func (b *tab) lookOnceDrawn(axe string) func(name, path, text string) {
+	return func(name, path, text string) {
+		b.t.Helper()
+		if path != "" {
+			b.open(path)
+		}
+		b.await(text)
+		b.look(axe, name)
+	}
+}
+
 // look checks the page on a desktop in the light, and on a phone in the dark. For screenshots it takes both in both.
 func (b *tab) look(axe, name string) {
 	b.t.Helper()
