@@ -9,6 +9,7 @@ import (
 	"toolgate/approvals"
 	"toolgate/compensate"
 	"toolgate/internal/call"
+	"toolgate/internal/figures"
 	"toolgate/internal/records"
 	"toolgate/internal/store"
 )
@@ -85,12 +86,17 @@ func (q *Queries) findCalls(ctx context.Context, r approvals.Reviewer, filter Ca
 		return q.steps(ctx, r, filter.Saga, paging, w.sift)
 	}
 	if how == likelyCalls && w.list == records.CallsIn("") {
-		w.ranges = func(below string) iter.Seq2[store.Range, error] {
-			selection.IDs.To = cmp.Or(below, selection.IDs.To)
-			return selection.Ranges(ctx, q.db.Records)
-		}
+		w.ranges = q.likelyRanges(ctx, selection)
 	}
 	return w.page(ctx, q.db.Records, paging)
+}
+
+// likelyRanges is the ranges of a walk through all calls that passes over those which package figures knows not to be selected.
+func (q *Queries) likelyRanges(ctx context.Context, selection figures.Selection) func(string) iter.Seq2[store.Range, error] {
+	return func(below string) iter.Seq2[store.Range, error] {
+		selection.IDs.To = cmp.Or(below, selection.IDs.To)
+		return selection.Ranges(ctx, q.db.Records)
+	}
 }
 
 // steps pages through a saga's calls. Its cursor is the ID of the last that it has dealt with.

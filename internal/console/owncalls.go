@@ -23,12 +23,7 @@ func (q *Queries) OwnCalls(ctx context.Context, caller request.Caller, session s
 	case session != "":
 		w = walkOfSession(q.db.Digests.SessionKey(caller, session))
 	case w.list == records.CallsIn(""):
-		// Package figures knows which parts of that long list have none of this agent's calls.
-		selection := CallFilter{Agent: caller.Name(), State: state}.selection(q.db.Config(), approvals.Operator())
-		w.ranges = func(below string) iter.Seq2[store.Range, error] {
-			selection.IDs.To = below
-			return selection.Ranges(ctx, q.db.Records)
-		}
+		w.ranges = q.likelyRanges(ctx, CallFilter{Agent: caller.Name(), State: state}.selection(q.db.Config(), approvals.Operator()))
 	}
 	w.sift = func(found []*call.Call) ([]*call.Call, int, error) {
 		return slices.DeleteFunc(slices.Clone(found), func(rec *call.Call) bool {

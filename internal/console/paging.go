@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/base64"
 	"iter"
+	"net/url"
+	"strconv"
 
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
@@ -26,6 +28,19 @@ type Paging struct {
 	// Cursor is the Next of the page before; empty for the first.
 	Cursor string
 	Limit  int
+}
+
+const defaultPageLimit, maxPageLimit = 100, 1000
+
+// ParsePaging reads a query's cursor and limit. The error is a *refusal.Error.
+func ParsePaging(query url.Values) (Paging, error) {
+	paging := Paging{Cursor: query.Get("cursor"), Limit: defaultPageLimit}
+	if text := query.Get("limit"); text != "" {
+		if paging.Limit, _ = strconv.Atoi(text); paging.Limit < 1 || paging.Limit > maxPageLimit {
+			return paging, refusal.New(refusal.InvalidRequest, "The limit must be a whole number from 1 to %d.", maxPageLimit)
+		}
+	}
+	return paging, nil
 }
 
 // Page is part of a list. It may be short, or empty, and still have a Next.
