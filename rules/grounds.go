@@ -305,14 +305,16 @@ func (b *Basis) addSchemaFindings(r *rule, body request.Value, write bool) {
 }
 
 // subjectOf reports false for a finding that no grant may cover.
-func (r *rule) subjectOf(v request.Value, code string, shaped bool) (subject finding.Subject, ok bool) {
+func (r *rule) subjectOf(v request.Value, code string, shaped bool) (finding.Subject, bool) {
 	text, _ := v.Text()
-	subject, ok = finding.Subject{Key: text}, code != r.checker.Invalid("").Code
-	if narrower, narrows := r.checker.(finding.Narrower); narrows && ok && code != "" {
-		subject, ok = narrower.Subject(text, code)
+	if code == r.checker.Invalid("").Code {
+		return finding.Subject{}, false
 	}
-	if shaper, hasShape := r.checker.(finding.Shaper); hasShape && ok && shaped {
+	if shaper, hasShape := r.checker.(finding.Shaper); hasShape && shaped {
 		return shaper.Shape(text)
 	}
-	return subject, ok
+	if narrower, narrows := r.checker.(finding.Narrower); narrows {
+		return narrower.Subject(text, code)
+	}
+	return finding.Subject{Key: text}, true
 }

@@ -55,7 +55,8 @@ type Narrower interface {
 
 // Shaper is a Checker of texts of which a reviewer may let only a part vary.
 type Shaper interface {
-	// Shape is what must stay of a text when its field may vary. It reports false if the text cannot be worked out.
+	// Shape is what must stay of a text when its field may vary. It takes the place of a Narrower's Subject,
+	// so it reports false for any text that no grant may cover.
 	Shape(text string) (Subject, bool)
 }
 
