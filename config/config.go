@@ -53,6 +53,7 @@ type Config struct {
 	// Approvals has an entry for each level that is held.
 	Approvals map[Level]Approval `yaml:"approvals" config:"empty"`
 	Sagas     Sagas              `yaml:"sagas"`
+	Sessions  Sessions           `yaml:"sessions"`
 	Tools     map[string]*Tool   `yaml:"tools" config:"empty"`
 	Budgets   map[string]*Budget `yaml:"budgets" config:"empty"`
 

@@ -132,6 +132,8 @@ func (b *schemaBuilder) of(t reflect.Type, f field) object {
 		return ref("Condition")
 	case string, Secret, Source:
 		return anyText
+	case Mark:
+		return anyOf(matching(markSyntax.String()), anyReference)
 	case URL:
 		return anyOf(matching(`^https?://`), anyReference)
 	case Node:

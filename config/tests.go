@@ -30,6 +30,8 @@ type PolicyTest struct {
 	Agent string `yaml:"agent"`
 	// Before is the answer to the tool's read. Default: the read failed.
 	Before *Node `yaml:"before"`
+	// Marks are those that the session has when it makes the request.
+	Marks []Mark `yaml:"marks" config:"empty"`
 
 	// Expect is passed, held, denied or refused.
 	Expect Verdict `yaml:"expect" config:"required"`
@@ -43,6 +45,8 @@ type PolicyTest struct {
 	Quorum int `yaml:"quorum"`
 	// By is whose approval the call must need: owner, or reviewers.
 	By By `yaml:"by"`
+	// Leaves are all the marks that the call's answer must leave, in any order.
+	Leaves []Mark `yaml:"leaves" config:"empty"`
 }
 
 func (Verdict) choices() []string { return names(Passed, Held, Denied, Refused) }

@@ -33,6 +33,14 @@ type Tool struct {
 	Summary Source `yaml:"summary"`
 	// Redact lists fields masked wherever a person would see them.
 	Redact []Source `yaml:"redact" config:"empty"`
+	// Mask lists response fields, and "secrets", that are replaced in what the agent receives.
+	Mask []Source `yaml:"mask" config:"empty"`
+	// Marks are left on the session that gets an answer of this tool.
+	Marks []Mark `yaml:"marks" config:"empty"`
+	// Record keeps a read as a call, with its request, like a write.
+	Record bool `yaml:"record"`
+	// Decode lists fields that hold JSON as text, so that rules see into them.
+	Decode []Source `yaml:"decode" config:"empty"`
 
 	// Before is a read made just before the write; "GET /path" may stand alone.
 	Before *Request `yaml:"before"`

@@ -13,6 +13,8 @@ type compiler struct {
 	cfg      *config.Config
 	policy   *Policy
 	problems config.Problems
+	// marks has each one that some call can leave.
+	marks map[config.Mark]*markUse
 }
 
 func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *router {
@@ -33,6 +35,7 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 	}
 	unmatched.rules = shared.rules(upstream.Rules)
 	unmatched.outcome = shared.outcome(upstream.Outcome)
+	unmatched.Mask = shared.mask(upstream.Mask)
 	unmatched.finish()
 	for i, tool := range compiled {
 		places[i].tool(tool, unmatched)
@@ -85,6 +88,7 @@ func (p place) tool(t, base *Tool) {
 		}
 	}
 	t.Redact = p.at(answered).fields(spec.Redact)
+	t.Mask = base.Mask.and(p.mask(spec.Mask))
 	p.followUps(t)
 	t.finish()
 	p.lint(t)
@@ -110,6 +114,7 @@ func (t *Tool) finish() {
 			t.headersRead = append(t.headersRead, f.Name())
 		}
 	}
+	t.readsMarks = readsSession(fields)
 	t.Headers = request.NewHeaderFilter(t.Upstream.IgnoreHeaders, t.headersRead)
 }
 
@@ -160,11 +165,13 @@ func (p place) allows(f request.Field, pos config.Position) bool {
 		}
 	case root == request.RootHeader && slices.Contains(removedHeaders, f.Name()):
 		why = "the gateway takes that header out of every request; remove it"
-	default:
-		return true
+	case root == request.RootSession:
+		why = p.readMark(f)
 	}
-	p.problems.Addf(pos, "%s can never have a value here: %s", f, why)
-	return false
+	if why != "" {
+		p.problems.Addf(pos, "%s can never have a value here: %s", f, why)
+	}
+	return why == ""
 }
 
 func readsAnswer(f request.Field) bool {

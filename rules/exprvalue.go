@@ -37,6 +37,8 @@ func celVariable(s *request.Scope, root request.Root, members map[string]request
 			return nil, err
 		}
 		switch v := values[0]; {
+		case v.Kind() == request.Missing && root == request.RootSession: // has(session.marks.x) is then false, and no error
+			named[types.String(name)] = types.NewRefValMap(types.DefaultTypeAdapter, nil)
 		case v.Kind() == request.Missing && (name != "" || root == request.RootBody || root == request.RootQuery):
 		case name == "":
 			return celValue(v), nil

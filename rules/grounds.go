@@ -63,8 +63,8 @@ func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *B
 	}
 	b.Grounds = append(b.Grounds, grant.Ground{Key: keyOf(kind...)})
 
-	if floor, held := t.heldFloor(verdict); held {
-		b.byFloor, b.floorIsReason = true, hasReason(verdict, floor.Code)
+	if floor, held := t.heldFloor(verdict); held || t.heldForMarks(s) {
+		b.byFloor, b.floorIsReason = true, held && hasReason(verdict, floor.Code)
 		b.addArguments()
 		if b.floorIsReason {
 			b.Grounds = append(b.Grounds, grant.Ground{Key: keyOf("floor", floor.Code)})
@@ -73,7 +73,7 @@ func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *B
 	for _, r := range t.rules {
 		if r.checker != nil {
 			b.addFindings(r, verdict.Effect != config.Read)
-		} else if hasReason(verdict, r.spec.Reason) {
+		} else if r.spec.Risk != 0 && hasReason(verdict, r.spec.Reason) {
 			b.addCondition(r.spec.Reason, r.when)
 		}
 	}
@@ -113,7 +113,7 @@ func (t *Tool) heldFloor(verdict Verdict) (floor cause, held bool) {
 // CanVary lists up to limit fields of a call that it makes a difference to let vary.
 func (t *Tool) CanVary(s *request.Scope, verdict Verdict, limit int) (names []string) {
 	var fields []request.Field
-	if _, held := t.heldFloor(verdict); held {
+	if _, held := t.heldFloor(verdict); held || t.heldForMarks(s) {
 		for _, name := range slices.Sorted(maps.Keys(s.Params)) {
 			fields = append(fields, fixedField("path."+name))
 		}

@@ -18,6 +18,8 @@ type Verdict struct {
 	Reasons []call.Reason
 	Effect  config.Effect
 	Charges []Charge
+	// Marks are those that the call's answer leaves, in order.
+	Marks []config.Mark
 	// readings is nil unless the request has lookalikes.
 	readings []reading
 }
@@ -38,6 +40,7 @@ type Trace struct {
 
 // cause is a reason with its level.
 type cause struct {
+	// level is zero for a rule that only leaves marks.
 	level config.Level
 	call.Reason
 }
@@ -79,6 +82,7 @@ type judgement struct {
 
 	causes   []cause
 	charges  []Charge
+	marks    []config.Mark
 	traces   []Trace
 	readings []reading
 	// floor is the highest floor so far; its level is zero until there is one.
@@ -101,8 +105,9 @@ func (j *judgement) run(t *Tool, s *request.Scope) (Verdict, error) {
 		j.raiseFloor(t.unmatchedFloor(own))
 	}
 
+	j.causes = slices.DeleteFunc(j.causes, func(c cause) bool { return c.level == 0 })
 	slices.SortStableFunc(j.causes, func(a, b cause) int { return cmp.Compare(b.level, a.level) })
-	verdict := Verdict{Risk: j.floor.level, Effect: effect, Charges: j.charges, readings: j.readings}
+	verdict := Verdict{Risk: j.floor.level, Effect: effect, Charges: j.charges, Marks: j.marks, readings: j.readings}
 	if len(j.causes) > 0 && j.causes[0].level >= verdict.Risk {
 		verdict.Risk = j.causes[0].level
 	} else if _, held := t.cfg.Approvals[verdict.Risk]; held || verdict.Risk > config.Low {
@@ -126,6 +131,7 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 	if !t.allowsAgent(s.Caller.Agent) {
 		j.causes = append(j.causes, cause{config.Deny, call.Reason{Code: "AGENT_NOT_ALLOWED", Message: "This agent may not make this call."}})
 	}
+	j.leave(t.Marks())
 	declared := t.declaredEffect(s.Input.Request)
 	effect := declared
 	var seen statements
@@ -160,7 +166,23 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 	return effect, nil
 }
 
+func (j *judgement) leave(marks []config.Mark) {
+	if len(marks) > 0 {
+		j.marks = UniteMarks(j.marks, marks)
+	}
+}
+
+// rule adds a rule's causes and, if it has any, its marks.
 func (j *judgement) rule(r *rule, s *request.Scope, write bool, seen *statements) error {
+	first := len(j.causes)
+	err := j.findCauses(r, s, write, seen)
+	if len(j.causes) > first {
+		j.leave(r.spec.Marks)
+	}
+	return err
+}
+
+func (j *judgement) findCauses(r *rule, s *request.Scope, write bool, seen *statements) error {
 	undecided := j.awaitsSnapshot(r.fields)
 	if r.checker != nil {
 		if undecided {

@@ -12,13 +12,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
-	"toolgate/rules/filerule"
 	"toolgate/rules/finding"
-	"toolgate/rules/graphqlrule"
-	"toolgate/rules/schemarule"
-	"toolgate/rules/shellrule"
-	"toolgate/rules/sqlrule"
-	"toolgate/rules/urlrule"
 )
 
 const (
@@ -29,15 +23,6 @@ const (
 	// limits bound each. A list must not be a way to have more parsed.
 	maxProgramBytes = 256 << 10
 )
-
-var checkers = map[config.Kind]func(config.Rule) (finding.Checker, error){
-	config.KindSQL:     sqlrule.New,
-	config.KindGraphQL: graphqlrule.New,
-	config.KindURL:     urlrule.New,
-	config.KindFile:    filerule.New,
-	config.KindShell:   shellrule.New,
-	config.KindSchema:  schemarule.New,
-}
 
 // rule is a condition, or else a checker for the one field in fields.
 type rule struct {
@@ -104,7 +89,8 @@ func (p place) withStandIns(spec config.Rule) config.Rule {
 		return texts
 	}
 	spec.Base = unsetName.ReplaceAllString(spec.Base, "/unset")
-	spec.Within, spec.Protect, spec.Hosts = replaced(spec.Within, "/unset"), replaced(spec.Protect, "/unset"), replaced(spec.Hosts, "unset.invalid")
+	spec.Within, spec.Protect, spec.Except = replaced(spec.Within, "/unset"), replaced(spec.Protect, "/unset"), replaced(spec.Except, "/unset")
+	spec.Hosts, spec.Domains = replaced(spec.Hosts, "unset.invalid"), replaced(spec.Domains, "unset.invalid")
 	return spec
 }
 

@@ -12,7 +12,7 @@ import (
 func (p place) lint(t *Tool) {
 	spec, warnings := t.Config, &p.policy.warnings
 	for _, r := range spec.Rules {
-		if r.If != nil && r.Risk < spec.Risk {
+		if r.If != nil && r.Risk < spec.Risk && len(r.Marks) == 0 {
 			warnings.Addf(r.Pos, "rule %s can never change a verdict: it is %s, and tool %s is always %s; rules only raise the risk",
 				r.Reason, r.Risk, spec.Name, spec.Risk)
 		}

@@ -54,6 +54,7 @@ func (t *Tool) alsoAs(lookalikes []lookalike, params map[string]string) *Tool {
 		}
 		theirs := like.tool.Handling
 		all.Redact = slices.Concat(all.Redact, like.tool.Redact)
+		all.Mask = all.Mask.and(like.tool.Mask)
 		all.headersRead = slices.Concat(all.headersRead, like.tool.headersRead)
 		all.Handling.Idempotency.Required = all.Handling.Idempotency.Required || theirs.Idempotency.Required
 		if theirs.Mode != config.Shadow {

@@ -22,6 +22,7 @@ type Policy struct {
 	routers  map[string]*router
 	tools    map[string]*Tool
 	warnings config.Problems
+	hasMarks bool
 }
 
 // Tool is an operation of an upstream, or all its requests that no tool matches.
@@ -35,6 +36,8 @@ type Tool struct {
 	// Headers says which headers are part of a call's identity.
 	Headers *request.HeaderFilter
 	Redact  []request.Field
+	// Mask is the upstream's and the tool's.
+	Mask Mask
 
 	cfg *config.Config
 	// router is its upstream's. It is nil for unmatched requests.
@@ -43,6 +46,7 @@ type Tool struct {
 	rules       []*rule
 	budgets     []*budgetRule
 	headersRead []string
+	readsMarks  bool
 	lookalikes  []lookalike
 
 	summary   *request.Template
@@ -60,6 +64,7 @@ func Compile(cfg *config.Config) (*Policy, config.Problems) {
 	if cfg == nil {
 		return c.policy, nil
 	}
+	c.findMarks()
 	byUpstream := map[string][]*config.Tool{}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Tools)) {
 		if tool := cfg.Tools[name]; tool != nil {
@@ -76,6 +81,7 @@ func Compile(cfg *config.Config) (*Policy, config.Problems) {
 	for _, orphans := range byUpstream {
 		c.upstream(&config.Upstream{}, orphans)
 	}
+	c.lintMarks()
 	c.policy.warnings = c.policy.warnings.Sorted()
 	return c.policy, c.problems.Sorted()
 }

@@ -35,6 +35,7 @@ func buildPolicy(c *config.Config) policy {
 			Timeout: duration(c.Sagas.Timeout), OnTimeout: c.Sagas.OnTimeout, OnFailure: c.Sagas.OnFailure, OnStuck: c.Sagas.OnStuck,
 			UndoAttempts: c.Sagas.UndoAttempts, MaxSteps: c.Sagas.MaxSteps, Recoverable: set(c.Sagas.Recoverable),
 		},
+		Sessions:  buildSessions(c.Sessions),
 		Limits:    limits{Body: c.Limits.Body, Nesting: c.Limits.Nesting, Holds: c.Limits.Holds},
 		Retention: retention{Keys: duration(c.Retention.Keys), Bodies: duration(c.Retention.Bodies), Calls: duration(c.Retention.Calls)},
 		Ledger:    ledger{Reads: c.Ledger.Reads, Witness: presence(c.Ledger.Witness)},
@@ -93,6 +94,8 @@ func buildUpstream(u *config.Upstream) upstream {
 		Agents:        set(u.Agents),
 		Rules:         sorted(mapSlice(u.Rules, buildRule)),
 		Breaker:       buildBreaker(u),
+		Mask:          texts(u.Mask),
+		Marks:         set(u.Marks),
 		handling:      buildHandling(u.Handling),
 	}
 }
@@ -129,6 +132,7 @@ func buildTool(t *config.Tool) tool {
 		Rules:    sorted(mapSlice(t.Rules, buildRule)),
 		Approval: buildApproval(t.Approval), Upgrade: t.Upgrade,
 		Summary: t.Summary.Text, Redact: texts(t.Redact), Unchanged: texts(t.Unchanged),
+		Mask: texts(t.Mask), Marks: set(t.Marks), Record: t.Record, Decode: texts(t.Decode),
 		CompletesSaga: t.CompletesSaga, Recoverable: set(t.Recoverable),
 		handling: buildHandling(t.Handling),
 	}
@@ -162,6 +166,7 @@ func buildRule(r config.Rule) rule {
 		Kind: r.Kind, If: buildCondition(r.If), Risk: r.Risk, Reason: r.Reason, Message: r.Message,
 		Field: r.Field.Text, Levels: r.Levels, Dialect: r.Dialect, Tables: set(r.Tables), Allow: set(r.Allow),
 		Hosts: set(r.Hosts), Within: set(r.Within), Protect: set(r.Protect), Base: r.Base, Schema: buildSchema(r.Schema),
+		Marks: set(r.Marks), Functions: set(r.Functions), Preset: r.Preset, Deny: set(r.Deny), Env: set(r.Env), Except: set(r.Except), Domains: set(r.Domains),
 	}
 }
 

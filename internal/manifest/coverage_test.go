@@ -77,6 +77,9 @@ func (f *filler) fill(v reflect.Value, names []string, stored func()) {
 	case config.By:
 		choose(config.ByReviewers, config.ByOwner)
 		return
+	case config.MarksPer:
+		choose(config.PerSession, config.PerAgent)
+		return
 	case config.Effect:
 		choose(config.Write, config.Read)
 		return

@@ -25,6 +25,7 @@ type policy struct {
 	Tools         map[string]tool           `json:"tools,omitempty"`
 	Budgets       map[string]budget         `json:"budgets,omitempty"`
 	Sagas         sagas                     `json:"sagas"`
+	Sessions      sessions                  `json:"sessions,omitzero"`
 	Limits        limits                    `json:"limits"`
 	Retention     retention                 `json:"retention"`
 	Ledger        ledger                    `json:"ledger"`
@@ -95,6 +96,8 @@ type upstream struct {
 	Agents        []string          `json:"agents,omitzero"`
 	Rules         []rule            `json:"rules,omitempty"`
 	Breaker       breaker           `json:"breaker,omitzero"`
+	Mask          []string          `json:"mask,omitempty"`
+	Marks         []config.Mark     `json:"marks,omitempty"`
 	handling
 }
 
@@ -145,6 +148,10 @@ type tool struct {
 	Upgrade   bool          `json:"upgrade,omitzero"`
 	Summary   string        `json:"summary,omitzero"`
 	Redact    []string      `json:"redact,omitempty"`
+	Mask      []string      `json:"mask,omitempty"`
+	Marks     []config.Mark `json:"marks,omitempty"`
+	Record    bool          `json:"record,omitzero"`
+	Decode    []string      `json:"decode,omitempty"`
 	Before    *requestSpec  `json:"before,omitzero"`
 	Unchanged []string      `json:"unchanged,omitempty"`
 	Reconcile *reconcile    `json:"reconcile,omitzero"`
@@ -171,6 +178,14 @@ type rule struct {
 	Protect []string                `json:"protect,omitempty"`
 	Base    string                  `json:"base,omitzero"`
 	Schema  json.RawMessage         `json:"schema,omitzero"`
+
+	Marks     []config.Mark `json:"marks,omitempty"`
+	Functions []string      `json:"functions,omitempty"`
+	Preset    config.Preset `json:"preset,omitzero"`
+	Deny      []string      `json:"deny,omitempty"`
+	Env       []string      `json:"env,omitempty"`
+	Except    []string      `json:"except,omitempty"`
+	Domains   []string      `json:"domains,omitempty"`
 }
 
 type condition struct {
@@ -227,6 +242,12 @@ type sagas struct {
 	UndoAttempts int              `json:"undo_attempts"`
 	MaxSteps     int              `json:"max_steps"`
 	Recoverable  []int            `json:"recoverable,omitempty"`
+}
+
+// sessions is zero for the defaults.
+type sessions struct {
+	Idle     duration `json:"idle,omitzero"`
+	PerAgent bool     `json:"per_agent,omitzero"`
 }
 
 type limits struct {

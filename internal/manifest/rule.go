@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"maps"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ func (v *verifier) rules(r report, was, now []rule, floor config.Level) {
 		}
 	}
 	for _, old := range was {
-		if old.Kind == config.KindIf && old.Risk <= floor || slices.ContainsFunc(now, old.keptBy) {
+		if old.Kind == config.KindIf && old.Risk <= floor && len(old.Marks) == 0 || slices.ContainsFunc(now, old.keptBy) {
 			continue
 		}
 		// Blame the rule that looks most like an edit of this one.
@@ -91,9 +90,11 @@ func (r report) rule(was, now rule) {
 
 	r.widened(AllowListWidened, "tables", was.Tables, now.Tables)
 	r.widened(AllowListWidened, "hosts", was.Hosts, uncovered(now.Hosts, was.Hosts, hostCovers))
-	r.widened(AllowListWidened, "within", was.Within, uncovered(now.Within, was.Within, directoryCovers))
-	gained(r, AllowListWidened, "allow", was.Allow, uncovered(now.Allow, was.Allow, commandCovers))
+	gained(r, AllowListWidened, "functions", was.Functions, now.Functions)
+	gained(r, AllowListWidened, "domains", was.Domains, uncovered(now.Domains, was.Domains, hostCovers))
 	lost(r, AllowListWidened, "protect", was.Protect, now.Protect)
+	lost(r, SafeguardWeakened, "marks", was.Marks, now.Marks)
+	r.pathsAndCommands(was, now)
 	// Even a stricter list can give a request a different finding than before, so
 	// check that the new finding's level is not lower.
 	if was.Hosts == nil && now.Hosts != nil {
@@ -108,7 +109,8 @@ func (r report) rule(was, now rule) {
 	if !same(was.Tables, now.Tables) {
 		fell(r, LevelLowered, "the level of a read of a table that is no longer allowed", before["SQL_READ_ONLY"], after["SQL_TABLE_NOT_ALLOWED"])
 	}
-	r.others(RuleChanged, was, now, "if", "risk", "reason", "message", "levels", "tables", "hosts", "within", "allow", "protect")
+	r.others(RuleChanged, was, now, "if", "risk", "reason", "message", "levels", "tables", "hosts", "within", "allow", "protect",
+		"marks", "functions", "domains", "preset", "deny", "env", "except")
 }
 
 // uncovered drops the entries that are only narrower forms of old ones. Nil stays nil.
@@ -127,14 +129,6 @@ func mayOpen(host string) bool {
 func hostCovers(old, entry string) bool {
 	domain, wild := strings.CutPrefix(old, "*")
 	return wild && strings.HasSuffix(entry, domain)
-}
-
-func directoryCovers(old, entry string) bool {
-	return path.IsAbs(old) && strings.HasPrefix(entry, strings.TrimSuffix(old, "/")+"/")
-}
-
-func commandCovers(old, entry string) bool {
-	return !strings.Contains(old, `\`) && strings.HasPrefix(entry, old+" ")
 }
 
 // levels gives every level that the rule can give, by the name of its setting.

@@ -31,6 +31,7 @@ type verifier struct {
 func Verify(baseline, current *Manifest) Report {
 	v := verifier{was: baseline.policy, now: current.policy, findings: []Widening{}, raised: map[config.Level]bool{}}
 	v.settings()
+	v.sessions()
 	v.agents()
 	v.reviewers()
 	v.upstreams()
@@ -64,7 +65,7 @@ func (v *verifier) settings() {
 	gained(r, AllowListWidened, "hosts", was.Hosts, now.Hosts)
 	gained(r, AllowListWidened, "origins", was.Origins, now.Origins)
 	r.others(SettingChanged, was, now, "format", "anonymous", "redis_allow_loss", "redis_replicas", "hosts", "origins",
-		"agents", "reviewers", "oidc", "approvals", "upstreams", "tools", "budgets", "sagas", "limits", "retention", "ledger")
+		"agents", "reviewers", "oidc", "approvals", "upstreams", "tools", "budgets", "sagas", "sessions", "limits", "retention", "ledger")
 
 	r = v.about("sagas")
 	rose(r, SafeguardWeakened, "max_steps", was.Sagas.MaxSteps, now.Sagas.MaxSteps)
@@ -160,7 +161,7 @@ func (v *verifier) upstreams() {
 		gained(r, AllowListWidened, "ignore_headers", was.IgnoreHeaders, now.IgnoreHeaders)
 		compareBreakers(r, was.Breaker, now.Breaker)
 		// v.tools compares these settings, for each tool and for unmatched requests.
-		judged := slices.AppendSeq([]string{"ignore_headers", "breaker", "unmatched", "agents", "rules"}, maps.Keys(tree(was.handling)))
+		judged := slices.AppendSeq([]string{"ignore_headers", "breaker", "unmatched", "agents", "rules", "mask", "marks"}, maps.Keys(tree(was.handling)))
 		r.others(UpstreamChanged, was, now, slices.AppendSeq(judged, maps.Keys(tree(now.handling)))...)
 		v.tools(name)
 	}

@@ -84,7 +84,7 @@ func gained[T comparable](r report, code Code, name string, was, now []T) {
 }
 
 // lost reports what a list no longer has.
-func lost(r report, code Code, name string, was, now []string) {
+func lost[T comparable](r report, code Code, name string, was, now []T) {
 	if missing := without(was, now); len(missing) > 0 {
 		r(code, "%s lost %s", name, brief(missing))
 	}

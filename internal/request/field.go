@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"toolgate/config"
 )
 
 // Root is where a field is read from.
@@ -29,6 +31,7 @@ const (
 	RootResponseHeader Root = "response_header"
 	RootBefore         Root = "before"
 	RootCall           Root = "call"
+	RootSession        Root = "session"
 )
 
 // Field names a value, such as body.items.#.amount.
@@ -84,12 +87,16 @@ func ParseField(text string) (Field, error) {
 		f.steps, err = oneOf(root, path, "name", "tenant")
 	case RootCall:
 		f.steps, err = oneOf(root, path, "id", "key", "sent_at")
+	case RootSession:
+		if f.steps, err = parseSteps(path); err != nil || f.steps[0].name != "marks" || len(f.steps) > 2 || f.Many() {
+			err = errors.New("name a mark, as in session.marks.private, or all of them with session.marks")
+		}
 	case RootEnvironment, RootStatus, RootResponseText:
 		if hasPath {
 			err = fmt.Errorf("%s has no parts", root)
 		}
 	default:
-		err = errors.New("it must start with body, query, param, path, header, agent, environment, " +
+		err = errors.New("it must start with body, query, param, path, header, agent, session, environment, " +
 			"status, response, response_text, response_header, before or call")
 	}
 	if err != nil {
@@ -184,6 +191,14 @@ func (f Field) Name() string {
 		return ""
 	}
 	return f.steps[0].name
+}
+
+// Mark returns the mark that a field of the session names. It is empty for session.marks as a whole.
+func (f Field) Mark() config.Mark {
+	if f.root != RootSession || len(f.steps) < 2 {
+		return ""
+	}
+	return config.Mark(f.steps[1].name)
 }
 
 // Many reports whether the field has # or *, and so may have several values.

@@ -3,9 +3,11 @@ package request
 import (
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
+	"toolgate/config"
 	"toolgate/internal/refusal"
 )
 
@@ -17,6 +19,8 @@ type Scope struct {
 	Params      map[string]string
 	Caller      Caller
 	Environment string
+	// Marks are those that the call sees, in order.
+	Marks []config.Mark
 	// Answer gives status, response, response_text and response_header. It is
 	// nil before the send, and they are then unreadable.
 	Answer *Answer
@@ -53,6 +57,8 @@ func (s *Scope) Lookup(f Field) ([]Value, error) {
 		return walkField(f, parseAnswer(&s.answer, s.Answer).root, true).values, nil
 	case RootBefore:
 		return walkField(f, parseAnswer(&s.before, s.Before).root, true).values, nil
+	case RootSession:
+		return walkField(f, s.session(), true).values, nil
 	case RootResponseText:
 		n = parseAnswer(&s.answer, s.Answer).text
 	case RootResponseHeader:
@@ -72,6 +78,18 @@ func (s *Scope) Lookup(f Field) ([]Value, error) {
 		}
 	}
 	return []Value{{node: n, field: f}}, nil
+}
+
+// session is {"marks": {"NAME": true}}. With no marks it is empty, so that session.marks is missing.
+func (s *Scope) session() node {
+	if len(s.Marks) == 0 {
+		return node{kind: Object, text: "{}"}
+	}
+	members := make([]string, len(s.Marks))
+	for i, mark := range s.Marks {
+		members[i] = string(appendQuoted(nil, string(mark))) + ":true"
+	}
+	return node{kind: Object, text: `{"marks":{` + strings.Join(members, ",") + "}}"}
 }
 
 // setting returns a field that the gateway itself knows, or "".
