@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -92,6 +93,20 @@ func (c *compiler) lintMarks() {
 // HasMarks reports whether any call can leave a mark. If not, sessions need no keeping.
 func (p *Policy) HasMarks() bool { return p.hasMarks }
 
+// CheckMarks returns an error unless some call can leave each of these marks.
+func (p *Policy) CheckMarks(marks []config.Mark) error {
+	var known []string
+	for mark := range marksLeft(p.cfg) {
+		known = append(known, string(mark))
+	}
+	for _, mark := range marks {
+		if !slices.Contains(known, string(mark)) {
+			return fmt.Errorf("nothing in the config leaves the mark %q%s", mark, config.Suggest(string(mark), known))
+		}
+	}
+	return nil
+}
+
 // ReadsMarks reports whether a call's verdict can depend on its session's marks.
 func (t *Tool) ReadsMarks() bool {
 	return t.readsMarks || slices.ContainsFunc(t.lookalikes, func(like lookalike) bool { return like.tool.readsMarks })
@@ -104,14 +119,16 @@ func readsSession(fields []request.Field) bool {
 // Marks lists those that every answer of the tool leaves, whatever its rules say.
 func (t *Tool) Marks() []config.Mark {
 	if t.Config == nil {
-		return t.Upstream.Marks
+		return UniteMarks(t.Upstream.Marks)
 	}
 	return UniteMarks(t.Upstream.Marks, t.Config.Marks)
 }
 
 // UniteMarks returns the marks of all the lists, in order and each once.
 func UniteMarks(lists ...[]config.Mark) []config.Mark {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // KeepsReads reports whether a read of the tool, or of one that it looks like, is to be stored as a call.

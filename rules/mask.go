@@ -37,3 +37,15 @@ func (p place) mask(sources []config.Source) (m Mask) {
 	}
 	return m
 }
+
+// Names lists what the mask hides, as a config writes it.
+func (m Mask) Names() []string {
+	var names []string
+	for _, f := range m.Fields {
+		names = append(names, f.String())
+	}
+	if m.Secrets {
+		names = append(names, maskSecrets)
+	}
+	return names
+}

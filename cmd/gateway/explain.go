@@ -29,6 +29,7 @@ func explainCommand() *cobra.Command {
 	data := flags.StringP("data", "d", "", "the `body` or MCP arguments; @FILE reads a file, and @- standard input")
 	before := flags.String("before", "", "the `JSON` that the tool's before request would get, or @FILE")
 	headers := flags.StringArrayP("header", "H", nil, "a `header`, as in \"Stripe-Account: acct_1\"; may be repeated")
+	marks := flags.StringSlice("mark", nil, "a `mark` that the caller's session has; may be repeated")
 	flags.StringVar(&req.Agent, "agent", "", "the caller's `name`, if there are several agents")
 	flags.StringVar(&req.MCP, "mcp", "", "an MCP `tool` to call, in place of METHOD and PATH")
 	flags.StringVar(&req.Upstream, "upstream", "", "skip routing to the upstream of this `name`; PATH is then the part after its prefix")
@@ -50,6 +51,9 @@ func explainCommand() *cobra.Command {
 			if err := req.AddHeader(line); err != nil {
 				return badInput(err)
 			}
+		}
+		for _, name := range *marks {
+			req.Marks = append(req.Marks, config.Mark(strings.TrimSpace(name)))
 		}
 		limit := int64(policy.Config.Limits.Body)
 		if req.Body, err = readArgument(cmd, *data, limit); err != nil {
@@ -117,6 +121,8 @@ func printResult(cmd *cobra.Command, indent string, r trial.Result) {
 	}
 	for _, rule := range r.Rules {
 		switch {
+		case rule.Matches && rule.Risk == 0:
+			row("Rule", "line %d, %s: matches, and only leaves marks", rule.Line, rule.Code)
 		case rule.Matches:
 			row("Rule", "line %d, %s: matches (%s)", rule.Line, rule.Code, rule.Risk)
 		case rule.Kind == config.KindIf:
@@ -142,6 +148,12 @@ func printResult(cmd *cobra.Command, indent string, r trial.Result) {
 		if reason.Message != "" {
 			row("", "  %s: %s", reason.Code, reason.Message)
 		}
+	}
+	for _, mark := range r.Leaves {
+		row("Marks", "the session as %s", mark)
+	}
+	if r.Mask != nil {
+		row("Masks", "%s", strings.Join(r.Mask, ", "))
 	}
 	if r.Hold != nil {
 		row("Hold", "waits %s, expires after %s, runs %s", r.Hold.Wait, r.Hold.Expires, r.Hold.Run)

@@ -51,7 +51,7 @@ func (r *Replay) Add(rec *call.Call, req *request.Request, before *request.Answe
 	if rec.Send != nil && rec.State.Charged() {
 		c.chargedAt = rec.Send.At
 	}
-	tool, scope, err := r.dryRun.match(req, rec.Caller.Agent, before)
+	tool, scope, err := r.dryRun.match(req, rec.Caller.Agent, before, rec.MarksSeen.Names())
 	if c.err = err; err == nil {
 		// A write whose caller sent no key goes upstream under its own id.
 		c.tool, c.keyed = tool, rec.Key != "" && rec.Key != string(rec.ID)

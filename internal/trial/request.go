@@ -31,6 +31,8 @@ type Request struct {
 	Upstream string
 	// Agent may be empty unless there are several.
 	Agent string
+	// Marks are those that its session has.
+	Marks []config.Mark
 	// Before is the answer to the tool's read; nil stands for a read that failed.
 	Before []byte
 	// BeforeUnknown says that Before is nil because no read was made, and not because one failed.

@@ -29,13 +29,13 @@ func (d DryRun) Test() ([]TestResult, config.Problems) {
 			continue
 		}
 		name := cmp.Or(test.Name, test.Request, test.MCP)
-		results = append(results, TestResult{Name: name, Line: test.Pos.Line, Failures: failures(test, result.Ruling), Result: result})
+		results = append(results, TestResult{Name: name, Line: test.Pos.Line, Failures: failures(test, result), Result: result})
 	}
 	return results, problems
 }
 
 func (d DryRun) try(test config.PolicyTest) (Result, error) {
-	req := Request{MCP: test.MCP, Upstream: test.Upstream, Agent: test.Agent, Body: body(cmp.Or(test.Body, test.Arguments)), Before: body(test.Before)}
+	req := Request{MCP: test.MCP, Upstream: test.Upstream, Agent: test.Agent, Body: body(cmp.Or(test.Body, test.Arguments)), Before: body(test.Before), Marks: test.Marks}
 	if test.MCP == "" {
 		words := strings.Fields(test.Request)
 		if len(words) != 2 {
@@ -51,15 +51,12 @@ func (d DryRun) try(test config.PolicyTest) (Result, error) {
 	return d.Judge(req)
 }
 
-func failures(want config.PolicyTest, got Ruling) []string {
+func failures(want config.PolicyTest, got Result) []string {
 	var found []string
 	expect := func(given bool, name, got, want string) {
 		if given && got != want {
 			found = append(found, fmt.Sprintf("%s: got %s, want %s", name, cmp.Or(got, "none"), cmp.Or(want, "none")))
 		}
-	}
-	list := func(codes []string) string {
-		return strings.Join(slices.Compact(slices.Sorted(slices.Values(codes))), " ")
 	}
 	expect(true, "verdict", string(got.Verdict), string(want.Expect))
 	expect(want.Tool != "", "tool", got.Tool, want.Tool)
@@ -71,7 +68,17 @@ func failures(want config.PolicyTest, got Ruling) []string {
 		by = cmp.Or(got.Hold.By, config.ByReviewers)
 	}
 	expect(want.By != "", "by", string(by), string(want.By))
+	expect(want.Leaves != nil, "leaves", list(got.Leaves), list(want.Leaves))
 	return found
+}
+
+// list words a set, in order.
+func list[T ~string](members []T) string {
+	var words []string
+	for _, member := range members {
+		words = append(words, string(member))
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(words))), " ")
 }
 
 // body is a mapping or a list as JSON, and text as it stands.

@@ -51,6 +51,9 @@ type Result struct {
 	Summary  string        `json:"summary,omitzero"`
 	Rules    []Rule        `json:"rules"`
 	Charges  []Charge      `json:"budgets"`
+	// Leaves are the marks that its answer would leave. Mask is what would be hidden of that answer.
+	Leaves []config.Mark `json:"leaves,omitempty"`
+	Mask   []string      `json:"mask,omitempty"`
 	// Open says that some of the rules are, so that the verdict may be stricter.
 	Open bool `json:"-"`
 	// Withheld says that all but the verdict is left out, because of DryRun.Only.
@@ -139,12 +142,15 @@ func (d DryRun) Judge(described Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if err := d.Rules.CheckMarks(described.Marks); err != nil {
+		return Result{}, err
+	}
 	var before *request.Answer
 	if described.Before != nil {
 		before = &request.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: described.Before}
 	}
 	result := Result{Upstream: req.Upstream, Agent: request.Caller{Agent: agent}.Name()}
-	tool, scope, err := d.match(req, agent, before)
+	tool, scope, err := d.match(req, agent, before, described.Marks)
 	if err != nil {
 		result.Ruling = judged{}.ruling(refuse(err))
 		return result, nil
@@ -167,6 +173,9 @@ func (d DryRun) Judge(described Request) (Result, error) {
 		result.Charges = append(result.Charges, Charge{Budget: b.Name, Limit: b.Limit.Text, Window: b.Window.String(), Readable: charge.Amount != nil, Fits: fits})
 	}
 	result.Effect, result.Summary = verdict.Effect, tool.Summary(scope)
+	if result.Verdict == config.Passed || result.Verdict == config.Held {
+		result.Leaves, result.Mask = verdict.Marks, tool.Mask.Names()
+	}
 	for _, trace := range traces {
 		if !d.ShowsRule(tool, trace.Rule) {
 			continue
@@ -181,7 +190,7 @@ func (d DryRun) Judge(described Request) (Result, error) {
 	return result, nil
 }
 
-func (d DryRun) match(req *request.Request, agent string, before *request.Answer) (*rules.Tool, *request.Scope, error) {
+func (d DryRun) match(req *request.Request, agent string, before *request.Answer, marks []config.Mark) (*rules.Tool, *request.Scope, error) {
 	cfg, caller := d.Config, request.Caller{}
 	if known := cfg.Agents[agent]; known != nil {
 		caller = request.Caller{Agent: agent, Tenant: known.Tenant}
@@ -192,7 +201,7 @@ func (d DryRun) match(req *request.Request, agent string, before *request.Answer
 		return nil, nil, refusal.New(refusal.NotFound, "The upstream %s is not configured.", req.Upstream)
 	}
 	tool, scope, err := d.Rules.Read(req, caller)
-	scope.Before = before
+	scope.Before, scope.Marks = before, rules.UniteMarks(marks)
 	return tool, &scope, err
 }
 
