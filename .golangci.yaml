@@ -51,7 +51,7 @@ linters:
           deny:
             - {pkg: toolgate/, desc: imports point down}
         decisions:
-          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,breaker,budget,backoff,pause,grant}/**", "!$test"]
+          files: ["**/{rules,approvals,compensate}/**", "**/internal/{call,breaker,budget,backoff,pause,grant,mark}/**", "!$test"]
           list-mode: lax
           allow:
             - toolgate/approvals
@@ -61,6 +61,7 @@ linters:
             - toolgate/internal/budget
             - toolgate/internal/call
             - toolgate/internal/grant
+            - toolgate/internal/mark
             - toolgate/internal/pause
             - toolgate/internal/display
             - toolgate/internal/refusal

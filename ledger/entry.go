@@ -70,6 +70,12 @@ const (
 	GrantRevoked Event = "grant.revoked"
 )
 
+// The events of a mark that is new to a session, or to all of an agent's. Their note lists the marks.
+const (
+	SessionMarked Event = "session.marked"
+	AgentMarked   Event = "agent.marked"
+)
+
 // The events of the gateway itself.
 const (
 	Started         Event = "gateway.started"
@@ -90,7 +96,7 @@ var Events = []Event{
 	CallNotSent, CallUnknown, CallJoined, CallReplayed, CallRefused, CallDisputed, CallReconciled, CallResolved, CallRunRequested, CallCredentialRenewed,
 	SagaOpened, SagaCompleted, SagaCompensating, SagaCompensated, SagaNeedsAttention, SagaResolved,
 	UndoRequested, UndoSending, UndoSucceeded, UndoFailed, UndoNotSent, UndoUnknown, UndoChanged, UndoOverwrite, UndoSkipped,
-	CallTakenUp, GrantGiven, GrantRevoked,
+	CallTakenUp, GrantGiven, GrantRevoked, SessionMarked, AgentMarked,
 	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap,
 }
 

@@ -45,7 +45,7 @@ func (x *exchange) takeAttribution() (err error) {
 	return nil
 }
 
-// readAttributionMeta lets a tool call's own claims replace those of its headers,
+// readAttributionMeta lets an MCP request's own claims replace those of its headers,
 // which most clients can set only once for a whole connection.
 func (x *exchange) readAttributionMeta() (err error) {
 	for _, c := range claims {

@@ -37,6 +37,7 @@ func (x *exchange) exchangeMCP() *http.Response {
 		response.Header.Set(wire.ErrorHeader, string(refusal.InvalidRequest))
 		return response
 	}
+	claimsErr := x.readAttributionMeta()
 	switch path := strings.Trim(req.Path, "/"); {
 	case path == "sse", req.Method == http.MethodGet && path == "" && mcp.IsOldTransport(envelope.Transport):
 		return turnAway(http.StatusMethodNotAllowed, mcp.InvalidRequest, oldTransport)
@@ -47,16 +48,19 @@ func (x *exchange) exchangeMCP() *http.Response {
 	case fault != nil:
 		return turnAway(http.StatusBadRequest, fault.Code, fault.Detail)
 	case envelope.Request.Tool == "":
+		if claimsErr != nil {
+			return turnAway(http.StatusBadRequest, mcp.InvalidRequest, refusal.From(claimsErr, x.proxy.log).Detail)
+		}
 		if task, own := x.ownTask(); own {
 			return x.relaying(task.serve, x.toolResponse)
 		}
 		return x.passMCP()
 	}
 	req.Path, req.MCP, req.Body, req.Task = "", envelope.Request.Tool, []byte(envelope.Request.Arguments), string(envelope.Request.Task())
-	if own := x.ownTool(req.MCP); own != nil {
+	if own := x.ownTool(req.MCP); own != nil && claimsErr == nil {
 		return x.relaying(func(ctx context.Context) toolReply { return own.answer(ctx, x) }, ownToolResponse)
 	}
-	if err := x.readMeta(); err != nil {
+	if err := cmp.Or(claimsErr, x.readMeta()); err != nil {
 		x.reply.Refusal = refusal.From(err, x.proxy.log)
 		return x.toolResponse(x.present(x.reply))
 	}
@@ -82,11 +86,8 @@ func (x *exchange) passMCP() *http.Response {
 	return response
 }
 
-// readMeta takes a tool call's key, saga and attribution from wherever they ride.
+// readMeta takes a tool call's key and saga from wherever they ride.
 func (x *exchange) readMeta() error {
-	if err := x.readAttributionMeta(); err != nil {
-		return err
-	}
 	message := x.in.MCP.Request
 	key, sagas := message.Meta.Get(mcp.KeyMeta), []mcp.JSON{message.Meta.Get(mcp.SagaMeta)}
 	if x.upstream.GatewayTools {

@@ -203,7 +203,7 @@ func (x *exchange) editServerTask(message mcp.JSON) mcp.JSON {
 		}
 		return message.With(result, "result")
 	case isResult:
-		_, _ = g.OwnCall(ctx, x.in.Caller, rec.ID, 0) // notes the delivery; if it cannot, a retry gets one replay
+		_, _ = g.OwnCall(ctx, &x.in, rec.ID, 0) // notes the delivery; if it cannot, a retry gets one replay
 	}
 	return message
 }

@@ -14,8 +14,6 @@ import (
 	"toolgate/internal/console"
 	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
-	"toolgate/internal/request"
-	"toolgate/internal/share"
 	"toolgate/internal/wire"
 )
 
@@ -27,8 +25,7 @@ type ownRequest struct {
 	guard   *guard.Guard
 	queries *console.Queries
 	ctx     context.Context
-	caller  request.Caller
-	lease   *share.Lease
+	in      *guard.Incoming
 	id      string
 	wait    time.Duration
 	query   url.Values
@@ -81,6 +78,9 @@ func (x *exchange) serveOwn(escapedPath string) *http.Response {
 }
 
 func (x *exchange) routeOwn(escapedPath string) (*http.Response, error) {
+	if err := x.takeAttribution(); err != nil { // a poll marks the session that it names
+		return nil, err
+	}
 	body, err := x.readBody()
 	if err != nil {
 		return nil, err
@@ -112,12 +112,12 @@ func (x *exchange) routeOwn(escapedPath string) (*http.Response, error) {
 func (x *exchange) ownRequest(ctx context.Context, id string, wait time.Duration) ownRequest {
 	return ownRequest{
 		guard: x.proxy.guard, queries: x.proxy.queries, ctx: x.in.Lease.Metering(ctx, time.Time{}),
-		caller: x.in.Caller, lease: x.in.Lease, id: id, wait: wait,
+		in: &x.in, id: id, wait: wait,
 	}
 }
 
 func (r ownRequest) pollCall() (wire.PolledCall, error) {
-	reply, err := r.guard.OwnCall(r.ctx, r.caller, call.ID(r.id), r.wait)
+	reply, err := r.guard.OwnCall(r.ctx, r.in, call.ID(r.id), r.wait)
 	if err != nil {
 		return wire.PolledCall{}, err
 	}
@@ -129,7 +129,7 @@ func (r ownRequest) pollCall() (wire.PolledCall, error) {
 }
 
 func (r ownRequest) cancelCall() (wire.PolledCall, error) {
-	rec, err := r.guard.CancelOwnCall(r.ctx, r.caller, call.ID(r.id))
+	rec, err := r.guard.CancelOwnCall(r.ctx, r.in.Caller, call.ID(r.id))
 	if err != nil {
 		return wire.PolledCall{}, err
 	}
@@ -137,15 +137,15 @@ func (r ownRequest) cancelCall() (wire.PolledCall, error) {
 }
 
 func (r ownRequest) pollSaga() (wire.Saga, error) {
-	return describeSaga(r.guard.OwnSaga(r.ctx, r.caller, r.id, r.wait))
+	return describeSaga(r.guard.OwnSaga(r.ctx, r.in.Caller, r.id, r.wait))
 }
 
 func (r ownRequest) completeSaga() (wire.Saga, error) {
-	return describeSaga(r.guard.CompleteOwnSaga(r.ctx, r.caller, r.id))
+	return describeSaga(r.guard.CompleteOwnSaga(r.ctx, r.in.Caller, r.id))
 }
 
 func (r ownRequest) abortSaga() (wire.Saga, error) {
-	if err := r.guard.AbortOwnSaga(r.ctx, r.caller, r.id); err != nil {
+	if err := r.guard.AbortOwnSaga(r.ctx, r.in.Caller, r.id); err != nil {
 		return wire.Saga{}, err
 	}
 	return r.pollSaga()

@@ -20,11 +20,11 @@ func (r ownRequest) listCalls() (list wire.List[wire.OwnCall], _ error) {
 		return list, refusal.New(refusal.InvalidRequest, "The session is empty. Name one, or leave the parameter out to list the calls of every session.")
 	}
 	// A page can read thousands of records, so it counts against the caller's share of time.
-	if err := r.lease.TakeTurn(r.ctx); err != nil {
+	if err := r.in.Lease.TakeTurn(r.ctx); err != nil {
 		return list, err
 	}
-	defer r.lease.EndTurn()
-	found, err := r.queries.OwnCalls(r.ctx, r.caller, session, state, paging)
+	defer r.in.Lease.EndTurn()
+	found, err := r.queries.OwnCalls(r.ctx, r.in.Caller, session, state, paging)
 	if err != nil {
 		return list, err
 	}

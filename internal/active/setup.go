@@ -122,7 +122,7 @@ func (s *Setup) ReadStored(rec *call.Call, body *records.Body) (*rules.Tool, req
 		return nil, request.Scope{}, refusal.New(refusal.Conflict, "Only the start of the call's body was kept.")
 	}
 	tool, scope, err := s.Read(&body.Request, rec.Caller)
-	scope.Before = body.Before
+	scope.Before, scope.Marks = body.Before, rec.MarksSeen.Names()
 	rec.Describe(&scope)
 	return tool, scope, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"toolgate/approvals"
 	"toolgate/config"
+	"toolgate/internal/mark"
 	"toolgate/internal/request"
 )
 
@@ -135,6 +136,10 @@ type Call struct {
 	// Amended is set on a call that was rejected with a counter-offer, and Amends on that counter-offer.
 	Amended *Amendment `cbor:"47,keyasint,omitempty"`
 	Amends  ID         `cbor:"48,keyasint,omitempty"`
+
+	// MarksSeen are those that its session had when it was made. MarksLeft go to whoever gets its answer.
+	MarksSeen mark.Set      `cbor:"49,keyasint,omitempty"`
+	MarksLeft []config.Mark `cbor:"50,keyasint,omitempty"`
 }
 
 // GrantUse names the grant that stood in for a call's approval, and the reviewers who gave it.

@@ -128,7 +128,7 @@ func (tx *writeTx) amend(ctx context.Context, rec *call.Call, changes call.Chang
 
 	tx.req = &liveRequest{
 		Incoming: &Incoming{Caller: rec.Caller, Request: *changed.Scope.Input.Request, Host: body.Host, Saga: rec.Saga, Attribution: rec.Attribution},
-		ctx:      ctx, setup: tx.Setup, tool: changed.Tool, scope: changed.Scope, verdict: verdict,
+		ctx:      ctx, setup: tx.Setup, tool: changed.Tool, scope: changed.Scope, verdict: verdict, marksSeen: tx.marksOfStored(rec, original.Tool),
 	}
 	tx.guard.identify(tx.req)
 	if refused := tx.checkIsNew(rec); refused != nil {
@@ -159,6 +159,7 @@ func (tx *writeTx) edit(original change.Matched, edits []request.Edit) (changed 
 		return changed, refusal.New(refusal.InvalidRequest, "Nothing was done. The field %.100q %v.", bad.Field, bad.Why)
 	}
 	changed.Tool, changed.Scope, err = tx.Setup.Read(req, original.Scope.Caller)
+	changed.Scope.Marks = original.Scope.Marks
 	return changed, err
 }
 
@@ -191,7 +192,7 @@ func (tx *writeTx) propose(original *call.Call, changed *change.Matched, body *r
 	if decision.Action == rules.Pass { // it needs no approval, and is held only until its agent sends it
 		decision.Action, decision.Terms.Approval = rules.Hold, config.Approval{Expires: original.Hold.Expires, Run: config.OnRetry}
 	}
-	rec, cfg := tx.createCall(&changed.Scope, body, tx.req.verdict.Effect, decision), tx.Setup.Config
+	rec, cfg := tx.createCall(&changed.Scope, body, tx.req.verdict, decision), tx.Setup.Config
 	rec.Hold = approvals.NewHold(decision.Terms, original.Hold.Target, tx.Setup.ManifestSum, tx.Now)
 	rec.Amends, rec.Hold.Proposed = original.ID, true
 	voted := vote.Reviewer.MayApprove(cfg, rec.Caller, rec.Hold) == nil

@@ -22,6 +22,9 @@ func (tx *writeTx) readAgain(rec *call.Call) (_ change.Matched, _ *records.Body,
 	tool, scope, err := tx.Setup.ReadStored(rec, body)
 	valid = err == nil && tool.Name == rec.Tool &&
 		(rec.Hold == nil || rec.ApprovalStillValid(tx.Setup.Config, tx.Setup.Target(tool.Upstream)))
+	if valid {
+		scope.Marks = tx.marksOfStored(rec, tool).Names()
+	}
 	return change.Matched{Tool: tool, Scope: scope}, body, valid
 }
 

@@ -56,7 +56,7 @@ func (tx *writeTx) newAttempt(rec *call.Call, matched change.Matched, body *reco
 	rec.Describe(&a.Scope)
 	if req := tx.req; req != nil {
 		a.lease = req.Lease
-		a.recipient, a.envelope = newRecipient(req.ctx, Reply{Call: rec, Saga: tx.SagaState(rec)}), req.sessionToSendIn()
+		a.recipient, a.envelope = newRecipient(req.ctx, Reply{Call: rec, Saga: tx.SagaState(rec)}), tx.guard.relaying(req, rec, req.sessionToSendIn())
 		if storedEarlier := rec.Hold != nil || rec.Send.Repeat; storedEarlier {
 			a.out.Header = matched.Tool.Headers.ForResending(body.Request.Header, req.Request.Header)
 		}

@@ -8,6 +8,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/active"
 	"toolgate/internal/call"
+	"toolgate/internal/mark"
 	"toolgate/internal/mcp"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -54,6 +55,9 @@ type liveRequest struct {
 	// verdictErr is why the rules gave no verdict. It is held back until it is
 	// clear that no earlier call answers the request.
 	verdictErr error
+	// marks is the request's session as it was read, and marksSeen what the rules saw of it. They are zero under a policy with no marks.
+	marks     mark.State
+	marksSeen mark.Set
 
 	// identify sets these. KeyID is empty for a request with no key.
 	identity request.Identity
@@ -65,6 +69,8 @@ type liveRequest struct {
 	snapshot snapshot
 	// ownCall is the call that this request created or sent, if it did.
 	ownCall call.ID
+	// sent says that it has claimed that call.
+	sent bool
 }
 
 var errWebSocket = refusal.New(refusal.Denied,
@@ -81,7 +87,7 @@ func (g *Guard) Handle(ctx context.Context, in *Incoming) Reply {
 
 func (g *Guard) serve(req *liveRequest) Reply {
 	defer req.Lease.EndTurn()
-	if err := req.judge(g.db.Setup()); err != nil {
+	if err := g.judge(req); err != nil {
 		return g.replyWithError(err)
 	}
 	plainRead := req.isPlainRead()
@@ -109,14 +115,16 @@ func (g *Guard) serve(req *liveRequest) Reply {
 	return g.runWrite(req)
 }
 
-// judge finds the request's tool and verdict under a setup. It leaves the
+// judge finds the request's tool and verdict under the setup in force. It leaves the
 // request with its caller's turn.
-func (req *liveRequest) judge(setup *active.Setup) (err error) {
+func (g *Guard) judge(req *liveRequest) (err error) {
+	setup := g.db.Setup()
 	req.setup = setup
 	req.forgetParsed()
 	if !approvals.KnownCaller(setup.Config, req.Caller) {
 		return refusal.New(refusal.Unauthenticated, "This agent is no longer configured as it was.")
 	}
+	marksErr := g.seeMarks(req) // before the turn, which is not for waiting on the store
 	if err := req.Lease.TakeTurnToParse(req.ctx, req.Request.Header["Content-Encoding"] != nil); err != nil {
 		return err
 	}
@@ -126,6 +134,9 @@ func (req *liveRequest) judge(setup *active.Setup) (err error) {
 	parsed := req.scope.Input.Size()
 	req.Lease.Count(parsed)
 	req.large = int64(len(req.Request.Body))+parsed > largeRequest
+	if req.scope.Marks = req.marksSeen.Names(); marksErr != nil && req.tool.ReadsMarks() {
+		return marksErr // a call that no mark could stop goes on without them
+	}
 	req.verdict, req.verdictErr = req.tool.JudgeAheadOfSnapshot(req.ctx, &req.scope)
 	return req.ctx.Err()
 }
@@ -134,7 +145,7 @@ func (req *liveRequest) judge(setup *active.Setup) (err error) {
 // record of its own. It is decided without the store. Any other read takes the
 // same way as a write.
 func (req *liveRequest) isPlainRead() bool {
-	if req.verdictErr != nil || req.verdict.Effect != config.Read || len(req.verdict.Charges) > 0 || req.tool.ReadsBefore() {
+	if req.verdictErr != nil || req.verdict.Effect != config.Read || len(req.verdict.Charges) > 0 || req.tool.ReadsBefore() || req.tool.KeepsReads() {
 		return false
 	}
 	decision := req.tool.Decide(rules.Facts{Verdict: req.verdict})

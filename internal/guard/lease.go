@@ -16,7 +16,7 @@ const largeRequest = records.PieceSize
 
 // forgetParsed drops all that has been worked out from the request's body, and fetched for it.
 func (req *liveRequest) forgetParsed() {
-	req.scope, req.snapshot, req.verdict = request.Scope{}, snapshot{}, rules.Verdict{Risk: req.verdict.Risk, Effect: req.verdict.Effect}
+	req.scope, req.snapshot, req.verdict = request.Scope{}, snapshot{}, rules.Verdict{Risk: req.verdict.Risk, Effect: req.verdict.Effect, Marks: req.verdict.Marks}
 	req.Lease.Count(req.unparsedSize - req.Lease.Held())
 }
 

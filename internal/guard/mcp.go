@@ -68,13 +68,13 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 }
 
 // readMCP calls a tool that only reads. The timeout runs until the server first speaks.
-func (req *liveRequest) readMCP() (*request.Answer, error) {
+func (g *Guard) readMCP(req *liveRequest) (*request.Answer, error) {
 	ctx, cancel := context.WithCancel(req.ctx)
 	defer cancel()
 	silence := time.AfterFunc(req.tool.Upstream.Timeout, cancel)
 	defer silence.Stop()
 	called, err := req.setup.Servers[req.Request.Upstream].Call(ctx, mcp.Call{
-		Request: &req.Request, Host: req.Host, Envelope: req.MCP, Read: true, Active: func() { silence.Stop() },
+		Request: &req.Request, Host: req.Host, Envelope: g.relaying(req, nil, req.MCP), Read: true, Active: func() { silence.Stop() },
 	})
 	return called.Answer, err
 }
@@ -100,6 +100,9 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 	if p := g.db.Pauses().Stopping(req.Caller, name, ""); len(reads) > 0 && p != nil {
 		g.RecordRefusal(req.Incoming, refusal.Paused)
 		return Reply{Refusal: p.Refusal()}
+	}
+	if len(reads) > 0 {
+		req.verdict.Marks = req.setup.Rules.Tool(name, "").Marks()
 	}
 	for _, cancellation := range req.MCP.Request.Cancellations() {
 		if err := g.cancelRequest(req, cancellation); err != nil {

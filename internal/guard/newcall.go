@@ -86,8 +86,8 @@ func (tx *writeTx) bodyToStore(scope *request.Scope, decision rules.Decision) *r
 }
 
 // createCall stores the request as a call that has no state yet.
-func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, effect config.Effect, decision rules.Decision) *call.Call {
-	req, id := tx.req, tx.ahead.id
+func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, verdict rules.Verdict, decision rules.Decision) *call.Call {
+	req, id, effect := tx.req, tx.ahead.id, verdict.Effect
 	if body.Pieces == 0 {
 		id = call.NewID()
 	}
@@ -96,6 +96,7 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, effect c
 		Upstream: req.Request.Upstream, Tool: req.tool.Name, Method: req.Request.Method, Effect: effect,
 		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
 		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,
+		MarksSeen: req.marksSeen, MarksLeft: verdict.Marks,
 	}
 	if decision.Grant != nil {
 		rec.Grant = decision.Grant.Use()

@@ -19,8 +19,8 @@ import (
 // OwnCall replies with one of a caller's calls, and with its decoded answer if
 // it has one. It waits while the call is held, about to run, or being sent. The
 // reply has a refusal too if the call ran in a saga that has since failed, or has been rewound.
-func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, wait time.Duration) (Reply, error) {
-	own := func(rec *call.Call) bool { return rec != nil && rec.Caller.ID() == caller.ID() }
+func (g *Guard) OwnCall(ctx context.Context, in *Incoming, id call.ID, wait time.Duration) (Reply, error) {
+	own := func(rec *call.Call) bool { return rec != nil && rec.Caller.ID() == in.Caller.ID() }
 	rec, err := readWhile(ctx, g, &records.Calls, string(id), wait, func(rec *call.Call) bool {
 		aboutToRun := rec.State == call.Approved && !rec.Hold.RunAt.IsZero()
 		return own(rec) && (rec.State == call.Held || aboutToRun || rec.State == call.Sending)
@@ -47,7 +47,10 @@ func (g *Guard) OwnCall(ctx context.Context, caller request.Caller, id call.ID, 
 	if err != nil {
 		return Reply{}, err
 	}
-	return g.finishReply(&liveRequest{Incoming: &Incoming{Caller: caller}, ctx: ctx, setup: g.db.Setup()}, reply), nil
+	if reply = g.finishReply(&liveRequest{Incoming: in, ctx: ctx, setup: g.db.Setup()}, reply); reply.Refusal == errUnmarked {
+		return Reply{}, errUnmarked
+	}
+	return reply, nil
 }
 
 // collectResult is a poll's view of a finished call. It counts as delivering the result.

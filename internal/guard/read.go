@@ -21,7 +21,7 @@ func (g *Guard) passRead(req *liveRequest) (reply Reply) {
 	if req.MCP == nil {
 		reply.Stream, err = req.readHTTP() //nolint:bodyclose // the listener closes it
 	} else {
-		reply.Answer, err = req.readMCP()
+		reply.Answer, err = g.readMCP(req)
 	}
 	g.recordRead(req.setup, req.entry(ledger.Entry{
 		Event: ledger.CallRead, Tool: req.tool.Name, Risk: req.verdict.Risk.String(), Reasons: call.ReasonCodes(req.verdict.Reasons),

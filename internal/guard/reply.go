@@ -49,8 +49,9 @@ type Reply struct {
 // to all answers belongs here. A poll has no req.tool; its tool is that of reply.Call.
 //
 // What an MCP server says before its answer, such as progress, is no reply. It
-// reaches the listener through the Relay of req.MCP.
+// leaves through Guard.relaying.
 func (g *Guard) finishReply(req *liveRequest, reply Reply) Reply {
+	reply = g.markRecipient(req, reply)
 	if req.tool != nil {
 		reply.Tool, reply.Risk = req.tool.Name, req.verdict.Risk
 	}

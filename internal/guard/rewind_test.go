@@ -12,6 +12,7 @@ import (
 	"toolgate/compensate"
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/guard"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -75,7 +76,7 @@ func TestARewindUndoesInTheOrderSentAndOnlyOnce(t *testing.T) {
 		r.wantNoRewind("already undone", step.ID)
 		r.wantCode(r.send(small, "plain", ""), refusal.SagaClosed)
 		r.wantCode(r.send(small, "step", saga), refusal.SagaClosed)
-		polled, err := r.Guard.OwnCall(t.Context(), request.Caller{}, plain.ID, 0)
+		polled, err := r.Guard.OwnCall(t.Context(), &guard.Incoming{}, plain.ID, 0)
 		r.must(err)
 		equal(t, "the polled undo", polled.Undo, compensate.Undone)
 		equal(t, "the undo that its completed saga shows", r.wholeSaga(saga).Steps[0].Undo(), compensate.Undone)

@@ -91,7 +91,7 @@ func isUnderWay(rec *call.Call) bool {
 
 // CollectMCP is OwnCall with no wait. It also has the answer, if any, that left a call unknown.
 func (g *Guard) CollectMCP(ctx context.Context, in *Incoming, id call.ID) (Reply, error) {
-	reply, err := g.OwnCall(in.Lease.Metering(ctx, time.Time{}), in.Caller, id, 0)
+	reply, err := g.OwnCall(in.Lease.Metering(ctx, time.Time{}), in, id, 0)
 	if err != nil || reply.Call.State != call.Unknown {
 		return reply, err
 	}
@@ -154,7 +154,9 @@ func (g *Guard) advanceTask(ctx context.Context, in *Incoming, id call.ID, metho
 	}
 	if server := g.db.Setup().Servers[in.Request.Upstream]; server != nil && hasTask(poll.Call) {
 		// The attempt follows that task too, and it alone decides how the call ends.
-		poll.ServerTask, _ = server.AskTask(ctx, &in.Request, in.Host, in.MCP, method, poll.Call.Send.Task)
+		if req := (&liveRequest{Incoming: in, ctx: ctx, setup: g.db.Setup()}); g.markOnce(req, poll.Call)() {
+			poll.ServerTask, _ = server.AskTask(ctx, &in.Request, in.Host, in.MCP, method, poll.Call.Send.Task)
+		}
 	}
 	return poll, nil
 }
@@ -176,7 +178,7 @@ func (g *Guard) sendForTask(ctx context.Context, poll *Incoming, rec *call.Call)
 	}
 	req.Request, req.Saga = body.Request, rec.Saga
 	defer req.Lease.EndTurn()
-	if err := req.judge(g.db.Setup()); err != nil {
+	if err := g.judge(req); err != nil {
 		return g.replyWithError(err)
 	}
 	if !g.life.Enter() {
@@ -195,7 +197,7 @@ func (g *Guard) sendForTask(ctx context.Context, poll *Incoming, rec *call.Call)
 		return g.replyWithError(err)
 	}
 	reply := next.reply
-	if next.attempt != nil {
+	if req.sent = next.attempt != nil; req.sent {
 		reply = g.finishReply(req, next.attempt.recipient.awaitReply())
 	}
 	if _, renewed := request.NewRenewal(body.Request.Header, poll.Request.Header); renewed && refusesToken(reply.Answer) {

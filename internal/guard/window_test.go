@@ -11,6 +11,7 @@ import (
 	"toolgate/approvals"
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/guard"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/review"
@@ -31,7 +32,7 @@ func (r *rig) payApproved(body string) *call.Call {
 
 func (r *rig) poll(id call.ID) {
 	r.t.Helper()
-	_, err := r.Guard.OwnCall(r.t.Context(), request.Caller{}, id, 0)
+	_, err := r.Guard.OwnCall(r.t.Context(), &guard.Incoming{}, id, 0)
 	r.must(err)
 }
 

@@ -34,7 +34,7 @@ import (
 //
 // A write that passes goes from 1 to 4. A held one goes through every step, or
 // from 1 to 3 when its agent comes back after the approval. A read comes this
-// way too if it is held or denied, or has a budget or a snapshot.
+// way too if it is held or denied, has a budget or a snapshot, or is recorded.
 //
 // Step 4 shares its transaction with the step before it, so nothing that the
 // decision read can have changed by the time the write is claimed. Each
@@ -57,13 +57,13 @@ func (g *Guard) runWrite(req *liveRequest) Reply {
 		if next.attempt != nil {
 			// Steps 5 to 7 have begun on a goroutine of their own, since the send must go
 			// on, and be recorded, even if the agent leaves or is answered at the deadline.
-			req.ownCall = next.attempt.rec.ID
+			req.ownCall, req.sent = next.attempt.rec.ID, true
 			return next.attempt.recipient.awaitReply()
 		}
 		if !next.startOver {
 			return next.reply
 		}
-		if err := req.judge(g.db.Setup()); err != nil {
+		if err := g.judge(req); err != nil {
 			return g.replyWithError(err)
 		}
 	}
@@ -212,7 +212,7 @@ func (tx *writeTx) startCall() nextAction {
 	if !ready {
 		return next
 	}
-	rec := tx.createCall(&matched.Scope, body, facts.Verdict.Effect, decision)
+	rec := tx.createCall(&matched.Scope, body, facts.Verdict, decision)
 	switch decision.Action {
 	case rules.Pass:
 		if decision.Grant != nil {
@@ -322,6 +322,7 @@ func (tx *writeTx) claim(rec *call.Call, matched change.Matched, body *records.B
 	previousCause := rec.Cause
 	rec.Send = send
 	tx.Move(rec, call.Sending, cause, ledger.Entry{})
+	tx.markWithClaim(rec)
 	return nextAction{attempt: tx.newAttempt(rec, matched, body, previousCause)}
 }
 

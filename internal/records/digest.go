@@ -44,7 +44,10 @@ func (d *Digester) WindowsID(caller request.Caller, upstream string) string {
 	return ID(d.of("windows", caller.ID(), upstream))
 }
 
-// SessionKey names a session that a caller claims, in the list of calls by session.
+// MarksID names the marks that a caller's sessions have in common.
+func (d *Digester) MarksID(caller request.Caller) string { return ID(d.of("marks", caller.ID())) }
+
+// SessionKey names a session that a caller claims: in the list of calls by session, and for its marks.
 func (d *Digester) SessionKey(caller request.Caller, session string) string {
 	return ID(d.of("agent session", caller.ID(), session))
 }

@@ -12,6 +12,7 @@ import (
 	"toolgate/internal/breaker"
 	"toolgate/internal/budget"
 	"toolgate/internal/call"
+	"toolgate/internal/mark"
 	"toolgate/internal/pause"
 	"toolgate/internal/request"
 	"toolgate/internal/store"
@@ -51,6 +52,10 @@ var (
 	HoldCounts = txn.Table[int]{Prefix: 'h', Hot: true}
 	// Accounts has what has been spent of a budget, by Digester.AccountID.
 	Accounts = txn.Table[budget.Account]{Prefix: 'b', Hot: true, Due: deleteAt((*budget.Account).EmptyAt)}
+
+	// AgentMarks is by Digester.MarksID, and SessionMarks by Digester.SessionKey.
+	AgentMarks   = txn.Table[mark.Agent]{Prefix: 'X', Hot: true, Due: deleteAt((*mark.Agent).Until)}
+	SessionMarks = txn.Table[mark.Session]{Prefix: 'x', Due: deleteAt(func(s *mark.Session) time.Time { return s.Until })}
 
 	// MCPSessions has the MCP sessions whose clients have roots, and an empty one for each whose client opens links, by Digester.MCPID.
 	MCPSessions = txn.Table[MCPSession]{Prefix: 'm', Watched: true, Due: deleteAt(func(s *MCPSession) time.Time { return s.SweepAt })}

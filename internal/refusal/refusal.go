@@ -96,10 +96,10 @@ func From(err error, log zerolog.Logger) *Error {
 	}
 }
 
-// LogUnexpected logs an error, unless it is a refusal or the request's sender has left.
+// LogUnexpected logs an error, unless it is nil or a refusal, or the request's sender has left.
 func LogUnexpected(err error, log zerolog.Logger) {
 	switch _, refused := errors.AsType[*Error](err); {
-	case refused, errors.Is(err, context.Canceled):
+	case err == nil, refused, errors.Is(err, context.Canceled):
 	case errors.Is(err, store.ErrUnavailable):
 		log.Error().Err(err).Msg("the store failed")
 	default:

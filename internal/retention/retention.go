@@ -38,6 +38,8 @@ func Register(s *schedule.Scheduler, db *change.DB, log zerolog.Logger) {
 	add("delete a fingerprint", records.Fingerprints.Prefix, sweepFingerprint)
 	add("delete a caller's dedupe windows", records.Windows.Prefix, deleteWhenDue(&records.Windows))
 	add("delete a budget's account", records.Accounts.Prefix, deleteWhenDue(&records.Accounts))
+	add("delete an agent's marks", records.AgentMarks.Prefix, deleteWhenDue(&records.AgentMarks))
+	add("delete a session's marks", records.SessionMarks.Prefix, deleteWhenDue(&records.SessionMarks))
 	add("delete a grant", records.Grants.Prefix, sweepGrant)
 	add("delete an MCP session", records.MCPSessions.Prefix, deleteWhenDue(&records.MCPSessions))
 	add("delete a tool's definition", records.ToolDefinitions.Prefix, deleteWhenDue(&records.ToolDefinitions))

@@ -1,0 +1,111 @@
+package guard
+
+import (
+	"context"
+	"sync"
+
+	"toolgate/config"
+	"toolgate/internal/call"
+	"toolgate/internal/change"
+	"toolgate/internal/mark"
+	"toolgate/internal/refusal"
+	"toolgate/internal/txn"
+	"toolgate/rules"
+)
+
+// This file is how a request sees and leaves marks. Under a policy with none, it does nothing.
+//
+// A mark is committed before any of the answer that causes it leaves, and a request reads its
+// session's marks after it has arrived. So a request that could quote an answer sees that answer's marks.
+
+var errUnmarked = refusal.New(refusal.StoreUnavailable, "The gateway could not note that this answer was read, so it has withheld it. Send the same request again later.")
+
+func (req *liveRequest) session() change.Session {
+	return change.SessionOf(req.setup, req.Caller, req.Attribution.Session)
+}
+
+// seeMarks reads the session's marks, and renews it.
+func (g *Guard) seeMarks(req *liveRequest) (err error) {
+	if req.marks, req.marksSeen = (mark.State{}), nil; !req.setup.Rules.HasMarks() {
+		return nil
+	}
+	if req.marks, err = g.db.ReadMarks(req.ctx, req.session()); err != nil {
+		return err
+	}
+	req.marksSeen = req.marks.Seen(txn.Now())
+	refusal.LogUnexpected(g.db.LeaveMarks(req.ctx, req.session(), req.marks, nil), g.life.Log) // its next call tries again
+	return nil
+}
+
+// marksLeft returns the marks that the request's answer leaves. The call is nil for a plain read.
+func (req *liveRequest) marksLeft(rec *call.Call) mark.Set {
+	if !req.setup.Rules.HasMarks() {
+		return nil
+	}
+	source := mark.Source{Upstream: req.Request.Upstream, At: txn.Now()}
+	names := req.verdict.Marks
+	switch {
+	case rec != nil:
+		source.Call, source.Upstream, source.Tool, source.Summary = string(rec.ID), rec.Upstream, rec.Tool, rec.Summary
+		names = rules.UniteMarks(names, rec.MarksLeft)
+		if tool := req.setup.Rules.Tool(rec.Upstream, rec.Tool); tool != nil { // the config may have gained marks since
+			names = rules.UniteMarks(names, tool.Marks())
+		}
+	case len(names) == 0:
+	case req.tool == nil: // an MCP request that calls no tool
+		source.Summary = req.MCP.Request.DataReads()[0]
+	case req.scope.Input != nil:
+		source.Tool, source.Summary = req.tool.Name, req.tool.Summary(&req.scope)
+	}
+	return mark.LeftBy(source, names)
+}
+
+// markWithClaim commits a write's marks before it is sent. Afterwards a failure to do so
+// would have to withhold the answer of a write that ran, and its agent might send it again.
+func (tx *writeTx) markWithClaim(rec *call.Call) {
+	if tx.req == nil || rec.Effect == config.Read {
+		return
+	}
+	if left := tx.req.marksLeft(rec); left != nil {
+		tx.LeaveMarks(tx.req.ctx, tx.req.session(), left)
+	}
+}
+
+// markRecipient commits the marks of a reply that has an answer, or else withholds that answer.
+func (g *Guard) markRecipient(req *liveRequest, reply Reply) Reply {
+	markedWithClaim := req.sent && reply.Call.Effect != config.Read
+	if reply.Answer == nil && reply.Stream == nil || markedWithClaim {
+		return reply
+	}
+	if g.leaveMarks(req.ctx, req.session(), req.marks, req.marksLeft(reply.Call)) {
+		return reply
+	}
+	if reply.Stream != nil {
+		reply.Stream.Body.Close()
+	}
+	return Reply{Call: reply.Call, Saga: reply.Saga, Refusal: errUnmarked}
+}
+
+// markOnce returns a function that commits the request's marks when it is first called, and
+// reports whether they stand. It may be called on another goroutine, and after the request has ended.
+func (g *Guard) markOnce(req *liveRequest, rec *call.Call) func() bool {
+	ctx, session, known, left := req.ctx, req.session(), req.marks, req.marksLeft(rec)
+	return sync.OnceValue(func() bool { return g.leaveMarks(ctx, session, known, left) })
+}
+
+func (g *Guard) leaveMarks(ctx context.Context, session change.Session, known mark.State, left mark.Set) (ok bool) {
+	if left == nil {
+		return true
+	}
+	err := g.db.LeaveMarks(ctx, session, known, left)
+	refusal.LogUnexpected(err, g.life.Log)
+	return err == nil
+}
+
+// marksOfStored returns the marks by which a stored call is judged again: those that it saw, and any that its session has gained.
+func (tx *writeTx) marksOfStored(rec *call.Call, tool *rules.Tool) mark.Set {
+	if !tool.ReadsMarks() {
+		return rec.MarksSeen
+	}
+	return rec.MarksSeen.With(tx.Marks(change.SessionOf(tx.Setup, rec.Caller, rec.Attribution.Session)))
+}
