@@ -670,6 +670,28 @@ components:
               items:
                 type: object
                 properties: {code: *text, message: *text, evidence: {type: array, items: {type: object, properties: {field: *text, value: *text}}}}
+            marks:
+              type: array
+              description: Those that its session had when it was made
+              items:
+                type: object
+                required: [name, left_by]
+                properties:
+                  name: *text
+                  left_by:
+                    type: array
+                    description: The first calls that left the mark
+                    items:
+                      type: object
+                      required: [upstream, at]
+                      properties:
+                        call: {type: string, description: Absent for a read that was not recorded}
+                        upstream: *text
+                        tool: *text
+                        summary: *text
+                        at: *time
+                        shared: {type: boolean, description: Every session of the agent sees it}
+                  more: {type: boolean, description: Other calls left it too}
             request: &message {$ref: "#/components/schemas/Message"}
             before: *message
             result: *message

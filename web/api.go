@@ -120,7 +120,7 @@ func (c *Console) callDetail(found *console.Inspection) wire.CallDetail {
 	described := c.describeCall(found.Call)
 	described.Undo, described.UndoDetail = found.Saga.UndoOf(found.Call.ID), wire.DescribeUndo(found.Saga, found.Call.ID)
 	return wire.CallDetail{
-		AdminCall: described, Findings: wire.NewReasonDetails(found.Call.Reasons),
+		AdminCall: described, Findings: wire.NewReasonDetails(found.Call.Reasons), Marks: wire.NewMarks(found.Call.MarksSeen),
 		Request: message(found.Request), Before: message(found.Before), Result: message(found.Answer), Withheld: found.Withheld,
 	}
 }

@@ -76,6 +76,17 @@ func offerText(offer *wire.GrantOffer) string {
 	return text
 }
 
+func markSourceText(s wire.MarkSource) string {
+	text := fmt.Sprintf("%s, on %s at %s", cmp.Or(s.Summary, s.Tool, "a call"), s.Upstream, s.At.Format(time.RFC3339))
+	if s.Call != "" {
+		text += " (" + string(s.Call) + ")"
+	}
+	if s.Shared {
+		text += ", for all of the agent's sessions"
+	}
+	return text
+}
+
 func printCall(cmd *cobra.Command, c wire.CallDetail) {
 	row := func(label, text string) {
 		if text != "" {
@@ -106,6 +117,15 @@ func printCall(cmd *cobra.Command, c wire.CallDetail) {
 		row("Reason", finding.Code+" "+finding.Message)
 		for _, e := range finding.Evidence {
 			row("", "  "+e.Field+" = "+e.Value)
+		}
+	}
+	for _, m := range c.Marks {
+		row("Saw mark", string(m.Name)+", left by")
+		for _, source := range m.LeftBy {
+			row("", "  "+markSourceText(source))
+		}
+		if m.More {
+			row("", "  and others")
 		}
 	}
 	if hold := c.Hold; hold != nil {

@@ -141,6 +141,7 @@ type CallDetail struct {
 	AdminCall `json:",inline"`
 	// Findings are the reasons, with the values that caused them.
 	Findings []ReasonDetail `json:"findings"`
+	Marks    []Mark         `json:"marks,omitempty"`
 	Request  *Message       `json:"request,omitempty"`
 	// Before is the snapshot read ahead of the write.
 	Before *Message `json:"before,omitempty"`
