@@ -137,10 +137,10 @@ func TestPerAgentIgnoresTheSessionButNotTheAgent(t *testing.T) {
 
 func TestMarksEndWhenTheirSessionIsIdle(t *testing.T) {
 	t.Parallel()
-	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), helpdesk+"sessions: {idle: 2s}\n")
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), helpdesk+"sessions: {idle: 200ms}\n")
 	one := chat{g, "one"}
 	one.read(readTicket, readCustomer)
-	one.email().WantHeld()
+	equal(t, "the ledger", markEntries(g), "session.marked ticket untrusted; session.marked customer private")
 	// A call with no session sees the session's marks, and does not renew them.
 	tries := 0
 	gatetest.Eventually(t, "an email that passes", func() bool {

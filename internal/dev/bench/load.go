@@ -16,7 +16,7 @@ import (
 var fresh = strings.Repeat("~", 32)
 
 // workload is an HTTP request, less its Host header and what follows that.
-type workload struct{ name, line, body string }
+type workload struct{ name, line, body, session string }
 
 var (
 	reads  = workload{name: "Reads", line: "GET /charges/ch_3PqLm2Xw"}
@@ -36,6 +36,9 @@ func chargeOf(amount, size int) string {
 
 func (w workload) request(host string) string {
 	head := w.line + " HTTP/1.1\r\nHost: " + host + "\r\nGateway-Token: a-token-for-the-benchmark\r\n"
+	if w.session != "" {
+		head += "Gateway-Session: " + w.session + "\r\n"
+	}
 	if w.body != "" {
 		head += fmt.Sprintf("Idempotency-Key: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n", fresh, len(w.body))
 	}

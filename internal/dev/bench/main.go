@@ -6,6 +6,7 @@
 //	go run ./internal/dev/bench -rewinds             as a rewind grows
 //	go run ./internal/dev/bench -pauses -rounds 100  with and without its check for pauses
 //	go run ./internal/dev/bench -hot                 under one budget or one grant
+//	go run ./internal/dev/bench -marks               with and without marks
 //
 // It needs wrk, caddy, nginx and redis-server on PATH, and runs from the root
 // of the repository. docs/performance.md describes the method.
@@ -31,6 +32,7 @@ type options struct {
 	rewinding   bool
 	pausing     bool
 	hotRecords  bool
+	marking     bool
 	largest     int
 	only        *regexp.Regexp
 	memory      int
@@ -50,8 +52,9 @@ func main() {
 	flag.BoolVar(&opts.rewinding, "rewinds", false, "measure how the time for a rewind grows with its calls")
 	flag.BoolVar(&opts.pausing, "pauses", false, "measure what the check for pauses costs while there are none")
 	flag.BoolVar(&opts.hotRecords, "hot", false, "measure writes under one budget, and under one grant, against writes that pass")
+	flag.BoolVar(&opts.marking, "marks", false, "measure reads and writes under a policy with marks, against one with none")
 	flag.IntVar(&opts.largest, "largest", 10_000, "with -rewinds, the `calls` in a last rewind, made beside another agent's writes; 0 for none")
-	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "with -floods, -rewinds, -pauses or -hot, only the stores or floods whose names match this `pattern`")
+	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "with -floods, -rewinds, -pauses, -hot or -marks, only the stores or floods whose names match this `pattern`")
 	flag.IntVar(&opts.memory, "memory", 256, "with -floods, limits.memory in `MiB`")
 	flag.StringVar(&opts.binary, "gateway", "", "measure this `binary`, rather than building one")
 	flag.StringVar(&opts.baseline, "baseline", "", "measure this other gateway `binary` in the same rounds, to compare two versions")
@@ -99,6 +102,8 @@ func run(opts options) error {
 		return r.pauses()
 	case opts.hotRecords:
 		return r.hot()
+	case opts.marking:
+		return r.marks()
 	default:
 		return r.speed()
 	}
