@@ -1,7 +1,9 @@
 package rules
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"toolgate/config"
@@ -33,6 +35,32 @@ func (p place) lint(t *Tool) {
 func (p place) lintRule(r *rule) {
 	if why := p.never(r.when); why != "" {
 		p.policy.warnings.Addf(r.spec.Pos, "rule %s can never match: %s", r.spec.Reason, why)
+	}
+	p.lintAddresses(r.spec.If)
+}
+
+// addressGlob matches a glob for every address at a domain, such as *@acme.example.
+var addressGlob = regexp.MustCompile(`^\*+@(.+\..+)$`)
+
+// lintAddresses warns of a glob that is meant to keep mail inside a domain. Its star also fits the start of a list of addresses.
+func (p place) lintAddresses(c *config.Condition) {
+	for _, t := range c.Tests {
+		if root, _, _ := strings.Cut(t.Field, "."); t.Operator != config.NotGlob || root != "body" && root != "query" {
+			continue
+		}
+		var domains []string
+		for _, operand := range t.Operands {
+			if match := addressGlob.FindStringSubmatch(operand.Text); match != nil {
+				domains = append(domains, strconv.Quote(match[1]))
+			}
+		}
+		if domains != nil {
+			p.policy.warnings.Addf(t.Pos, "not_glob lets a list of addresses pass if its last one fits; the email rule reads each: {email: %s, domains: [%s]}",
+				t.Field, strings.Join(domains, ", "))
+		}
+	}
+	for i := range c.Any {
+		p.lintAddresses(&c.Any[i])
 	}
 }
 

@@ -5,15 +5,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"toolgate/config"
-	"toolgate/rules/filerule"
-	"toolgate/rules/finding"
-	"toolgate/rules/graphqlrule"
-	"toolgate/rules/schemarule"
-	"toolgate/rules/shellrule"
-	"toolgate/rules/sqlrule"
+	"toolgate/rules"
 	"toolgate/rules/urlrule"
 )
 
@@ -133,26 +127,9 @@ func hostCovers(old, entry string) bool {
 
 // levels gives every level that the rule can give, by the name of its setting.
 func (old rule) levels() map[string]config.Level {
-	levels := map[string]config.Level{}
+	levels := rules.FindingLevels(old.Kind, old.Levels)
 	if old.Risk != 0 {
 		levels["risk"] = old.Risk
 	}
-	maps.Copy(levels, defaultLevels()[old.Kind])
-	maps.Copy(levels, old.Levels)
 	return levels
 }
-
-var defaultLevels = sync.OnceValue(func() map[config.Kind]map[string]config.Level {
-	// Every dialect has the same codes, and this one has no parser to load.
-	sample := config.Rule{Dialect: config.MySQL, Schema: []byte("{}")}
-	return mapValues(map[config.Kind]func(config.Rule) (finding.Checker, error){
-		config.KindSQL: sqlrule.New, config.KindGraphQL: graphqlrule.New, config.KindURL: urlrule.New,
-		config.KindFile: filerule.New, config.KindShell: shellrule.New, config.KindSchema: schemarule.New,
-	}, func(build func(config.Rule) (finding.Checker, error)) map[string]config.Level {
-		checker, err := build(sample)
-		if err != nil {
-			panic("manifest: listing a kind's codes: " + err.Error())
-		}
-		return checker.Codes()
-	})
-})

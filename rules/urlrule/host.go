@@ -2,25 +2,17 @@ package urlrule
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/idna"
+	"toolgate/rules/internal/domain"
 )
 
-const maxHostBytes = 253
-
-var (
-	errHost     = errors.New("host is missing or malformed")
-	errSpelling = errors.New("host has characters that clients read differently; use its xn-- form")
-	errPort     = errors.New("port is not between 1 and 65535")
-
-	// Underscores and hyphens in odd places are common in real names.
-	names = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.BidiRule())
-)
+var errPort = errors.New("port is not between 1 and 65535")
 
 // target is where a URL points.
 type target struct {
@@ -41,30 +33,17 @@ func readTarget(u *url.URL) (target, error) {
 	if strings.HasPrefix(u.Host, "[") {
 		address, err := netip.ParseAddr(typed)
 		if err != nil {
-			return t, errHost
+			return t, fmt.Errorf("host %w", domain.ErrMalformed)
 		}
 		t.name, t.address = address.String(), true
 		return t, nil
 	}
-	// Punycode takes quadratic time, so the length is checked before it as well as after.
-	if len(typed) > 4*maxHostBytes {
-		return t, errHost
-	}
-	ascii, err := names.ToASCII(typed)
-	t.name = strings.TrimSuffix(ascii, ".")
-	labels := strings.Split(t.name, ".")
-	if err != nil || len(t.name) > maxHostBytes || slices.ContainsFunc(labels, malformed) {
-		return t, errHost
-	}
-	t.address = numeric(labels[len(labels)-1])
-	if !t.address && !t.loopback() && !oneReading(typed, ascii) {
-		return t, errSpelling
+	name, err := domain.Read(typed)
+	t.name, t.address = name, name != "" && numeric(name[strings.LastIndex(name, ".")+1:])
+	if err != nil && !t.address && !t.loopback() { // those two are reported as internal, however they are spelled
+		return t, fmt.Errorf("host %w", err)
 	}
 	return t, nil
-}
-
-func malformed(label string) bool {
-	return label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != ""
 }
 
 // numeric reports a last label that makes URL parsers and inet_aton read the whole host as an
@@ -76,13 +55,6 @@ func numeric(label string) bool {
 	return strings.Trim(label, "0123456789") == ""
 }
 
-// oneReading reports whether every edition of IDNA takes typed to ascii: it needed no mapping
-// beyond letter case, and has none of the four characters on which the editions disagree.
-func oneReading(typed, ascii string) bool {
-	plain, err := idna.Punycode.ToASCII(strings.ToLower(typed))
-	return err == nil && plain == ascii && !strings.ContainsAny(typed, "ßẞς\u200c\u200d")
-}
-
 func (t target) loopback() bool {
 	return t.under("localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback")
 }
@@ -92,6 +64,6 @@ func (t target) private() bool {
 	return !strings.Contains(t.name, ".") || t.under("local", "localdomain", "internal", "home.arpa")
 }
 
-func (t target) under(domains ...string) bool {
-	return slices.ContainsFunc(domains, func(domain string) bool { return strings.HasSuffix("."+t.name, "."+domain) })
+func (t target) under(parents ...string) bool {
+	return slices.ContainsFunc(parents, func(parent string) bool { return strings.HasSuffix("."+t.name, "."+parent) })
 }

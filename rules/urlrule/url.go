@@ -12,6 +12,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/rules/finding"
+	"toolgate/rules/internal/domain"
 )
 
 const (
@@ -36,16 +37,8 @@ type checker struct {
 
 // pattern is one entry of `hosts`.
 type pattern struct {
-	name       string
-	subdomains bool
-	port       uint64 // allowed besides the scheme's own; 0 for none
-}
-
-func (p pattern) matches(name string) bool {
-	if p.subdomains {
-		return strings.HasSuffix(name, "."+p.name)
-	}
-	return name == p.name
+	domain.Pattern
+	port uint64 // allowed besides the scheme's own; 0 for none
 }
 
 // New returns the checker for a url rule.
@@ -61,7 +54,7 @@ func New(rule config.Rule) (finding.Checker, error) {
 		if err != nil || u.Host != authority || subdomains && t.address {
 			return nil, fmt.Errorf(`hosts entry %q is not a host; write it as api.example.com, "*.example.com" or api.example.com:8443`, entry)
 		}
-		c.hosts = append(c.hosts, pattern{t.name, subdomains, t.port})
+		c.hosts = append(c.hosts, pattern{domain.Pattern{Name: t.name, Subdomains: subdomains}, t.port})
 	}
 	return c, nil
 }
@@ -71,16 +64,16 @@ func (c *checker) Check(text string, _ bool) []finding.Finding {
 	case len(text) > maxBytes:
 		return c.Refuse("The URL is longer than %d bytes.", maxBytes)
 	case !utf8.ValidString(text) || strings.ContainsFunc(text, readVariously):
-		return c.Refuse("The URL has a space, a backslash or a control character.")
+		return c.Refuse("The URL has a space, a backslash or a control character; percent-encode it.")
 	case strings.Contains(text, "#"):
-		return c.Refuse("The URL has a fragment.")
+		return c.Refuse("The URL has a fragment; leave out the # and what follows.")
 	}
 	u, err := url.Parse(text)
 	switch {
 	case err != nil || u.Scheme == "":
-		return c.Refuse("The text is not an absolute URL.")
+		return c.Refuse("The text is not an absolute URL; write it as https://host/path.")
 	case u.User != nil:
-		return c.Refuse("The URL has a user name or password.")
+		return c.Refuse("The URL has a user name or password; leave them out.")
 	}
 
 	var found []finding.Finding
@@ -92,9 +85,9 @@ func (c *checker) Check(text string, _ bool) []finding.Finding {
 		return append(found, c.Refuse("The URL's %v.", err)...)
 	}
 	if t.address || t.loopback() || c.anyHost && t.private() {
-		found = append(found, c.Finding(codeInternal, "The URL names an IP address or a local host."))
+		found = append(found, c.Finding(codeInternal, "The host "+finding.Quote(t.name)+" is an IP address or a local host."))
 	}
-	listed := func(p pattern) bool { return p.matches(t.name) }
+	listed := func(p pattern) bool { return p.Matches(t.name) }
 	portListed := func(p pattern) bool { return p.port == t.port && listed(p) }
 	if t.port != 0 && t.port != defaultPort(u.Scheme) && !slices.ContainsFunc(c.hosts, portListed) {
 		found = append(found, c.Finding(codePort, "Port "+strconv.FormatUint(t.port, 10)+" is not allowed."))
