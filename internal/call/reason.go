@@ -7,7 +7,19 @@ type Reason struct {
 	Message string `cbor:"2,keyasint,omitempty"`
 	// Evidence holds the values that made the rule match.
 	Evidence []Evidence `cbor:"3,keyasint,omitempty"`
+	// Remedy is set for a finding, whose Message names the part of the call that caused it.
+	Remedy Remedy `cbor:"4,keyasint,omitempty"`
 }
+
+// Remedy is what an agent may do about a finding.
+type Remedy string
+
+const (
+	// DoWithout is for a part that the policy objects to, such as a table or an address.
+	DoWithout Remedy = "do_without"
+	// Correct is for a mistake, such as a typo. A call has such reasons only if nothing but mistakes denies it.
+	Correct Remedy = "correct"
+)
 
 // Evidence is one value that a rule read.
 type Evidence struct {

@@ -1,9 +1,11 @@
 package call
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
+	"toolgate/config"
 	"toolgate/internal/refusal"
 )
 
@@ -17,8 +19,7 @@ var (
 func (c *Call) StatusRefusal() *refusal.Error {
 	switch {
 	case c.State.Pending():
-		codes, _ := ReasonText(c.Reasons)
-		return refusal.New(refusal.ApprovalRequired, "A person must approve this call (%s). Send the same request again later; do not change or split it.", codes)
+		return c.holdRefusal()
 	case c.State == Sending:
 		return refusal.New(refusal.InFlight, "This call has been sent and has not ended yet. Send the same request again to get its result; do not change it.")
 	case c.State == Unknown:
@@ -49,10 +50,33 @@ func commentWords(comment string) string {
 	return " Their comment: " + strconv.Quote(comment)
 }
 
-// DenialFor tells an agent that the policy denies its call for these reasons.
+// holdRefusal tells an agent why its call is held, and which parts of it the findings name.
+func (c *Call) holdRefusal() *refusal.Error {
+	codes, _ := ReasonText(c.Reasons)
+	_, parts := ReasonText(slices.DeleteFunc(slices.Clone(c.Reasons), func(r Reason) bool { return r.Remedy == "" }))
+	advice := "Send the same request again later; do not change or split it."
+	if namesPart(c.Reasons) && c.Hold.Run != config.OnApproval { // such a call would run beside the one that replaced it
+		advice = "Send the same request again later, or do without the part that is named; do not reword or split it."
+	}
+	return refusal.New(refusal.ApprovalRequired, "A person must approve this call (%s).%s %s", codes, parts, advice)
+}
+
+// DenialFor tells an agent that the policy denies its call for these reasons, and what it may do next.
 func DenialFor(reasons []Reason) *refusal.Error {
 	codes, messages := ReasonText(reasons)
-	return refusal.New(refusal.Denied, "The policy denies this call (%s).%s Do not retry, reword or split it.", codes, messages)
+	advice := "Do not retry, reword or split it."
+	switch {
+	case slices.ContainsFunc(reasons, func(r Reason) bool { return r.Remedy == Correct }):
+		advice = "Correct that and send it again, under a new idempotency key if it had one."
+	case namesPart(reasons):
+		advice += " You may carry on without the part that is named."
+	}
+	return refusal.New(refusal.Denied, "The policy denies this call (%s).%s %s", codes, messages, advice)
+}
+
+// namesPart reports whether the riskiest reason, which comes first, says what the agent could do without.
+func namesPart(reasons []Reason) bool {
+	return len(reasons) > 0 && reasons[0].Remedy == DoWithout && reasons[0].Message != ""
 }
 
 // ReasonText words reasons for an agent: their codes as a list, and their
