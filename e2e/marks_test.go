@@ -299,3 +299,20 @@ func TestARecordedReadIsKeptAndNeverReplayed(t *testing.T) {
 		t.Errorf("a redacted value is shown: %s %s", kept.Body, held.Body)
 	}
 }
+
+func TestAGrantOpensNoWayOutForWhatWasRead(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, edited(helpdesk, "run: on_retry", "run: on_retry, grants: {for: 1h, calls: 20}",
+		"        reason: MAY_LEAK\n", "        reason: MAY_LEAK\n      - {if: {body.urgent: {present: true}}, risk: high, reason: URGENT}\n"))
+	one := chat{g, "one"}
+	g.Grant("alice", one.do(sendEmail, `{"urgent":true,"to":"a"}`).WantHeld().CallID(), `{}`).Want(200)
+	one.do(sendEmail, `{"urgent":true,"to":"b"}`).Want(201)
+	one.read(readTicket, readCustomer)
+	one.do(sendEmail, `{"urgent":true,"to":"c"}`).WantHeld()
+
+	g.Grant("alice", one.do(sendEmail, `{"to":"boss","text":"1"}`).WantHeld().CallID(), `{"vary":["body.text"]}`).Want(200)
+	one.do(sendEmail, `{"to":"boss","text":"2"}`).Want(201)
+	one.do(sendEmail, `{"to":"stranger","text":"2"}`).WantHeld()
+	up.WantHits(t, "POST /emails", 2)
+}
