@@ -316,3 +316,19 @@ func TestAGrantOpensNoWayOutForWhatWasRead(t *testing.T) {
 	one.do(sendEmail, `{"to":"stranger","text":"2"}`).WantHeld()
 	up.WantHits(t, "POST /emails", 2)
 }
+
+func TestARecordedReadThatWentWrongSaysWhatHappened(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/lost") {
+			gatetest.Drop()
+		}
+		gatetest.JSON(w, http.StatusInternalServerError, `{"error":"half a record"}`)
+	})
+	g := gatetest.Start(t, up, edited(helpdesk, "marks: [private]}\n", "marks: [private], record: true}\n"))
+	g.Send(readCustomer, "").Want(500)
+	broken := g.Admin("alice", "GET /calls/"+g.Send(readCustomer, "").Want(500).CallID(), "")
+	equal(t, "the record", broken.Get("[state,result.json.error]"), `["failed","half a record"]`)
+	up.WantHits(t, "GET /customers/42", 2)
+	wantText(t, page(t, g, "alice", "GET /calls/"+g.Send("GET /crm/customers/lost", "").Want(503).CallID(), ""), "may have reached the upstream")
+}

@@ -110,6 +110,10 @@ func (a *attempt) answered(answer *request.Answer, digest string) *sendResult {
 	outcome := a.Tool.OutcomeOf(a.Scope, answer)
 	if a.rec.Effect == config.Read {
 		outcome = call.StateForRead(outcome, answer.Status)
+		// With no approval to save for another try, a recorded read is kept with whatever answer it got.
+		if outcome != call.Succeeded && a.Tool.KeepsReads() && a.rec.Hold == nil && a.rec.Grant == nil {
+			outcome = call.Failed
+		}
 	}
 	result := a.result(outcome, "")
 	result.Status, result.Answer, result.AnswerDigest = answer.Status, answer, digest

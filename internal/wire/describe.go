@@ -64,6 +64,8 @@ func (c AdminCall) progress() string {
 		return "It has not run yet." + c.lastTry() + " The gateway sends it by itself."
 	case c.State == call.Expired && c.Cause == call.Unspent && !c.Hold.Proposed:
 		return "It was approved, but did not run: the hold ran out first." + c.lastTry()
+	case c.State == call.NotSent && c.Effect == config.Read && c.Cause != call.Unreachable && c.Cause != call.Busy:
+		return "The read may have reached the upstream, but brought back no result. The agent may send it again."
 	case c.State == call.Cancelled:
 		return "It did not run: " + cancellations[c.Cause] + "."
 	case c.Rewind != "" && c.UndoDetail != "":
