@@ -330,5 +330,5 @@ func TestARecordedReadThatWentWrongSaysWhatHappened(t *testing.T) {
 	broken := g.Admin("alice", "GET /calls/"+g.Send(readCustomer, "").Want(500).CallID(), "")
 	equal(t, "the record", broken.Get("[state,result.json.error]"), `["failed","half a record"]`)
 	up.WantHits(t, "GET /customers/42", 2)
-	wantText(t, page(t, g, "alice", "GET /calls/"+g.Send("GET /crm/customers/lost", "").Want(503).CallID(), ""), "may have reached the upstream")
+	wantText(t, page(t, g, "alice", "GET /calls/"+g.Send("GET /crm/customers/lost", "").WantRefusal(503, refusal.UpstreamUnreachable).CallID(), ""), "may have reached the upstream")
 }
