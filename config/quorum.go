@@ -16,6 +16,7 @@ var heldFindings = map[Kind]map[string]Level{
 		"SQL_UNBOUNDED_UPDATE": Critical, "SQL_UNBOUNDED_DELETE": Critical, "SQL_OTHER": Critical,
 	},
 	KindGraphQL: {"GRAPHQL_MUTATION": High},
+	KindEmail:   {"EMAIL_EXTERNAL": High},
 	KindShell:   {"SHELL_NOT_ALLOWED": High},
 }
 

@@ -106,6 +106,7 @@ func (j *judgement) run(t *Tool, s *request.Scope) (Verdict, error) {
 	}
 
 	j.causes = slices.DeleteFunc(j.causes, func(c cause) bool { return c.level == 0 })
+	j.settleRemedies()
 	slices.SortStableFunc(j.causes, func(a, b cause) int { return cmp.Compare(b.level, a.level) })
 	verdict := Verdict{Risk: j.floor.level, Effect: effect, Charges: j.charges, Marks: j.marks, readings: j.readings}
 	if len(j.causes) > 0 && j.causes[0].level >= verdict.Risk {
@@ -120,7 +121,7 @@ func (j *judgement) run(t *Tool, s *request.Scope) (Verdict, error) {
 			continue
 		}
 		same := &verdict.Reasons[i]
-		same.Message = cmp.Or(same.Message, c.Message)
+		addMessage(same, c.Message)
 		same.Evidence = addEvidence(same.Evidence, c.Evidence...)
 	}
 	return verdict, nil

@@ -12,6 +12,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/request"
+	"toolgate/rules/emailrule"
 	"toolgate/rules/finding"
 )
 
@@ -215,6 +216,9 @@ func (r *rule) findings(v request.Value, write bool) []finding.Finding {
 	if text, _ := v.Text(); v.Kind() == request.String {
 		return r.checker.Check(text, write)
 	} else if missing(v) {
+		if r.spec.Kind == config.KindEmail && emailrule.MayBeMissing(r.spec.Field.Text) {
+			return nil
+		}
 		problem = " is missing."
 	}
 	return []finding.Finding{r.checker.Invalid(r.fields[0].String() + problem)}
@@ -225,10 +229,11 @@ func (r *rule) findings(v request.Value, write bool) []finding.Finding {
 func (j *judgement) found(r *rule, first int, f finding.Finding) *cause {
 	for i := first; i < len(j.causes); i++ {
 		if j.causes[i].Code == f.Code {
+			addMessage(&j.causes[i].Reason, f.Detail)
 			return &j.causes[i]
 		}
 	}
-	message := strings.TrimSpace(f.Detail + " " + r.spec.Message)
-	j.causes = append(j.causes, cause{cmp.Or(r.spec.Levels[f.Code], f.Level), call.Reason{Code: f.Code, Message: message}})
+	reason := call.Reason{Code: f.Code, Message: strings.TrimSpace(f.Detail + " " + r.spec.Message), Remedy: r.remedyFor(f.Code)}
+	j.causes = append(j.causes, cause{cmp.Or(r.spec.Levels[f.Code], f.Level), reason})
 	return &j.causes[len(j.causes)-1]
 }

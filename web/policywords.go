@@ -254,6 +254,8 @@ var findingPhrases = map[string]string{
 	"SQL_SIDE_EFFECT": "locks, stores or calls a function that may change something", "SQL_UNBOUNDED_UPDATE": "may update every row",
 	"SQL_UNBOUNDED_DELETE": "may delete every row", "SQL_OTHER": "is another kind of statement", "SQL_DESTRUCTIVE": "drops or truncates",
 	"SQL_MULTIPLE_STATEMENTS": "has several statements", "SQL_INVALID": "cannot be read as SQL",
+	"SQL_TRANSACTION": "begins or ends a transaction", "SQL_SETTING": "changes a setting", "SQL_SCHEMA_CHANGE": "changes the schema",
+	"SQL_MAINTENANCE": "maintains the database", "SQL_PRIVILEGE": "changes who may do what", "EMAIL_INVALID": "is no list of addresses",
 	"GRAPHQL_QUERY": "only queries", "GRAPHQL_MUTATION": "has a mutation that is not listed", "GRAPHQL_INVALID": "cannot be read as GraphQL",
 	"URL_INVALID": "is no plain URL", "URL_HTTPS_REQUIRED": "is not HTTPS", "URL_INTERNAL_TARGET": "names localhost or an IP address",
 	"URL_PORT_NOT_ALLOWED": "names a port that is not listed", "FILE_INVALID": "is no plain path", "SHELL_INVALID": "cannot be read as a command",
@@ -270,6 +272,10 @@ func findingWords(spec *config.Rule, code string) string {
 	switch code {
 	case "SQL_TABLE_NOT_ALLOWED":
 		return listing("names a table other than", spec.Tables)
+	case "SQL_TABLE_PROTECTED":
+		return listing("touches", spec.Protect)
+	case "EMAIL_EXTERNAL":
+		return cmp.Or(listing("has an address outside", spec.Domains), "has any address")
 	case "GRAPHQL_ALLOWED":
 		return listing("has only the mutations", spec.Allow)
 	case "URL_HOST_NOT_ALLOWED":

@@ -98,6 +98,9 @@ func deleteBodies(tx *change.Tx, rec *call.Call) {
 	}
 	for i := range rec.Reasons {
 		rec.Reasons[i].Evidence = nil
+		if rec.Reasons[i].Remedy != "" { // a finding names a part of the body, such as an address
+			rec.Reasons[i].Message = ""
+		}
 	}
 	tx.Save(rec)
 }
