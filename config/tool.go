@@ -33,7 +33,7 @@ type Tool struct {
 	Summary Source `yaml:"summary"`
 	// Redact lists fields masked wherever a person would see them.
 	Redact []Source `yaml:"redact" config:"empty"`
-	// Mask lists response fields, and "secrets", that are replaced in what the agent receives.
+	// Mask lists response and response_header fields, and "secrets", that are replaced in what the agent receives.
 	Mask []Source `yaml:"mask" config:"empty"`
 	// Marks are left on the session that gets an answer of this tool.
 	Marks []Mark `yaml:"marks" config:"empty"`

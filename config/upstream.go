@@ -61,7 +61,7 @@ type Upstream struct {
 	Agents []string `yaml:"agents"`
 	// Rules apply to every request, matched or not.
 	Rules []Rule `yaml:"rules" config:"empty"`
-	// Mask lists response fields, and "secrets", that are replaced in every answer.
+	// Mask lists response and response_header fields, and "secrets", that are replaced in every answer.
 	Mask []Source `yaml:"mask" config:"empty"`
 	// Marks are left on the session that gets any of its answers.
 	Marks []Mark `yaml:"marks" config:"empty"`

@@ -184,8 +184,8 @@ func (j *judgement) check(r *rule, s *request.Scope, write bool, seen *statement
 			seen.add(v, findings)
 		}
 		for _, f := range findings {
-			if v.Kind() == request.String && v.Redacted(j.redact) {
-				f.Detail = "" // it may quote a name from the text
+			if v.Kind() == request.String && (v.Redacted(j.redact) || r.fields[0].Root() == request.RootBefore) {
+				f.Detail = "" // it may quote a name from the text, and a denial would show the agent part of a snapshot
 			}
 			if c := j.found(r, first, f); len(c.Evidence) < maxEvidence {
 				c.Evidence = addEvidence(c.Evidence, show([]request.Value{v}, j.redact)...)
