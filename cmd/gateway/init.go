@@ -20,10 +20,14 @@ func initCommand() *cobra.Command {
 		Use: "init", Short: "Write a starter config, or draft one from an OpenAPI description or an MCP server",
 		Long: "Write a starter config, or draft one from an OpenAPI description or an MCP server.\nIt goes to the file that -c names, or with \"-c -\" to standard output.",
 		Example: `  gateway init --openapi https://api.example.com/openapi.json
+  gateway init --openapi stripe.json --path /v1/refunds --path /v1/payouts
   gateway init --mcp https://mcp.example.com/mcp -H 'Authorization: Bearer ${TOKEN}'
   gateway init --mcp -- npx -y @modelcontextprotocol/server-filesystem ~/notes`,
 	}
-	spec := cmd.Flags().String("openapi", "", "the `file or URL` of an OpenAPI 3 description")
+	spec := cmd.Flags().String("openapi", "", "the `file or URL` of an OpenAPI 3 or Swagger 2 description")
+	var choice draft.Choice
+	cmd.Flags().StringSliceVar(&choice.Tags, "tag", nil, "with --openapi: draft only the operations with these `tags`; other writes stay held")
+	cmd.Flags().StringSliceVar(&choice.Paths, "path", nil, "with --openapi: draft only the operations at or below these `paths`; other writes stay held")
 	force := cmd.Flags().Bool("force", false, "replace the config if it exists")
 	var mcp mcpFlags
 	mcp.add(cmd)
@@ -31,6 +35,9 @@ func initCommand() *cobra.Command {
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if mcp.on != (len(args) > 0) || !mcp.on && len(mcp.headers)+len(mcp.env) > 0 {
 			return errors.New("a server's URL or command, --header and --env go with --mcp, which needs the first")
+		}
+		if len(choice.Tags)+len(choice.Paths) > 0 && !cmd.Flags().Changed("openapi") {
+			return errors.New("--tag and --path go with --openapi")
 		}
 		return nil
 	}
@@ -40,7 +47,7 @@ func initCommand() *cobra.Command {
 		}
 		text := []byte(draft.Starter)
 		if cmd.Flags().Changed("openapi") {
-			d, err := draft.FromOpenAPI(cmd.Context(), *spec)
+			d, err := draft.FromOpenAPI(cmd.Context(), *spec, choice)
 			if err != nil {
 				return badInput(fmt.Errorf("--openapi: %w", err))
 			}

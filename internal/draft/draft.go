@@ -4,6 +4,8 @@ package draft
 import (
 	"bytes"
 	_ "embed"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -24,21 +26,30 @@ var page = template.Must(template.New("draft").Funcs(template.FuncMap{"quote": q
 
 // Draft is a config made from a service's own description.
 type Draft struct {
-	Title    string
-	Upstream string
-	// URL is empty if the description names no usable server.
-	URL   string
-	Tools []*Tool
+	Title     string
+	Choice    Choice
+	Upstreams []Upstream
+	Tools     []*Tool
 	// Notes tell of what could not be drafted.
 	Notes []string
 }
 
+// Upstream is one of the servers that a description names.
+type Upstream struct {
+	Name string
+	apiServer
+}
+
 // Tool is one drafted tool.
 type Tool struct {
-	Name    string
-	Notes   []string
-	Match   string
-	Risk    config.Level
+	Name  string
+	About string
+	Notes []string
+	// Upstream is empty where the draft has only one.
+	Upstream string
+	Match    string
+	// Effect is empty unless it is a guess against the method, which a note then explains.
+	Effect  config.Effect
 	Summary string
 	Redact  []string
 	Money   []Money
@@ -47,11 +58,17 @@ type Tool struct {
 	Undo string
 }
 
-// Money is a field that gets a threshold.
-type Money struct {
-	Field string
-	// Optional lets a call without the field pass.
-	Optional bool
+// Held reports whether the tool's calls wait for a person, as all do but reads.
+func (t *Tool) Held() bool { return t.Effect != config.Read }
+
+// HasMoney reports whether any tool has thresholds.
+func (d *Draft) HasMoney() bool {
+	return slices.ContainsFunc(d.Tools, func(t *Tool) bool { return t.Money != nil })
+}
+
+// HasUndo reports whether any tool has a suggested undo.
+func (d *Draft) HasUndo() bool {
+	return slices.ContainsFunc(d.Tools, func(t *Tool) bool { return t.Undo != "" })
 }
 
 // YAML is the draft as a commented config file.
@@ -70,10 +87,12 @@ func oneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }), " ")
 }
 
+var htmlTag = regexp.MustCompile(`</?(p|a|b|i|em|strong|code|br)\b[^<>]*>`)
+
 // prose is the first sentence of a text, fit to stand in a template.
 func prose(text string) string {
 	const longest = 100
-	text, _, _ = strings.Cut(oneLine(text), ". ")
+	text, _, _ = strings.Cut(oneLine(htmlTag.ReplaceAllString(text, "")), ". ")
 	if runes := []rune(text); len(runes) > longest {
 		text = string(runes[:longest]) + "…"
 	}

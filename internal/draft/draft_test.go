@@ -35,7 +35,12 @@ func check(t *testing.T, text string) *config.Config {
 
 func drafted(t *testing.T, source string) string {
 	t.Helper()
-	d, err := FromOpenAPI(t.Context(), source)
+	return draftedWith(t, source, Choice{})
+}
+
+func draftedWith(t *testing.T, source string, choice Choice) string {
+	t.Helper()
+	d, err := FromOpenAPI(t.Context(), source, choice)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +72,7 @@ func read(t *testing.T, path string) string {
 func TestStarterPassesCheck(t *testing.T) { check(t, Starter) }
 
 func TestDraftOfTheShop(t *testing.T) {
-	const golden = "testdata/shop.golden.yaml"
+	const golden = "testdata/shop.golden"
 	got := drafted(t, "testdata/shop.yaml")
 	if *update {
 		if err := os.WriteFile(golden, []byte(got), 0o600); err != nil {
@@ -78,7 +83,7 @@ func TestDraftOfTheShop(t *testing.T) {
 		t.Errorf("the draft differs from %s; run with -update and read the diff:\n%s", golden, got)
 	}
 	check(t, got)
-	accepted := check(t, strings.NewReplacer("# undo:", "undo:", "# medium:", "medium:").Replace(got))
+	accepted := check(t, strings.ReplaceAll(got, "# undo:", "undo:"))
 	if line := accepted.Tools["create_clerk"].Undo.Actions[0].Line.Text; line != "DELETE /stores/{{path.store}}/Clerks/{{response.sid}}.json" {
 		t.Errorf("undo = %q", line)
 	}
@@ -95,12 +100,12 @@ func TestTextOfASpecStaysText(t *testing.T) {
 		"{{header.Authorization}}", "{{", `"\`, "\x1b[2J\b", "\u202egpj", "*x &y !z #w: [", ":id", "..", "%2e", "100%", "null", "7", "", "é界",
 	} {
 		t.Run(fmt.Sprintf("%q", text), func(t *testing.T) {
-			schema := object{"properties": object{text + "_amount": object{"type": "number"}, text: object{"type": "string", "format": "password"}}}
+			schema := object{"properties": object{"amount": object{"type": "number"}, text + "_amount": object{"type": "number"}, text: object{"type": "string", "format": "password"}}}
 			content := object{"content": object{"application/json": object{"schema": schema}}}
 			op := object{"operationId": text, "summary": text, "requestBody": content, "responses": object{"200": content}}
 			spec, err := json.Marshal(object{
 				"openapi": "3.1.0", "info": object{"title": text}, "servers": []object{{"url": "http://127.0.0.1/" + text}},
-				"paths": object{"/a": object{"post": op, "trace": op}, "/A/": object{"post": op}, "/b/" + text: object{"post": op}, "/a/{" + text + "}" + text: object{"delete": op}},
+				"paths": object{"/a": object{"post": op, "trace": op}, "/A/": object{"post": op}, "/b/" + text: object{"post": op}, "/c": object{"servers": []object{{"url": text}}, "put": op}, "/a/{" + text + "}" + text: object{"delete": op}},
 			})
 			if err != nil {
 				t.Fatal(err)
@@ -144,13 +149,14 @@ func TestOnlyTheSpecIsFetched(t *testing.T) {
 	for source, want := range map[string]string{
 		server.URL + "/docs/split": "bundle it into one file",
 		server.URL + "/docs/gone":  "status 404",
-		saved(t, `{"openapi": "3.0.0", "paths": {"/a": {"$ref": "testdata/shop.yaml#/paths/~1orders"}}}`): "bundle it into one file",
-		saved(t, `{"swagger": "2.0", "paths": {"/a": {"get": {}}}}`):                                      "convert a Swagger 2.0 file",
-		saved(t, `{"openapi": "3.0.0"}`):                                                                  "no operations",
-		saved(t, "<html>"):                                                                                "not an OpenAPI 3 description",
-		saved(t, ""):                                                                                      "not an OpenAPI 3 description",
+		saved(t, `{"openapi": "3.0.0", "paths": {"/a": {"$ref": "testdata/shop.yaml#/paths/~1orders"}}}`):               "bundle it into one file",
+		saved(t, `{"swagger": "2.0", "paths": {"/a": {"post": {"parameters": [{"$ref": "`+server.URL+`/part#/a"}]}}}}`): "bundle it into one file",
+		saved(t, `{"swagger": "2.0", "paths": []}`):                                                                     "or a Swagger 2 one",
+		saved(t, `{"openapi": "3.0.0"}`):                                                                                "no operations",
+		saved(t, "<html>"):                                                                                              "not an OpenAPI 3 description",
+		saved(t, ""):                                                                                                    "not an OpenAPI 3 description",
 	} {
-		if _, err := FromOpenAPI(t.Context(), source); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := FromOpenAPI(t.Context(), source, Choice{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v, want %q", source, err, want)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"toolgate/internal/mcp"
 	"toolgate/internal/request"
 	"toolgate/internal/upstream"
+	"toolgate/rules"
 )
 
 //go:embed mcp.yaml.tmpl
@@ -47,7 +48,11 @@ type Server struct {
 
 type serverTool struct {
 	Name, MCP, Pin, About, Summary string
-	Reads                          bool
+	// Reads says that it passes. Doubt says why it does not, though its server calls it a read.
+	Reads bool
+	Doubt string
+
+	pattern rules.Pattern
 }
 
 // YAML reaches the server exactly as a gateway with its config at that path
@@ -95,15 +100,25 @@ var plainField = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 func (s *Server) add(definition mcp.JSON, taken names) {
 	name := definition.Get("name").Text()
-	if name == "" || name != oneLine(name) || strings.ContainsAny(name, `*?[]{}\ `) ||
-		slices.ContainsFunc(s.Tools, func(t serverTool) bool { return strings.EqualFold(t.MCP, name) }) {
+	claimsRead, doubt := definition.Get("annotations", "readOnlyHint") == "true", ""
+	if claimsRead {
+		doubt = signOfWriting(definition)
+	}
+	reads := claimsRead && doubt == ""
+	pattern, err := rules.ParseMCPPattern(name)
+	plain := err == nil && name == oneLine(name) && !strings.ContainsAny(name, `*?\ `)
+	twin := slices.IndexFunc(s.Tools, func(t serverTool) bool { return plain && t.pattern.Overlaps(pattern) })
+	if twin >= 0 && s.Tools[twin].Reads && !reads {
+		s.Tools[twin].Reads, s.Tools[twin].Doubt = false, "a tool that writes has the same name in another letter case"
+	}
+	if !plain || twin >= 0 {
 		s.Notes = append(s.Notes, fmt.Sprintf("No pattern names only the tool %.100q, so it is left out and its calls are held.", name))
 		return
 	}
 	tool := serverTool{
 		Name: taken.claim(cmp.Or(strings.Join(words(name), "_"), "tool")), MCP: name, Pin: mcp.Pin(definition),
-		About: prose(definition.Get("description").Text()), Reads: definition.Get("annotations", "readOnlyHint") == "true",
-		Summary: prose(cmp.Or(definition.Get("title").Text(), name)),
+		About: prose(definition.Get("description").Text()), Summary: prose(cmp.Or(definition.Get("title").Text(), name)),
+		Reads: reads, Doubt: doubt, pattern: pattern,
 	}
 	// The first argument that it requires is most often what it acts on.
 	for _, required := range definition.Get("inputSchema", "required").Members() {
@@ -113,6 +128,22 @@ func (s *Server) add(definition mcp.JSON, taken names) {
 		break
 	}
 	s.Tools = append(s.Tools, tool)
+}
+
+// signOfWriting says what in a tool's definition suggests that it writes, if anything does.
+func signOfWriting(definition mcp.JSON) string {
+	if definition.Get("annotations", "destructiveHint") == "true" {
+		return "it also calls it destructive"
+	}
+	if verb := writeVerb(definition.Get("name").Text()); verb != "" {
+		return fmt.Sprintf("its name says %q", verb)
+	}
+	for _, name := range statementNames {
+		if definition.Get("inputSchema", "properties", name) != "" {
+			return fmt.Sprintf("its argument %q may hold a program that writes", name)
+		}
+	}
+	return ""
 }
 
 // commonWords say nothing of what a server is for.
