@@ -113,7 +113,7 @@ func TestToolsInheritAndOverride(t *testing.T) {
 	}
 	equal(t, "undos", undos, []string{"shop true", "shop false", "files false", "shop true"})
 	equal(t, "undo: none", []*Undo{ship.Undo, c.Tools["look"].Undo}, []*Undo{{}, nil})
-	equal(t, "before", []string{refund.Before.Line.Text, refund.Before.Upstream, write.Before.MCP}, []string{"GET /refunds/{{path.id}}", "shop", "read_file"})
+	equal(t, "before", []string{refund.Before[0].Line.Text, refund.Before[0].Upstream, write.Before[0].MCP}, []string{"GET /refunds/{{path.id}}", "shop", "read_file"})
 }
 
 func TestUndoIsRepeatableByItsMethod(t *testing.T) {

@@ -144,7 +144,9 @@ func (b *schemaBuilder) of(t reflect.Type, f field) object {
 		return anyOf(object{"const": "none"}, b.define(t))
 	case Breaker:
 		return anyOf(ref("switch"), b.define(t))
-	case Request, UndoAction, Health:
+	case Sum:
+		return anyOf(anyText, b.define(t))
+	case BeforeRead, UndoAction, Health:
 		return anyOf(matching("/"), b.define(t))
 	case int:
 		count := object{"type": "integer", "minimum": 1}

@@ -42,8 +42,8 @@ type Tool struct {
 	// Decode lists fields that hold JSON as text, so that rules see into them.
 	Decode []Source `yaml:"decode" config:"empty"`
 
-	// Before is a read made just before the write; "GET /path" may stand alone.
-	Before *Request `yaml:"before"`
+	// Before is a read made just before the write; "GET /path" may stand alone. Of a list, the first whose "if" matches is made.
+	Before Before `yaml:"before"`
 	// Unchanged lists before.* fields whose change voids an approval.
 	Unchanged []Source   `yaml:"unchanged"`
 	Reconcile *Reconcile `yaml:"reconcile"`

@@ -42,12 +42,11 @@ func BenchmarkJudge(b *testing.B) {
 			req := newRequest(fmt.Sprintf("POST /v1/things%d/7/charges", tools-1), kilobyteBody())
 			b.ReportAllocs()
 			for b.Loop() {
-				in, err := request.Read(req, limits)
+				tool, scope, err := policy.Read(req, request.Caller{})
 				if err != nil {
 					b.Fatal(err)
 				}
-				tool, params := policy.Match(in)
-				if verdict, err := tool.Judge(&request.Scope{Input: in, Params: params}); err != nil || verdict.Risk != config.Low {
+				if verdict, err := tool.Judge(&scope); err != nil || verdict.Risk != config.Low {
 					b.Fatalf("got %+v, %v", verdict, err)
 				}
 			}

@@ -2,6 +2,8 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -15,91 +17,149 @@ import (
 // Charge is what a call would take from a budget.
 type Charge struct {
 	Budget *config.Budget
-	// Bucket is the value of `per`, in one spelling. It may be long or redacted, so
+	// Bucket has the values of `per`, in one spelling. It may be long or redacted, so
 	// it is to be stored only as a digest.
 	Bucket string
 	// Amount is never negative. It is nil if it, or the bucket, cannot be read.
 	Amount *apd.Decimal
+	// Problem says what could not be read, and completes "The budget daily …". It names no value.
+	Problem string
 }
 
-// budgetRule reads the charges of one budget. Either field may be nil.
+// budgetRule reads the charges of one budget.
 type budgetRule struct {
-	spec     *config.Budget
-	sum, per *request.Field
+	spec *config.Budget
+	// when is nil if every call is charged.
+	when *condition
+	// At most one of sumField and sumExpr is set.
+	sumField *request.Field
+	sumExpr  *expression
+	// per is sorted, so that the order in the config makes no difference to a bucket.
+	per []request.Field
+	// fields is everything it reads.
+	fields []request.Field
 }
 
 var perShorthands = map[string]string{"agent": "agent.name", "tenant": "agent.tenant"}
 
 // budgets compiles, in a fixed order, the budgets that list a tool.
-func (p place) budgets(tool string) []*budgetRule {
-	field := func(source config.Source) *request.Field {
-		if fields := p.fields([]config.Source{source}); len(fields) > 0 {
-			return &fields[0]
-		}
-		return nil
-	}
-	var budgets []*budgetRule
+func (p place) budgets(tool string) (budgets []*budgetRule) {
 	for _, name := range slices.Sorted(maps.Keys(p.cfg.Budgets)) {
-		spec := p.cfg.Budgets[name]
-		if spec == nil || !slices.Contains(spec.Tools, tool) {
-			continue
+		if spec := p.cfg.Budgets[name]; spec != nil && slices.Contains(spec.Tools, tool) {
+			budgets = append(budgets, p.budget(spec))
 		}
-		per := config.Source{Text: cmp.Or(perShorthands[spec.Per.Text], spec.Per.Text), Pos: spec.Per.Pos}
-		b := &budgetRule{spec: spec, sum: field(spec.Sum), per: field(per)}
-		if b.per != nil && b.per.Many() {
-			p.problems.Addf(per.Pos, "per: %s may have several values; name a field that has one", per.Text)
-		}
-		budgets = append(budgets, b)
 	}
 	return budgets
 }
 
-func (b *budgetRule) fields() []request.Field {
-	var fields []request.Field
-	for _, f := range []*request.Field{b.sum, b.per} {
-		if f != nil {
-			fields = append(fields, *f)
+func (p place) budget(spec *config.Budget) *budgetRule {
+	reported := len(p.problems)
+	b := &budgetRule{spec: spec, when: p.condition(spec.If)}
+	if b.when != nil && len(p.problems) == reported {
+		b.fields = slices.Clone(b.when.fields)
+		if why := p.never(b.when); why != "" {
+			p.policy.warnings.Addf(spec.Pos, "budget %s is never charged: %s", spec.Name, why)
 		}
 	}
-	return fields
+	switch {
+	case spec.Sum == nil:
+	case spec.Sum.Expr.Text != "":
+		if b.sumExpr = p.expression(spec.Sum.Expr, amountResult); b.sumExpr != nil {
+			b.fields = append(b.fields, b.sumExpr.fields...)
+		}
+	default:
+		if f, ok := p.field(spec.Sum.Field); ok {
+			b.sumField, b.fields = &f, append(b.fields, f)
+		}
+	}
+	per := map[string]request.Field{}
+	for _, source := range spec.Per {
+		source.Text = cmp.Or(perShorthands[source.Text], source.Text)
+		if f, ok := p.field(source); ok && f.Many() {
+			p.problems.Addf(source.Pos, "per: %s may have several values; name a field that has one", f)
+		} else if ok {
+			per[f.String()] = f
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(per)) {
+		b.per = append(b.per, per[name])
+	}
+	b.fields = append(b.fields, b.per...)
+	return b
+}
+
+// applies reports whether a call is charged. Like a rule, a budget applies when in doubt.
+func (b *budgetRule) applies(s *request.Scope) (bool, error) {
+	if b.when == nil {
+		return true, nil
+	}
+	result, err := b.when.eval(s, new([]request.Value))
+	return result != no, err
 }
 
 func (b *budgetRule) charge(s *request.Scope) (Charge, error) {
-	charge := Charge{Budget: b.spec, Amount: apd.New(1, 0)}
-	if b.sum != nil {
-		values, err := s.Lookup(*b.sum)
-		if err != nil {
-			return Charge{}, err
-		}
-		charge.Amount = total(values)
+	amounts, err := b.amounts(s)
+	if err != nil {
+		return Charge{}, err
 	}
-	if b.per != nil {
-		values, err := s.Lookup(*b.per)
-		if err != nil {
-			return Charge{}, err
-		}
-		text, ok := values[0].Text()
-		switch {
-		case b.per.Root() == request.RootAgent:
-			// Callers with no name, or no tenant, share a bucket.
-			charge.Bucket = text
-		case ok:
-			charge.Bucket = bucket(text)
-		default:
-			charge.Amount = nil
+	bucket, unreadable, err := b.bucketOf(s)
+	if err != nil {
+		return Charge{}, err
+	}
+	charge := Charge{Budget: b.spec, Bucket: bucket, Amount: total(amounts)}
+	switch {
+	case unreadable != nil:
+		charge.Amount, charge.Problem = nil, fmt.Sprintf("is counted for each %s, which in this call is missing, null or not one plain value", unreadable)
+	case charge.Amount != nil:
+	case b.sumField != nil:
+		charge.Problem = fmt.Sprintf("cannot read this call's amount: %s is missing or not a plain number", b.sumField)
+	default:
+		charge.Problem = "cannot read this call's amount: its expression gives no number"
+		if names := fieldNames(b.sumExpr.fields); names != "" {
+			charge.Problem += " from " + names
 		}
 	}
 	return charge, nil
 }
 
-// total adds amounts exactly, or returns nil if one cannot be read. A negative
-// element counts as nothing, so that it cannot make room for another.
-func total(values []request.Value) *apd.Decimal {
-	sum := new(apd.Decimal)
-	for v := range elements(values) {
-		amount, ok := v.Decimal()
-		if !ok {
+func fieldNames(fields []request.Field) string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.String()
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}
+
+// amounts yields what a call adds to the budget, with nil for what cannot be read.
+func (b *budgetRule) amounts(s *request.Scope) (iter.Seq[*apd.Decimal], error) {
+	switch {
+	case b.sumExpr != nil:
+		out, err := b.sumExpr.value(s, new([]request.Value))
+		return celAmounts(out), err
+	case b.sumField != nil:
+		values, err := s.Lookup(*b.sumField)
+		return func(yield func(*apd.Decimal) bool) {
+			for v := range elements(values) {
+				if amount, _ := v.Decimal(); !yield(amount) {
+					return
+				}
+			}
+		}, err
+	default:
+		return slices.Values([]*apd.Decimal{apd.New(1, 0)}), nil
+	}
+}
+
+// total adds amounts exactly, or returns nil if one is nil or there are none. A negative
+// one counts as nothing, so that it cannot make room for another.
+func total(amounts iter.Seq[*apd.Decimal]) (sum *apd.Decimal) {
+	for amount := range amounts {
+		if amount == nil {
 			return nil
+		}
+		if sum == nil {
+			sum = new(apd.Decimal)
 		}
 		if amount.Sign() <= 0 {
 			continue
@@ -109,6 +169,30 @@ func total(values []request.Value) *apd.Decimal {
 		}
 	}
 	return sum
+}
+
+// bucketOf names the sum that a call is added to, or else a field of `per` that cannot be read.
+// Stored sums are found by this name, so its form must not change.
+func (b *budgetRule) bucketOf(s *request.Scope) (name string, unreadable *request.Field, _ error) {
+	parts := make([]string, len(b.per))
+	for i, f := range b.per {
+		values, err := s.Lookup(f)
+		if err != nil {
+			return "", nil, err
+		}
+		switch text, ok := values[0].Text(); {
+		case f.Root() == request.RootAgent:
+			parts[i] = text // callers with no name, or no tenant, share a bucket
+		case ok:
+			parts[i] = bucket(text)
+		default:
+			unreadable = cmp.Or(unreadable, &b.per[i])
+		}
+	}
+	if len(parts) > 1 {
+		return fmt.Sprintf("%q", parts), unreadable, nil
+	}
+	return strings.Join(parts, ""), unreadable, nil
 }
 
 // bucket gives one name to the spellings that a server may take for one value,

@@ -1,9 +1,15 @@
 package rules
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"toolgate/internal/request"
+)
 
 func TestCharges(t *testing.T) {
 	const sum, items, per = "sum: body.amount", "sum: body.items.#.n", "per: body.to"
+	const product, lines = "sum: {expr: 'body.price * body.n'}", "sum: {expr: 'body.items.map(i, i.price * i.n)'}"
 	for _, c := range []struct{ budget, body, bucket, amount string }{
 		{"risk: high", `{}`, "", "1"},
 		{"per: agent", `{}`, "bot", "1"},
@@ -25,6 +31,30 @@ func TestCharges(t *testing.T) {
 		{per, `{"to":["a","b"]}`, "", "unreadable"},
 		{per, `{"to":{}}`, "", "unreadable"},
 		{per, `{}`, "", "unreadable"},
+		{"per: [agent]", `{}`, "bot", "1"},
+		{"per: [agent, agent.name]", `{}`, "bot", "1"},
+		{"per: [body.to, agent]", `{"to":"USD"}`, `["bot" "usd"]`, "1"},
+		{"per: [agent, body.to]", `{"to":"usd"}`, `["bot" "usd"]`, "1"},
+		{"per: [body.a, body.b]", `{"a":"x\" \"y","b":""}`, `["x\" \"y" ""]`, "1"},
+		{"per: [agent, body.to]", `{"to":null}`, `["bot" ""]`, "unreadable"},
+		{product, `{"price":250,"n":4}`, "", "1000"},
+		{product, `{"price":19.99,"n":3}`, "", "59.97"},
+		{product, `{"price":0.1,"n":3}`, "", "0.3"},
+		{product, `{"price":9007199254740993,"n":1}`, "", "9007199254740993"},
+		{product, `{"price":-5,"n":3}`, "", "0"},
+		{product, `{"price":9223372036854775807,"n":2}`, "", "unreadable"},
+		{product, `{"price":1.5e308,"n":10}`, "", "unreadable"},
+		{product, `{"price":"5","n":3}`, "", "unreadable"},
+		{product, `{"price":5,"N":3}`, "", "unreadable"},
+		{product, `{"price":5,"n":null}`, "", "unreadable"},
+		{product, `{"price":5}`, "", "unreadable"},
+		{lines, `{"items":[{"price":2.5,"n":2},{"price":-100,"n":1},{"price":1,"n":1}]}`, "", "6"},
+		{lines, `{"items":[{"price":1,"n":1},{"price":1}]}`, "", "unreadable"},
+		{lines, `{"items":[]}`, "", "unreadable"},
+		{"sum: {expr: 'body.a + body.b'}", `{"a":"1.0","b":"999"}`, "", "unreadable"},
+		{"sum: {expr: 'double(body.a) / 100.0'}", `a=1999`, "", "19.99"},
+		{"sum: {expr: 'double(body.a)'}", `a=NaN`, "", "unreadable"},
+		{"sum: {expr: 'double(body.a)'}", `a=-Inf`, "", "unreadable"},
 	} {
 		policy := mustCompile(t, pay("")+"budgets:\n  b: {tools: [pay], limit: 9, window: 1h, "+c.budget+"}\n")
 		charges := judge(t, policy, newRequest("POST /pay", c.body)).Charges
@@ -40,6 +70,50 @@ func TestCharges(t *testing.T) {
 		}
 		if other := judge(t, policy, newRequest("POST /other", c.body)).Charges; len(other) != 0 {
 			t.Errorf("another tool was charged: %+v", other)
+		}
+	}
+}
+
+func budgetOfPay(settings string) string {
+	return pay("") + "budgets:\n  b: {tools: '*', limit: 9, window: 1h, " + settings + "}\n"
+}
+
+func TestABudgetAppliesUnlessItsConditionRulesACallOut(t *testing.T) {
+	policy := mustCompile(t, budgetOfPay("if: {body.currency: {eq: usd}}, sum: body.amount"))
+	for body, want := range map[string]int{
+		`{"currency":"USD","amount":1}`: 1, `{"Currency":"usd","amount":1}`: 1, `{"currency":{},"amount":1}`: 1,
+		`{"currency":"eur","amount":"unreadable, and not its concern"}`: 0, `{"amount":1}`: 0,
+	} {
+		if got := len(judge(t, policy, newRequest("POST /pay", body)).Charges); got != want {
+			t.Errorf("%s: %d charges, want %d", body, got, want)
+		}
+	}
+	if got := fate(t, policy, newRequest("POST /pay", "currency=eur&currency=usd&amount=1")); got != "invalid_request" {
+		t.Errorf("a currency sent twice: %s", got)
+	}
+}
+
+func TestABudgetNamesWhatItCannotRead(t *testing.T) {
+	for _, c := range [][3]string{
+		{"sum: body.amount, per: [agent, body.customer]", `{"amount":1,"customer":null}`, "is counted for each body.customer, which"},
+		{"sum: body.amount, per: body.customer", `{"amount":"1,000","customer":"c"}`, "amount: body.amount is missing or not a plain number"},
+		{"sum: {expr: 'body.price * body.n'}", `{"price":1}`, "gives no number from body.n, body.price"},
+	} {
+		tool, scope := match(t, mustCompile(t, budgetOfPay(c[0])), newRequest("POST /pay", c[1]))
+		verdict, _ := tool.Judge(scope)
+		if d := tool.Decide(Facts{Verdict: verdict}); d.Action != Hold || !strings.Contains(d.Reasons[0].Message, c[2]) {
+			t.Errorf("%s: got %s for %+v", c[0], d.Action, d.Reasons)
+		}
+	}
+}
+
+func TestACallersBucketIsTheOneThatItsCallsAreChargedTo(t *testing.T) {
+	for per, want := range map[string]Sharing{"tenant": PerTenant, "[tenant, agent]": PerAgent, "[agent, body.to]": PerValue} {
+		policy := mustCompile(t, budgetOfPay("per: "+per))
+		got := policy.BudgetsOf(request.Caller{Agent: "bot", Tenant: "acme"})[0]
+		charged := judge(t, policy, newRequest("POST /pay", `{"to":"x"}`)).Charges[0].Bucket
+		if got.Sharing != want || want != PerValue && got.Bucket != charged {
+			t.Errorf("per %s: got %s and %q, and calls go to %q", per, got.Sharing, got.Bucket, charged)
 		}
 	}
 }

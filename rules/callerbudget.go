@@ -39,18 +39,27 @@ func (p *Policy) BudgetsOf(caller request.Caller) (budgets []CallerBudget) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		found := CallerBudget{Budget: byName[name].spec}
-		switch per := byName[name].per; {
-		case per == nil:
-			found.Sharing = Overall
-		case per.Root() != request.RootAgent:
-			found.Sharing = PerValue
-		case per.Name() == "tenant":
-			found.Sharing, found.Bucket = PerTenant, caller.Tenant
-		default:
-			found.Sharing, found.Bucket = PerAgent, caller.Agent
+		b := byName[name]
+		found := CallerBudget{Budget: b.spec, Sharing: b.sharing()}
+		if found.Sharing != PerValue {
+			found.Bucket, _, _ = b.bucketOf(&request.Scope{Caller: caller}) // a caller's own fields are always readable
 		}
 		budgets = append(budgets, found)
 	}
 	return budgets
+}
+
+func (b *budgetRule) sharing() Sharing {
+	sharing := Overall
+	for _, f := range b.per {
+		switch {
+		case f.Root() != request.RootAgent:
+			return PerValue
+		case f.Name() != "tenant":
+			sharing = PerAgent
+		case sharing == Overall:
+			sharing = PerTenant
+		}
+	}
+	return sharing
 }

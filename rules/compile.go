@@ -83,15 +83,31 @@ func (p place) tool(t, base *Tool) {
 		t.outcome = p.outcome(spec.Outcome)
 	}
 	if spec.Summary.Text != "" {
-		if summary, ok := p.at(admitted).template(spec.Summary); ok {
+		if summary, ok := p.at(admitted).template(spec.Summary, request.ParseSummary); ok {
 			t.summary = &summary
 		}
 	}
-	t.Redact = p.at(answered).fields(spec.Redact)
+	t.decode = p.decoded(spec.Decode)
+	t.Redact = request.RedactInText(p.at(answered).fields(spec.Redact), t.decode)
 	t.Mask = base.Mask.and(p.mask(spec.Mask))
 	p.followUps(t)
 	t.finish()
 	p.lint(t)
+}
+
+func (p place) decoded(sources []config.Source) (fields []request.Field) {
+	for _, source := range sources {
+		switch f, err := request.ParseField(source.Text); {
+		case source.Text == "": // the loader could not read it, and has said so
+		case err != nil:
+			p.problems.Addf(source.Pos, "%v", err)
+		case !f.CanDecode():
+			p.problems.Addf(source.Pos, "decode: %s is not a field of the body or the query; name the one that holds JSON as text, as in body.blocks", f)
+		default:
+			fields = append(fields, f)
+		}
+	}
+	return fields
 }
 
 func (t *Tool) finish() {
@@ -107,7 +123,12 @@ func (t *Tool) finish() {
 	}
 	t.rules = slices.Concat(first, rest)
 	for _, b := range t.budgets {
-		fields = append(fields, b.fields()...)
+		fields = append(fields, b.fields...)
+	}
+	for _, read := range t.before {
+		if read.when != nil {
+			fields = append(fields, read.when.fields...)
+		}
 	}
 	for _, f := range fields {
 		if f.Root() == request.RootHeader {
@@ -204,8 +225,8 @@ func (p place) fields(sources []config.Source) []request.Field {
 	return fields
 }
 
-func (p place) template(source config.Source) (request.Template, bool) {
-	template, err := request.ParseTemplate(source.Text)
+func (p place) template(source config.Source, parse func(string) (request.Template, error)) (request.Template, bool) {
+	template, err := parse(source.Text)
 	if err != nil {
 		p.problems.Addf(source.Pos, "%v", err)
 	}

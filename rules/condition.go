@@ -71,7 +71,7 @@ func (p place) condition(spec *config.Condition) *condition {
 		c.fields = append(c.fields, branch.fields...)
 	}
 	if spec.Expr.Text != "" {
-		if c.expr = p.expression(spec.Expr); c.expr != nil {
+		if c.expr = p.expression(spec.Expr, truthResult); c.expr != nil {
 			c.fields = append(c.fields, c.expr.fields...)
 		}
 	}

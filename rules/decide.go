@@ -221,7 +221,7 @@ func (d *Decision) applyBudgets(t *Tool, f Facts) {
 		}
 		message := fmt.Sprintf("This call would exceed the budget %s, of %s in %s.", b.Name, b.Limit.Text, b.Window)
 		if charge.Amount == nil {
-			message = fmt.Sprintf("The budget %s cannot read this call's amount.", b.Name)
+			message = fmt.Sprintf("The budget %s %s.", b.Name, charge.Problem)
 		} else if b.Pause && t.Handling.Mode != config.Shadow {
 			d.PausingBudget = b.Name
 		}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -53,7 +54,22 @@ type expression struct {
 	inputs map[request.Root]map[string]request.Field
 }
 
-func (p place) expression(source config.Source) *expression {
+// resultType is what an expression must give, unless its type is known only when it runs.
+type resultType struct {
+	types []*cel.Type
+	// advice completes "it gives a value of type string, …".
+	advice string
+}
+
+var (
+	truthResult  = resultType{[]*cel.Type{cel.BoolType}, "not true or false; add a comparison"}
+	amountResult = resultType{
+		[]*cel.Type{cel.IntType, cel.UintType, cel.DoubleType, cel.ListType(cel.IntType), cel.ListType(cel.UintType), cel.ListType(cel.DoubleType), cel.ListType(cel.DynType)},
+		"not a number or a list of numbers; convert text with double(…)",
+	}
+)
+
+func (p place) expression(source config.Source, want resultType) *expression {
 	reported := len(p.problems)
 	fail := func(format string, args ...any) *expression {
 		p.problems.Addf(source.Pos, "expr: "+format, args...)
@@ -69,8 +85,8 @@ func (p place) expression(source config.Source) *expression {
 		return fail("%s, at character %d; correct the CEL, in which text needs quotes and fields start with body, query, path or the like",
 			strings.TrimSuffix(first.Message, " (in container '')"), max(first.Location.Column(), 0)+1)
 	}
-	if t := checked.OutputType(); !t.IsExactType(cel.BoolType) && !t.IsExactType(cel.DynType) {
-		return fail("it gives a value of type %s, not true or false; add a comparison", t)
+	if t := checked.OutputType(); !t.IsExactType(cel.DynType) && !slices.ContainsFunc(want.types, func(w *cel.Type) bool { return t.IsExactType(w) }) {
+		return fail("it gives a value of type %s, %s", t, want.advice)
 	}
 	e := &expression{inputs: map[request.Root]map[string]request.Field{}}
 	for _, ident := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
@@ -202,11 +218,21 @@ func escapeName(key ref.Val) string { return nameEscaper.Replace(fmt.Sprint(key.
 
 // eval is in doubt on any error, and where a field that the expression names is unreadable.
 func (e *expression) eval(s *request.Scope, why *[]request.Value) (truth, error) {
+	out, err := e.value(s, why)
+	if matches, ok := out.(types.Bool); ok {
+		return truthOf(bool(matches)), nil
+	}
+	return doubt, err
+}
+
+// value runs the expression, and adds what it read to why. A failure of the expression
+// is a value of CEL's error type. The error is a *refusal.Error.
+func (e *expression) value(s *request.Scope, why *[]request.Value) (ref.Val, error) {
 	readable, start := true, len(*why)
 	for _, f := range e.fields {
 		values, err := s.Lookup(f)
 		if err != nil {
-			return doubt, err
+			return nil, err
 		}
 		for _, v := range values {
 			readable = readable && v.Kind() != request.Unreadable
@@ -216,19 +242,19 @@ func (e *expression) eval(s *request.Scope, why *[]request.Value) (truth, error)
 		}
 	}
 	if !readable {
-		return doubt, nil
+		return celError("a field is unreadable"), nil
 	}
 	input := make(map[string]any, len(e.inputs))
 	for root, members := range e.inputs {
 		value, err := celVariable(s, root, members)
 		if err != nil {
-			return doubt, err
+			return nil, err
 		}
 		input[string(root)] = value
 	}
-	out, _, _ := e.program.Eval(input) // with an error, out is no Bool
-	if matches, ok := out.(types.Bool); ok {
-		return truthOf(bool(matches)), nil
+	out, _, err := e.program.Eval(input)
+	if err != nil {
+		return types.WrapErr(err), nil
 	}
-	return doubt, nil
+	return out, nil
 }

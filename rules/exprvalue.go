@@ -3,6 +3,8 @@ package rules
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"iter"
 	"strconv"
 
 	"cel.dev/cel-go/common/operators"
@@ -11,6 +13,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
+	"github.com/cockroachdb/apd/v3"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolgate/internal/request"
@@ -121,6 +124,36 @@ func celNumber(text string) ref.Val {
 		}
 	}
 	return celError("the number has too many digits")
+}
+
+// celAmounts yields a number, or those of a list, with nil for anything else.
+func celAmounts(v ref.Val) iter.Seq[*apd.Decimal] {
+	return func(yield func(*apd.Decimal) bool) {
+		list, isList := v.(traits.Lister)
+		if !isList {
+			yield(celAmount(v))
+			return
+		}
+		for i := list.Iterator(); i.HasNext() == types.True; {
+			if !yield(celAmount(i.Next())) {
+				return
+			}
+		}
+	}
+}
+
+// celAmount takes no text for a number, since + would have joined "1.0" and "999", and not added them.
+func celAmount(v ref.Val) *apd.Decimal {
+	var text string
+	switch number := v.(type) {
+	case types.Int, types.Uint:
+		text = fmt.Sprint(number.Value())
+	case types.Double:
+		// A double keeps 15 decimal digits. Past those, 0.1 * 3 is not 0.3.
+		text = strconv.FormatFloat(float64(number), 'g', 15, 64)
+	}
+	amount, _ := request.ParseDecimal(text)
+	return amount
 }
 
 // object is a JSON object in which a name that is sent in another letter case is

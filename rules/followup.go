@@ -20,9 +20,9 @@ type undoAction struct {
 func (p place) followUps(t *Tool) {
 	spec, after := t.Config, p.at(answered)
 	if spec.Before != nil {
-		early := p.at(admitted)
-		early.hasBefore = false
-		t.before = early.request(*spec.Before)
+		for _, read := range spec.Before {
+			t.before = append(t.before, p.beforeRead(read))
+		}
 		for _, source := range spec.Unchanged {
 			for _, f := range after.fields([]config.Source{source}) {
 				if f.Root() != request.RootBefore {
@@ -158,7 +158,12 @@ func (t *Tool) HasUndo() bool { return len(t.undo) > 0 }
 
 // UndoReadsBefore reports whether an undo cannot be built without the snapshot.
 func (t *Tool) UndoReadsBefore() bool {
-	return slices.ContainsFunc(t.undo, func(a undoAction) bool { return len(a.restored()) > 0 })
+	restores := func(a undoAction) bool { return len(a.restored()) > 0 }
+	if slices.ContainsFunc(t.undo, func(a undoAction) bool { return a.when == nil }) {
+		return slices.ContainsFunc(t.undo, restores)
+	}
+	// Each has a condition, so the one that applies to a call may need no snapshot.
+	return t.HasUndo() && !slices.ContainsFunc(t.undo, func(a undoAction) bool { return !restores(a) })
 }
 
 // UndoIsChecked reports whether an undo restores fields only if they are as its write left them.
@@ -171,29 +176,4 @@ func (t *Tool) UndoIsChecked() bool {
 func (t *Tool) ShowsWrite(before, later *request.Answer) bool {
 	differs := func(f request.Field) bool { return !request.Restored(f, before).Equal(request.Restored(f, later)) }
 	return slices.ContainsFunc(t.undo, func(a undoAction) bool { return slices.ContainsFunc(a.guarded(), differs) })
-}
-
-// ReadsBefore reports whether the tool has a read to make just before each write.
-func (t *Tool) ReadsBefore() bool { return t.Config != nil && t.Config.Before != nil }
-
-// Before renders the read to make just before the write; nil if the tool has none.
-func (t *Tool) Before(s *request.Scope) (*request.Request, error) {
-	if t.before == nil {
-		return nil, nil
-	}
-	return t.render(t.before, s)
-}
-
-// Changed returns the first `unchanged` field that differs between two snapshots,
-// or is unreadable in either; "" if there is none.
-func (t *Tool) Changed(held, now *request.Scope) (field string) {
-	for _, f := range t.unchanged {
-		// Only fields of the request are ever refused.
-		was, _ := held.Lookup(f)
-		is, _ := now.Lookup(f)
-		if !slices.EqualFunc(was, is, func(a, b request.Value) bool { return a.Equal(b) && a.Field() == b.Field() }) {
-			return f.String()
-		}
-	}
-	return ""
 }

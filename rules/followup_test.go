@@ -111,7 +111,7 @@ func TestBeforeAndUnchanged(t *testing.T) {
 	if read, err := tool.Before(scope); err != nil || read.Method != http.MethodGet || read.Path != "/pulls/a%2Fb" {
 		t.Errorf("got %+v, %v", read, err)
 	}
-	if read, err := policy.Tool("shop", "plain").Before(scope); read != nil || err != nil {
+	if read, err := policy.Tool("shop", "plain").Before(scope); read != nil || err == nil {
 		t.Errorf("a tool without before: %+v, %v", read, err)
 	}
 	for before, want := range map[*request.Answer]string{

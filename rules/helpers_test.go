@@ -74,16 +74,9 @@ func newRequest(line, body string, headers ...string) *request.Request {
 	return req
 }
 
-var limits = request.Limits{Body: 10 << 20, Nesting: 100}
-
 func tryMatch(policy *Policy, req *request.Request) (*Tool, *request.Scope, error) {
-	in, err := request.Read(req, limits)
-	if err != nil {
-		return nil, nil, err
-	}
-	tool, params := policy.Match(in)
-	caller := request.Caller{Agent: "bot", Tenant: "acme"}
-	return tool, &request.Scope{Input: in, Params: params, Caller: caller, Environment: "production"}, nil
+	tool, scope, err := policy.Read(req, request.Caller{Agent: "bot", Tenant: "acme"})
+	return tool, &scope, err
 }
 
 func match(t testing.TB, policy *Policy, req *request.Request) (*Tool, *request.Scope) {

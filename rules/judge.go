@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -55,7 +56,7 @@ func (t *Tool) Judge(s *request.Scope) (Verdict, error) {
 // yet. It leaves out whatever that read could decide, so a call that it denies is
 // denied whatever the read would say. It stops with the error of ctx if that ends.
 func (t *Tool) JudgeAheadOfSnapshot(ctx context.Context, s *request.Scope) (Verdict, error) {
-	j := judgement{redact: t.Redact, snapshotToCome: t.ReadsBefore(), ctx: ctx}
+	j := judgement{redact: t.Redact, snapshotToCome: t.ReadsBeforeFor(s), ctx: ctx}
 	return j.run(t, s)
 }
 
@@ -68,7 +69,7 @@ func (t *Tool) Explain(s *request.Scope) (Verdict, []Trace, error) {
 
 // ExplainAheadOfSnapshot is JudgeAheadOfSnapshot, with a trace of every rule.
 func (t *Tool) ExplainAheadOfSnapshot(s *request.Scope) (Verdict, []Trace, error) {
-	j := judgement{redact: t.Redact, explain: true, snapshotToCome: t.ReadsBefore(), ctx: context.Background()}
+	j := judgement{redact: t.Redact, explain: true, snapshotToCome: t.ReadsBeforeFor(s), ctx: context.Background()}
 	verdict, err := j.run(t, s)
 	return verdict, j.traces, err
 }
@@ -155,16 +156,24 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 		j.raiseFloor(toolFloor(t.Config))
 	}
 	for _, b := range t.budgets {
-		if slices.ContainsFunc(j.charges, func(c Charge) bool { return c.Budget == b.spec }) || j.awaitsSnapshot(b.fields()) {
-			continue
-		}
-		charge, err := b.charge(s)
-		if err != nil {
+		if err := j.charge(b, s); err != nil {
 			return "", err
 		}
-		j.charges = append(j.charges, charge)
 	}
 	return effect, nil
+}
+
+// charge adds a budget's charge if it applies, and only once for a tool and its lookalikes.
+func (j *judgement) charge(b *budgetRule, s *request.Scope) error {
+	if slices.ContainsFunc(j.charges, func(c Charge) bool { return c.Budget == b.spec }) || j.awaitsSnapshot(b.fields) {
+		return nil
+	}
+	if applies, err := b.applies(s); !applies || err != nil {
+		return err
+	}
+	charge, err := b.charge(s)
+	j.charges = append(j.charges, charge)
+	return err
 }
 
 func (j *judgement) leave(marks []config.Mark) {
@@ -232,7 +241,11 @@ func toolFloor(tool *config.Tool) cause {
 	if tool.Effect == config.Irreversible && tool.Risk == config.High {
 		return cause{tool.Risk, call.Reason{Code: "IRREVERSIBLE", Message: "This call cannot be undone."}}
 	}
-	return cause{tool.Risk, call.Reason{Code: "TOOL_RISK", Message: "Every call of this tool has this risk."}}
+	message := fmt.Sprintf("The policy gives the tool %s %s risk, whatever its arguments.", tool.Name, tool.Risk)
+	if tool.Risk == config.Deny {
+		message = fmt.Sprintf("The policy denies the tool %s, whatever its arguments.", tool.Name)
+	}
+	return cause{tool.Risk, call.Reason{Code: "TOOL_RISK", Message: message}}
 }
 
 func (t *Tool) unmatchedFloor(effect config.Effect) cause {

@@ -15,6 +15,8 @@ import (
 type lookalike struct {
 	tool   *Tool
 	params map[string]string
+	// input is the request as tool decodes it. It is nil where own is set.
+	input *request.Input
 	// own is set if tool is the one that matched anyway, and only its parameters
 	// differ: id is "admin" for /users/admin.json, for example.
 	own bool
@@ -22,18 +24,18 @@ type lookalike struct {
 
 // lookalikes finds the tools that would beat matched, which may be nil, on a
 // server that ignores path parameters or format suffixes.
-func (r *router) lookalikes(method string, segments []string, matched *route) []lookalike {
+func (r *router) lookalikes(method string, in *request.Input, matched *route) []lookalike {
 	var found []lookalike
-	for _, bare := range barePaths(segments) {
+	for _, bare := range barePaths(in.Segments()) {
 		like := r.paths.find(method, bare)
 		switch {
 		case like == nil:
 		case matched != nil && like.tool == matched.tool:
 			if slices.ContainsFunc(like.tool.rules, func(r *rule) bool { return r.named != nil }) {
-				found = append(found, lookalike{like.tool, like.bind(bare), true})
+				found = append(found, lookalike{tool: like.tool, params: like.bind(bare), own: true})
 			}
 		case matched == nil || like.Compare(matched.Pattern) <= 0:
-			found = append(found, lookalike{like.tool, like.bind(bare), false})
+			found = append(found, lookalike{tool: like.tool, params: like.bind(bare), input: in.Decoded(like.tool.decode)})
 		}
 	}
 	return found
@@ -179,7 +181,7 @@ func (j *judgement) addReading(t *Tool, effect config.Effect, causes []cause) {
 
 func (j *judgement) applyLookalike(like lookalike, s request.Scope, effect config.Effect) (config.Effect, error) {
 	if !like.own {
-		s.Params, s.Before = like.params, nil
+		s.Input, s.Params, s.Before = like.input, like.params, nil
 		return j.apply(like.tool, &s)
 	}
 	sent := s.Params

@@ -34,7 +34,7 @@ var placeholder = regexp.MustCompile(`\{\{[^{}]*\}\}`)
 
 func (p place) operand(spec config.Test, scalar config.Scalar) (operand, bool) {
 	o := operand{kind: scalar.Kind}
-	whole, ok := p.template(config.Source{Text: scalar.Text, Pos: spec.Pos})
+	whole, ok := p.template(config.Source{Text: scalar.Text, Pos: spec.Pos}, request.ParseTemplate)
 	if !ok {
 		return o, false
 	}

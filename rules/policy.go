@@ -44,6 +44,7 @@ type Tool struct {
 	router *router
 	// rules are the upstream's and the tool's, with those that can change the effect first.
 	rules       []*rule
+	decode      []request.Field
 	budgets     []*budgetRule
 	headersRead []string
 	readsMarks  bool
@@ -51,7 +52,7 @@ type Tool struct {
 
 	summary   *request.Template
 	outcome   outcome
-	before    *request.RequestTemplate
+	before    []beforeRead
 	unchanged []request.Field
 	undo      []undoAction
 	reconcile *reconcile
@@ -90,7 +91,7 @@ func Compile(cfg *config.Config) (*Policy, config.Problems) {
 func (p *Policy) Warnings() config.Problems { return p.warnings }
 
 // Tool returns a tool by name, or nil if there is none. The name "" stands for
-// unmatched requests. A request must be judged by the Tool that Match gives.
+// unmatched requests. A request must be judged by the Tool that Read gives.
 func (p *Policy) Tool(upstream, name string) *Tool {
 	if r := p.routers[upstream]; r != nil && name == "" {
 		return r.unmatched
@@ -108,12 +109,12 @@ func (p *Policy) Read(req *request.Request, caller request.Caller) (*Tool, reque
 	if err != nil {
 		return nil, request.Scope{}, err
 	}
-	tool, params := p.Match(input)
-	return tool, request.Scope{Input: input, Params: params, Caller: caller, Environment: p.cfg.Environment}, nil
+	tool, params := p.match(input)
+	return tool, request.Scope{Input: input.Decoded(tool.decode), Params: params, Caller: caller, Environment: p.cfg.Environment}, nil
 }
 
-// Match returns a request's tool, which is never nil, and its path parameters.
-func (p *Policy) Match(in *request.Input) (*Tool, map[string]string) {
+// match returns a request's tool, which is never nil, and its path parameters.
+func (p *Policy) match(in *request.Input) (*Tool, map[string]string) {
 	r := p.routers[in.Request.Upstream]
 	if r == nil {
 		// A stored request can outlive its upstream. Nothing may pass for it.
@@ -129,7 +130,7 @@ func (p *Policy) Match(in *request.Input) (*Tool, map[string]string) {
 	// Some servers take "delete" for DELETE.
 	method, segments := strings.ToUpper(in.Request.Method), in.Segments()
 	found := r.paths.find(method, segments)
-	lookalikes := r.lookalikes(method, segments, found)
+	lookalikes := r.lookalikes(method, in, found)
 	if found == nil {
 		return r.unmatched.alsoAs(lookalikes, nil), nil
 	}

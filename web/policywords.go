@@ -217,14 +217,17 @@ func (w policyWords) condition(c config.Condition) string {
 		}
 		parts = append(parts, "("+strings.Join(branches, "; or ")+")")
 	}
-	switch {
-	case c.Expr.Text == "":
-	case w.Only != nil && strings.Contains(c.Expr.Text, "agent"): // it may name other tenants' agents
-		parts = append(parts, "an expression about the agent is true")
-	default:
-		parts = append(parts, "“"+c.Expr.Text+"” is true")
+	if c.Expr.Text != "" {
+		parts = append(parts, w.expression(c.Expr)+" is true")
 	}
 	return strings.Join(parts, " and ")
+}
+
+func (w policyWords) expression(expr config.Source) string {
+	if w.Only != nil && strings.Contains(expr.Text, "agent") { // it may name other tenants' agents
+		return "an expression about the agent"
+	}
+	return "“" + expr.Text + "”"
 }
 
 func (w policyWords) test(t config.Test) string {
@@ -334,15 +337,19 @@ func (w policyWords) budgets() (all []describedBudget) {
 			continue
 		}
 		what, whose := b.Limit.Text+" calls", "for all agents together"
-		if b.Sum.Text != "" {
-			what = "a total " + b.Sum.Text + " of " + b.Limit.Text
+		if b.Sum != nil {
+			what = "a total " + cmp.Or(b.Sum.Field.Text, w.expression(b.Sum.Expr)) + " of " + b.Limit.Text
 		} else if b.Limit.Text == "1" {
 			what = "1 call"
 		}
-		if b.Per.Text != "" {
-			whose = "for each " + b.Per.Text
+		if b.Per != nil {
+			whose = "for each " + b.PerWords()
 		}
-		all = append(all, describedBudget{name, fmt.Sprintf("Up to %s in any %s, %s, through %s.", what, display.Duration(b.Window), whose, strings.Join(tools, ", ")), beyondWords(b)})
+		limit := fmt.Sprintf("Up to %s in any %s, %s, through %s.", what, display.Duration(b.Window), whose, strings.Join(tools, ", "))
+		if b.If != nil {
+			limit += " A call counts only when " + w.condition(*b.If) + "."
+		}
+		all = append(all, describedBudget{name, limit, beyondWords(b)})
 	}
 	return all
 }

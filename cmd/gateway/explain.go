@@ -137,7 +137,7 @@ func printResult(cmd *cobra.Command, indent string, r trial.Result) {
 	for _, charge := range r.Charges {
 		state := "fits, if nothing else is spent"
 		if !charge.Readable {
-			state = "cannot read the call's amount"
+			state = charge.Problem
 		} else if !charge.Fits {
 			state = "is exceeded by this call alone"
 		}

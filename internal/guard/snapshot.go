@@ -114,7 +114,7 @@ func (g *Guard) checkPin(target *snapshotTarget, snap *snapshot) {
 
 func (g *Guard) readBefore(target *snapshotTarget, snap *snapshot) {
 	req, err := target.Tool.Before(&target.Scope)
-	if req == nil || err != nil {
+	if err != nil {
 		return
 	}
 	answer, err := target.setup.FetchRead(target.lease.Metering(g.life.Alive(), time.Time{}), target.Scope.Caller, req, target.host)

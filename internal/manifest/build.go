@@ -28,9 +28,7 @@ func buildPolicy(c *config.Config) policy {
 		Approvals: mapValues(c.Approvals, buildLevel),
 		Upstreams: mapValues(c.Upstreams, buildUpstream),
 		Tools:     mapValues(c.Tools, buildTool),
-		Budgets: mapValues(c.Budgets, func(b *config.Budget) budget {
-			return budget{Tools: set(b.Tools), Sum: b.Sum.Text, Limit: buildScalar(b.Limit), Window: duration(b.Window), Per: b.Per.Text, Risk: b.Risk, Pause: b.Pause}
-		}),
+		Budgets:   mapValues(c.Budgets, buildBudget),
 		Sagas: sagas{
 			Timeout: duration(c.Sagas.Timeout), OnTimeout: c.Sagas.OnTimeout, OnFailure: c.Sagas.OnFailure, OnStuck: c.Sagas.OnStuck,
 			UndoAttempts: c.Sagas.UndoAttempts, MaxSteps: c.Sagas.MaxSteps, Recoverable: set(c.Sagas.Recoverable),
@@ -45,6 +43,20 @@ func buildPolicy(c *config.Config) policy {
 			return destination{URL: presence(d.URL), Format: d.Format, Secret: presence(d.Secret), Events: set(d.Events), Tenants: set(d.Tenants)}
 		}),
 	}
+}
+
+func buildBudget(b *config.Budget) budget {
+	sum := cmp.Or(b.Sum, &config.Sum{})
+	built := budget{
+		Tools: set(b.Tools), If: buildCondition(b.If), Sum: sum.Field.Text, SumExpr: sum.Expr.Text,
+		Limit: buildScalar(b.Limit), Window: duration(b.Window), Risk: b.Risk, Pause: b.Pause,
+	}
+	if per := texts(b.Per); len(per) == 1 {
+		built.Per = compact(per[0])
+	} else if len(per) > 1 {
+		built.Per = compact(per)
+	}
+	return built
 }
 
 func buildOIDC(o *config.OIDC) *oidc {
@@ -136,8 +148,12 @@ func buildTool(t *config.Tool) tool {
 		CompletesSaga: t.CompletesSaga, Recoverable: set(t.Recoverable),
 		handling: buildHandling(t.Handling),
 	}
-	if t.Before != nil {
-		built.Before = new(buildRequest(*t.Before))
+	for _, read := range t.Before {
+		if read.If == nil {
+			built.Before = new(buildRequest(read.Request))
+		} else {
+			built.BeforeIf = append(built.BeforeIf, conditionalRead{buildRequest(read.Request), buildCondition(read.If)})
+		}
 	}
 	if r := t.Reconcile; r != nil {
 		proof := config.Outcome{Succeeded: r.Succeeded, Failed: r.Failed, NotSent: r.NotSent}

@@ -136,25 +136,27 @@ type idempotency struct {
 }
 
 type tool struct {
-	Upstream  string        `json:"upstream"`
-	Match     []string      `json:"match,omitempty"`
-	MCP       []string      `json:"mcp,omitempty"`
-	Pin       string        `json:"pin,omitzero"`
-	Effect    config.Effect `json:"effect,omitzero"`
-	Risk      config.Level  `json:"risk,omitzero"`
-	Agents    []string      `json:"agents,omitzero"`
-	Rules     []rule        `json:"rules,omitempty"`
-	Approval  approval      `json:"approval,omitzero"`
-	Upgrade   bool          `json:"upgrade,omitzero"`
-	Summary   string        `json:"summary,omitzero"`
-	Redact    []string      `json:"redact,omitempty"`
-	Mask      []string      `json:"mask,omitempty"`
-	Marks     []config.Mark `json:"marks,omitempty"`
-	Record    bool          `json:"record,omitzero"`
-	Decode    []string      `json:"decode,omitempty"`
-	Before    *requestSpec  `json:"before,omitzero"`
-	Unchanged []string      `json:"unchanged,omitempty"`
-	Reconcile *reconcile    `json:"reconcile,omitzero"`
+	Upstream string        `json:"upstream"`
+	Match    []string      `json:"match,omitempty"`
+	MCP      []string      `json:"mcp,omitempty"`
+	Pin      string        `json:"pin,omitzero"`
+	Effect   config.Effect `json:"effect,omitzero"`
+	Risk     config.Level  `json:"risk,omitzero"`
+	Agents   []string      `json:"agents,omitzero"`
+	Rules    []rule        `json:"rules,omitempty"`
+	Approval approval      `json:"approval,omitzero"`
+	Upgrade  bool          `json:"upgrade,omitzero"`
+	Summary  string        `json:"summary,omitzero"`
+	Redact   []string      `json:"redact,omitempty"`
+	Mask     []string      `json:"mask,omitempty"`
+	Marks    []config.Mark `json:"marks,omitempty"`
+	Record   bool          `json:"record,omitzero"`
+	Decode   []string      `json:"decode,omitempty"`
+	// BeforeIf is tried in order. Before is the read for the calls that match none of those.
+	BeforeIf  []conditionalRead `json:"before_if,omitempty"`
+	Before    *requestSpec      `json:"before,omitzero"`
+	Unchanged []string          `json:"unchanged,omitempty"`
+	Reconcile *reconcile        `json:"reconcile,omitzero"`
 	// Undo is empty, but not nil, for "none". Its order is the order of sending.
 	Undo          []undoAction `json:"undo,omitzero"`
 	CompletesSaga bool         `json:"completes_saga,omitzero"`
@@ -210,6 +212,11 @@ type requestSpec struct {
 	Arguments json.RawMessage   `json:"arguments,omitzero"`
 }
 
+type conditionalRead struct {
+	requestSpec
+	If *condition `json:"if"`
+}
+
 type undoAction struct {
 	requestSpec
 	If         *condition `json:"if,omitzero"`
@@ -225,13 +232,16 @@ type reconcile struct {
 }
 
 type budget struct {
-	Tools  []string        `json:"tools"`
-	Sum    string          `json:"sum,omitzero"`
-	Limit  json.RawMessage `json:"limit"`
-	Window duration        `json:"window"`
-	Per    string          `json:"per,omitzero"`
-	Risk   config.Level    `json:"risk,omitzero"`
-	Pause  bool            `json:"pause,omitzero"`
+	Tools   []string        `json:"tools"`
+	If      *condition      `json:"if,omitzero"`
+	Sum     string          `json:"sum,omitzero"`
+	SumExpr string          `json:"sum_expr,omitzero"`
+	Limit   json.RawMessage `json:"limit"`
+	Window  duration        `json:"window"`
+	// Per is one name, or a list of several.
+	Per   json.RawMessage `json:"per,omitzero"`
+	Risk  config.Level    `json:"risk,omitzero"`
+	Pause bool            `json:"pause,omitzero"`
 }
 
 type sagas struct {

@@ -140,8 +140,11 @@ type treatment struct {
 }
 
 func (c candidate) treat(t *testing.T, in *request.Input, agent string) treatment {
-	tool, params := c.policy.Match(in)
-	verdict, err := tool.Judge(&request.Scope{Input: in, Params: params, Caller: request.Caller{Agent: agent}})
+	tool, scope, err := c.policy.Read(in.Request, request.Caller{Agent: agent})
+	if err != nil {
+		t.Fatal(err)
+	}
+	verdict, err := tool.Judge(&scope)
 	if err != nil {
 		t.Fatalf("%+v: %v", in.Request, err)
 	}

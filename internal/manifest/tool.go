@@ -74,7 +74,7 @@ func (v *verifier) verdicts(r report, from, to route) {
 		r(EffectLowered, "a sql or graphql rule can now make a call a read, which is not deduplicated or undone; `effect: write` prevents that")
 	}
 	if !maps.Equal(from.parameters(), to.parameters()) {
-		for _, reader := range []any{wasRules, wasBudgets, was.Before, was.Reconcile, was.Undo} {
+		for _, reader := range []any{wasRules, wasBudgets, was.BeforeIf, was.Before, was.Reconcile, was.Undo} {
 			if readsPath.Match(compact(reader)) {
 				r(RuleChanged, "the path's parameters moved, and path fields are read")
 			}

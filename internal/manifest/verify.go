@@ -229,7 +229,10 @@ func (v *verifier) budgets() {
 		if was.Pause && !now.Pause {
 			r(BudgetLoosened, "an agent that exceeds it is no longer paused")
 		}
+		if now.If != nil && !same(was.If, now.If) {
+			r(BudgetLoosened, "its condition is new or changed, so it may count fewer calls")
+		}
 		// A tool that has left the budget is reported by v.verdicts.
-		r.others(BudgetLoosened, was, now, "limit", "window", "risk", "pause", "tools")
+		r.others(BudgetLoosened, was, now, "limit", "window", "risk", "pause", "tools", "if")
 	}
 }

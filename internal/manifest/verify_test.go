@@ -256,3 +256,25 @@ func TestABreakerMayOnlyGrowStricter(t *testing.T) {
 		}
 	}
 }
+
+func TestABudgetMayOnlyCountMoreCalls(t *testing.T) {
+	with := func(settings string) *Manifest {
+		return compiled(t, "upstreams: {a: {url: 'http://127.0.0.1:9'}}\ntools: {t: {match: POST /t}, u: {match: POST /u}}\n"+
+			"budgets: {b: {limit: 1, window: 1h, "+settings+"}}")
+	}
+	const inDollars = "tools: t, if: {body.currency: {eq: usd}}"
+	for _, c := range []struct {
+		was, now string
+		widens   bool
+	}{
+		{inDollars, "tools: t", false}, {"tools: t", inDollars, true}, {inDollars, strings.Replace(inDollars, "usd", "eur", 1), true},
+		{"tools: t", "tools: '*'", false}, {"tools: '*'", "tools: t", true},
+		{"tools: t, per: agent", "tools: t, per: [agent]", false}, {"tools: t, per: agent", "tools: t, per: [agent, body.to]", true},
+		{"tools: t, per: [body.to, agent]", "tools: t, per: [agent, body.to]", false},
+		{"tools: t, sum: {expr: body.a}", "tools: t, sum: {expr: body.b}", true},
+	} {
+		if found := Verify(with(c.was), with(c.now)).Findings; len(found) > 0 != c.widens {
+			t.Errorf("from %s to %s: %v", c.was, c.now, found)
+		}
+	}
+}

@@ -53,7 +53,7 @@ type document struct {
 // walk follows a field down a request's body.
 func (d *document) walk(f Field) walk {
 	if d.format == formBody || d.format == multipartBody {
-		return d.form.walk(f)
+		return d.form.walk(f, d.root)
 	}
 	return walkField(f, d.root, false)
 }

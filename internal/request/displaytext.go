@@ -65,7 +65,7 @@ func newTextMask(r redaction) textMask {
 	m := textMask{all: r.masks()}
 	if len(names) > 0 {
 		m.value = regexp.MustCompile(`(?i)((?:^|[^/[:alnum:]]|%5b)(?:` + strings.Join(names, "|") +
-			`)(?:["'\]]|%5d)*(?:\s*[:=>]|\r?\n\r?\n)\s*["']?)[^"'<&;,}\r\n]+`)
+			`)(?:\\*["'\]]|%5d)*(?:\s*[:=>]|\r?\n\r?\n)\s*(?:\\*["'])?)[^"'<&;,}\r\n]+`)
 	}
 	return m
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"net/url"
 	"slices"
@@ -30,7 +31,7 @@ func (v *View) WriteBody(w io.Writer) error {
 	case !v.redactsBody() && !v.quotesInBody():
 		_, _ = out.WriteString(v.body.text)
 	case v.body.format == jsonBody:
-		v.writeJSON(out)
+		writeJSON(out, v.jsonLines)
 	case v.body.format == formBody:
 		v.writeForm(out)
 	case v.body.format == multipartBody:
@@ -42,9 +43,9 @@ func (v *View) WriteBody(w io.Writer) error {
 	return out.Flush()
 }
 
-func (v *View) writeJSON(out io.Writer) {
+func writeJSON(out io.Writer, lines iter.Seq[jsonLine]) {
 	var text []byte
-	for line := range v.jsonLines {
+	for line := range lines {
 		if text = text[:0]; line.named {
 			text = append(appendQuoted(text, line.name), ':')
 		}

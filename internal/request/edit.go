@@ -45,19 +45,25 @@ var (
 // Edited returns a copy of the request in which only those values differ. A body that
 // was compressed no longer is. The error is an *EditError.
 func (in *Input) Edited(edits []Edit) (*Request, error) {
-	var inBody, inQuery []Edit
 	for i, e := range edits {
 		err := in.checkEdit(e)
 		if err == nil && slices.ContainsFunc(slices.Concat(edits[:i], edits[i+1:]), func(other Edit) bool { return e.Field.Within(other.Field) }) {
 			err = errOverlap
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, &EditError{e.Field, err}
-		case e.Field.root == RootQuery:
+		}
+	}
+	var inBody, inQuery []Edit
+	edits, _ = in.editsAsSent(edits) // checkEdit has found each of them
+	for _, e := range edits {
+		if e.Field.root == RootQuery {
 			inQuery = append(inQuery, e)
-		default:
+		} else {
 			inBody = append(inBody, e)
+		}
+		if e.Field.root == RootBody && in.body.format == multipartBody && strings.Contains(e.text(), in.delimiter()) {
+			return nil, &EditError{e.Field, errBoundary}
 		}
 	}
 	req := *in.Request
@@ -87,17 +93,19 @@ func (in *Input) checkEdit(e Edit) error {
 		return errNoOnePart
 	}
 	values, err := in.parameter(f)
-	switch {
-	case err != nil || values[0].Kind() == Unreadable:
+	if err != nil {
 		return errUnclear
-	case values[0].Kind() == Missing:
+	}
+	_, inText := in.textAround(f)
+	switch sent := values[0].node.asSent(); {
+	case sent.kind == Unreadable:
+		return errUnclear
+	case sent.kind == Missing:
 		return errAbsent
-	case f.root == RootBody && in.body.format == jsonBody:
+	case inText, values[0].node.wasText(), f.root == RootBody && in.body.format == jsonBody:
 		return nil
-	case values[0].Kind() != String || strings.ContainsRune("{[n", rune(e.Value.Kind())):
+	case sent.kind != String || strings.ContainsRune("{[n", rune(e.Value.Kind())):
 		return errNotText
-	case f.root == RootBody && in.body.format == multipartBody && strings.Contains(e.text(), in.delimiter()):
-		return errBoundary
 	}
 	return nil
 }
@@ -219,8 +227,9 @@ func (f *form) editParts(text, delimiter string, edits []Edit) string {
 func (in *Input) Without(fields []Field) (*Input, bool) {
 	rest, req := *in, *in.Request
 	rest.Request = &req
-	var inJSON []Edit
+	var inJSON, inTexts []Edit
 	for _, f := range fields {
+		_, inText := in.textAround(f)
 		found := true
 		switch {
 		case f.root == RootPath:
@@ -230,6 +239,8 @@ func (in *Input) Without(fields []Field) (*Input, bool) {
 			delete(req.Header, f.Name())
 		case !in.isUnambiguous(f):
 			found = false
+		case inText:
+			inTexts = append(inTexts, Edit{f, jsontext.Value("null")})
 		case f.root == RootQuery:
 			found = rest.query.drop(f.steps)
 		case len(f.steps) == 0:
@@ -243,12 +254,32 @@ func (in *Input) Without(fields []Field) (*Input, bool) {
 			return nil, false
 		}
 	}
-	if inJSON == nil {
-		return &rest, true
+	texts, found := in.editsAsSent(inTexts)
+	for _, e := range texts {
+		switch {
+		case e.Field.root == RootQuery:
+			found = found && rest.query.replace(e)
+		case in.body.format == jsonBody:
+			inJSON = append(inJSON, e)
+		default:
+			found = found && rest.body.form.replace(e)
+		}
 	}
-	var found bool
+	if inJSON == nil || !found {
+		return &rest, found
+	}
 	rest.body.json, found = editJSON(in.body.json, inJSON)
 	return &rest, found
+}
+
+// replace gives a field's part another text, unless it has been dropped. It reports whether the form has the field.
+func (f *form) replace(e Edit) bool {
+	leaf := f.branchAt(e.Field.steps)
+	if i := slices.IndexFunc(f.parts, func(p part) bool { return p.leaf == leaf }); leaf != nil && i >= 0 {
+		f.parts = slices.Clone(f.parts)
+		f.parts[i].value = e.text()
+	}
+	return leaf != nil
 }
 
 func (in *Input) isUnambiguous(f Field) bool {
@@ -282,8 +313,8 @@ func (in *Input) Arguments(limit int) (fields []Field) {
 		}
 	}
 	add(RootQuery, in.query.node())
-	if in.body.root.kind == Object {
-		add(RootBody, in.body.root)
+	if top := in.body.root.asSent(); top.kind == Object {
+		add(RootBody, top)
 	} else if in.body.format != noBody {
 		fields = append(fields, Field{text: string(RootBody), root: RootBody})
 	}

@@ -50,6 +50,8 @@ type step struct {
 	// flat joins this name and those after it with dots, as some servers take
 	// "card.number" for card[number]. It is empty for the last name.
 	flat string
+	// inText marks the step of a redacted field that is the first inside a decoded text.
+	inText bool
 }
 
 type stepKind uint8
@@ -136,6 +138,11 @@ func parseSteps(path string) ([]step, error) {
 			path = path[end+1:]
 		}
 	}
+	setFlatNames(steps)
+	return steps, nil
+}
+
+func setFlatNames(steps []step) {
 	for i, flat := len(steps)-1, ""; i >= 0 && steps[i].kind == oneChild; i-- {
 		if flat == "" {
 			flat = steps[i].name
@@ -144,7 +151,28 @@ func parseSteps(path string) ([]step, error) {
 		flat = steps[i].name + "." + flat
 		steps[i].flat = flat
 	}
-	return steps, nil
+}
+
+// fieldOf makes a field of steps that were taken from others.
+func fieldOf(root Root, steps []step) Field {
+	text, steps := []byte(root), slices.Clone(steps)
+	for i, s := range steps {
+		text, steps[i].flat = s.appendTo(text), ""
+	}
+	setFlatNames(steps)
+	return Field{text: string(text), root: root, steps: steps}
+}
+
+// appendTo adds the step to a field's text.
+func (s step) appendTo(dst []byte) []byte {
+	switch s.kind {
+	case everyElement:
+		return append(dst, ".#"...)
+	case everyMember:
+		return append(dst, ".*"...)
+	default:
+		return appendName(dst, s.name)
+	}
 }
 
 func parseStep(text string) (step, error) {

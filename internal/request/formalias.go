@@ -246,8 +246,8 @@ func (f *form) foldsNames() bool {
 
 // walk is walkField for the form's own tree, which heeds aliases too. A field that is
 // sent only by an alias is unreadable, and one that is also sent another way is ambiguous.
-func (f *form) walk(field Field) walk {
-	w := walkField(field, f.node(), false)
+func (f *form) walk(field Field, root node) walk {
+	w := walkField(field, root, false)
 	if len(field.steps) == 0 {
 		w.ambiguous = w.ambiguous || f.foldsNames()
 	} else if c := f.claimsTo(field.steps); c.aliases > 0 {

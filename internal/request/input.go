@@ -29,7 +29,14 @@ type Input struct {
 
 	segments []string
 	query    form
-	body     document
+	// queryRoot is where the query's fields are looked up, as body.root is for the body's.
+	queryRoot node
+	body      document
+	nesting   int
+
+	// sent is set for an input that Decoded has made of another, and decodedSize on that other.
+	sent        *Input
+	decodedSize int
 }
 
 // Read parses a request, and refuses it if upstreams would disagree on what it
@@ -38,7 +45,7 @@ func Read(req *Request, limits Limits) (*Input, error) {
 	limits.Body = cmp.Or(limits.Body, defaultBodyLimit)
 	limits.Nesting = cmp.Or(limits.Nesting, defaultNestingLimit)
 
-	in := &Input{Request: req}
+	in := &Input{Request: req, nesting: limits.Nesting}
 	var err error
 	if in.segments, err = splitPath(req.Path); err != nil {
 		return nil, err
@@ -46,6 +53,7 @@ func Read(req *Request, limits Limits) (*Input, error) {
 	if in.query, err = parseForm(req.Query, limits.Nesting); err != nil {
 		return nil, err
 	}
+	in.queryRoot = in.query.node()
 	if in.body, err = readBody(req, limits); err != nil {
 		return nil, err
 	}
@@ -59,7 +67,7 @@ func Read(req *Request, limits Limits) (*Input, error) {
 // Size is about how much memory the input takes, besides its Request.
 func (in *Input) Size() int64 {
 	const perName, perSegment = 400, 16
-	size := perName*(in.body.form.names+in.query.names) + perSegment*len(in.segments)
+	size := perName*(in.body.form.names+in.query.names) + perSegment*len(in.segments) + in.asSent().decodedSize
 	// The text is the request's own bytes, unless it has been inflated. What is parsed from it
 	// points into it, apart from strings with escapes, and those can be all of it.
 	if codingOf(in.Request.Header) == gzipCoding {

@@ -9,8 +9,10 @@ type node struct {
 	text string
 	// branch is set for a node of a form.
 	branch *branch
-	// members is set for an object whose members have been found already.
+	// members is set for an object or a list whose children have been found already.
 	members *[]member
+	// decoding is set where a tool's `decode` has made the node differ from what was sent.
+	decoding *decoding
 }
 
 type member struct {
@@ -100,19 +102,20 @@ func (n node) appendJSON(dst []byte) []byte {
 		return append(dst, "null"...)
 	case n.kind == String:
 		return appendQuoted(dst, n.text)
-	case n.branch == nil:
+	case n.branch == nil && (n.decoding == nil || n.members == nil):
 		return append(dst, n.text...)
 	}
 	brackets := bracketsOf(n.kind)
 	dst = append(dst, brackets[0])
-	for i, child := range n.branch.children {
-		if i > 0 {
+	first := len(dst)
+	for name, child := range n.children {
+		if len(dst) > first {
 			dst = append(dst, ',')
 		}
 		if n.kind == Object {
-			dst = append(appendQuoted(dst, child.name), ':')
+			dst = append(appendQuoted(dst, name), ':')
 		}
-		dst = child.node().appendJSON(dst)
+		dst = child.appendJSON(dst)
 	}
 	return append(dst, brackets[1])
 }

@@ -38,8 +38,7 @@ func (s *Scope) Quotes(redact []Field, secrets ...string) *strings.Replacer {
 		return count < maxQuoted
 	}
 	for _, f := range redact {
-		values, _ := s.Lookup(f) // a field that cannot be read has no value to look for
-		for _, value := range values {
+		for _, value := range s.secretsOf(f) {
 			if text, _ := value.Text(); value.Kind() == String {
 				add(gjson.Result{}, gjson.Result{Type: gjson.String, Str: text}) // as JSON it could be six times as long
 			} else {

@@ -42,8 +42,8 @@ func newRedaction(root Root, redact []Field) redaction {
 		// Names are split at dots, on both sides, so card.number and card[number] are one.
 		path := []step{}
 		for _, s := range f.steps {
-			for name := range strings.SplitSeq(s.name, ".") {
-				path = append(path, step{kind: s.kind, name: name})
+			for i, name := range strings.Split(s.name, ".") {
+				path = append(path, step{kind: s.kind, name: name, inText: s.inText && i == 0})
 			}
 		}
 		r = append(r, path)
@@ -71,11 +71,11 @@ func (r redaction) masks() bool {
 	return slices.ContainsFunc(r, func(path []step) bool { return len(path) == 0 })
 }
 
-// masksPart reports whether a form's part is redacted. Some servers take what
-// follows a semicolon for its name, and PHP has a name of its own for it.
-func (r redaction) masksPart(name string) bool {
+// enterPart goes down to a form's part, by every name that it may have. Some servers
+// take what follows a semicolon for its name, and PHP has a name of its own for it.
+func (r redaction) enterPart(name string) (all redaction) {
 	if len(r) == 0 {
-		return false
+		return nil
 	}
 	whole, _ := splitName(nil, name)
 	last, _ := splitName(nil, name[strings.LastIndex(name, ";")+1:])
@@ -84,11 +84,11 @@ func (r redaction) masksPart(name string) bool {
 		for _, child := range path {
 			below = below.enter(child)
 		}
-		if below.masks() {
-			return true
+		for _, rest := range below {
+			all = all.with(rest)
 		}
 	}
-	return false
+	return all
 }
 
 // enter goes down to a child. It leans toward masking: letter case is ignored,

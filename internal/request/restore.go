@@ -83,7 +83,7 @@ func (f Field) HoldsRedacted(value string, redact []Field) bool {
 }
 
 func (r redaction) masksWithin(n node) bool {
-	if len(r) == 0 || r.masks() {
+	if len(r) == 0 || r.masks() || n.kind == String && r.entersText() {
 		return len(r) > 0
 	}
 	i := 0

@@ -149,7 +149,7 @@ func (in *Input) parameter(f Field) ([]Value, error) {
 	}
 	unreadable := func() ([]Value, error) { return []Value{{node: node{kind: Unreadable}, field: f}}, nil }
 
-	near, far := &in.body, &document{format: formBody, root: in.query.node(), form: in.query}
+	near, far := &in.body, &document{format: formBody, root: in.queryRoot, form: in.query}
 	if f.root == RootQuery {
 		if near, far = far, near; in.body.concealed {
 			return unreadable()

@@ -1,7 +1,10 @@
 package request
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,12 +19,23 @@ type piece struct {
 	field   Field
 	// slashes marks {{field...}}, which keeps its slashes in a path.
 	slashes bool
+	// currency is set by the money filter, which only a summary may have.
+	currency *currency
 }
 
 func (p piece) isField() bool { return p.literal == "" }
 
-// ParseTemplate reads a template.
+// ParseTemplate reads a template that has no filters.
 func ParseTemplate(text string) (Template, error) {
+	t, err := ParseSummary(text)
+	if slices.ContainsFunc(t.pieces, func(p piece) bool { return p.currency != nil }) {
+		return Template{}, errors.New("the money filter is for people to read, and works only in a summary; remove it")
+	}
+	return t, err
+}
+
+// ParseSummary reads a template that is only for Template.Summary.
+func ParseSummary(text string) (Template, error) {
 	var t Template
 	for text != "" {
 		open := strings.Index(text, "{{")
@@ -40,14 +54,29 @@ func ParseTemplate(text string) (Template, error) {
 		if !closed {
 			return Template{}, fmt.Errorf("%q has no closing }}", shorten(text, 40))
 		}
-		name, slashes := strings.CutSuffix(strings.TrimSpace(inside), "...")
-		field, err := ParseField(name)
+		p, err := parsePlaceholder(inside)
 		if err != nil {
 			return Template{}, err
 		}
-		t.pieces, text = append(t.pieces, piece{field: field, slashes: slashes}), rest
+		t.pieces, text = append(t.pieces, p), rest
 	}
 	return t, nil
+}
+
+// filtered is FIELD | FILTER. In a field, a backslash makes the next character part of a name.
+var filtered = regexp.MustCompile(`(?s)^((?:[^\\|]|\\.)*)\|(.*)$`)
+
+// parsePlaceholder reads what stands between {{ and }}.
+func parsePlaceholder(text string) (p piece, err error) {
+	if parts := filtered.FindStringSubmatch(text); parts != nil {
+		if p.currency, err = parseMoneyFilter(parts[2]); err != nil {
+			return p, err
+		}
+		text = parts[1]
+	}
+	text, p.slashes = strings.CutSuffix(strings.TrimSpace(text), "...")
+	p.field, err = ParseField(text)
+	return p, err
 }
 
 // Fields returns the fields that the template reads.
@@ -56,6 +85,9 @@ func (t Template) Fields() []Field {
 	for _, p := range t.pieces {
 		if p.isField() {
 			fields = append(fields, p.field)
+		}
+		if p.currency != nil && p.currency.code == "" {
+			fields = append(fields, p.currency.field)
 		}
 	}
 	return fields
@@ -107,15 +139,16 @@ func (t Template) Summary(s *Scope, redact []Field) string {
 			out.WriteString(p.literal)
 			continue
 		}
-		values, err := s.Lookup(p.field)
-		if err != nil {
-			values = []Value{{node: node{kind: Unreadable}}}
-		}
+		values := s.toShow(p.field)
 		for i, v := range values[:min(len(values), maxListed)] {
 			if i > 0 {
 				out.WriteString(", ")
 			}
-			out.WriteString(v.Show(redact))
+			if p.currency == nil {
+				out.WriteString(v.Show(redact))
+			} else {
+				out.WriteString(showMoney(v.Show(redact), p.currency.show(s, redact)))
+			}
 		}
 		if len(values) > maxListed {
 			fmt.Fprintf(&out, " and %d more", len(values)-maxListed)
@@ -124,13 +157,25 @@ func (t Template) Summary(s *Scope, redact []Field) string {
 	return out.String()
 }
 
-// required returns a field's values, if all of them can be put in a request.
+// toShow is Lookup, with an unreadable value in place of a refusal.
+func (s *Scope) toShow(f Field) []Value {
+	values, err := s.Lookup(f)
+	if err != nil {
+		return []Value{{node: node{kind: Unreadable}}}
+	}
+	return values
+}
+
+// required returns a field's values, if all of them can be put in a request. A decoded
+// field is its text again, which is the form in which the upstream takes it.
 func (s *Scope) required(f Field) ([]Value, error) {
 	values, err := s.Lookup(f)
 	if err != nil {
 		return nil, err
 	}
-	for _, v := range values {
+	for i := range values {
+		values[i].node = values[i].node.asSent()
+		v := values[i]
 		switch kind, err := v.Kind(), checkPresent(v); {
 		case err != nil:
 			return nil, err

@@ -145,14 +145,8 @@ func (v Value) Field() string {
 	}
 	text := []byte(v.field.root)
 	for _, s := range v.path() {
-		switch s.kind {
-		case oneChild:
-			text = appendName(text, shorten(s.name, maxShown))
-		case everyElement:
-			text = append(text, ".#"...)
-		case everyMember:
-			text = append(text, ".*"...)
-		}
+		s.name = shorten(s.name, maxShown)
+		text = s.appendTo(text)
 	}
 	return string(text)
 }

@@ -176,10 +176,12 @@ func (v *View) parts(f *form, root Root) iter.Seq[shownPart] {
 	return func(yield func(shownPart) bool) {
 		for _, p := range f.parts {
 			shown := shownPart{part: p, size: len(p.value)}
-			switch {
+			switch r := top.enterPart(p.name); {
 			case p.bare:
-			case top.masksPart(p.name):
+			case r.masks():
 				shown.value, shown.redacted, shown.masked = display.Mask, true, true
+			case r.entersText():
+				shown.value = v.hideInText(p.value, r, &shown.masked)
 			case p.doubtful:
 				// Where servers may find other fields in a value, redacted ones may be among them.
 				shown.value, shown.masked = mask.apply(p.value)
@@ -207,9 +209,13 @@ type jsonLine struct {
 // jsonLines yields the lines of a JSON body, in the order sent. It reads each byte
 // once however deep it lies, and none past the last line that is wanted.
 func (v *View) jsonLines(yield func(jsonLine) bool) {
-	tokens := jsontext.NewDecoder(strings.NewReader(strings.TrimPrefix(v.body.text, bom)), jsontext.AllowDuplicateNames(true))
+	v.walkJSON(v.body.text, newRedaction(RootBody, v.redact), yield)
+}
+
+func (v *View) walkJSON(text string, r redaction, yield func(jsonLine) bool) {
+	tokens := jsontext.NewDecoder(strings.NewReader(strings.TrimPrefix(text, bom)), jsontext.AllowDuplicateNames(true))
 	w := jsonWalk{View: v, tokens: tokens, yield: yield}
-	w.value(jsonLine{field: []byte(RootBody)}, newRedaction(RootBody, v.redact))
+	w.value(jsonLine{field: []byte(RootBody)}, r)
 }
 
 // jsonWalk reads JSON that is known to be valid, so it meets no errors.
@@ -238,7 +244,10 @@ func (w *jsonWalk) value(line jsonLine, r redaction) bool {
 		line.value, line.redacted, line.masked = display.Mask, true, true
 	case kind != '{' && kind != '[':
 		sent := w.next()
-		line.value = w.hide(sent, &line.masked)
+		if line.value = sent; kind == '"' {
+			line.value = w.hideInText(sent, r, &line.masked)
+		}
+		line.value = w.hide(line.value, &line.masked)
 		line.isString, line.redacted = kind == '"', kind != '"' && line.value != sent
 	default:
 		if line.end = w.next(); !w.more() {

@@ -20,7 +20,7 @@ func (v *View) JSON(limit int) (jsontext.Value, error) {
 	out := boundedBuffer{room: limit}
 	switch v.body.format {
 	case jsonBody:
-		v.writeJSON(&out)
+		writeJSON(&out, v.jsonLines)
 	case formBody:
 		if err := v.writeFormAsJSON(&out, limit); err != nil {
 			return nil, err

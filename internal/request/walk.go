@@ -41,6 +41,8 @@ func (w *walk) descend(n node, steps []step, picks *pick) {
 		w.add(unreadable, picks)
 	case len(steps) == 0 && b != nil && b.doubtful:
 		w.add(unreadable, picks)
+	case len(steps) == 0 && n.decodingFailed():
+		w.add(n.unreadable(), picks)
 	case len(steps) == 0:
 		w.add(n, picks)
 	case n.kind == Object && steps[0].kind == oneChild:

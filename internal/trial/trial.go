@@ -128,7 +128,9 @@ type Charge struct {
 	Window string `json:"window"`
 	// Readable is false if the amount, or whose it is, cannot be read.
 	Readable bool `json:"readable"`
-	Fits     bool `json:"fits"`
+	// Problem then says which, and completes "The budget daily …".
+	Problem string `json:"problem,omitzero"`
+	Fits    bool   `json:"fits"`
 }
 
 // Judge tries a request with nothing spent from any budget. An error is a
@@ -170,7 +172,7 @@ func (d DryRun) Judge(described Request) (Result, error) {
 	for i, fits := range decision.Fits {
 		charge := verdict.Charges[i]
 		b := charge.Budget
-		result.Charges = append(result.Charges, Charge{Budget: b.Name, Limit: b.Limit.Text, Window: b.Window.String(), Readable: charge.Amount != nil, Fits: fits})
+		result.Charges = append(result.Charges, Charge{Budget: b.Name, Limit: b.Limit.Text, Window: b.Window.String(), Readable: charge.Amount != nil, Problem: charge.Problem, Fits: fits})
 	}
 	result.Effect, result.Summary = verdict.Effect, tool.Summary(scope)
 	if result.Verdict == config.Passed || result.Verdict == config.Held {
@@ -201,7 +203,9 @@ func (d DryRun) match(req *request.Request, agent string, before *request.Answer
 		return nil, nil, refusal.New(refusal.NotFound, "The upstream %s is not configured.", req.Upstream)
 	}
 	tool, scope, err := d.Rules.Read(req, caller)
-	scope.Before, scope.Marks = before, rules.UniteMarks(marks)
+	if scope.Marks = rules.UniteMarks(marks); err == nil && tool.ReadsBeforeFor(&scope) {
+		scope.Before = before
+	}
 	return tool, &scope, err
 }
 
