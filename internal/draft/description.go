@@ -33,7 +33,7 @@ func parseDescription(data []byte) (*openapi3.T, error) {
 		err = errors.New(`it has neither "openapi: 3.x" nor "swagger: 2.0"`)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("this is not an OpenAPI 3 description or a Swagger 2 one: %w", err)
+		return nil, fmt.Errorf("this is not an OpenAPI 3 description or a Swagger 2 one, or it has a mistake: %w", err)
 	}
 	return spec, nil
 }

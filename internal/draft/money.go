@@ -23,7 +23,7 @@ type Money struct {
 }
 
 // addMoney gives thresholds to a call that is about an amount. It stays held: they
-// are there for the person who lowers its risk, so they cover every sum in it or none.
+// are there for the person who lowers its risk, so a search that was cut short gives none.
 func (t *Tool) addMoney(op *operation, fields fields) {
 	if !fields.complete {
 		t.Notes = append(t.Notes, "Its request has too many fields to search them all for money.")
