@@ -109,7 +109,7 @@ func (b *budgetRule) charge(s *request.Scope) (Charge, error) {
 	charge := Charge{Budget: b.spec, Bucket: bucket, Amount: total(amounts)}
 	switch {
 	case unreadable != nil:
-		charge.Amount, charge.Problem = nil, fmt.Sprintf("is counted for each %s, which in this call is missing, null or not one plain value", unreadable)
+		charge.Amount, charge.Problem = nil, fmt.Sprintf("is counted for each %s, which in this call is missing, null or unreadable", unreadable)
 	case charge.Amount != nil:
 	case b.sumField != nil:
 		charge.Problem = fmt.Sprintf("cannot read this call's amount: %s is missing or not a plain number", b.sumField)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"toolgate/config"
 	"toolgate/internal/console"
 	"toolgate/internal/refusal"
 	"toolgate/internal/trial"
@@ -26,6 +27,8 @@ type policyView struct {
 	Levels    []string
 	Upstreams []describedUpstream
 	Budgets   []describedBudget
+	// Sessions is empty if no call can leave a mark.
+	Sessions string
 
 	Agents []string
 	Form   url.Values
@@ -56,7 +59,7 @@ func (c *Console) policyPage(r request) (p page, err error) {
 		v.Manifest = string(text)
 	}
 	words := policyWords{policy}
-	v.Levels, v.Upstreams, v.Budgets = words.levels(), words.upstreams(), words.budgets()
+	v.Levels, v.Upstreams, v.Budgets, v.Sessions = words.levels(), words.upstreams(), words.budgets(), words.sessions()
 	if r.Method == http.MethodPost {
 		v.Form = r.form
 		if err := v.try(policy); err != nil {
@@ -86,6 +89,9 @@ func (v *policyView) try(policy trial.DryRun) error {
 				return err
 			}
 		}
+	}
+	for _, name := range strings.Fields(strings.ReplaceAll(v.Form.Get("marks"), ",", " ")) {
+		req.Marks = append(req.Marks, config.Mark(name))
 	}
 	before, err := wire.ReadJSON("snapshot", []byte(v.Form.Get("before")))
 	if err != nil {

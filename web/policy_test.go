@@ -56,3 +56,52 @@ func TestTheBoxTakesAnMCPToolWithASlash(t *testing.T) {
 	// An upstream that is hidden from a reviewer is taken for a method, as any other word is.
 	s.visit("outsider", "/policy", "agent", "globex-bot", "request", "m repo/delete").says(400, "is not a path")
 }
+
+const remembering = `
+upstreams:
+  shop: {url: "${UPSTREAM}", mask: [secrets], marks: [outside]}
+reviewers: {alice: {token: alice-token}}
+approvals: {high: {wait: 0s}, critical: {quorum: 1}}
+sessions: {idle: 2h}
+budgets:
+  orders: {tools: "*", if: {body.live: {eq: true}}, sum: {expr: "body.price * body.n"}, per: [agent, body.currency], limit: 900, window: 1h}
+tools:
+  customer:
+    match: GET /customer
+    marks: [private]
+    mask: [response.ssn]
+    record: true
+    rules: [{if: {query.notes: {eq: all}}, marks: [untrusted]}]
+  mail:
+    match: POST /mail
+    decode: [body.blocks]
+    rules:
+      - {email: body.to, domains: [acme.example]}
+      - {if: {session.marks.private: {present: true}, session.marks.outside: {present: false}}, risk: high, reason: MAY_LEAK}
+  file: {match: POST /file, rules: [{file: body.path, within: [/work], protect: ["**/.env*"], except: ["**/.env.example"]}]}
+  query: {match: POST /query, rules: [{sql: body.q, functions: [slugify], protect: [salaries]}]}
+  run:
+    match: POST /run
+    rules: [{shell: body.c, preset: coding, allow: [pytest], deny: [git push], env: [CI], base: /work, within: [/work], protect: ["**/.git"]}]
+`
+
+func TestThePolicyWordsMarksMasksAndEveryList(t *testing.T) {
+	s := newScene(t, gatetest.SQLite(t), remembering)
+	s.visit("alice", "/policy").says(200,
+		"Its answers mark the session as outside and private. An answer marks the session as untrusted when query.notes is “all”. "+
+			"Masked in what the agent receives: response.ssn, secrets such as keys and tokens. Its reads are kept as calls",
+		"when the session is marked as private and the session is not marked as outside", "end once that has made no call for 2 h",
+		"The text of body.blocks is read as JSON.", "when body.to has an address outside acme.example",
+		"when body.path touches **/.env*, apart from **/.env.example",
+		"may change something, other than slugify",
+		"does anything but run pytest, the programs of the coding preset, or sets a variable other than CI",
+		"Up to a total “body.price * body.n” of 900 in any 1 h, for each agent and body.currency, through", "A call counts only when body.live is true.",
+		"!has this finding", "!passed when query.notes")
+	s.visit("alice", "/policy", "request", "POST /shop/mail", "body", `{"to":"a@acme.example"}`, "marks", "private, untrusted").says(200, "It would be held")
+	s.visit("alice", "/policy", "request", "POST /shop/mail", "body", `{"to":"a@acme.example"}`).says(200, "It would be passed", "Marks The session as outside", "Masks secrets")
+	s.visit("alice", "/policy", "request", "POST /shop/mail", "marks", "privat").says(400, "did you mean")
+	s.visit("alice", "/policy", "request", "POST /shop/mail", "body", `{"to":"a@acme.example","live":true,"price":1,"n":1}`).says(200,
+		"orders: is counted for each body.currency")
+	s.Edit("idle: 2h", "per: agent")
+	s.visit("alice", "/policy").says(200, "All of an agent’s calls share their marks")
+}

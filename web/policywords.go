@@ -188,7 +188,7 @@ func (w policyWords) rule(tool *rules.Tool, spec *config.Rule, findings map[stri
 			clauses = append(clauses, w.reasonClause(tool, max(level, f.level), "a "+f.calls+" "+when, code, spec.Message))
 		}
 	}
-	if spec.If != nil {
+	if spec.If != nil && spec.Risk != 0 { // or it only leaves marks, which a note says
 		add(spec.Reason, spec.Risk, "when "+w.condition(*spec.If))
 	}
 	for _, code := range slices.Sorted(maps.Keys(findings)) {
@@ -230,6 +230,8 @@ func (w policyWords) expression(expr config.Source) string {
 	return "“" + expr.Text + "”"
 }
 
+const markPrefix = "session.marks."
+
 func (w policyWords) test(t config.Test) string {
 	operands := make([]string, len(t.Operands))
 	for i, operand := range t.Operands {
@@ -240,6 +242,8 @@ func (w policyWords) test(t config.Test) string {
 	switch wanted := operands[0] == "true"; {
 	case w.Only != nil && strings.HasPrefix(t.Field, "agent."):
 		return t.Field + " is one that the rule picks out"
+	case t.Operator == config.Present && strings.HasPrefix(t.Field, markPrefix):
+		return "the session is " + map[bool]string{true: "", false: "not "}[wanted] + "marked as " + strings.TrimPrefix(t.Field, markPrefix)
 	case t.Operator == config.Present:
 		return t.Field + map[bool]string{true: " is there", false: " is missing"}[wanted]
 	case t.Operator == config.Blank:
@@ -252,49 +256,6 @@ func (w policyWords) test(t config.Test) string {
 	return words
 }
 
-var findingPhrases = map[string]string{
-	"SQL_READ_ONLY": "only reads", "SQL_INSERT": "inserts rows", "SQL_SELECTIVE_UPDATE": "updates some rows", "SQL_SELECTIVE_DELETE": "deletes some rows",
-	"SQL_SIDE_EFFECT": "locks, stores or calls a function that may change something", "SQL_UNBOUNDED_UPDATE": "may update every row",
-	"SQL_UNBOUNDED_DELETE": "may delete every row", "SQL_OTHER": "is another kind of statement", "SQL_DESTRUCTIVE": "drops or truncates",
-	"SQL_MULTIPLE_STATEMENTS": "has several statements", "SQL_INVALID": "cannot be read as SQL",
-	"SQL_TRANSACTION": "begins or ends a transaction", "SQL_SETTING": "changes a setting", "SQL_SCHEMA_CHANGE": "changes the schema",
-	"SQL_MAINTENANCE": "maintains the database", "SQL_PRIVILEGE": "changes who may do what", "EMAIL_INVALID": "is no list of addresses",
-	"GRAPHQL_QUERY": "only queries", "GRAPHQL_MUTATION": "has a mutation that is not listed", "GRAPHQL_INVALID": "cannot be read as GraphQL",
-	"URL_INVALID": "is no plain URL", "URL_HTTPS_REQUIRED": "is not HTTPS", "URL_INTERNAL_TARGET": "names localhost or an IP address",
-	"URL_PORT_NOT_ALLOWED": "names a port that is not listed", "FILE_INVALID": "is no plain path", "SHELL_INVALID": "cannot be read as a command",
-}
-
-// findingWords completes "when FIELD …". It is empty for a finding that needs a list which the rule lacks.
-func findingWords(spec *config.Rule, code string) string {
-	listing := func(words string, list []string) string {
-		if len(list) == 0 {
-			return ""
-		}
-		return words + " " + strings.Join(list, ", ")
-	}
-	switch code {
-	case "SQL_TABLE_NOT_ALLOWED":
-		return listing("names a table other than", spec.Tables)
-	case "SQL_TABLE_PROTECTED":
-		return listing("touches", spec.Protect)
-	case "EMAIL_EXTERNAL":
-		return cmp.Or(listing("has an address outside", spec.Domains), "has any address")
-	case "GRAPHQL_ALLOWED":
-		return listing("has only the mutations", spec.Allow)
-	case "URL_HOST_NOT_ALLOWED":
-		return listing("names a host other than", spec.Hosts)
-	case "FILE_OUTSIDE":
-		return listing("is outside", spec.Within)
-	case "FILE_PROTECTED":
-		return listing("touches", spec.Protect)
-	case "SHELL_NOT_ALLOWED":
-		return cmp.Or(listing("does anything but run", spec.Allow), "runs anything")
-	case "SCHEMA_INVALID":
-		return "does not meet the schema " + spec.SchemaPath
-	}
-	return cmp.Or(findingPhrases[code], "has this finding")
-}
-
 func (w policyWords) notes(tool *rules.Tool) (notes []string) {
 	if tool.Handling.Mode == config.Shadow {
 		notes = append(notes, "In shadow mode: these verdicts are recorded, but the calls are let through.")
@@ -302,8 +263,11 @@ func (w policyWords) notes(tool *rules.Tool) (notes []string) {
 	if tool.Handling.Idempotency.Required {
 		notes = append(notes, "A write without an idempotency key is refused.")
 	}
-	if tool.Config == nil {
+	if notes = append(notes, w.answerNotes(tool)...); tool.Config == nil {
 		return notes
+	}
+	for _, field := range tool.Config.Decode {
+		notes = append(notes, "The text of "+field.Text+" is read as JSON.")
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Config.Budgets)) {
 		if slices.Contains(w.Config.Budgets[name].Tools, tool.Name) {
