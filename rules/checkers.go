@@ -27,6 +27,9 @@ var checkers = map[config.Kind]func(config.Rule) (finding.Checker, error){
 
 // FindingLevels returns the level of every finding that a rule of this kind can have, given the rule's `levels`.
 func FindingLevels(kind config.Kind, set map[string]config.Level) map[string]config.Level {
+	if kind == config.KindSQL {
+		return sqlrule.Levels(set) // some of its findings follow the level of SQL_OTHER
+	}
 	levels := map[string]config.Level{}
 	maps.Copy(levels, defaultLevels()[kind])
 	maps.Copy(levels, set)

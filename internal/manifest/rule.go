@@ -100,11 +100,27 @@ func (r report) rule(was, now rule) {
 	if !slices.Equal(was.Allow, now.Allow) {
 		fell(r, LevelLowered, "the level of a mutation that is no longer allowed", before["GRAPHQL_ALLOWED"], after["GRAPHQL_MUTATION"])
 	}
-	if !same(was.Tables, now.Tables) {
-		fell(r, LevelLowered, "the level of a read of a table that is no longer allowed", before["SQL_READ_ONLY"], after["SQL_TABLE_NOT_ALLOWED"])
+	if was.Kind == config.KindSQL {
+		r.stricterSQL(was, now, before, after)
 	}
 	r.others(RuleChanged, was, now, "if", "risk", "reason", "message", "levels", "tables", "hosts", "within", "allow", "protect",
 		"marks", "functions", "domains", "preset", "deny", "env", "except")
+}
+
+// stricterSQL reports a stricter list that gives some statement another finding, with a lower level.
+func (r report) stricterSQL(was, now rule, before, after map[string]config.Level) {
+	if !same(was.Tables, now.Tables) {
+		fell(r, LevelLowered, "the level of a read of a table that is no longer allowed", before["SQL_READ_ONLY"], after["SQL_TABLE_NOT_ALLOWED"])
+	}
+	if was.Tables == nil && now.Tables != nil {
+		fell(r, LevelLowered, "the level of a change of the default schema", before["SQL_SETTING"], after["SQL_OTHER"])
+	}
+	if !slices.Equal(was.Protect, now.Protect) {
+		fell(r, LevelLowered, "the level of a read of a table that is now protected", before["SQL_READ_ONLY"], after["SQL_TABLE_PROTECTED"])
+	}
+	if !slices.Equal(was.Functions, now.Functions) {
+		fell(r, LevelLowered, "the level of a function that is no longer listed", before["SQL_READ_ONLY"], after["SQL_SIDE_EFFECT"])
+	}
 }
 
 // uncovered drops the entries that are only narrower forms of old ones. Nil stays nil.

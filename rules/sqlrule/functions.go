@@ -50,6 +50,21 @@ const purePostgres = `
 	to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery ts_rank ts_rank_cd ts_headline setweight
 	version current_database current_schema current_schemas pg_typeof pg_size_pretty format_type obj_description col_description
 	pg_relation_size pg_table_size pg_indexes_size pg_total_relation_size pg_database_size
+	pg_tablespace_size pg_column_size pg_size_bytes shobj_description current_setting pg_backend_pid pg_postmaster_start_time pg_conf_load_time
+	pg_is_in_recovery pg_blocking_pids pg_encoding_to_char pg_client_encoding inet_client_addr inet_client_port inet_server_addr inet_server_port
+	pg_get_indexdef pg_get_constraintdef pg_get_viewdef pg_get_triggerdef pg_get_ruledef pg_get_expr pg_get_functiondef pg_get_function_arguments
+	pg_get_function_identity_arguments pg_get_function_result pg_get_partkeydef pg_get_statisticsobjdef pg_get_serial_sequence pg_get_userbyid pg_get_keywords
+	pg_table_is_visible pg_type_is_visible pg_function_is_visible pg_partition_tree pg_partition_root pg_partition_ancestors pg_options_to_table
+	to_regclass to_regtype to_regproc to_regprocedure to_regnamespace to_regrole pg_has_role aclexplode acldefault oidvectortypes pg_collation_for
+	has_table_privilege has_column_privilege has_any_column_privilege has_schema_privilege has_database_privilege has_function_privilege has_sequence_privilege
+	pg_current_wal_lsn pg_last_wal_receive_lsn pg_last_wal_replay_lsn pg_last_xact_replay_timestamp pg_wal_lsn_diff
+	regr_count regr_avgx regr_avgy regr_sxx regr_sxy regr_syy factorial min_scale trim_scale cot sinh cosh tanh asinh acosh atanh
+	sind cosd tand asind acosd atand atan2d bit_count get_bit get_byte to_ascii unistr parse_ident convert timeofday
+	array_fill array_ndims trim_array enum_range enum_first enum_last range_agg range_intersect_agg range_merge lower_inc upper_inc lower_inf upper_inf
+	json_populate_record jsonb_populate_record json_populate_recordset jsonb_populate_recordset jsonb_set_lax jsonb_exists jsonb_exists_any jsonb_exists_all
+	host hostmask netmask network masklen set_masklen broadcast abbrev family point box circle polygon area center
+	strip numnode querytree tsvector_to_array array_to_tsvector ts_delete ts_filter xpath xpath_exists xmlagg xmlexists
+	text int4 int8 float8 bool
 `
 
 // Vitess gives many more built-ins, such as the aggregates and JSON functions, syntax of their own.
@@ -62,6 +77,9 @@ const pureMySQL = `
 	hour minute second microsecond last_day datediff timediff addtime subtime date_format time_format str_to_date convert_tz
 	makedate maketime to_days from_days to_seconds time_to_sec sec_to_time inet_aton inet_ntoa inet6_aton inet6_ntoa
 	version database schema user current_user charset collation
+	adddate subdate date_add date_sub period_add period_diff get_format sysdate localtime localtimestamp sha format_bytes make_set export_set
+	is_uuid is_ipv4 is_ipv6 coercibility connection_id session_user system_user current_role found_rows row_count grouping
+	compress uncompress uncompressed_length st_x st_y st_astext st_geomfromtext st_distance st_distance_sphere st_contains st_within st_intersects
 `
 
 // The last line is full-text search's. Table-valued functions are in sqlitewalk.go.
@@ -69,6 +87,7 @@ const pureSQLite = `
 	total group_concat string_agg if iif ifnull coalesce nullif typeof likely unlikely likelihood random randomblob zeroblob
 	log2 trunc sinh cosh tanh asinh acosh atanh char hex unhex instr printf quote trim unicode unistr soundex like glob
 	time datetime julianday strftime unixepoch timediff changes total_changes last_insert_rowid sqlite_version sqlite_source_id
+	sqlite_compileoption_get sqlite_compileoption_used unistr_quote
 	json json_array json_array_length json_extract json_insert json_patch json_pretty json_quote json_remove json_replace json_set
 	json_type json_valid json_error_position json_group_array json_group_object
 	jsonb jsonb_array jsonb_object jsonb_extract jsonb_insert jsonb_patch jsonb_remove jsonb_replace jsonb_set jsonb_group_array jsonb_group_object

@@ -17,19 +17,19 @@ var keywords = map[string][]string{
 	codeDestructive:     {"drop", "truncate"},
 }
 
-// knownStarts are the first words of the statements that are not codeOther.
-var knownStarts = []string{"select", "with", "values", "insert", "update", "delete", "drop", "truncate"}
-
 // Locate points at keywords, and at the tables and functions that a finding names. The parsers
 // keep no positions, so it goes by tokens, which are never inside a string or a comment.
 func (c *checker) Locate(text string, codes []string) (parts []display.Span) {
 	r, tokens := c.examine(text, nil)
 	var words, names []string
-	var isOther, isMultiple bool
+	starts, isMultiple := map[int]bool{}, false
 	for _, f := range r.found {
 		if slices.Contains(codes, f.Code) {
 			words, names = append(words, keywords[f.Code]...), append(names, r.blamed[f.Code]...)
-			isOther, isMultiple = isOther || f.Code == codeOther, isMultiple || f.Code == codeMultiple
+			isMultiple = isMultiple || f.Code == codeMultiple
+			for _, verb := range r.verbs[f.Code] {
+				starts[verb.at] = true
+			}
 		}
 	}
 	// writes has, for each open bracket, whether an UPDATE or DELETE in it is marked. Only such a one's own WHERE is.
@@ -48,8 +48,8 @@ func (c *checker) Locate(text string, codes []string) (parts []display.Span) {
 		case t.is(words...):
 			marked = i == 0 || !tokens[i-1].is("for", "key") // which only lock rows
 			*write = marked && t.is("update", "delete")
-		case isOther && (i == 0 || tokens[i-1].is(";")):
-			marked = !t.is(knownStarts...)
+		case starts[t.at]:
+			marked = true
 		case t.kind == word || t.kind == quotedName:
 			marked = slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, t.name()) })
 		}

@@ -16,6 +16,8 @@ func TestMySQL(t *testing.T) {
 		codeSideEffect: {
 			"SELECT * FROM t INTO OUTFILE 'x'", "SELECT a INTO @v FROM t", "SELECT @v := 1", "SELECT sleep(1)", "SELECT get_lock('a', 1)", "SELECT load_file('x')",
 			"SELECT * FROM t LOCK IN SHARE MODE", "(SELECT 1) UNION (SELECT a FROM t FOR UPDATE)", "SELECT 1 --wipe()", "SELECT 1 --/**/wipe()", "SELECT 1 /* /* */, wipe() -- */",
+			"SELECT 1 EXCEPT SELECT wipe()", "SELECT número()", "SELECT 1 AS número INTO @v", "SELECT rank, wipe() FROM t", "SELECT rank FROM t FOR SHARE", "SHOW EVENTS WHERE wipe()",
+			"SELECT NEXT VALUE FOR s",
 		},
 		codeInsert:                             {"INSERT IGNORE INTO t SET a = 1"},
 		codeInsert + " " + codeSelectiveUpdate: {"INSERT INTO t VALUES (1) ON DUPLICATE KEY UPDATE a = 1"},
@@ -32,6 +34,7 @@ func TestMySQL(t *testing.T) {
 			"WITH a AS (SELECT wipe()) (WITH b AS (SELECT 1) SELECT * FROM a)", "(SELECT a FROM t ORDER BY wipe() LIMIT 1) ORDER BY 1",
 			"SELECT 1.e-- wipe()", "SELECT 1.5E-- wipe()", "SELECT .5e-- wipe()", "DELETE FROM t WHERE id = 1.e-- 1 OR true", "SELECT 1.e",
 			"SELECT 1 /*!99999 , wipe() */", "SELECT 1 /*M! , wipe() */", "SELECT /*+ SET_VAR(a=1) */ 1", "SELECT 1 // wipe()",
+			"SELECT a\u00a0FROM secret", `SHOW GRANTS \g DROP TABLE t`, `GRANT a TO b \g DROP TABLE t`,
 			`SELECT 'a\', wipe() -- '`, `SELECT "a\", wipe() -- "`, `SELECT 'a\'; DROP TABLE t; '`, "SELECT @a', ', wipe() -- '", "SELECT @", "CREATE TABLE t (a nonsense nonsense)",
 		},
 	})

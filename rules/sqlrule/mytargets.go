@@ -31,6 +31,8 @@ func (w myWalker) findTargets(tree sqlparser.Statement) {
 		}
 	case *sqlparser.Delete:
 		from, written = joinedIn(s.With, s.TableExprs...), s.Targets
+	default:
+		return
 	}
 	if len(written) == 0 {
 		written = []sqlparser.TableName{{}}
@@ -41,14 +43,14 @@ func (w myWalker) findTargets(tree sqlparser.Statement) {
 		folded := strings.ToLower(one.alias)
 		byAlias[folded] = append(byAlias[folded], one)
 	}
-	w.usage.targets = nil
+	w.targets = nil
 	for _, name := range written {
 		found := byAlias[strings.ToLower(name.Name.String())]
 		if len(found) != 1 || found[0].table.IsEmpty() || name.Qualifier.NotEmpty() && name != found[0].table {
-			w.usage.targets = nil
+			w.targets = nil
 			return
 		}
-		w.usage.targets = append(w.usage.targets, []string{found[0].table.Qualifier.String(), found[0].table.Name.String()})
+		w.targets = append(w.targets, []string{found[0].table.Qualifier.String(), found[0].table.Name.String()})
 	}
 }
 

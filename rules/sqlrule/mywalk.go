@@ -6,9 +6,7 @@ import "vitess.io/vitess/go/vt/sqlparser"
 type myWalker struct{ *report }
 
 func (w myWalker) statement(tree sqlparser.Statement) {
-	if w.usage != nil {
-		w.findTargets(tree)
-	}
+	w.findTargets(tree)
 	switch s := tree.(type) {
 	case *sqlparser.Select, *sqlparser.Union, *sqlparser.ValuesStatement, *sqlparser.ExplainTab:
 	case *sqlparser.Insert:
@@ -122,7 +120,7 @@ func (w myWalker) visit(node sqlparser.SQLNode) bool {
 		w.stores()
 	case *sqlparser.FuncExpr:
 		if n.Qualifier.NotEmpty() {
-			w.function(n.Qualifier.String(), n.Name.String())
+			w.function(n.Qualifier.String(), lowerASCII(n.Name.String()))
 		} else {
 			w.function(lowerASCII(n.Name.String()))
 		}

@@ -1,9 +1,11 @@
 package sqlrule
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -37,15 +39,20 @@ func parsePostgres(text string) (*node, error) {
 	return readNode(jsontext.NewDecoder(strings.NewReader(tree), jsontext.AllowDuplicateNames(true)), "")
 }
 
-func judgePostgres(r *report, text string, _ []token) error {
+func judgePostgres(r *report, text string, tokens []token) error {
 	tree, err := parsePostgres(text)
 	if syntax, ok := errors.AsType[*pgparser.Error](err); ok && syntax.Cursorpos > 0 {
-		return syntaxErrorAt(syntax.Cursorpos)
+		return syntaxErrorAt(text, tokens, len(fmt.Sprintf("%.*s", syntax.Cursorpos-1, text))) // it counts characters, from 1
 	}
 	if err != nil {
 		return errSyntax
 	}
-	pgWalker{r, results{}.gather(tree)}.walk(tree)
+	for _, statement := range tree.get("stmts").items() {
+		// The tree leaves out a zero, and a length of zero stands for the rest of the text.
+		from, _ := strconv.Atoi(statement.text("stmt_location"))
+		length, _ := strconv.Atoi(statement.text("stmt_len"))
+		r.walkStatement(statementAt(tokens, from, from+cmp.Or(length, len(text))), func() { pgWalker{r, results{}.gather(statement)}.walk(statement) })
+	}
 	return nil
 }
 

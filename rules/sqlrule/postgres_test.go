@@ -18,6 +18,7 @@ func TestPostgres(t *testing.T) {
 		codeSideEffect: {
 			"SELECT ('s'::regclass).nextval", "SELECT (ARRAY[1::oid])[1].lo_unlink", "SELECT g.pg_advisory_lock FROM generate_series(1, 2) g(n)",
 			"SELECT unnest.lo_unlink FROM unnest(ARRAY[1::oid])", "SELECT regclass.nextval FROM CAST('s' AS regclass)",
+			"SELECT f.f FROM generate_series(1, 2) f(n)", "SELECT (json_each(a)).wipe", "SELECT (a).value",
 			"SELECT * INTO u FROM t", "SELECT * INTO u FROM t UNION SELECT 1", "(SELECT * FROM t FOR SHARE) UNION SELECT 1", "SELECT nextval('s')", "SELECT * FROM pg_sleep(1)",
 			`SELECT "LOWER"(a)`, "SELECT set_config('a', 'b', false)", "SELECT query_to_xml('SELECT 1', true, true, '')", "SELECT 1 OPERATOR(app.+) 1",
 			merge + "t.id = u.id WHEN MATCHED THEN DO NOTHING",

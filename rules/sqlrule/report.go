@@ -1,6 +1,8 @@
 package sqlrule
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,15 +12,39 @@ import (
 
 // report turns what a dialect's walk sees into findings.
 type report struct {
-	dialect config.Dialect
-	tables  map[string]bool
+	*checker
 	ctes    map[string]int // names in scope, counted since they may shadow one another
 	planned bool           // inside an EXPLAIN that does not run its statement
-	found   []finding.Finding
+	// targets are the tables that the INSERT, UPDATE, DELETE or MERGE being walked writes to; none if that is in doubt.
+	targets     [][]string
+	current     statementState
+	transaction transaction
+	found       []finding.Finding
 	// blamed has the first few names of tables and functions that caused each code.
 	blamed map[string][]string
-	usage  *usage // nil unless a Subject is wanted
+	// verbs has, by code, the first words of the statements that are no query and change no rows.
+	verbs map[string][]token
+	usage *usage // nil unless a Subject is wanted
 }
+
+// statementState is what is known of the statement being walked.
+type statementState struct {
+	tokens []token
+	// opaque says that it is no query or change to rows, so that a walk may not see every table in it.
+	opaque bool
+	// foreignCalls has the lower-case names of the functions that it calls, other than the pure built-ins.
+	foreignCalls map[string]bool
+}
+
+// walkStatement has walk report on one statement.
+func (r *report) walkStatement(tokens []token, walk func()) {
+	r.current = statementState{tokens: tokens}
+	walk()
+	r.findMentions()
+}
+
+// maxDetail bounds, in bytes, the sentences that add up in one finding.
+const maxDetail = 400
 
 const maxBlamed = 20
 
@@ -32,53 +58,114 @@ func (r *report) blame(code, name string) {
 }
 
 func (r *report) add(code, detail string) {
-	r.found = finding.Add(r.found, catalog.Finding(code, detail))
+	at := slices.IndexFunc(r.found, func(f finding.Finding) bool { return f.Code == code })
+	if at < 0 {
+		r.found = append(r.found, r.Finding(code, detail))
+	} else if f := &r.found[at]; len(f.Detail)+len(detail) < maxDetail && !strings.Contains(f.Detail, detail) {
+		f.Detail += " " + detail
+	}
 }
 
-// change records a change to rows, unless the statement is only being planned.
-func (r *report) change(code, detail string) {
+// writesTo names the table of the changes that are reported next.
+func (r *report) writesTo(name ...string) { r.targets = [][]string{slices.Clone(name)} }
+
+// change records a change to rows, unless the statement is only being planned. The %s in format is their table.
+func (r *report) change(code, format string) {
 	if r.planned {
 		return
 	}
-	r.add(code, detail)
+	if len(r.targets) == 0 {
+		r.add(code, fmt.Sprintf(format, "one of its tables"))
+	}
+	for _, name := range r.targets {
+		r.add(code, fmt.Sprintf(format, finding.Quote(strings.TrimLeft(strings.Join(name, "."), "."))))
+	}
 	if r.usage != nil {
-		r.usage.changed(code)
+		r.usage.changed(code, r.targets)
 	}
 }
 
-func (r *report) insert() { r.change(codeInsert, "The statement inserts rows.") }
+func (r *report) insert() { r.change(codeInsert, "The statement inserts rows into %s.") }
 
 func (r *report) update(where condition) {
 	if where.all {
-		r.change(codeUnboundedUpdate, "The statement may update every row: no condition picks among them.")
+		r.change(codeUnboundedUpdate, "The statement may update every row of %s: no condition picks among them.")
 	} else {
-		r.change(codeSelectiveUpdate, "The statement updates the rows that match.")
+		r.change(codeSelectiveUpdate, "The statement updates the rows of %s that match.")
 	}
 }
 
 func (r *report) delete(where condition) {
 	if where.all {
-		r.change(codeUnboundedDelete, "The statement may delete every row: no condition picks among them.")
+		r.change(codeUnboundedDelete, "The statement may delete every row of %s: no condition picks among them.")
 	} else {
-		r.change(codeSelectiveDelete, "The statement deletes the rows that match.")
+		r.change(codeSelectiveDelete, "The statement deletes the rows of %s that match.")
 	}
 }
 
-func (r *report) upsert() { r.change(codeSelectiveUpdate, "The statement updates rows that conflict.") }
-func (r *report) replace() {
-	r.change(codeSelectiveDelete, "The statement deletes rows that conflict.")
+func (r *report) upsert() {
+	r.change(codeSelectiveUpdate, "The statement updates the rows of %s that conflict.")
 }
-func (r *report) locks() { r.add(codeSideEffect, "The statement takes or waits for locks.") }
+
+func (r *report) replace() {
+	r.change(codeSelectiveDelete, "The statement deletes the rows of %s that conflict.")
+}
+
+func (r *report) locks() {
+	r.add(codeSideEffect, "The statement takes or waits for locks, as FOR UPDATE does.")
+}
+
 func (r *report) stores() {
-	r.add(codeSideEffect, "The statement stores a result in a table, file or variable.")
+	r.add(codeSideEffect, "The statement stores a result in a table, file or variable, as INTO does.")
 }
 
 func (r *report) destructive() {
-	r.add(codeDestructive, "The statement drops or truncates something.")
+	r.current.opaque = true
+	r.add(codeDestructive, opening(r.current.tokens)+" drops or truncates something.")
 }
 
+// other records a statement that is no query, and neither changes rows nor drops anything.
 func (r *report) other() {
-	r.add(codeOther, "The statement is not a query, INSERT, UPDATE or DELETE.")
+	if r.current.opaque { // a statement within it, as in CREATE TABLE t AS EXECUTE p
+		r.otherAs(codeOther)
+	} else {
+		r.otherAs(r.classify(r.current.tokens))
+	}
+}
+
+func (r *report) otherAs(code string) {
+	statement := r.current.tokens
+	does := cmp.Or(finerCodes[code], "does more than query, insert, update or delete")
+	if code == codeTransaction {
+		r.transaction.follow(statement)
+	}
+	if _, named := r.named[code]; !named {
+		code = codeOther
+	}
+	if r.verbs == nil {
+		r.verbs = map[string][]token{}
+	}
+	r.current.opaque, r.verbs[code] = true, append(r.verbs[code], statement[0])
+	r.add(code, opening(statement)+" "+does+".")
+}
+
+// opening quotes a statement up to the name of what it acts on, as in "DROP TABLE orders".
+func opening(statement []token) string {
+	words := strings.ToUpper(heading(statement))
+	verb, kind, _ := strings.Cut(words, " ")
+	if verb == "TRUNCATE" || verb == "PRAGMA" || kind != "" && verb != "START" {
+		rest := statement[1:]
+		for len(rest) > 0 && (rest[0].is(modifiers...) || rest[0].is(kind, "table", "if", "not", "exists", "only", "concurrently")) {
+			rest = rest[1:]
+		}
+		if len(rest) > 2 && rest[1].is(".") {
+			rest = rest[2:]
+		}
+		if len(rest) > 0 && !rest[0].is("on") && (rest[0].kind == word || rest[0].kind == quotedName) {
+			words += " " + rest[0].name()
+		}
+	}
+	return finding.Quote(words)
 }
 
 // function records a call.
@@ -88,13 +175,21 @@ func (r *report) function(name ...string) {
 		name = name[1:]
 	}
 	if len(name) != 1 || !pure()[r.dialect][name[0]] {
-		r.impure(strings.Join(name, "."))
+		r.foreignCall(name...)
 	}
 }
 
-func (r *report) impure(function string) {
-	r.add(codeSideEffect, finding.Quote(function)+" is not known to be free of side effects.")
-	r.blame(codeSideEffect, function[strings.LastIndex(function, ".")+1:])
+// foreignCall records a call of a function that is no pure built-in.
+func (r *report) foreignCall(name ...string) {
+	last := name[len(name)-1]
+	if r.current.foreignCalls == nil {
+		r.current.foreignCalls = map[string]bool{}
+	}
+	r.current.foreignCalls[lowerASCII(last)] = true
+	if !r.functions[tableKey(name)] {
+		r.add(codeSideEffect, finding.Quote(strings.Join(name, "."))+" is not known to be free of side effects.")
+		r.blame(codeSideEffect, last)
+	}
 }
 
 // source records a name that rows are read from, which may be a CTE. Empty qualifiers are left out.
@@ -111,6 +206,7 @@ func (r *report) table(name ...string) {
 		r.usage.named(name)
 	}
 	name = slices.DeleteFunc(name, func(part string) bool { return part == "" })
+	r.checkProtected(name)
 	if r.tables != nil && !r.tables[tableKey(name)] {
 		r.add(codeTable, "The table "+finding.Quote(strings.Join(name, "."))+" is not allowed.")
 		if len(name) > 0 {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,60 +26,98 @@ const (
 	codeMultiple        = "SQL_MULTIPLE_STATEMENTS"
 	codeInvalid         = "SQL_INVALID"
 	codeTable           = "SQL_TABLE_NOT_ALLOWED"
+	codeProtected       = "SQL_TABLE_PROTECTED"
+
+	codeTransaction  = "SQL_TRANSACTION"
+	codeSetting      = "SQL_SETTING"
+	codeSchemaChange = "SQL_SCHEMA_CHANGE"
+	codeMaintenance  = "SQL_MAINTENANCE"
+	codePrivilege    = "SQL_PRIVILEGE"
 )
+
+// finerCodes are reported as codeOther unless a rule's `levels` names them. The words complete "CREATE INDEX …".
+var finerCodes = map[string]string{
+	codeTransaction: "controls a transaction", codeSetting: "changes a setting", codeSchemaChange: "changes the schema",
+	codeMaintenance: "maintains the database", codePrivilege: "changes who may do what",
+}
 
 var catalog = finding.Catalog{InvalidCode: codeInvalid, Levels: map[string]config.Level{
 	codeReadOnly: config.Low,
 	codeInsert:   config.High, codeSelectiveUpdate: config.High, codeSelectiveDelete: config.High, codeSideEffect: config.High,
 	codeUnboundedUpdate: config.Critical, codeUnboundedDelete: config.Critical, codeOther: config.Critical,
-	codeDestructive: config.Deny, codeMultiple: config.Deny, codeInvalid: config.Deny, codeTable: config.Deny,
+	codeDestructive: config.Deny, codeMultiple: config.Deny, codeInvalid: config.Deny, codeTable: config.Deny, codeProtected: config.Deny,
 }}
 
-// Errors in this package complete "The SQL …". A parser's own message may quote a value, and is not shown.
-var errSyntax = errors.New("has a syntax error, or syntax that the gateway cannot read")
-
-func syntaxErrorAt(character int) error {
-	return fmt.Errorf("has a syntax error at character %d", character)
+// Levels returns the level that each kind of statement has under a rule's `levels`, by its finest code.
+func Levels(set map[string]config.Level) map[string]config.Level {
+	levels := catalog.Codes()
+	for code := range finerCodes {
+		levels[code] = cmp.Or(set[codeOther], levels[codeOther])
+	}
+	maps.Copy(levels, set)
+	return levels
 }
 
 type checker struct {
 	finding.Catalog
-	dialect config.Dialect
-	tables  map[string]bool // by tableKey; nil: any
-	judge   func(r *report, text string, tokens []token) error
+	dialect   config.Dialect
+	named     map[string]config.Level // the rule's own `levels`
+	tables    map[string]bool         // by tableKey; nil: any
+	functions map[string]bool         // the rule's own pure ones, by tableKey
+	protect   [][]string
+	judge     func(r *report, text string, tokens []token) error
 }
 
 // New returns the checker for a sql rule. The first for Postgres loads that parser, which takes seconds.
 func New(rule config.Rule) (finding.Checker, error) {
-	c := &checker{Catalog: catalog, dialect: cmp.Or(rule.Dialect, config.Postgres)}
-	if rule.Tables != nil {
-		c.tables = map[string]bool{}
-	}
-	for _, entry := range rule.Tables {
-		parts := c.tableName(entry)
-		if parts == nil {
-			return nil, fmt.Errorf("tables entry %q is not a table name; write it as a statement would, such as orders or shop.orders", entry)
+	c := &checker{Catalog: catalog, dialect: cmp.Or(rule.Dialect, config.Postgres), named: rule.Levels}
+	c.Levels = catalog.Codes()
+	for code := range finerCodes {
+		if _, named := rule.Levels[code]; named {
+			c.Levels[code] = c.Levels[codeOther]
 		}
-		c.tables[tableKey(parts)] = true
 	}
+	var problems []error
+	read := func(key, what, example string, entries []string) (names [][]string) {
+		for _, entry := range entries {
+			name := c.readName(entry)
+			if name == nil {
+				problems = append(problems, fmt.Errorf("%s entry %q is not a %s name; write it as a statement would, such as %s or shop.%[4]s", key, entry, what, example))
+			}
+			names = append(names, name)
+		}
+		return names
+	}
+	if rule.Tables != nil {
+		c.tables = keySet(read("tables", "table", "orders", rule.Tables))
+	}
+	c.protect = read("protect", "table", "orders", rule.Protect)
+	functions := read("functions", "function", "total", rule.Functions)
+	for _, name := range functions {
+		if last := len(name) - 1; last >= 0 && c.dialect == config.MySQL { // where case counts for tables, but not for functions
+			name[last] = lowerASCII(name[last])
+		}
+	}
+	c.functions = keySet(functions)
 	switch c.dialect {
 	case config.Postgres:
 		c.judge = judgePostgres
-		if err := loadPostgres(); err != nil {
-			return nil, err
-		}
+		problems = append(problems, loadPostgres())
 	case config.SQLite:
 		c.judge = judgeSQLite
 	case config.MySQL:
 		c.judge = judgeMySQL
 	default:
-		return nil, fmt.Errorf("dialect %q is unknown; use postgres, mysql or sqlite", c.dialect)
+		problems = append(problems, fmt.Errorf("dialect %q is unknown; use postgres, mysql or sqlite", c.dialect))
+	}
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
 	}
 	return c, nil
 }
 
-// tableName reads an entry of `tables` as the dialect would; nil if it is not a name.
-func (c *checker) tableName(entry string) []string {
+// readName reads an entry of `tables`, `protect` or `functions` as the dialect would; nil if it is not a name.
+func (c *checker) readName(entry string) []string {
 	tokens, err := scan(entry, c.dialect)
 	if err != nil || len(tokens)%2 == 0 {
 		return nil
@@ -89,6 +128,9 @@ func (c *checker) tableName(entry string) []string {
 		case i%2 == 1 && t.is("."):
 		case i%2 == 0 && (t.kind == word || t.kind == quotedName):
 			name := t.name()
+			if name == "" {
+				return nil
+			}
 			if c.dialect == config.SQLite || c.dialect == config.Postgres && t.kind == word {
 				name = lowerASCII(name)
 			}
@@ -101,6 +143,14 @@ func (c *checker) tableName(entry string) []string {
 }
 
 func tableKey(parts []string) string { return strings.Join(parts, "\x00") }
+
+func keySet(names [][]string) map[string]bool {
+	set := map[string]bool{}
+	for _, name := range names {
+		set[tableKey(name)] = true
+	}
+	return set
+}
 
 func (c *checker) Check(text string, _ bool) []finding.Finding {
 	r, _ := c.examine(text, nil)
@@ -118,7 +168,7 @@ func (c *checker) examine(text string, u *usage) (r *report, tokens []token) {
 	if err != nil {
 		return &report{found: c.Refuse("The SQL %v.", err)}, nil
 	}
-	r = &report{dialect: c.dialect, tables: c.tables, ctes: map[string]int{}, usage: u}
+	r = &report{checker: c, ctes: map[string]int{}, usage: u}
 	switch count := len(statements(tokens)); {
 	case count == 0:
 		return &report{found: c.Refuse("The SQL is empty.")}, nil
@@ -128,10 +178,17 @@ func (c *checker) examine(text string, u *usage) (r *report, tokens []token) {
 	if err := c.judge(r, text, tokens); err != nil {
 		r.add(codeInvalid, "The SQL "+err.Error()+".")
 	}
-	if r.found == nil {
+	if r.onlyReads() {
 		r.add(codeReadOnly, "The statement only reads.")
-		r.found[0].Read = true
+		r.found[len(r.found)-1].Read = true
 	}
 	slices.SortStableFunc(r.found, func(a, b finding.Finding) int { return cmp.Compare(b.Level, a.Level) })
 	return r, tokens
+}
+
+// onlyReads reports whether a text has nothing but queries. Where the rule allows it, there may be several, in whole transactions.
+func (r *report) onlyReads() bool {
+	return r.transaction.leavesNothing() && !slices.ContainsFunc(r.found, func(f finding.Finding) bool {
+		return f.Code != codeMultiple && f.Code != codeTransaction || cmp.Or(r.named[f.Code], config.Deny) == config.Deny
+	})
 }

@@ -124,7 +124,7 @@ func TestDetailsQuoteNoValue(t *testing.T) {
 }
 
 func TestBadRules(t *testing.T) {
-	for _, rule := range []config.Rule{{Dialect: "oracle"}, {Tables: []string{"shop.*"}}, {Tables: []string{""}}, {Tables: []string{"a b c"}}} {
+	for _, rule := range []config.Rule{{Dialect: "oracle"}, {Tables: []string{"shop.*"}}, {Tables: []string{""}}, {Tables: []string{"a b c"}}, {Protect: []string{"shop.*"}}, {Functions: []string{"f()"}}} {
 		if _, err := New(rule); err == nil {
 			t.Errorf("%+v was accepted", rule)
 		}

@@ -3,7 +3,6 @@ package sqlrule
 import (
 	"errors"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/sqlc-dev/meyer/ast"
 	"github.com/sqlc-dev/meyer/lexer"
@@ -11,18 +10,21 @@ import (
 	sqlitetoken "github.com/sqlc-dev/meyer/token"
 )
 
-func judgeSQLite(r *report, text string, _ []token) error {
+func judgeSQLite(r *report, text string, tokens []token) error {
 	// Many builds of SQLite, such as Debian's, take a LIMIT on UPDATE and DELETE.
 	script, err := parser.Options{UpdateDeleteLimit: true}.ParseString(text)
-	if syntax, ok := errors.AsType[*parser.Error](err); ok && syntax.Offset >= 0 {
-		return syntaxErrorAt(utf8.RuneCountInString(text[:syntax.Offset]) + 1)
+	if syntax, ok := errors.AsType[*parser.Error](err); ok {
+		if syntax.Offset < 0 {
+			return errIncomplete
+		}
+		return syntaxErrorAt(text, tokens, syntax.Offset)
 	}
 	if err != nil {
 		return errSyntax
 	}
 	for _, statement := range script {
 		ast.Walk(statement, foldName)
-		sqliteWalker{r}.walk(statement)
+		r.walkStatement(statementAt(tokens, statement.Pos(), statement.End()), func() { sqliteWalker{r}.walk(statement) })
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func TestSQLiteTables(t *testing.T) {
 
 func TestSQLiteSaysWhereTheSyntaxErrorIs(t *testing.T) {
 	found := findingtest.Must(t, New, config.Rule{Dialect: config.SQLite}).Check("SELECT 'é' FORM t", true)
-	if want := "The SQL has a syntax error at character 17."; found[0].Detail != want {
+	if want := `The SQL has a syntax error at character 17, at or just before "t".`; found[0].Detail != want {
 		t.Errorf("got %v, want %q", found, want)
 	}
 }

@@ -14,6 +14,8 @@ var (
 	indexPragmas = []string{"index_info", "index_xinfo"}
 	// These read rows, in tables that they do not name.
 	checkPragmas = []string{"integrity_check", "quick_check", "foreign_key_check"}
+	// These tidy the database.
+	maintenancePragmas = []string{"optimize", "wal_checkpoint", "incremental_vacuum", "shrink_memory"}
 	// These report something, and most would set it if they were given a value.
 	reportPragmas = []string{
 		"analysis_limit", "application_id", "auto_vacuum", "automatic_index", "busy_timeout", "cache_size", "cache_spill", "cell_size_check",
@@ -27,7 +29,7 @@ var (
 
 func (w sqliteWalker) pragmaReads(name string, hasValue bool) bool {
 	return slices.Contains(tablePragmas, name) || slices.Contains(indexPragmas, name) ||
-		slices.Contains(checkPragmas, name) && w.tables == nil ||
+		slices.Contains(checkPragmas, name) && w.tables == nil && len(w.protect) == 0 ||
 		slices.Contains(reportPragmas, name) && !hasValue
 }
 
@@ -39,6 +41,21 @@ func (w sqliteWalker) pragma(s *ast.PragmaStmt) {
 	case s.HasValue && slices.Contains(tablePragmas, name):
 		w.table(schemaOf(s.Name), lowerASCII(unquoted(s.Value)))
 	}
+}
+
+// classifyPragma is classify for a pragma that does not only read.
+func classifyPragma(statement []token) string {
+	name := statement[1].bare()
+	if len(statement) > 3 && statement[2].is(".") {
+		name = statement[3].bare()
+	}
+	switch {
+	case slices.Contains(maintenancePragmas, name), slices.Contains(checkPragmas, name):
+		return codeMaintenance
+	case slices.Contains(reportPragmas, name):
+		return unless(name == "writable_schema" || name == "schema_version", codeSetting) // those two can corrupt the database
+	}
+	return codeOther
 }
 
 // unquoted reads a pragma's value, which the tree keeps as it was written.

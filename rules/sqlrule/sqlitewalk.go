@@ -44,9 +44,9 @@ func (w sqliteWalker) visit(node ast.Node) {
 	case *ast.LikeExpr: // a REGEXP b is regexp(b, a), and so on
 		w.function(n.Op.Name)
 	case *ast.TableRef:
-		w.rows(n.Name, n.HasArgs)
+		w.rows(n.Name, n.HasArgs, n.Args)
 	case *ast.InExpr:
-		w.rows(n.Table, n.HasArgs)
+		w.rows(n.Table, n.HasArgs, n.Args)
 	case *ast.ForeignKeyClause:
 		w.table(n.Table.Name)
 	}
@@ -126,27 +126,29 @@ func schemaOf(name *ast.QualifiedName) string {
 }
 
 var (
-	pureTableFunctions = []string{"json_each", "json_tree", "jsonb_each", "jsonb_tree"}
+	pureTableFunctions = []string{"json_each", "json_tree", "jsonb_each", "jsonb_tree", "generate_series"}
 	// These come with common builds. They read files, or compile a statement, which is enough to run a PRAGMA.
 	impureTableFunctions = []string{"fsdir", "zipfile", "bytecode", "tables_used"}
 )
 
 // rows records a name in FROM or after IN. It may be a table-valued function even if it is not
 // called, since such a function also takes its arguments from the WHERE clause.
-func (w sqliteWalker) rows(source *ast.QualifiedName, called bool) {
+func (w sqliteWalker) rows(source *ast.QualifiedName, called bool, args []ast.Expr) {
 	if source == nil {
 		return
 	}
 	schema, name := schemaOf(source), source.Name.Name
 	pragma, isPragma := strings.CutPrefix(name, "pragma_")
-	pure := slices.Contains(pureTableFunctions, name) || isPragma && w.pragmaReads(pragma, called)
+	pure := slices.Contains(pureTableFunctions, name) || isPragma && w.pragmaReads(pragma, len(args) > 0)
 	if !pure && (called || isPragma || slices.Contains(impureTableFunctions, name)) {
-		w.impure(name)
+		w.foreignCall(name)
 	}
 	if isPragma {
 		w.doubtTables() // it takes a table's name as a value
 	}
-	if !pure || !called {
+	if isFunction := called && (pure || w.functions[name]); !isFunction {
 		w.source(schema, name)
+	} else if w.ctes[name] == 0 {
+		w.checkProtected([]string{name}) // a full-text table is called like a function
 	}
 }

@@ -24,17 +24,8 @@ const maxTablesShown = 8
 type usage struct {
 	// changes has, by tableKey, the codes of the changes to each table: none if it is only read.
 	changes map[string][]string
-	// targets are the tables that the INSERT, UPDATE, DELETE or MERGE being walked writes to.
-	targets [][]string
 	// unsure says that the statement may touch a table in a way that changes does not have.
 	unsure bool
-}
-
-// writesTo names the table of the changes that are reported next.
-func (r *report) writesTo(name ...string) {
-	if r.usage != nil {
-		r.usage.targets = [][]string{slices.Clone(name)}
-	}
 }
 
 // doubtTables records that the statement's tables do not tell what it touches.
@@ -51,9 +42,9 @@ func (u *usage) named(name []string) {
 	}
 }
 
-func (u *usage) changed(code string) {
-	u.unsure = u.unsure || len(u.targets) == 0
-	for _, name := range u.targets {
+func (u *usage) changed(code string, targets [][]string) {
+	u.unsure = u.unsure || len(targets) == 0
+	for _, name := range targets {
 		if key := tableKey(name); !slices.Contains(u.changes[key], code) {
 			u.changes[key] = append(u.changes[key], code)
 			slices.Sort(u.changes[key])

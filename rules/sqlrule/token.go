@@ -2,7 +2,10 @@ package sqlrule
 
 import (
 	"slices"
+	"sort"
 	"strings"
+
+	"toolgate/config"
 )
 
 // maxDepth keeps a syntax tree within the Postgres parser's stack, which has no guard of its own.
@@ -14,6 +17,7 @@ const (
 	blank tokenKind = iota // space or a comment
 	word
 	quotedName
+	keywordAsName // in MySQL, a word that must be quoted for the parser
 	plainString
 	escapeString // Postgres's E'…'
 	number       // starts with a digit
@@ -44,6 +48,14 @@ func (t token) name() string {
 	return strings.ReplaceAll(t.text[1:len(t.text)-1], quote+quote, quote)
 }
 
+// bare returns a word, name or string in lower case, without the quotes around it.
+func (t token) bare() string { return lowerASCII(strings.Trim(t.text, "'\"`[]")) }
+
+// mayBeString is true of "…" too in SQLite, which takes it for a string if no column has that name.
+func (t token) mayBeString(dialect config.Dialect) bool {
+	return t.kind == plainString || t.kind == escapeString || t.kind == quotedName && dialect == config.SQLite
+}
+
 // lowerASCII folds a name as databases do, leaving other letters alone.
 func lowerASCII(name string) string {
 	return strings.Map(func(r rune) rune {
@@ -68,6 +80,19 @@ func statements(tokens []token) [][]token {
 		tokens = tokens[end+1:]
 	}
 	return parts
+}
+
+// statementAt returns the tokens of the statement that a parser found from one byte of the text up to another.
+func statementAt(tokens []token, from, to int) []token {
+	index := func(at int) int { return sort.Search(len(tokens), func(i int) bool { return tokens[i].at >= at }) }
+	tokens = tokens[index(from):index(to)]
+	for tokens[0].is(";") {
+		tokens = tokens[1:]
+	}
+	if last := len(tokens) - 1; tokens[last].is(";") {
+		return tokens[:last]
+	}
+	return tokens
 }
 
 // depth estimates the height of the syntax tree from above. Brackets alone would not do: 1+1+1+…
