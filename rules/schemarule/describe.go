@@ -1,6 +1,7 @@
 package schemarule
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/big"
 	"slices"
@@ -47,8 +48,20 @@ func explain(failure jsonschema.ErrorKind) (member []string, problem string) {
 		return nil, "is not allowed"
 	case *kind.Type:
 		return nil, "must be of type " + strings.Join(k.Want, " or ")
-	case *kind.Enum, *kind.Const:
-		return nil, "is not one of the allowed values"
+	case *kind.Enum:
+		return nil, "must be one of " + listed(k.Want...)
+	case *kind.Const:
+		return nil, "must be " + listed(k.Want)
+	case *kind.Pattern:
+		return nil, "must match the pattern " + finding.Quote(k.Want)
+	case *kind.MinLength:
+		return nil, fmt.Sprintf("must have a length of at least %d", k.Want)
+	case *kind.MaxLength:
+		return nil, fmt.Sprintf("must have a length of at most %d", k.Want)
+	case *kind.MinItems:
+		return nil, fmt.Sprintf("must list at least %d", k.Want)
+	case *kind.MaxItems:
+		return nil, fmt.Sprintf("must list at most %d", k.Want)
 	case *kind.Format:
 		return nil, "must have the format " + k.Want
 	case *kind.Minimum:
@@ -66,6 +79,16 @@ func explain(failure jsonschema.ErrorKind) (member []string, problem string) {
 		return nil, fmt.Sprintf("does not meet the schema's %q", keyword[0])
 	}
 	return nil, "does not meet the schema"
+}
+
+// listed writes out values of the schema, unless they are too long for a message.
+func listed(values ...any) string {
+	const longest = 200
+	list, err := json.Marshal(values)
+	if err != nil || len(list) > longest {
+		return "what the schema lists"
+	}
+	return string(list[1 : len(list)-1])
 }
 
 func decimal(number *big.Rat) string {

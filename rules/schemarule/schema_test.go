@@ -15,7 +15,9 @@ const refund = "\ufeff" + `{
 	"properties": {
 		"amount": {"type": "number", "maximum": 9007199254740992, "multipleOf": 0.01},
 		"email": {"format": "email"},
-		"lines": {"items": {"$ref": "#/$defs/line"}},
+		"why": {"enum": ["fraud", 7]},
+		"note": {"maxLength": 3},
+		"lines": {"minItems": 1, "items": {"$ref": "#/$defs/line"}},
 		"extra": true
 	},
 	"$defs": {"line": {"properties": {"sku": {"pattern": "^sku_"}}}}
@@ -43,7 +45,10 @@ func TestDetailNamesTheFieldAndNotItsValue(t *testing.T) {
 		`{"amount": 0.011, "email": "x"}`:  `The field "body.amount" must be a multiple of 0.01.`,
 		`{"amount": 1, "Amount": 2}`:       `The field "body.Amount" is not allowed.`,
 		`{"amount": 1, "email": "secret"}`: `The field "body.email" must have the format email.`,
-		`{"amount": 1, "lines": [{}, {"sku": "secret"}]}`: `The field "body.lines.1.sku" does not meet the schema's "pattern".`,
+		`{"amount": 1, "lines": [{}, {"sku": "secret"}]}`: `The field "body.lines.1.sku" must match the pattern "^sku_".`,
+		`{"amount": 1, "why": "secret"}`:                  `The field "body.why" must be one of "fraud",7.`,
+		`{"amount": 1, "note": "secret"}`:                 `The field "body.note" must have a length of at most 3.`,
+		`{"amount": 1, "lines": []}`:                      `The field "body.lines" must list at least 1.`,
 	} {
 		if got := c.Check(body, true); len(got) != 1 || got[0].Detail != want {
 			t.Errorf("%s: got %v, want %s", body, got, want)

@@ -17,7 +17,7 @@ func TestMySQL(t *testing.T) {
 			"SELECT * FROM t INTO OUTFILE 'x'", "SELECT a INTO @v FROM t", "SELECT @v := 1", "SELECT sleep(1)", "SELECT get_lock('a', 1)", "SELECT load_file('x')",
 			"SELECT * FROM t LOCK IN SHARE MODE", "(SELECT 1) UNION (SELECT a FROM t FOR UPDATE)", "SELECT 1 --wipe()", "SELECT 1 --/**/wipe()", "SELECT 1 /* /* */, wipe() -- */",
 			"SELECT 1 EXCEPT SELECT wipe()", "SELECT número()", "SELECT 1 AS número INTO @v", "SELECT rank, wipe() FROM t", "SELECT rank FROM t FOR SHARE", "SHOW EVENTS WHERE wipe()",
-			"SELECT NEXT VALUE FOR s",
+			"SELECT NEXT VALUE FOR s", "SELECT 1 --número, wipe() FROM t", "SELECT 1 --next, wipe() FROM t", "SELECT 1/número, wipe() FROM t",
 		},
 		codeInsert:                             {"INSERT IGNORE INTO t SET a = 1"},
 		codeInsert + " " + codeSelectiveUpdate: {"INSERT INTO t VALUES (1) ON DUPLICATE KEY UPDATE a = 1"},

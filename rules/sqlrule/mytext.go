@@ -61,22 +61,23 @@ func forVitess(statement []token) (plain string, ends []int, unreadable int) {
 		touches := i > 0 && t.at == statement[i-1].end()
 		touched := i+1 < len(statement) && statement[i+1].at == t.end()
 		variable = t.is("@") || variable && touches && (t.kind != symbol || t.is("."))
+		spelled := t.text
+		if !variable {
+			spelled = standIn(statement, i)
+		}
+		apart := !touches || spelled != t.text
 		switch {
 		case t.is("/") && touches && statement[i-1].is("/"),
 			t.is("@") && (!touched || statement[i+1].kind == symbol && !statement[i+1].is("@")),
 			variable && (t.kind == plainString || t.kind == quotedName),
 			t.is("-") && i == len(statement)-1:
 			return "", nil, i
-		case !touches && i > 0 && statement[i-1].is("-"):
+		case apart && i > 0 && statement[i-1].is("-"):
 			text.WriteString("/**/") // a space could turn two minus signs into a comment
-		case !touches:
+		case apart:
 			text.WriteByte(' ')
 		}
-		if variable {
-			text.WriteString(t.text)
-		} else {
-			text.WriteString(standIn(statement, i))
-		}
+		text.WriteString(spelled)
 		ends = append(ends, text.Len())
 	}
 	return text.String(), ends, -1
@@ -89,7 +90,7 @@ func standIn(statement []token, i int) string {
 	case t.is("except", "intersect") && !qualified:
 		return "union"
 	case t.kind == keywordAsName, t.kind == word && isForeignName(t.text):
-		return " `" + t.text + "` "
+		return "`" + t.text + "` "
 	}
 	return t.text
 }
