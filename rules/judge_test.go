@@ -177,3 +177,14 @@ func TestSummary(t *testing.T) {
 		}
 	}
 }
+
+func TestAToolsOwnRiskNamesTheToolAndSaysThatArgumentsDoNotMatter(t *testing.T) {
+	for risk, want := range map[string]string{
+		"high": "The policy gives the tool pay high risk, whatever its arguments.",
+		"deny": "The policy denies the tool pay, whatever its arguments.",
+	} {
+		if got := judge(t, mustCompile(t, pay("risk: "+risk)), newRequest("POST /pay", "{}")).Reasons[0]; got.Code != "TOOL_RISK" || got.Message != want {
+			t.Errorf("got %+v, want %q", got, want)
+		}
+	}
+}

@@ -38,15 +38,16 @@ func findingWords(spec *config.Rule, code string) string {
 	case "URL_HOST_NOT_ALLOWED":
 		return listing("names a host other than", spec.Hosts)
 	case "FILE_OUTSIDE":
-		if spec.Kind == config.KindShell {
-			return listing("touches a path outside", spec.Within)
-		}
 		return listing("is outside", spec.Within)
 	case "FILE_PROTECTED":
-		if len(spec.Protect) == 0 {
-			return ""
-		}
-		return listing("touches", spec.Protect) + listing(", apart from", spec.Except)
+		return protectedWords(spec)
+	case "SHELL_OUTSIDE":
+		return listing("touches a path outside", spec.Within)
+	case "SHELL_PROTECTED":
+		ways := []string{protectedWords(spec), listing("changes the whole of", spec.Within)}
+		return strings.Join(slices.DeleteFunc(ways, func(way string) bool { return way == "" }), ", or ")
+	case "SHELL_UNCLEAR":
+		return "does something that the rule cannot work out"
 	case "SHELL_DENIED":
 		return listing("runs", spec.Deny)
 	case "SHELL_NOT_ALLOWED":
@@ -59,6 +60,13 @@ func findingWords(spec *config.Rule, code string) string {
 		return "does not meet the schema " + spec.SchemaPath
 	}
 	return cmp.Or(findingPhrases[code], "has this finding")
+}
+
+func protectedWords(spec *config.Rule) string {
+	if len(spec.Protect) == 0 {
+		return ""
+	}
+	return listing("touches", spec.Protect) + listing(", apart from", spec.Except)
 }
 
 // listing is empty for an empty list.
