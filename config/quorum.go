@@ -17,7 +17,7 @@ var heldFindings = map[Kind]map[string]Level{
 	},
 	KindGraphQL: {"GRAPHQL_MUTATION": High},
 	KindEmail:   {"EMAIL_EXTERNAL": High},
-	KindShell:   {"SHELL_NOT_ALLOWED": High},
+	KindShell:   {"SHELL_NOT_ALLOWED": High, "SHELL_OUTSIDE": High, "SHELL_PROTECTED": High, "SHELL_UNCLEAR": High},
 }
 
 // reach maps each level that a call can be given to a line of the config that gives
@@ -34,6 +34,9 @@ func (r reach) addRules(rules []Rule, floor Level) {
 	for _, rule := range rules {
 		levels := map[string]Level{rule.Reason: rule.Risk}
 		maps.Copy(levels, heldFindings[rule.Kind])
+		if rule.Kind == KindShell && !rule.JudgesPaths() {
+			levels = map[string]Level{"SHELL_NOT_ALLOWED": High}
+		}
 		maps.Copy(levels, rule.Levels)
 		for _, level := range levels {
 			if level > floor {

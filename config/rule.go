@@ -90,6 +90,11 @@ type Rule struct {
 	SchemaPath string `yaml:"-"`
 }
 
+// JudgesPaths reports whether a shell rule looks at what commands do, and not only at their first words.
+func (r *Rule) JudgesPaths() bool {
+	return r.Preset != "" || r.Base != "" || r.Within != nil || r.Protect != nil
+}
+
 // defaultReason is the reason of an `if` rule that gives none.
 const defaultReason = "RULE_MATCHED"
 

@@ -72,7 +72,7 @@ func TestProblems(t *testing.T) {
 		{holdIf(`{expr: "header[body.a] == 'a'"}`), "name one header"},
 
 		{pay(`rules: [{sql: body.q, dialect: mysql, levels: {SQL_INSRT: low}}]`), `no finding "SQL_INSRT"; did you mean "SQL_INSERT"?`},
-		{pay(`rules: [{shell: body.c, levels: {ANYTHING: low}}]`), "use one of SHELL_INVALID, SHELL_NOT_ALLOWED"},
+		{pay(`rules: [{shell: body.c, levels: {ANYTHING: low}}]`), "use one of SHELL_DENIED, SHELL_INVALID, SHELL_NOT_ALLOWED"},
 		{pay(`rules: [{url: response.u}]`), "can never have a value"},
 		{pay(`rules: [{url: body.u, hosts: ["https://a"]}]`), "url rule: hosts entry"},
 

@@ -175,20 +175,20 @@ func (j *judgement) check(r *rule, s *request.Scope, write bool, seen *statement
 		j.found(r, first, r.checker.Invalid(excess))
 		return nil
 	}
-	for v := range elements(values) {
+	for v := range r.texts(values) {
 		if err := j.ctx.Err(); err != nil {
 			return err
 		}
 		findings := r.findings(v, write)
 		if r.decidesEffect() {
-			seen.add(v, findings)
+			seen.add(v.Value, findings)
 		}
 		for _, f := range findings {
-			if v.Kind() == request.String && (v.Redacted(j.redact) || r.fields[0].Root() == request.RootBefore) {
+			if v.isText && (v.Redacted(j.redact) || r.fields[0].Root() == request.RootBefore) {
 				f.Detail = "" // it may quote a name from the text, and a denial would show the agent part of a snapshot
 			}
 			if c := j.found(r, first, f); len(c.Evidence) < maxEvidence {
-				c.Evidence = addEvidence(c.Evidence, show([]request.Value{v}, j.redact)...)
+				c.Evidence = addEvidence(c.Evidence, show([]request.Value{v.Value}, j.redact)...)
 			}
 		}
 	}
@@ -211,11 +211,53 @@ func (r *rule) excess(values []request.Value) string {
 	return ""
 }
 
-func (r *rule) findings(v request.Value, write bool) []finding.Finding {
+// checkedValue is a value that a checker is given: a string, a list of words, or something that is no text.
+type checkedValue struct {
+	request.Value
+	text   string
+	isText bool
+}
+
+// texts yields the elements of a rule's field, except that a command's list of words is one text.
+func (r *rule) texts(values []request.Value) iter.Seq[checkedValue] {
+	return func(yield func(checkedValue) bool) {
+		for i, whole := range values {
+			if text, joined := r.joinWords(whole); joined {
+				if !yield(checkedValue{whole, text, true}) {
+					return
+				}
+				continue
+			}
+			for v := range elements(values[i : i+1]) {
+				if text, _ := v.Text(); !yield(checkedValue{v, text, v.Kind() == request.String}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (r *rule) joinWords(list request.Value) (string, bool) {
+	joiner, joins := r.checker.(finding.Joiner)
+	if !joins || list.Kind() != request.List {
+		return "", false
+	}
+	var words []string
+	for v := range list.Elements() {
+		if v.Kind() != request.String {
+			return "", false
+		}
+		word, _ := v.Text()
+		words = append(words, word)
+	}
+	return joiner.Join(words)
+}
+
+func (r *rule) findings(v checkedValue, write bool) []finding.Finding {
 	problem := " cannot be read as text."
-	if text, _ := v.Text(); v.Kind() == request.String {
-		return r.checker.Check(text, write)
-	} else if missing(v) {
+	if v.isText {
+		return r.checker.Check(v.text, write)
+	} else if missing(v.Value) {
 		if r.spec.Kind == config.KindEmail && emailrule.MayBeMissing(r.spec.Field.Text) {
 			return nil
 		}

@@ -21,6 +21,10 @@ func (t *Tool) Locate(s *request.Scope, codes []string) map[string][]display.Spa
 		if locator, ok := r.checker.(finding.Locator); ok {
 			values, _ := s.Lookup(r.fields[0]) // a field that is refused has no parts
 			if r.excess(values) == "" {
+				values = slices.DeleteFunc(slices.Clone(values), func(v request.Value) bool {
+					_, joined := r.joinWords(v) // a list of words matches as a whole
+					return joined
+				})
 				locateIn(values, parts, func(text string) []display.Span { return locator.Locate(text, codes) })
 			}
 		} else if r.when != nil && slices.Contains(codes, r.spec.Reason) {

@@ -15,8 +15,8 @@ type Finding struct {
 	Code string
 	// Level is the code's default, which a rule's `levels` may replace.
 	Level config.Level
-	// Detail is a short sentence for the agent and the reviewer. It is stored with the call, so it
-	// may name a table, a command or a field, but never quotes a value.
+	// Detail is a short sentence for the agent and the reviewer. It names the part that caused the finding,
+	// such as a table, a program or a path. It is stored with the call, so it quotes no more than that.
 	Detail string
 	// Read says that the whole text only reads, which makes the call a read.
 	Read bool
@@ -57,7 +57,13 @@ type Narrower interface {
 type Shaper interface {
 	// Shape is what must stay of a text when its field may vary. It takes the place of a Narrower's Subject,
 	// so it reports false for any text that no grant may cover.
-	Shape(text string) (Subject, bool)
+	Shape(text, code string) (Subject, bool)
+}
+
+// Joiner is a Checker whose text may come as a list of words.
+type Joiner interface {
+	// Join returns the one text that the words make. It reports false if each is a text of its own.
+	Join(words []string) (string, bool)
 }
 
 // Catalog lists a kind's codes. Embedding it supplies a Checker's Invalid and Codes.

@@ -27,7 +27,8 @@ type command struct {
 
 // outline is the commands of a script, and what else bears on their operands.
 type outline struct {
-	commands []command
+	commands   []command
+	objections []objection
 	// statements counts those in substitutions too.
 	statements int
 	// computes says that some word is computed, and defines that the script has a function.
@@ -45,15 +46,11 @@ func (c *checker) Subject(text, _ string) (finding.Subject, bool) {
 }
 
 func (c *checker) workOut(text string) (*outline, bool) {
-	file, err := parse(text)
-	if err != nil {
+	file, r := c.judge(text)
+	if r.has(codeInvalid) || r.has(codeUnclear) || slices.ContainsFunc(r.objections, func(o objection) bool { return runsUnseen(o.node) }) {
 		return nil, false
 	}
-	s := c.walk(text, file)
-	if s.invalid != "" || s.endsHeredocEarly() || slices.ContainsFunc(s.objected, runsUnseen) {
-		return nil, false
-	}
-	o := &outline{}
+	o := &outline{objections: r.objections}
 	o.gather(file, noInput)
 	return o, !o.hidesCode && !slices.ContainsFunc(o.commands, func(one command) bool { return !c.fixesWhatRuns(one) })
 }
@@ -95,16 +92,12 @@ func (o *outline) gather(root syntax.Node, in input) {
 			return false
 		case *syntax.Assign: // PATH, BASH_ENV and many others say what runs
 			setting := n.Name == nil || !scratchVariable(n.Name.Value)
-			o.hidesCode = o.hidesCode || setting && n.Value != nil && readArgument(n.Value).certainty == computed
+			o.hidesCode = o.hidesCode || setting && n.Value != nil && readArgument(n.Value).certainty >= unanchored
 		case *syntax.Word:
-			o.computes = o.computes || len(n.Parts) > 0 && readArgument(n).certainty == computed
+			o.computes = o.computes || len(n.Parts) > 0 && readArgument(n).certainty >= unanchored
 		case *syntax.CallExpr:
-			one := command{input: in}
-			for _, word := range n.Args {
-				one.args = append(one.args, readArgument(word))
-			}
-			if one.args != nil {
-				o.commands = append(o.commands, one)
+			if len(n.Args) > 0 {
+				o.commands = append(o.commands, command{readArguments(n.Args), in})
 			}
 		}
 		return true
@@ -119,7 +112,7 @@ func inputOf(statement *syntax.Stmt) (in input) {
 				return unknownInput
 			}
 		case syntax.WordHdoc:
-			if in = max(in, writtenInput); target.certainty == computed {
+			if in = max(in, writtenInput); target.certainty >= unanchored {
 				return unknownInput
 			}
 		case syntax.RdrIn, syntax.RdrInOut:
@@ -143,7 +136,7 @@ func (c *checker) fixesWhatRuns(one command) bool {
 	if one.args[0].certainty != exact || mayNameVariable(exactStart(one.args), len(one.args)) {
 		return false
 	}
-	if _, _, known := lookUp(one.args); known {
+	if p, _ := wellKnown(one.args); p != nil {
 		return true
 	}
 	seen := map[runner]bool{}
@@ -162,16 +155,6 @@ func (c *checker) fixesWhatRuns(one command) bool {
 		}
 	}
 	return true
-}
-
-func exactStart(args []argument) (words []string) {
-	for _, arg := range args {
-		if arg.certainty != exact {
-			break
-		}
-		words = append(words, arg.text)
-	}
-	return words
 }
 
 // isFixedCode is for a word that a shell may take for a script. Some join their words and read them again, so none may have a $.

@@ -1,172 +1,226 @@
 package shellrule
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"toolgate/rules/filerule"
 	"toolgate/rules/finding"
 )
 
-// script is one walk over a parsed text.
+// script is one walk over a text. It follows cd through the statements.
 type script struct {
-	text     string
-	allow    [][]string
+	*checker
+	*report
+	text string
+
+	// node is being judged. For the text of sh -c, outer is that command in the outermost script.
+	node, outer syntax.Node
+	// depth counts the commands, such as env or sh, that the current one is inside.
+	depth int
+	// onlyDenials is set while a rule that judges no paths looks into a command for what `deny` names.
+	onlyDenials bool
+
 	heredocs map[string]int // how many use each delimiter
-
-	objection string // the first thing that is not allowed
-	invalid   string // the first thing that shells read differently; completes "The command …"
-
-	// node is being visited, and objected has all the nodes that are not allowed.
-	node     syntax.Node
-	objected []syntax.Node
+	// harmless has, by offset, the backslashes before a line break that are in quotes and so can make no syntax.
+	harmless map[int]bool
 }
 
-func (s *script) object(detail string) {
-	s.objection, s.objected = cmp.Or(s.objection, detail), append(s.objected, s.node)
+func (s *script) object(code, detail string) { s.objectToPath(code, detail, "") }
+
+func (s *script) objectToPath(code, detail, path string) {
+	if !s.onlyDenials {
+		s.add(objection{code: code, detail: detail, path: path})
+	}
 }
 
-func (s *script) refuse(reason string) { s.invalid = cmp.Or(s.invalid, reason) }
-
-// visit passes only the syntax it knows to be harmless.
-func (s *script) visit(node syntax.Node) bool {
-	s.node = node
-	switch n := node.(type) {
-	case nil, *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block, *syntax.IfClause,
-		*syntax.WhileClause, *syntax.CaseClause, *syntax.CaseItem, *syntax.TimeClause, *syntax.ProcSubst,
-		*syntax.Word, *syntax.Lit, *syntax.DblQuoted, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm:
-	case *syntax.CallExpr:
-		s.command(n.Args)
-	case *syntax.Redirect:
-		s.redirect(n)
-	case *syntax.Assign, *syntax.DeclClause:
-		s.object("The command sets a variable, which can change what a program does.")
-	case *syntax.FuncDecl:
-		s.object("The command defines a function.")
-	case *syntax.ForClause:
-		if n.Select {
-			s.object("The command sets a variable with select.")
-		}
-	case *syntax.WordIter:
-		if !scratchVariable(n.Name.Value) {
-			s.object("The loop sets " + finding.Quote(n.Name.Value) + "; use a short lower-case name.")
-		}
-	case *syntax.ParamExp:
-		if !plainExpansion(n) {
-			s.object("The command has a ${…} expansion that can assign or run code.")
-		}
-	case *syntax.ArithmExp:
-		// Bash evaluates a variable's value as an expression, in which a subscript can run a command.
-		if n.Bracket || strings.Trim(s.text[n.Left.Offset()+1:n.Right.Offset()], "0123456789+-*/%() ") != "" {
-			s.object("The command does arithmetic on more than numbers, which can run code.")
-		}
-		return false
-	case *syntax.CmdSubst:
-		if n.TempFile || n.ReplyVar {
-			s.object("The command has a ${ …; } substitution.")
-		}
-		if n.Backquotes && strings.ContainsAny(s.text[n.Left.Offset()+1:n.Right.Offset()], "\\`") {
-			s.refuse("has a backslash or backquote inside backquotes; use $(…)")
-		}
-	case *syntax.SglQuoted:
-		if n.Dollar && strings.Contains(n.Value, `\'`) {
-			s.refuse(`has \' inside $'…', which ends the string in some shells`)
-		}
-	case *syntax.Comment:
-		if strings.HasSuffix(strings.TrimSuffix(n.Text, "\n"), `\`) {
-			s.refuse("has a comment that ends with a backslash")
-		}
-		if at := n.Hash.Offset(); at > 0 && !strings.ContainsAny(s.text[at-1:at], " \t\n;") {
-			s.refuse("has a comment with no space before it")
-		}
-	default:
-		s.object("The command uses syntax that can run code unseen, such as [[ ]], (( )), let, coproc or an extended glob.")
+func (s *script) add(o objection) {
+	if o.node = s.node; s.outer != nil {
+		o.node = s.outer
 	}
-	return true
+	s.objections = append(s.objections, o)
 }
 
-func (s *script) command(args []*syntax.Word) {
-	if len(args) == 0 {
-		return // only assignments
-	}
-	var words []string // up to the first that is computed
-	for _, arg := range args {
-		word, fixed := literal(arg)
-		if !fixed {
-			break
+// folders are those that the shell may be in at some point, since a cd can fail or be passed over.
+type folders []filerule.Path
+
+const maxFolders = 8
+
+var unknownFolder = folders{{}}
+
+func (f folders) or(others folders) folders {
+	for _, other := range others {
+		if !slices.ContainsFunc(f, other.Equal) {
+			if f = append(slices.Clip(f), other); len(f) > maxFolders {
+				return unknownFolder
+			}
 		}
-		words = append(words, word)
 	}
-	starts := func(entry []string) bool { return len(words) >= len(entry) && slices.Equal(words[:len(entry)], entry) }
+	return f
+}
+
+// outcome is what a statement leaves to the next.
+type outcome struct {
+	succeeded, failed folders
+	// prints is set if its output is the names that find has found.
+	prints *searchResults
+}
+
+func staying(in folders) outcome { return outcome{succeeded: in, failed: in} }
+
+func (o outcome) either() folders { return o.succeeded.or(o.failed) }
+
+// run returns the parsed text, or nil.
+func (s *script) run(in folders) *syntax.File {
+	s.heredocs, s.harmless = map[string]int{}, map[int]bool{}
+	file := s.parse()
+	if file != nil {
+		s.walk(file, in)
+		s.checkText()
+	}
+	return file
+}
+
+// walk judges a node and its parts. It takes each statement among them for one that may or may not run.
+func (s *script) walk(root syntax.Node, in folders) folders {
+	syntax.Walk(root, func(node syntax.Node) bool {
+		switch n := node.(type) {
+		case *syntax.Stmt:
+			in = s.statement(n, in, nil).either().or(in)
+			return false
+		case *syntax.Subshell, *syntax.CmdSubst, *syntax.ProcSubst:
+			if node != root { // a cd in there ends with it
+				s.walk(node, in)
+				return false
+			}
+		}
+		return s.checkSyntax(node)
+	})
+	return in
+}
+
+// statement takes as input what find has piped to it, if anything.
+func (s *script) statement(statement *syntax.Stmt, in folders, input *searchResults) outcome {
+	for i := range statement.Comments {
+		s.checkSyntax(&statement.Comments[i])
+	}
+	redirected := slices.ContainsFunc(statement.Redirs, func(r *syntax.Redirect) bool { return r.Op != syntax.RdrOut })
+	if redirected {
+		input = nil
+	}
+	result := s.compound(statement.Cmd, in, input)
+	for _, r := range statement.Redirs {
+		s.redirect(r, statement, in)
+		s.walk(r, in)
+	}
 	switch {
-	case len(words) == 0:
-		s.object("A command's name is computed at run time.")
-	case !slices.ContainsFunc(s.allow, starts):
-		s.object("This use of " + finding.Quote(words[0]) + " is not on the allow list.")
-	case mayNameVariable(words, len(args)):
-		s.object("This use of " + finding.Quote(words[0]) + " may name a variable with -v, which can run code.")
+	case statement.Background:
+		return staying(in)
+	case statement.Negated || redirected: // to a POSIX shell, &> puts the command in the background
+		return staying(result.either())
 	}
+	return result
 }
 
-// mayNameVariable covers the harmless-looking builtins whose -v evaluates a subscript.
-func mayNameVariable(words []string, args int) bool {
-	switch words[0] {
-	case "printf":
-		return args > 1 && (len(words) == 1 || strings.HasPrefix(words[1], "-v"))
-	case "test", "[":
-		return len(words) < args || slices.Contains(words, "-v")
+func (s *script) compound(command syntax.Command, in folders, input *searchResults) outcome {
+	switch n := command.(type) {
+	case nil:
+		return staying(in)
+	case *syntax.CallExpr:
+		s.node = n
+		result := s.command(invocation{assignments: readAssignments(n.Assigns), args: readArguments(n.Args), in: in, input: input})
+		s.walk(n, in)
+		return result
+	case *syntax.BinaryCmd:
+		return s.pair(n, in)
+	case *syntax.Subshell:
+		s.walk(n, in)
+		return staying(in)
+	case *syntax.ForClause, *syntax.WhileClause:
+		after := s.walk(n, in)
+		if s.node = n; s.judgesPaths && !slices.EqualFunc(after, in, filerule.Path.Equal) {
+			s.object(codeUnclear, "A loop changes folder; put its cd in parentheses.")
+			after = unknownFolder
+		}
+		return staying(after)
 	}
-	return false
+	return staying(s.walk(command, in))
 }
 
-func (s *script) redirect(r *syntax.Redirect) {
-	target, fixed := literal(r.Word)
+func (s *script) pair(n *syntax.BinaryCmd, in folders) outcome {
+	first := s.statement(n.X, in, nil)
+	switch n.Op {
+	case syntax.AndStmt:
+		second := s.statement(n.Y, first.succeeded, nil)
+		return outcome{succeeded: second.succeeded, failed: second.failed.or(first.failed)}
+	case syntax.OrStmt:
+		second := s.statement(n.Y, first.failed, nil)
+		return outcome{succeeded: second.succeeded.or(first.succeeded), failed: second.failed}
+	case syntax.PipeAll:
+		first.prints = nil
+	default:
+	}
+	return staying(s.statement(n.Y, in, first.prints).either().or(in)) // some shells run the last of a pipe themselves
+}
+
+func (s *script) redirect(r *syntax.Redirect, statement *syntax.Stmt, in folders) {
+	s.node = r
 	if r.N != nil && !digits(r.N.Value) {
-		s.object("A redirection sets a variable.")
+		s.object(codeNotAllowed, "A redirection sets a variable.")
 	}
+	target := readArgument(r.Word)
 	switch r.Op {
 	case syntax.WordHdoc:
 	case syntax.Hdoc, syntax.DashHdoc:
-		if !fixed || target == "" || len(r.Word.Parts) != 1 {
-			s.refuse("has a here-document whose delimiter is not a plain word")
-		} else if s.heredocs[target]++; len(s.heredocs) > maxHeredocs {
-			s.refuse(fmt.Sprintf("has more than %d here-document delimiters", maxHeredocs))
-		}
+		s.noteHeredoc(r)
 	case syntax.RdrIn:
-		_, piped := r.Word.Parts[0].(*syntax.ProcSubst)
-		if !piped && (!fixed || strings.HasPrefix(target, "/dev/tcp/") || strings.HasPrefix(target, "/dev/udp/")) {
-			s.object("A redirection may open a network connection.")
-		}
+		s.redirectFrom(target, in)
 	case syntax.DplIn, syntax.DplOut:
-		if target != "-" && !digits(target) {
-			s.object("A redirection writes to a file.")
+		if target.certainty != exact || target.text != "-" && !digits(target.text) {
+			s.redirectTo(target, in)
 		}
-	case syntax.RdrOut, syntax.AppOut:
-		if target != "/dev/null" {
-			s.object("A redirection writes to a file.")
+	case syntax.RdrAll, syntax.AppAll:
+		if statement.Cmd != nil && statement.Cmd.End().After(r.Pos()) {
+			s.object(codeNotAllowed, "Words follow &>, which a POSIX shell would run as a command; put the redirection last.")
 		}
+		s.redirectTo(target, in)
 	default:
-		// Even &>/dev/null: a POSIX shell ends the command at & and runs the words after it.
-		s.object("A redirection writes to a file.")
+		s.redirectTo(target, in)
 	}
 }
 
-// endsHeredocEarly reports whether more lines start with a delimiter than there are here-documents
-// to end. Shells may stop at such a line, and run what the parser took for text.
-func (s *script) endsHeredocEarly() bool {
-	for delimiter, uses := range s.heredocs {
-		for line := range strings.Lines(s.text) {
-			rest, starts := strings.CutPrefix(strings.TrimLeft(line, "\t"), delimiter)
-			if starts && (rest == "" || rest == "\n" || strings.ContainsAny(rest, ")`")) {
-				uses--
-			}
-		}
-		if uses < 0 {
-			return true
-		}
+func isSocket(file string) bool {
+	return strings.HasPrefix(file, "/dev/tcp/") || strings.HasPrefix(file, "/dev/udp/")
+}
+
+func (s *script) redirectFrom(source argument, in folders) {
+	switch {
+	case source.isPipe():
+	case isSocket(source.text) || source.certainty != exact && !s.judgesPaths:
+		s.object(codeNotAllowed, "The redirection from "+s.name(source)+" may open a network connection.")
+	case s.judgesPaths:
+		s.path(source, roleRead, in)
 	}
-	return false
+}
+
+func (s *script) redirectTo(target argument, in folders) {
+	if target.certainty == exact && target.text == "/dev/null" {
+		return
+	}
+	if !s.confined || isSocket(target.text) {
+		s.object(codeNotAllowed, "A redirection writes to "+s.name(target)+".")
+	}
+	if s.judgesPaths {
+		s.path(target, roleWrite, in)
+	}
+}
+
+// name quotes a word for a finding.
+func (s *script) name(arg argument) string {
+	if arg.certainty == computed && arg.word != nil && arg.word.Pos().IsValid() {
+		return finding.Quote(s.source(arg.word))
+	}
+	return finding.Quote(arg.text)
 }

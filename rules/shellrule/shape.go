@@ -2,6 +2,7 @@ package shellrule
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,8 +17,37 @@ const (
 	wordsRoom display.Room = 240
 )
 
+// operandKind names the operands of a program that a grant may let vary.
+type operandKind string
+
+// operandPatterns lacks the kind "nothing".
+var operandPatterns = map[operandKind]*regexp.Regexp{
+	// A leading +, @ or : makes an option, a file of options or a pattern for some programs.
+	"files": regexp.MustCompile(`^[^-+@:]`),
+	// A name in a registry, with or without a version: no URL, path, archive or repository.
+	"packages": regexp.MustCompile(`^(@[\w.-]+/)?\w[\w-]*(\.js|\.io)?(\[[\w,-]+\])?([@=<>~^!]+(\d[\d.,=<>!*]*|latest))?$`),
+	// No + that forces a push, and no : that deletes a branch.
+	"branches": regexp.MustCompile(`^\w[\w./-]*$`),
+	"urls":     regexp.MustCompile(`^https?://`),
+}
+
+var (
+	scriptFile = regexp.MustCompile(`\.(py|[cm]?js|ts|rb|pl|php|lua)$`)
+	// To a program that is not known, any other word may be a subcommand, a script or a program.
+	dataFile = regexp.MustCompile(`^[\w./][\w./ -]*\.(txt|md|csv|tsv|log|json|xml|html|pdf|png|jpe?g|gif|svg)$`)
+)
+
+// wellKnown is lookUp for the programs whose data says what a grant may free.
+func wellKnown(args []argument) (*program, []argument) {
+	if p, rest := lookUp(args); p != nil && p.Free != "" {
+		return p, rest
+	}
+	return nil, nil
+}
+
 // Shape implements finding.Shaper. It is the text as it was written, with a hole in place of the operands that may vary.
-func (c *checker) Shape(text string) (finding.Subject, bool) {
+// The paths that a finding is about stay as well.
+func (c *checker) Shape(text, code string) (finding.Subject, bool) {
 	o, ok := c.workOut(text)
 	if !ok {
 		return finding.Subject{}, false
@@ -29,14 +59,30 @@ func (c *checker) Shape(text string) (finding.Subject, bool) {
 	var key strings.Builder
 	end := 0
 	for i, operand := range free {
-		between := text[end:operand.from]
+		between := text[end:operand.from()]
 		if joins := i > 0 && operand.many && strings.Trim(between, " \t") == ""; !joins {
 			key.WriteString(between + hole)
 		}
-		end = operand.to
+		end = operand.to()
 	}
 	key.WriteString(text[end:])
-	return finding.Subject{Key: key.String(), Words: describeShape(key.String())}, true
+	words := describeShape(key.String())
+	if paths := o.pathsOf(code); paths != nil {
+		key.WriteString(hole + hole + strings.Join(paths, hole))
+		words += ", on the same paths"
+	}
+	return finding.Subject{Key: key.String(), Words: words}, true
+}
+
+// pathsOf returns the paths that cause findings with a code, each with what is done to it.
+func (o *outline) pathsOf(code string) (paths []string) {
+	for _, objection := range o.objections {
+		if objection.code == code && objection.path != "" {
+			paths = append(paths, objection.path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // describeShape gives one line, in which only a hole reads as an ellipsis.
@@ -58,8 +104,8 @@ func (o *outline) freeOperands() (free []freeOperand) {
 		return nil
 	}
 	commands := slices.DeleteFunc(slices.Clone(o.commands), func(one command) bool {
-		p, _, known := lookUp(one.args)
-		return known && (p.filter || one.input != unknownInput)
+		p, _ := wellKnown(one.args)
+		return p != nil && (p.Filter || one.input != unknownInput)
 	})
 	if len(commands) > 1 {
 		return nil
@@ -68,13 +114,13 @@ func (o *outline) freeOperands() (free []freeOperand) {
 		commands = o.commands
 	}
 	for _, one := range commands {
-		if p, rest, known := lookUp(one.args); known {
+		if p, rest := wellKnown(one.args); p != nil {
 			free = append(free, p.freeAmong(rest)...)
 		} else {
 			free = append(free, dataFiles(one.args)...)
 		}
 	}
-	slices.SortFunc(free, func(a, b freeOperand) int { return cmp.Compare(a.from, b.from) })
+	slices.SortFunc(free, func(a, b freeOperand) int { return cmp.Compare(a.from(), b.from()) })
 	return free
 }
 
@@ -82,7 +128,7 @@ func (o *outline) freeOperands() (free []freeOperand) {
 // runner, and at the first word that may be an option, which may take any number of values.
 func dataFiles(args []argument) (free []freeOperand) {
 	for i, arg := range args {
-		if arg.isOption() || arg.certainty == computed || runnerAt(args, i) != notRunner {
+		if arg.isOption() || arg.certainty >= unanchored || runnerAt(args, i) != notRunner {
 			break
 		}
 		if i > 0 && arg.certainty == exact && dataFile.MatchString(arg.text) {
@@ -92,12 +138,12 @@ func dataFiles(args []argument) (free []freeOperand) {
 	return free
 }
 
-func (p program) freeAmong(args []argument) (free []freeOperand) {
+func (p *program) freeAmong(args []argument) (free []freeOperand) {
 	var mayBeValue, isMessage bool // of the next word
 	operands := 0
 	for _, arg := range args {
 		switch {
-		case arg.certainty == computed || arg.isOption():
+		case arg.certainty >= unanchored || arg.isOption():
 			isMessage = !mayBeValue && p.takesMessage(arg)
 			mayBeValue = !p.isWholeOption(arg)
 			continue
@@ -105,8 +151,8 @@ func (p program) freeAmong(args []argument) (free []freeOperand) {
 			free = append(free, freeOperand{argument: arg})
 		case mayBeValue:
 		default:
-			if operands++; operands > p.kept && p.frees(arg) {
-				free = append(free, freeOperand{arg, p.many})
+			if operands++; operands > p.Kept && p.frees(arg) {
+				free = append(free, freeOperand{arg, p.Many})
 			}
 		}
 		mayBeValue, isMessage = false, false
@@ -114,14 +160,15 @@ func (p program) freeAmong(args []argument) (free []freeOperand) {
 	return free
 }
 
-func (p program) frees(arg argument) bool {
+func (p *program) frees(arg argument) bool {
 	// npm takes these for the value of the flag before them.
 	switches := slices.Contains([]string{"true", "false", "null"}, arg.text)
-	return p.operand != nil && arg.certainty != inHome && !switches && p.operand.MatchString(arg.text)
+	pattern := operandPatterns[p.Free]
+	return pattern != nil && arg.certainty != inHome && !switches && pattern.MatchString(arg.text)
 }
 
 // isWholeOption reports whether an option leaves the next word alone.
-func (p program) isWholeOption(arg argument) bool {
+func (p *program) isWholeOption(arg argument) bool {
 	switch {
 	case arg.certainty != exact:
 		return false
@@ -132,13 +179,16 @@ func (p program) isWholeOption(arg argument) bool {
 }
 
 // takesMessage reports whether an option is such as -m or -am.
-func (p program) takesMessage(arg argument) bool {
-	before, ends := strings.CutSuffix(arg.text, p.message)
-	return p.message != "" && arg.certainty == exact && ends && p.hasLetters(before[1:])
+func (p *program) takesMessage(arg argument) bool {
+	last := len(arg.text) - 1
+	return arg.certainty == exact && last > 0 && p.options["-"+arg.text[last:]].value == roleMessage && p.hasLetters(arg.text[1:last])
 }
 
-func (p program) hasFlag(option string) bool { return slices.Contains(strings.Fields(p.flags), option) }
+func (p *program) hasFlag(name string) bool {
+	o, known := p.options[name]
+	return known && o.value == roleNone
+}
 
-func (p program) hasLetters(letters string) bool {
+func (p *program) hasLetters(letters string) bool {
 	return !strings.ContainsFunc(letters, func(letter rune) bool { return !p.hasFlag("-" + string(letter)) })
 }

@@ -1,121 +1,110 @@
-// Package shellrule judges a shell script by every command it could run.
+// Package shellrule judges a shell script by every command it could run, and by what those read and write.
+//
+// parse.go and syntax.go refuse text that cannot be trusted, and script.go follows cd through the statements. command.go
+// decides whether each command may run. operands.go gives each of its words a role, from the data that program.go
+// loads, and paths.go judges those that are paths. outline.go and shape.go say what a grant may cover.
 package shellrule
 
 import (
-	"errors"
-	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"toolgate/config"
 	"toolgate/internal/display"
+	"toolgate/rules/filerule"
 	"toolgate/rules/finding"
 )
 
 const (
 	codeNotAllowed = "SHELL_NOT_ALLOWED"
+	codeOutside    = "SHELL_OUTSIDE"
+	codeProtected  = "SHELL_PROTECTED"
+	codeUnclear    = "SHELL_UNCLEAR"
+	codeDenied     = "SHELL_DENIED"
 	codeInvalid    = "SHELL_INVALID"
-
-	// The parser recurses without a limit of its own. These two keep its stack small.
-	maxBytes       = 32 << 10
-	maxParentheses = 1000
-
-	maxHeredocs = 32
 )
 
 var catalog = finding.Catalog{InvalidCode: codeInvalid, Levels: map[string]config.Level{
-	codeNotAllowed: config.High, codeInvalid: config.Deny,
+	codeNotAllowed: config.High, codeOutside: config.High, codeProtected: config.High, codeUnclear: config.High,
+	codeDenied: config.Deny, codeInvalid: config.Deny,
 }}
 
 type checker struct {
 	finding.Catalog
-	allow [][]string // the words a command may start with
+	preset config.Preset
+	allow  []allowEntry
+	deny   []denyEntry
+	env    []string
+	bounds *filerule.Bounds
+	// judgesPaths is false for a rule that goes only by the first words of each command.
+	judgesPaths bool
+	// confined says that paths must be within some folders, which makes it safe to let redirections write.
+	confined bool
 }
 
 // New returns the checker for a shell rule.
-func New(rule config.Rule) (finding.Checker, error) {
-	c := &checker{Catalog: catalog}
-	for _, entry := range rule.Allow {
-		var words []string
-		for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(entry)) {
-			text, fixed := "", false
-			if err == nil {
-				text, fixed = literal(word)
-			}
-			if !fixed {
-				words = nil
-				break
-			}
-			words = append(words, text)
+func New(rule config.Rule) (_ finding.Checker, err error) {
+	c := &checker{Catalog: catalog, preset: rule.Preset, env: rule.Env, judgesPaths: rule.JudgesPaths()}
+	var defaultBase filerule.Path
+	if rule.Within == nil {
+		defaultBase = filerule.Workspace
+		if rule.Preset != "" {
+			rule.Within = []string{"."}
 		}
-		if words == nil {
-			return nil, fmt.Errorf(`allow entry %q is not plain words; write a command's first words, such as "git status", which allows any arguments after them`, entry)
-		}
-		c.allow = append(c.allow, words)
 	}
-	return c, nil
+	c.confined = rule.Within != nil
+	if c.bounds, err = filerule.NewBounds(rule, defaultBase); err != nil {
+		return nil, err
+	}
+	if c.allow, err = readAllowEntries(rule.Allow, c.bounds.Base); err != nil {
+		return nil, err
+	}
+	if c.deny, err = readDenyEntries(rule.Deny); err != nil {
+		return nil, err
+	}
+	return c, checkVariableNames(rule.Env)
 }
 
 func (c *checker) Check(text string, _ bool) []finding.Finding {
-	file, err := parse(text)
-	if err != nil {
-		return c.Refuse("The command %v.", err)
-	}
-	switch s := c.walk(text, file); {
-	case s.invalid != "":
-		return c.Refuse("The command %s.", s.invalid)
-	case s.endsHeredocEarly():
-		return c.Refuse("The command has a line inside a here-document that starts with its delimiter.")
-	case s.objection != "":
-		return []finding.Finding{c.Finding(codeNotAllowed, s.objection)}
-	}
-	return nil
+	_, r := c.judge(text)
+	return r.findings(c.Catalog)
 }
 
-func (c *checker) walk(text string, file *syntax.File) *script {
-	s := &script{text: text, allow: c.allow, heredocs: map[string]int{}}
-	syntax.Walk(file, s.visit)
-	return s
+// judge returns the parsed text, if it can be parsed, and all that there is against it.
+func (c *checker) judge(text string) (*syntax.File, *report) {
+	s := &script{checker: c, report: &report{}, text: text}
+	return s.run(folders{c.bounds.Base}), s.report
 }
 
-// Locate points at each command, redirection or other piece of syntax that is not allowed.
+// Locate points at each command, redirection or other piece of syntax that causes a finding.
 func (c *checker) Locate(text string, codes []string) (parts []display.Span) {
-	if file, err := parse(text); err == nil && slices.Contains(codes, codeNotAllowed) {
-		for _, node := range c.walk(text, file).objected {
-			parts = append(parts, display.Span{From: int(node.Pos().Offset()), To: int(node.End().Offset())})
+	_, r := c.judge(text)
+	for _, o := range r.objections {
+		if o.node != nil && slices.Contains(codes, o.code) {
+			parts = append(parts, display.Span{From: int(o.node.Pos().Offset()), To: int(o.node.End().Offset())})
 		}
 	}
-	return parts
+	return slices.Compact(parts)
 }
 
-// parse's errors complete "The command …".
-func parse(text string) (*syntax.File, error) {
-	control := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
-	switch {
-	case len(text) > maxBytes:
-		return nil, fmt.Errorf("is longer than %d bytes", maxBytes)
-	case strings.Count(text, "(") > maxParentheses:
-		return nil, fmt.Errorf("has more than %d parentheses", maxParentheses)
-	case !utf8.ValidString(text) || strings.ContainsFunc(text, control):
-		// The parser takes a carriage return for a space; shells take it for a letter.
-		return nil, errors.New("has a carriage return or another control character")
-	case strings.Count(text, "\\\n") != strings.Count(text, " \\\n")+strings.Count(text, "\t\\\n"):
-		return nil, errors.New("continues a line in the middle of a word; put a space before the backslash")
+var needsNoQuotes = regexp.MustCompile(`^[\w./:@%+,-]+$`)
+
+// Join implements finding.Joiner, for a list such as ["git", "status"].
+func (c *checker) Join(words []string) (string, bool) {
+	hasSpace := func(word string) bool { return strings.ContainsAny(word, " \t\n") }
+	hasOption := slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "-") })
+	// A rule with only `allow` may have been written for a list of commands, such as ["ls", "rm -rf /"].
+	if len(words) < 2 || hasSpace(words[0]) || !c.judgesPaths && !hasOption && slices.ContainsFunc(words, hasSpace) {
+		return "", false
 	}
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(text), "")
-	if err != nil {
-		// The parser's own message may quote a value.
-		if bad, ok := errors.AsType[syntax.ParseError](err); ok {
-			return nil, fmt.Errorf("has a syntax error at line %d, column %d", bad.Pos.Line(), bad.Pos.Col())
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !needsNoQuotes.MatchString(word) || syntax.IsKeyword(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
-		return nil, errors.New("is not Bash")
 	}
-	if len(file.Stmts) == 0 {
-		return nil, errors.New("is empty")
-	}
-	return file, nil
+	return strings.Join(quoted, " "), true
 }

@@ -17,13 +17,13 @@ import (
 // Real shells run generated scripts that pass with only echo allowed. None may run the other command in them.
 func TestRealShellsRunNothingElse(t *testing.T) {
 	pieces := []string{
-		" ", " ", "\n", "\n", ";", "'", `"`, "`", `\`, "#", "$", "$(", "(", ")", "${a:-", "${a#", "{ ", "}", "$'", " \\\n", "echo ", "|", "&&",
+		" ", " ", "\n", "\n", ";", "'", `"`, "`", `\`, "#", "$", "$(", "(", ")", "${a:-", "${a#", "{ ", "}", "$'", " \\\n", "\\\n", "\\\n", "echo ", "|", "&&",
 		"<<E\n", "<<'E'\n", "<<-E", "\nE\n", "E", "\t", "$((", "1", "case a in ", "esac", " mark ", ";mark;", "\nmark\n", "$(mark)", "`mark`",
 	}
 	c := findingtest.Must(t, New, config.Rule{Allow: []string{"echo"}})
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(*seed, 2))
 	var scripts []string
-	for len(scripts) < 200 {
+	for len(scripts) < *commandCount {
 		text := "echo "
 		for range 2 + random.IntN(9) {
 			text += pieces[random.IntN(len(pieces))]
