@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -58,36 +59,47 @@ func (c *checker) Check(text string, _ bool) []finding.Finding {
 	if err != nil {
 		return c.Refuse("The document %v.", err)
 	}
-	var found []finding.Finding
+	var refused, allowed []string
+	var mutates, subscribes bool
 	for _, op := range doc.Operations {
 		switch op.Operation {
 		case ast.Query:
 		case ast.Mutation:
+			mutates = true
 			fragments.rootFields(op.SelectionSet, func(name string) {
 				if !c.allow[name] {
-					found = finding.Add(found, c.Finding(codeMutation, "The mutation "+finding.Quote(name)+" is not on the allow list."))
+					refused = withName(refused, name)
 				} else if name != "__typename" {
-					found = finding.Add(found, c.Finding(codeAllowed, "The mutation "+finding.Quote(name)+" is on the allow list."))
+					allowed = withName(allowed, name)
 				}
 			})
-			if found == nil {
-				found = append(found, c.Finding(codeAllowed, "The mutation changes nothing."))
-			}
 		default:
-			found = finding.Add(found, c.Finding(codeMutation, "The document starts a subscription."))
+			subscribes = true
 		}
 	}
-	if found == nil {
-		query := c.Finding(codeQuery, "The document only queries.")
-		query.Read = true
-		return []finding.Finding{query}
+	found := c.Finding(codeQuery, "The document only queries.")
+	switch {
+	case refused != nil:
+		found = c.Finding(codeMutation, "The allow list lacks the mutation "+strings.Join(refused, " and ")+".")
+	case subscribes:
+		found = c.Finding(codeMutation, "The document starts a subscription.")
+	case allowed != nil:
+		found = c.Finding(codeAllowed, "The allow list has the mutation "+strings.Join(allowed, " and ")+".")
+	case mutates:
+		found = c.Finding(codeAllowed, "The mutation changes nothing.")
+	default:
+		found.Read = true
 	}
-	for _, f := range found {
-		if f.Code == codeMutation {
-			return []finding.Finding{f}
-		}
+	return []finding.Finding{found}
+}
+
+// withName adds a name to the first few, which a finding quotes.
+func withName(quoted []string, name string) []string {
+	const most = 4
+	if name = finding.Quote(name); len(quoted) < most && !slices.Contains(quoted, name) {
+		return append(quoted, name)
 	}
-	return found
+	return quoted
 }
 
 // parse's errors complete "The document …".

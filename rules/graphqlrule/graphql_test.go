@@ -42,3 +42,10 @@ func TestBadAllowEntry(t *testing.T) {
 		t.Error("a glob was accepted")
 	}
 }
+
+func TestDetailNamesEachMutationThatIsNotAllowed(t *testing.T) {
+	found := findingtest.Must(t, New, config.Rule{Allow: []string{"addComment"}}).Check("mutation { wipe addComment again: wipe ban }", true)
+	if want := `The allow list lacks the mutation "wipe" and "ban".`; found[0].Detail != want {
+		t.Errorf("got %v, want %s", found, want)
+	}
+}
