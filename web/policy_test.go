@@ -93,8 +93,10 @@ func TestThePolicyWordsMarksMasksAndEveryList(t *testing.T) {
 		"when the session is marked as private and the session is not marked as outside", "end once that has made no call for 2 h",
 		"The text of body.blocks is read as JSON.", "when body.to has an address outside acme.example",
 		"when body.path touches **/.env*, apart from **/.env.example",
-		"may change something, other than slugify",
+		"may change something, other than slugify", "when body.q touches salaries",
 		"does anything but run pytest, the programs of the coding preset, or sets a variable other than CI",
+		"denied when body.c runs git push", "when body.c touches a path outside /work", "when body.c touches **/.git, or changes the whole of /work",
+		"when body.c does something that the rule cannot work out",
 		"Up to a total “body.price * body.n” of 900 in any 1 h, for each agent and body.currency, through", "A call counts only when body.live is true.",
 		"!has this finding", "!passed when query.notes")
 	s.visit("alice", "/policy", "request", "POST /shop/mail", "body", `{"to":"a@acme.example"}`, "marks", "private, untrusted").says(200, "It would be held")

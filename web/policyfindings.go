@@ -47,6 +47,9 @@ func findingWords(spec *config.Rule, code string) string {
 		ways := []string{protectedWords(spec), listing("changes the whole of", spec.Within)}
 		return strings.Join(slices.DeleteFunc(ways, func(way string) bool { return way == "" }), ", or ")
 	case "SHELL_UNCLEAR":
+		if !spec.JudgesPaths() {
+			return ""
+		}
 		return "does something that the rule cannot work out"
 	case "SHELL_DENIED":
 		return listing("runs", spec.Deny)
