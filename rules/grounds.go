@@ -285,7 +285,7 @@ func (b *Basis) addFindings(r *rule, write bool) {
 			findings = []finding.Finding{{}} // only its operands may vary, even where the rule has no objection
 		}
 		for _, f := range findings {
-			if subject, ok := r.subjectOf(v.text, f.Code, shaped); ok {
+			if subject, ok := b.subjectOf(r, v.text, f.Code, shaped); ok {
 				b.add(groundPart{code: f.Code, field: r.fields[0], value: v.Value, subject: subject.Words, shaped: shaped}, "", "finding", subject.Key)
 			} else {
 				b.obstruct("the gateway cannot work out what %s would do", v.Field())
@@ -305,12 +305,12 @@ func (b *Basis) addSchemaFindings(r *rule, body request.Value, write bool) {
 }
 
 // subjectOf reports false for a finding that no grant may cover.
-func (r *rule) subjectOf(text, code string, shaped bool) (finding.Subject, bool) {
+func (b *Basis) subjectOf(r *rule, text, code string, shaped bool) (finding.Subject, bool) {
 	if code == r.checker.Invalid("").Code {
 		return finding.Subject{}, false
 	}
 	if shaper, hasShape := r.checker.(finding.Shaper); hasShape && shaped {
-		return shaper.Shape(text, code)
+		return shaper.Shape(text, code, b.byFloor)
 	}
 	if narrower, narrows := r.checker.(finding.Narrower); narrows {
 		return narrower.Subject(text, code)

@@ -56,8 +56,9 @@ type Narrower interface {
 // Shaper is a Checker of texts of which a reviewer may let only a part vary.
 type Shaper interface {
 	// Shape is what must stay of a text when its field may vary. It takes the place of a Narrower's Subject,
-	// so it reports false for any text that no grant may cover.
-	Shape(text, code string) (Subject, bool)
+	// so it reports false for any text that no grant may cover. With whole, the call is held whatever the
+	// checker finds, so that even the parts with no finding must stay.
+	Shape(text, code string, whole bool) (Subject, bool)
 }
 
 // Joiner is a Checker whose text may come as a list of words.

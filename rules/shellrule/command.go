@@ -36,7 +36,7 @@ func (s *script) command(call invocation) outcome {
 		return staying(call.in)
 	}
 	name := words[0]
-	if folder, file := path.Split(name); s.judgesPaths && slices.Contains(systemFolders, folder) {
+	if folder, file := path.Split(name); s.judgesPaths && slices.Contains(systemFolders, folder) && file != "cd" { // only the shell's own cd moves it
 		name = file
 	}
 	call.entry = s.entryFor(call, name, words)

@@ -103,8 +103,9 @@ func (s *script) shortOptions(u *usage, arg argument, rest []argument) []argumen
 	for i := 1; i < len(arg.text); i++ {
 		o, known := u.options["-"+arg.text[i:i+1]]
 		text := arg.text[i+1:]
+		afterNumber := digits(arg.text[i-1 : i]) // in head -5c, the c is a unit and takes no value
 		switch {
-		case !known || u.Apart && o.value != roleNone && text != "":
+		case !known || o.value != roleNone && (afterNumber || u.Apart && text != ""):
 			s.unknownOption(u, arg.text)
 			return rest
 		case o.value == roleNone || o.attached && text == "":

@@ -27,6 +27,7 @@ type command struct {
 
 // outline is the commands of a script, and what else bears on their operands.
 type outline struct {
+	file       *syntax.File
 	commands   []command
 	objections []objection
 	// statements counts those in substitutions too.
@@ -50,7 +51,7 @@ func (c *checker) workOut(text string) (*outline, bool) {
 	if r.has(codeInvalid) || r.has(codeUnclear) || slices.ContainsFunc(r.objections, func(o objection) bool { return runsUnseen(o.node) }) {
 		return nil, false
 	}
-	o := &outline{objections: r.objections}
+	o := &outline{file: file, objections: r.objections}
 	o.gather(file, noInput)
 	return o, !o.hidesCode && !slices.ContainsFunc(o.commands, func(one command) bool { return !c.fixesWhatRuns(one) })
 }

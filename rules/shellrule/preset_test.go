@@ -54,7 +54,7 @@ func TestPaths(t *testing.T) {
 		"SHELL_UNCLEAR": {
 			"cat $a", `cat "$a"`, "cat $(ls)", `cat "a$b"`, `grep "$a" b`, "grep a$b c", "head -n $a b", "echo a > $b", "cat < $a", "cat ~ann/a", "cat .*/a", "cat .?/a", `cat 'a\b'`, "cat //w/a",
 			"cd $a", "cd -", "cd s*.d", "cat $'.env'", "cat {1..3}", "for a in b c; do cd $a; done", "while true; do cd src; done", `sed "$a" b`, `sed -n "1${a}p" b`, "touch ./-rf",
-			"ls | xargs cat", "find src -printf '%f' | xargs cat", "find src 2>&1 | xargs cat", "find src | xargs cat < a", "find src | xargs rm", `find src -exec cat {}/../../../a \;`,
+			"ls | xargs cat", "find src -printf '%f' | xargs cat", "find src 2>&1 | xargs cat", "find src 2>/dev/stdout | xargs cat", "find src | xargs cat < a", "find src | xargs rm", `find src -exec cat {}/../../../a \;`,
 			`find src -execdir cat a \;`, `find src -exec sh -c 'cat {}' \;`, "find src $a", `find src -exec echo "$a" -delete \;`, `sh -c "$a"`, "sh -c 'ls |'", "git diff :/.env",
 			strings.Repeat("env ", 20) + "ls", "cat" + strings.Repeat(" a", maxWork+1),
 			// Bash accepts these, and may read them in another way than the parser.
@@ -62,7 +62,7 @@ func TestPaths(t *testing.T) {
 		},
 		"SHELL_NOT_ALLOWED": {
 			"curl https://a", "pip install a", "kill 1", "sudo ls", "ln -s a b", "env", "env A=1 ls", "A=1 ls", "export PATH=.", "declare PYTHONPATH=a", "npm test", "CI=false npm test", "CI=true ls",
-			"timeout 1 curl a", "sh -c 'ls; curl a'", "bash /tmp/a.sh", "ls | sh", "find src -exec curl {} +", "find src | xargs curl", "/tmp/a", "cd /tmp && ./a", "../a", "/opt/bin/cat a", "bin/../../a",
+			"timeout 1 curl a", "sh -c 'ls; curl a'", "bash /tmp/a.sh", "ls | sh", "find src -exec curl {} +", "find src | xargs curl", "/tmp/a", "cd /tmp && ./a", "../a", "/opt/bin/cat a", "/bin/cd src", "git stash show -S a -G --output=b", "bin/../../a",
 			"git checkout a", "git restore a", "git reset --hard", "git clean -fd", "git stash", "git stash drop", "git rebase main", "git fetch", "git -C a push", "git config a b",
 			"ls &>/dev/null curl a", "git push $a", "sed -n -i p a",
 		},
@@ -84,7 +84,7 @@ func TestOptionsThatWriteDeleteOrRun(t *testing.T) {
 		"echo, pwd, true, false, :, basename, dirname, seq, sleep, tr, expr, uname, whoami, id, nproc, which, type": "> F",
 		"printf": "-v a b", "test, [": "-v a", "cd": "F", "set": "-a; -k; -o keyword; -P; -- a", "date": "-s 1; --set=1; 01010000; -f F; -r F; -uf F",
 		"ls, cat, head, tail, nl, tac, rev, cut, paste, comm, cmp, stat, df, realpath, readlink, od": "F; -- F; a F",
-		"wc": "--files0-from=a", "du": "--files0-from=a; -X F", "md5sum, sha1sum, sha256sum, sha512sum": "-c a; --check a",
+		"head, tail": "-5c F", "wc": "--files0-from=a", "du": "--files0-from=a; -X F", "md5sum, sha1sum, sha256sum, sha512sum": "-c a; --check a",
 		"grep, egrep, fgrep": "-f F; -rfF; --file=F; --fil=F; --exclude-from F a; -e a F; -ie a F; --color a F; -5 a F",
 		"rg":                 "--pre a b; --pre=a b; -z a; --search-zip a; --hostname-bin a b; -f F; -f=F; --ignore-file F a; --files F",
 		"find":               `F -delete; -delete; -exec curl a \;; -execdir curl a \;; -ok ls \;; -okdir ls \;; -fprint F; -fprint0 F; -fprintf F a; -fls F; -files0-from a; -newer F; -L F`,
@@ -218,7 +218,7 @@ func TestFindingsNameTheirCauses(t *testing.T) {
 func TestAGrantKeepsThePathThatWasHeld(t *testing.T) {
 	c := findingtest.Must(t, New, codingRule).(finding.Shaper)
 	key := func(text string) string {
-		shape, _ := c.Shape(text, codeOutside)
+		shape, _ := c.Shape(text, codeOutside, false)
 		return shape.Key
 	}
 	if approved := key("cat /etc/hosts a"); approved == "" || approved != key("cat b /etc/../etc/hosts") || approved == key("cat /etc/shadow a") {
@@ -226,6 +226,25 @@ func TestAGrantKeepsThePathThatWasHeld(t *testing.T) {
 	}
 	if key("cat /etc/hosts $a") != "" {
 		t.Error("a grant covers what cannot be worked out")
+	}
+}
+
+func TestAGrantLeavesOutStepsThatPass(t *testing.T) {
+	c := findingtest.Must(t, New, codingRule).(finding.Shaper)
+	covers := func(text string, whole bool) bool {
+		approved, _ := c.Shape("git checkout a", codeNotAllowed, whole)
+		later, ok := c.Shape(text, codeNotAllowed, whole)
+		return ok && later.Key == approved.Key
+	}
+	for text, want := range map[string]bool{
+		"# undo\ngit checkout b c": true, "cat <<E > a && git checkout b\ntext\nE\npython a | tail": true, "git checkout b; ls": true,
+		"git checkout b && curl a": false, "git checkout -f b": false, "cd src && git checkout b": false, "export PYTHONPATH=a; git checkout b": false,
+		"git checkout b > c": false, "ls | git checkout b": false, "ls || git checkout b": false, "ls .; git checkout $_": false, "sh -c 'git checkout b'": false,
+		"git checkout b; cat <<E\n$(curl a)\nE": false, "git checkout b; ls > /etc/a": false,
+	} {
+		if covers(text, false) != want || covers(text, true) {
+			t.Errorf("%q: covered: %v, and where every command is held: %v", text, covers(text, false), covers(text, true))
+		}
 	}
 }
 
@@ -270,7 +289,7 @@ func BenchmarkHostile(b *testing.B) {
 		b.Run(text[:12], func(b *testing.B) {
 			for b.Loop() {
 				c.Check(text, true)
-				c.(finding.Shaper).Shape(text, codeNotAllowed)
+				c.(finding.Shaper).Shape(text, codeNotAllowed, false)
 			}
 		})
 	}

@@ -106,7 +106,8 @@ func (s *script) statement(statement *syntax.Stmt, in folders, input *searchResu
 	for i := range statement.Comments {
 		s.checkSyntax(&statement.Comments[i])
 	}
-	redirected := slices.ContainsFunc(statement.Redirs, func(r *syntax.Redirect) bool { return r.Op != syntax.RdrOut })
+	// Any redirection but >/dev/null may change what passes through a pipe.
+	redirected := slices.ContainsFunc(statement.Redirs, func(r *syntax.Redirect) bool { return r.Op != syntax.RdrOut || r.Word.Lit() != "/dev/null" })
 	if redirected {
 		input = nil
 	}

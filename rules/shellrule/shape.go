@@ -45,17 +45,41 @@ func wellKnown(args []argument) (*program, []argument) {
 	return nil, nil
 }
 
-// Shape implements finding.Shaper. It is the text as it was written, with a hole in place of the operands that may vary.
+// Shape implements finding.Shaper. It is the text with a hole in place of the operands that may vary.
 // The paths that a finding is about stay as well.
-func (c *checker) Shape(text, code string) (finding.Subject, bool) {
+func (c *checker) Shape(text, code string, whole bool) (finding.Subject, bool) {
 	o, ok := c.workOut(text)
 	if !ok {
 		return finding.Subject{}, false
 	}
-	free := o.freeOperands()
-	if len(free) == 0 {
+	paths, remarks := o.pathsOf(code), ""
+	if paths != nil {
+		remarks = ", on the same paths"
+	}
+	// A computed word may take its value from any step.
+	amongOthers := c.judgesPaths && !whole && !o.computes && !o.defines
+	if amongOthers {
+		var err error
+		if text, err = o.heldSteps(); err != nil {
+			return finding.Subject{}, false
+		}
+		if o, ok = c.workOut(text); !ok {
+			return finding.Subject{}, false
+		}
+		remarks += ", alone or among commands that pass"
+	}
+	key := withHoles(text, o.freeOperands())
+	if key == text && !amongOthers {
 		return finding.Subject{Key: text}, true
 	}
+	words := describeShape(key) + remarks
+	if paths != nil {
+		key += hole + hole + strings.Join(paths, hole)
+	}
+	return finding.Subject{Key: key, Words: words}, true
+}
+
+func withHoles(text string, free []freeOperand) string {
 	var key strings.Builder
 	end := 0
 	for i, operand := range free {
@@ -65,13 +89,7 @@ func (c *checker) Shape(text, code string) (finding.Subject, bool) {
 		}
 		end = operand.to()
 	}
-	key.WriteString(text[end:])
-	words := describeShape(key.String())
-	if paths := o.pathsOf(code); paths != nil {
-		key.WriteString(hole + hole + strings.Join(paths, hole))
-		words += ", on the same paths"
-	}
-	return finding.Subject{Key: key.String(), Words: words}, true
+	return key.String() + text[end:]
 }
 
 // pathsOf returns the paths that cause findings with a code, each with what is done to it.

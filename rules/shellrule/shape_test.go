@@ -28,7 +28,7 @@ func TestCommandsThatCannotBeWorkedOut(t *testing.T) {
 		"PATH=$a ls", "export $a", "a[b]=1", "echo $((a))", "echo ${!a}", "echo ${a@P}", "[[ a -eq 1 ]]", "printf -v $a b",
 	} {
 		_, hasSubject := narrower.Subject(text, codeNotAllowed)
-		if _, hasShape := shaper.Shape(text, codeNotAllowed); hasSubject || hasShape {
+		if _, hasShape := shaper.Shape(text, codeNotAllowed, false); hasSubject || hasShape {
 			t.Errorf("%q has a subject: %v, and a shape: %v", text, hasSubject, hasShape)
 		}
 	}
@@ -84,7 +84,7 @@ func TestShapes(t *testing.T) {
 	} {
 		var first string
 		for i, text := range texts {
-			shape, ok := shaper.Shape(text, codeNotAllowed)
+			shape, ok := shaper.Shape(text, codeNotAllowed, false)
 			if i == 0 {
 				first = shape.Key
 			}
@@ -103,8 +103,8 @@ func TestShapes(t *testing.T) {
 func TestALongShapeIsCutOnlyForShow(t *testing.T) {
 	_, shaper := narrowerAndShaper(t)
 	long := strings.Repeat("rm a; ", 5000)
-	a, _ := shaper.Shape(long+"rm a", codeNotAllowed)
-	b, _ := shaper.Shape(long+"rm -r a", codeNotAllowed)
+	a, _ := shaper.Shape(long+"rm a", codeNotAllowed, false)
+	b, _ := shaper.Shape(long+"rm -r a", codeNotAllowed, false)
 	if a.Key == b.Key || len(a.Words) > 2*int(wordsRoom) || !strings.HasSuffix(a.Words, display.CutMark) {
 		t.Errorf("the keys are equal: %v; the words are %q", a.Key == b.Key, a.Words)
 	}
@@ -117,7 +117,7 @@ func BenchmarkShape(b *testing.B) {
 		text := "sudo " + strings.Repeat(piece, maxBytes/len(piece)-5)
 		b.Run(piece, func(b *testing.B) {
 			for b.Loop() {
-				c.(finding.Shaper).Shape(text, codeNotAllowed)
+				c.(finding.Shaper).Shape(text, codeNotAllowed, false)
 			}
 		})
 	}

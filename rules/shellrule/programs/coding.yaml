@@ -233,7 +233,8 @@ git diff, git log: &history
   attached: {text: -U -M -C}
   operands: pathspec
   free: nothing
-git show, git stash list, git stash show, git rev-list: {<<: *history, free: ""}
+git show, git stash list, git rev-list: {<<: *history, free: ""}
+git stash show: {<<: *history, free: "", values: {}} # it parts an option from the next word
 git blame:
   flags: -b -c -e -f -l -n -p,--porcelain --line-porcelain -s -t -w
   values: {text: -L --date, read: --contents}

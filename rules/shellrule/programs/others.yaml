@@ -51,6 +51,5 @@ sphinx-build:
 pylint, pyreverse, flake8, pyflakes, pycodestyle, mypy, ruff check, eslint, shellcheck: {operands: mention, open: true, free: files, many: true}
 black, isort, ruff format, prettier, gofmt: {flags: --check --diff, operands: mention, open: true, free: files, many: true}
 git apply: {flags: -v --check -R, operands: read, open: true, free: files, many: true}
-pushd: {operands: folder}
 sudo: {flags: -E -H -n, values: {text: -u -g}, ordered: true, operands: environment}
 nohup, exec, builtin: {ordered: true, operands: command}
