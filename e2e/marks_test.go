@@ -64,7 +64,9 @@ func (c chat) read(lines ...string) {
 	}
 }
 
-func (c chat) email() gatetest.Answer { return c.do(sendEmail, fmt.Sprintf(`{"text":"from %s"}`, c.name)) }
+func (c chat) email() gatetest.Answer {
+	return c.do(sendEmail, fmt.Sprintf(`{"text":"from %s"}`, c.name))
+}
 
 func markEntries(g *gatetest.Gateway) string {
 	var found []string
