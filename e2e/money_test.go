@@ -149,3 +149,13 @@ func TestAGrantSeesIntoDecodedText(t *testing.T) {
 	sendPayload(g, always, payload(2, "bob")).WantHeld()
 	sendPayload(g, always, "not JSON").WantHeld()
 }
+
+func TestASnapshotHidesWhatIsRedactedInDecodedText(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		gatetest.JSON(w, 200, `{"data":{"payload":"{\"pin\":\"older-pin\",\"to\":\"older-payee\"}"}}`)
+	})
+	g := gatetest.Start(t, up, edited(posting, "match: POST /post", "match: POST /post\n    before: GET /post"))
+	shown := g.Admin("alice", "GET /calls/"+sendPayload(g, "POST /bank/post", payload(5000, "ann")).WantHeld().CallID(), "").Get("before")
+	equal(t, shown, !strings.Contains(shown, "older-pin") && strings.Contains(shown, "older-payee"), true)
+}

@@ -180,7 +180,7 @@ func kindOf(c wire.CallDetail, field request.Field) (request.Kind, error) {
 	if err != nil {
 		return 0, fmt.Errorf("the type of %s is not known, so use --set-json: %w", field, err)
 	}
-	values, err := (&request.Scope{Input: input}).Lookup(field)
+	values, err := (&request.Scope{Input: input.DecodedAround(field)}).Lookup(field)
 	if err != nil {
 		return 0, err
 	}

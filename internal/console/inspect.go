@@ -244,19 +244,13 @@ const maxWrapping = 3
 // echoes turns redacted fields into the places where an answer could show them.
 func echoes(redact []request.Field) []request.Field {
 	var places []request.Field
-	add := func(text string) {
-		if f, err := request.ParseField(text); err == nil {
-			places = append(places, f)
-		}
-	}
 	for _, f := range redact {
-		path := strings.TrimPrefix(f.String(), string(f.Root()))
 		if f.Root() == request.RootHeader || f.Root() == request.RootResponseHeader {
-			add("header" + path)
+			places = append(places, f.Wrapped(request.RootHeader, 0))
 			continue
 		}
 		for depth := range maxWrapping + 1 {
-			add("body" + strings.Repeat(".*", depth) + path)
+			places = append(places, f.Wrapped(request.RootBody, depth))
 		}
 	}
 	return places

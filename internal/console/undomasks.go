@@ -72,10 +72,8 @@ func (m *undoMasks) answer(undo compensate.Undo, answer *request.Answer) *Messag
 // echoesUnder is echoes for an answer that a scope has under a root.
 func echoesUnder(redact []request.Field, root request.Root) (places []request.Field) {
 	for _, echo := range echoes(redact) {
-		if path, inBody := strings.CutPrefix(echo.String(), string(request.RootBody)); inBody {
-			if f, err := request.ParseField(string(root) + path); err == nil {
-				places = append(places, f)
-			}
+		if echo.Root() == request.RootBody {
+			places = append(places, echo.Wrapped(root, 0))
 		}
 	}
 	return places
