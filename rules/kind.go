@@ -112,7 +112,7 @@ func (p place) kind(r *rule) bool {
 		}
 		return false
 	}
-	codes := slices.Sorted(maps.Keys(r.checker.Codes()))
+	codes := slices.Sorted(maps.Keys(FindingLevels(r.spec.Kind, r.checker.Codes())))
 	for code := range r.spec.Levels {
 		if !slices.Contains(codes, code) {
 			p.problems.Addf(r.spec.Pos, "levels: %s rules have no finding %q%s", r.spec.Kind, code,
