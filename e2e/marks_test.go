@@ -334,3 +334,45 @@ func TestARecordedReadThatWentWrongSaysWhatHappened(t *testing.T) {
 	up.WantHits(t, "GET /customers/42", 2)
 	wantText(t, page(t, g, "alice", "GET /calls/"+g.Send("GET /crm/customers/lost", "").WantRefusal(503, refusal.UpstreamUnreachable).CallID(), ""), "may have reached the upstream")
 }
+
+func TestAnAnonymousAgentKeepsItsMarksAcrossCredentials(t *testing.T) {
+	t.Parallel()
+	one := chat{gatetest.Start(t, gatetest.NewUpstream(t, nil), helpdesk), "one"}
+	one.do(readTicket, "", "Authorization", "Bearer for-the-desk").Want(201)
+	one.do(readCustomer, "", "Cookie", "for=the-crm").Want(201)
+	one.do(sendEmail, "{}", "Authorization", "Bearer for-the-mail").WantHeld()
+}
+
+func TestAnApprovedCallIsJudgedWithTheMarksOfWhoeverAsksForIt(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, edited(helpdesk, "        risk: high\n", "        risk: deny\n", "POST /emails\n", "POST /emails\n    risk: high\n"))
+	g.Approve("alice", chat{g, "clean"}.do(sendEmail, "{}").WantHeld().CallID()).Want(200)
+	marked := chat{g, "marked"}
+	marked.read(readTicket, readCustomer)
+	marked.do(sendEmail, "{}").WantRefusal(403, refusal.Denied)
+	up.WantHits(t, "POST /emails", 0)
+}
+
+func TestACallThatTheGatewaySendsLeavesTheMarksOfItsLastJudging(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), edited(helpdesk, "run: on_retry", "run: on_approval",
+		"POST /next, marks: [untrusted]", "POST /next, risk: high, rules: [{if: {session.marks.private: {present: true}}, marks: [untrusted]}]"))
+	one := chat{g, "one"}
+	id := one.do("POST /desk/next", "{}").WantHeld().CallID()
+	one.read(readCustomer)
+	g.Approve("alice", id).Want(200)
+	equal(t, "the poll", one.do("GET /_gateway/calls/"+id+"?wait=1m", "").Get("state"), "succeeded")
+	one.email().WantHeld()
+}
+
+func TestWhatLeftAMarkIsNotQuotedPastRetention(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, gatetest.NewUpstream(t, nil), helpdesk+"retention: {keys: 1s, bodies: 1s}\n")
+	one := chat{g, "one"}
+	one.read(readCustomer)
+	id := one.email().Want(201).CallID()
+	gatetest.Eventually(t, "the end of the summary", func() bool {
+		return g.Admin("alice", "GET /calls/"+id, "").Get("marks.0.left_by.0.[tool,summary]") == `["customer"]`
+	})
+}

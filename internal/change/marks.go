@@ -29,6 +29,7 @@ func SessionOf(setup *active.Setup, caller request.Caller, claimed string) Sessi
 	if setup.Config.Sessions.Per == config.PerAgent {
 		claimed = ""
 	}
+	caller.Credentials = "" // one anonymous agent signs in to each upstream differently, so they all count as one
 	return Session{caller, claimed}
 }
 

@@ -34,6 +34,7 @@ func (tx *writeTx) decidePending(rec *call.Call, matched change.Matched, body *r
 	if err != nil {
 		return rules.Decision{Action: rules.Cancel}
 	}
+	rec.MarksLeft = rules.UniteMarks(rec.MarksLeft, verdict.Marks) // stored with the call's next move
 	return tx.decide(matched, rules.Facts{Verdict: verdict, Stored: rec, ToolDrift: body.ToolDrift})
 }
 

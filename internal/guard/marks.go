@@ -73,6 +73,9 @@ func (tx *writeTx) markWithClaim(rec *call.Call) {
 
 // markRecipient commits the marks of a reply that has an answer, or else withholds that answer.
 func (g *Guard) markRecipient(req *liveRequest, reply Reply) Reply {
+	if isPoll := req.tool == nil && reply.Call != nil; isPoll {
+		refusal.LogUnexpected(g.seeMarks(req), g.life.Log) // to renew a session that is only waiting
+	}
 	markedWithClaim := req.sent && reply.Call.Effect != config.Read
 	if reply.Answer == nil && reply.Stream == nil || markedWithClaim {
 		return reply
@@ -102,10 +105,15 @@ func (g *Guard) leaveMarks(ctx context.Context, session change.Session, known ma
 	return err == nil
 }
 
-// marksOfStored returns the marks by which a stored call is judged again: those that it saw, and any that its session has gained.
+// marksOfStored returns the marks by which a stored call is judged again: those that it saw,
+// any that its session has gained, and those of the request that is asking for it.
 func (tx *writeTx) marksOfStored(rec *call.Call, tool *rules.Tool) mark.Set {
 	if !tool.ReadsMarks() {
 		return rec.MarksSeen
 	}
-	return rec.MarksSeen.With(tx.Marks(change.SessionOf(tx.Setup, rec.Caller, rec.Attribution.Session)))
+	seen := rec.MarksSeen.With(tx.Marks(change.SessionOf(tx.Setup, rec.Caller, rec.Attribution.Session)))
+	if tx.req != nil {
+		seen = seen.With(tx.req.marksSeen)
+	}
+	return seen
 }

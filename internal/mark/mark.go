@@ -90,12 +90,18 @@ func (m Mark) with(other Mark) Mark {
 }
 
 // shared returns the marks as every session of an agent is to see them.
-func (s Set) shared() Set {
+func (s Set) shared() Set { return s.edited(func(source *Source) { source.Shared = true }) }
+
+// WithoutSummaries returns the marks with nothing that quotes a request.
+func (s Set) WithoutSummaries() Set { return s.edited(func(source *Source) { source.Summary = "" }) }
+
+// edited returns a copy in which each source has been edited.
+func (s Set) edited(edit func(*Source)) Set {
 	s = slices.Clone(s)
 	for i := range s {
 		s[i].Sources = slices.Clone(s[i].Sources)
 		for j := range s[i].Sources {
-			s[i].Sources[j].Shared = true
+			edit(&s[i].Sources[j])
 		}
 	}
 	return s

@@ -93,6 +93,7 @@ func deleteBodies(tx *change.Tx, rec *call.Call) {
 	records.Readings.Overwrite(tx.Tx, id, nil)
 	// The summary and the evidence quote the body, and the intent may, so they go with it.
 	rec.Purged, rec.Summary, rec.Attribution.Intent, rec.KeyID = true, "", "", ""
+	rec.MarksSeen = rec.MarksSeen.WithoutSummaries()
 	if rec.Amended != nil {
 		rec.Amended.Changes, rec.Amended.Latest().Changes = nil, nil
 	}
