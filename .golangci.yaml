@@ -71,7 +71,7 @@ linters:
             - {pkg: toolgate/, desc: decisions do no I/O}
             - {pkg: os$, desc: decisions do no I/O}
         state:
-          files: ["**/internal/{change,notify,active,manifest,records,dispatch,schedule,figures,mcp}/**", "**/ledger/**", "!$test"]
+          files: ["**/internal/{change,notify,active,manifest,records,dispatch,schedule,figures,mcp,mask}/**", "**/ledger/**", "!$test"]
           deny:
             - {pkg: toolgate/internal/guard, desc: imports point down}
             - {pkg: toolgate/internal/review, desc: imports point down}

@@ -30,6 +30,7 @@ const (
 	InFlight               Code = "in_flight"
 	SagaClosed             Code = "saga_closed"
 	ResultNotKept          Code = "result_not_kept"
+	AnswerWithheld         Code = "answer_withheld"
 	Conflict               Code = "conflict"
 	IdempotencyMismatch    Code = "idempotency_mismatch"
 	ApprovalRequired       Code = "approval_required"
@@ -47,7 +48,8 @@ const (
 type Error struct {
 	Code Code
 	// Detail names the cause and the remedy, in whole sentences. It does not say
-	// whether the call ran: the listener puts that in front of it.
+	// whether the call ran: the listener puts that in front of it. AnswerWithheld is the
+	// exception, since only the guard knows what the answer that it withholds has proved.
 	Detail string
 }
 
