@@ -45,6 +45,9 @@ func (x *exchange) exchangeHTTP() *http.Response {
 	if answer == nil {
 		return x.reply.Stream
 	}
+	if x.reply.Refusal != nil {
+		return x.withheldResponse()
+	}
 	response := inMemory(answer.Status, answer.Header, answer.Body)
 	switch {
 	case len(answer.Trailer) > 0:
@@ -53,6 +56,20 @@ func (x *exchange) exchangeHTTP() *http.Response {
 		response.Header["Content-Length"] = []string{strconv.Itoa(len(answer.Body))}
 	}
 	return response
+}
+
+// withheldResponse is a refusal with the headers of the answer that it stands for. A redirect
+// or an error keeps its status too, on which a client may have to act.
+func (x *exchange) withheldResponse() *http.Response {
+	answer, problem := x.reply.Answer, x.toolProblem(x.reply.Refusal, x.reply.Call)
+	header := answer.Header.Clone()
+	if answer.Status >= http.StatusMultipleChoices {
+		problem.Status = answer.Status
+		header.Set(wire.ErrorHeader, string(problem.Error.Code))
+	} else {
+		maps.Copy(header, problem.Header())
+	}
+	return jsonResponse(problem.Status, header, problem)
 }
 
 // inMemory is an answer with a whole body, and its own copy of the header's map.

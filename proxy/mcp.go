@@ -68,20 +68,11 @@ func (x *exchange) exchangeMCP() *http.Response {
 }
 
 func (x *exchange) passMCP() *http.Response {
-	x.reply = x.proxy.guard.PassMCP(x.r.Context(), &x.in)
-	response, envelope := x.reply.Stream, x.in.MCP
-	switch method := envelope.Request.Message.Get("method").Text(); {
-	case response == nil:
-	case envelope.MayList():
-		if mcp.Rewrite(response, x.editTools) != nil {
-			x.reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its list of tools. Ask again.", x.upstream.Name)
-			return nil
-		}
-	case method == mcp.TaskGet || method == mcp.TaskResult:
-		if mcp.Rewrite(response, x.editServerTask) != nil {
-			x.reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its answer about this task. Ask again.", x.upstream.Name)
-			return nil
-		}
+	x.reply = x.proxy.guard.PassMCP(x.r.Context(), &x.in, x.editTools)
+	response, method := x.reply.Stream, x.in.MCP.Request.Message.Get("method").Text()
+	if response != nil && (method == mcp.TaskGet || method == mcp.TaskResult) && mcp.Rewrite(response, x.editServerTask) != nil {
+		x.reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its answer about this task. Ask again.", x.upstream.Name)
+		return nil
 	}
 	return response
 }

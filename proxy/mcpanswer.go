@@ -16,8 +16,6 @@ import (
 // This file presents the guard's reply to an MCP client. A model sees neither
 // headers nor _meta, so whatever it must know of a call is in the text.
 
-var asJSONMessage = http.Header{"Content-Type": {"application/json"}}
-
 // toolReply is a reply of the guard's, and the JSON-RPC response that says it.
 type toolReply struct {
 	guard.Reply
@@ -27,17 +25,19 @@ type toolReply struct {
 // toolResponse is a reply as a whole answer. What a server says about the
 // transport, such as that a session or a token has expired, passes as it came.
 func (x *exchange) toolResponse(reply toolReply) *http.Response {
+	own := http.Header{"Content-Type": {"application/json"}}
+	if reply.Refusal != nil {
+		own.Set(wire.ErrorHeader, string(reply.Refusal.Code))
+	}
 	switch answer := reply.Answer; {
 	case answer == nil:
-		response := mcp.NewResponse(http.StatusOK, reply.message)
-		if reply.Refusal != nil {
-			response.Header.Set(wire.ErrorHeader, string(reply.Refusal.Code))
-		}
-		return response
+		return mcp.NewResponse(http.StatusOK, reply.message, own)
 	case answer.RPC() != "" || reply.Replayed:
-		return mcp.NewResponse(http.StatusOK, reply.message, answer.Header, asJSONMessage)
+		return mcp.NewResponse(http.StatusOK, reply.message, answer.Header, own)
+	case reply.Refusal != nil: // its body is withheld
+		return mcp.NewResponse(answer.Status, x.problemError(mcp.InternalError, x.toolProblem(reply.Refusal, reply.Call)), answer.Header, own)
 	case isUnknown(reply.Call):
-		return mcp.NewResponse(answer.Status, mcp.WithNote(x.in.MCP.ErrorFor(answer), unknownNote), answer.Header, asJSONMessage)
+		return mcp.NewResponse(answer.Status, mcp.WithNote(x.in.MCP.ErrorFor(answer), unknownNote), answer.Header, own)
 	default:
 		return mcp.NewResponse(answer.Status, mcp.JSON(answer.Body), answer.Header)
 	}

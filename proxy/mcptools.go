@@ -95,10 +95,13 @@ func (x *exchange) editTools(message mcp.JSON) mcp.JSON {
 	}
 	return x.in.MCP.EditTools(message, func(definition mcp.JSON) mcp.JSON {
 		tool := x.proxy.guard.Offer(x.upstream.Name, x.in.Caller, definition)
-		switch {
-		case tool == nil || x.ownTool(definition.Get("name").Text()) != nil:
+		if tool == nil || x.ownTool(definition.Get("name").Text()) != nil {
 			return ""
-		case !x.upstream.GatewayTools || tool.Config != nil && tool.Config.Effect == config.Read:
+		}
+		if !tool.Mask.Empty() { // a client would refuse a result whose masked values do not fit it
+			definition = definition.With("", "outputSchema")
+		}
+		if !x.upstream.GatewayTools || tool.Config != nil && tool.Config.Effect == config.Read {
 			return definition
 		}
 		return definition.With(textSchema("Only inside a saga: the id from gateway_begin_saga."), "inputSchema", "properties", sagaArgument)

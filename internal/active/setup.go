@@ -17,6 +17,7 @@ import (
 	"toolgate/internal/breaker"
 	"toolgate/internal/call"
 	"toolgate/internal/manifest"
+	"toolgate/internal/mask"
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
@@ -41,7 +42,10 @@ type Setup struct {
 	Breakers *breaker.Set
 
 	addresses map[string]call.Address
-	log       zerolog.Logger
+	secrets   *mask.Secrets
+	// widestMasks has only the upstreams that have any mask.
+	widestMasks map[string]rules.Mask
+	log         zerolog.Logger
 	// grantPolicies remembers the results of GrantPolicy.
 	grantPolicies sync.Map
 }
@@ -51,6 +55,7 @@ type Setup struct {
 func New(cfg *config.Config, compiled *rules.Policy, log zerolog.Logger) (*Setup, error) {
 	s := &Setup{Config: cfg, Rules: compiled, Manifest: manifest.Build(cfg), Clients: map[string]*upstream.Client{}, log: log}
 	s.ManifestSum, s.addresses = s.Manifest.Sum(), map[string]call.Address{}
+	s.secrets, s.widestMasks = mask.NewSecrets(cfg), compiled.WidestMasks()
 	for name, up := range cfg.Upstreams {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", cfg.Environment, up.URL.Text, up.Protocol, up.Command))
 		s.addresses[name] = call.Address(binary.BigEndian.Uint64(sum[:]))
@@ -67,18 +72,20 @@ func New(cfg *config.Config, compiled *rules.Policy, log zerolog.Logger) (*Setup
 	return s, nil
 }
 
-// Connect prepares the MCP servers. It takes over the stdio processes and the breakers
-// of the setup that this one replaces, which is nil at start-up.
+// Connect prepares the MCP servers. It takes over the stdio processes, the breakers and the
+// known credentials of the setup that this one replaces, which is nil at start-up.
 func (s *Setup) Connect(old *Setup) {
 	var previous map[string]*mcp.Server
 	if s.Breakers = breaker.NewSet(); old != nil {
 		previous, s.Breakers = old.Servers, old.Breakers
+		s.secrets.Inherit(old.secrets)
 	}
 	s.Breakers.Configure(s.Config)
 	s.Servers = map[string]*mcp.Server{}
 	for name, up := range s.Config.Upstreams {
 		if up.Protocol == config.MCP {
 			s.Servers[name] = mcp.NewServer(up, s.Clients[name], previous[name], s.log)
+			s.Servers[name].Mask = s.Masker(s.WidestMask(name))
 		}
 	}
 }

@@ -140,6 +140,8 @@ type Call struct {
 	// MarksSeen are those that its session had when it was made. MarksLeft go to whoever gets its answer.
 	MarksSeen mark.Set      `cbor:"49,keyasint,omitempty"`
 	MarksLeft []config.Mark `cbor:"50,keyasint,omitempty"`
+	// Mask names what its tool masked when it was made. That stays masked, whatever becomes of the tool.
+	Mask []string `cbor:"51,keyasint,omitempty"`
 }
 
 // GrantUse names the grant that stood in for a call's approval, and the reviewers who gave it.

@@ -9,6 +9,7 @@ import (
 	"toolgate/internal/breaker"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
+	"toolgate/internal/mask"
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
 	"toolgate/internal/request"
@@ -38,6 +39,8 @@ type attempt struct {
 	counted sync.Once
 	// envelope is nil unless an MCP request is waiting.
 	envelope *mcp.Envelope
+	// masker is nil unless the call has a mask.
+	masker *mask.Masker
 	// reviewed marks an approved call at which an MCP server has asked nothing yet.
 	// Answers to questions that its request brings are dropped, as no reviewer saw them.
 	reviewed bool
@@ -61,14 +64,11 @@ func (tx *writeTx) newAttempt(rec *call.Call, matched change.Matched, body *reco
 			a.out.Header = matched.Tool.Headers.ForResending(body.Request.Header, req.Request.Header)
 		}
 	}
-	if _, asked := a.out.Header["Accept-Encoding"]; asked && a.readsAnswer() {
-		// Ask only for an encoding that the gateway can read.
-		coding := "identity"
-		if request.AcceptsGzip(a.out.Header) {
-			coding = "gzip"
-		}
-		a.out.Header = request.WithHeader(a.out.Header, "Accept-Encoding", coding)
+	if a.readsAnswer() {
+		a.out.Header = request.WithReadableCoding(a.out.Header)
 	}
+	a.masker = tx.Setup.Masker(matched.Tool.Mask.AndNamed(rec.Mask))
+	a.out.Header = a.masker.Request(a.out.Method, a.out.Header)
 	return a
 }
 

@@ -76,6 +76,8 @@ type liveRequest struct {
 var errWebSocket = refusal.New(refusal.Denied,
 	"The gateway cannot judge WebSocket frames. It lets a WebSocket through only for a tool that says `upgrade: true`, and whose rules pass the request.")
 
+var errMaskedWebSocket = refusal.New(refusal.Denied, "The gateway cannot mask WebSocket frames, so it lets no WebSocket through for a tool that has a mask.")
+
 // Handle judges a request for a tool, and answers it. A send that it starts
 // goes on after ctx ends.
 func (g *Guard) Handle(ctx context.Context, in *Incoming) Reply {
@@ -93,6 +95,9 @@ func (g *Guard) serve(req *liveRequest) Reply {
 	plainRead := req.isPlainRead()
 	if mayUpgrade := plainRead && req.tool.MayUpgrade(); req.Upgrade && !mayUpgrade {
 		return Reply{Refusal: errWebSocket}
+	}
+	if req.Upgrade && req.setup.Masker(req.tool.Mask) != nil {
+		return Reply{Refusal: errMaskedWebSocket}
 	}
 	if plainRead { // anything else meets the pauses in its transaction
 		if p := req.tool.PausedBy(g.db.Pauses().Set, req.Caller); p != nil {

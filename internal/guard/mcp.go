@@ -51,7 +51,7 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 	req.Header = a.out.Header
 	called, err := a.setup.Servers[req.Upstream].Call(ctx, mcp.Call{
 		Caller: a.rec.Caller, Request: &req, Host: a.out.Host, StartBy: a.out.StartBy, Envelope: a.envelope, Reviewed: a.reviewed,
-		Active: a.watchdog.noteAnswering, Accepted: a.announceTask,
+		Mask: a.masker, Active: a.watchdog.noteAnswering, Accepted: a.announceTask,
 	})
 	if err != nil {
 		return a.unanswered(err)
@@ -74,15 +74,21 @@ func (g *Guard) readMCP(req *liveRequest) (*request.Answer, error) {
 	silence := time.AfterFunc(req.tool.Upstream.Timeout, cancel)
 	defer silence.Stop()
 	called, err := req.setup.Servers[req.Request.Upstream].Call(ctx, mcp.Call{
-		Request: &req.Request, Host: req.Host, Envelope: g.relaying(req, nil, req.MCP), Read: true, Active: func() { silence.Stop() },
+		Request: &req.Request, Host: req.Host, Envelope: g.relaying(req, nil, req.MCP), Read: true,
+		Mask: req.setup.Masker(req.tool.Mask), Active: func() { silence.Stop() },
 	})
 	return called.Answer, err
 }
 
-// PassMCP forwards an MCP request that calls no tool.
-func (g *Guard) PassMCP(ctx context.Context, in *Incoming) Reply {
+// PassMCP forwards an MCP request that calls no tool. If the answer may list tools, editTools gets
+// each of its messages before any mask does, since pins are digests of definitions as they came.
+func (g *Guard) PassMCP(ctx context.Context, in *Incoming, editTools func(mcp.JSON) mcp.JSON) Reply {
 	req := &liveRequest{Incoming: in, ctx: ctx, setup: g.db.Setup()}
-	return g.finishReply(req, g.passMCP(req))
+	reply := g.passMCP(req)
+	if reply.Stream != nil && in.MCP.MayList() && mcp.Rewrite(reply.Stream, editTools) != nil {
+		reply = Reply{Refusal: refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its list of tools. Ask again.", in.Request.Upstream)}
+	}
+	return g.finishReply(req, reply)
 }
 
 func (g *Guard) passMCP(req *liveRequest) (reply Reply) {

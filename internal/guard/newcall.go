@@ -96,7 +96,7 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, verdict 
 		Upstream: req.Request.Upstream, Tool: req.tool.Name, Method: req.Request.Method, Effect: effect,
 		Risk: decision.Risk, Reasons: decision.Reasons, Shadow: decision.Shadowed != "",
 		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,
-		MarksSeen: req.marksSeen, MarksLeft: verdict.Marks,
+		MarksSeen: req.marksSeen, MarksLeft: verdict.Marks, Mask: req.tool.Mask.Names(),
 	}
 	if decision.Grant != nil {
 		rec.Grant = decision.Grant.Use()

@@ -38,6 +38,7 @@ func (g *Guard) passRead(req *liveRequest) (reply Reply) {
 // readHTTP times only the wait for the headers, since the body may be a stream.
 func (req *liveRequest) readHTTP() (*http.Response, error) {
 	out := active.Outgoing(&req.Request, req.Host)
+	out.Header = req.setup.Masker(req.tool.Mask).Request(out.Method, out.Header)
 	// A POST that the rules take for a read is still sent at most once.
 	out.Safe = out.Method == http.MethodGet || out.Method == http.MethodHead
 	out.KeepRedirect = func(*request.Answer) bool { return out.Safe } // the agent's client follows it, as it would without the gateway

@@ -17,6 +17,7 @@ import (
 
 // Reply is the guard's answer to a request. It has one of Answer, Stream and
 // Refusal, except for a poll, which may have none, or an Answer and a Refusal.
+// An answer that is withheld has both too: of the Answer, only its status and headers are left.
 type Reply struct {
 	// Answer is a whole answer from the upstream. It is shared with the record of
 	// its call, so to change it, replace it with a copy. It may be compressed.
@@ -49,9 +50,14 @@ type Reply struct {
 // to all answers belongs here. A poll has no req.tool; its tool is that of reply.Call.
 //
 // What an MCP server says before its answer, such as progress, is no reply. It
-// leaves through Guard.relaying.
+// leaves through Guard.relaying, once mcp.Server has masked it.
 func (g *Guard) finishReply(req *liveRequest, reply Reply) Reply {
 	reply = g.markRecipient(req, reply)
+	if req.MCP != nil && reply.Stream != nil {
+		reply = g.maskPassing(req, reply)
+	} else {
+		reply = g.maskReply(req, reply)
+	}
 	if req.tool != nil {
 		reply.Tool, reply.Risk = req.tool.Name, req.verdict.Risk
 	}
@@ -69,7 +75,7 @@ func (g *Guard) recordReply(req *liveRequest, reply Reply) {
 	switch {
 	case reply.Replayed:
 		e = ledger.Entry{Event: ledger.CallReplayed, Status: reply.Answer.Status}
-	case reply.Refusal == nil, errors.Is(req.ctx.Err(), context.Canceled):
+	case reply.Refusal == nil, reply.Refusal.Code == refusal.AnswerWithheld, errors.Is(req.ctx.Err(), context.Canceled):
 		return
 	case reply.Call != nil && reply.Call.ID == req.ownCall:
 		return // the call's own entries say that it was held or denied, or how its send ended

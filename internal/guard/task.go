@@ -155,10 +155,16 @@ func (g *Guard) advanceTask(ctx context.Context, in *Incoming, id call.ID, metho
 	if server := g.db.Setup().Servers[in.Request.Upstream]; server != nil && hasTask(poll.Call) {
 		// The attempt follows that task too, and it alone decides how the call ends.
 		if req := (&liveRequest{Incoming: in, ctx: ctx, setup: g.db.Setup()}); g.markOnce(req, poll.Call)() {
-			poll.ServerTask, _ = server.AskTask(ctx, &in.Request, in.Host, in.MCP, method, poll.Call.Send.Task)
+			poll.ServerTask, _ = g.askTask(req, server, poll.Call, method)
 		}
 	}
 	return poll, nil
+}
+
+// askTask returns what a server says of its task for a call, masked.
+func (g *Guard) askTask(req *liveRequest, server *mcp.Server, rec *call.Call, method string) (mcp.JSON, error) {
+	task, err := server.AskTask(req.ctx, &req.Request, req.Host, req.MCP, method, rec.Send.Task)
+	return mcp.Mask(req.setup.Masker(g.maskOf(req, rec)), task), err
 }
 
 // sendForTask joins write.go at step 3. It sends the stored request in the session
@@ -170,7 +176,7 @@ func (g *Guard) sendForTask(ctx context.Context, poll *Incoming, rec *call.Call)
 	}
 	req := &liveRequest{Incoming: new(*poll), ctx: ctx, arrived: time.Now(), setup: g.db.Setup(), ownCall: rec.ID, unparsedSize: poll.Lease.Held()}
 	if instead := g.findRoots(req); instead != nil {
-		return *instead
+		return g.finishReply(req, *instead)
 	}
 	req.MCP = nil
 	if req.Request.Roots == body.Request.Roots {
@@ -198,8 +204,9 @@ func (g *Guard) sendForTask(ctx context.Context, poll *Incoming, rec *call.Call)
 	}
 	reply := next.reply
 	if req.sent = next.attempt != nil; req.sent {
-		reply = g.finishReply(req, next.attempt.recipient.awaitReply())
+		reply = next.attempt.recipient.awaitReply()
 	}
+	reply = g.finishReply(req, reply)
 	if _, renewed := request.NewRenewal(body.Request.Header, poll.Request.Header); renewed && refusesToken(reply.Answer) {
 		return Reply{Refusal: errTokenReplaced} // the 401 would have the client renew a token that is good
 	}
@@ -221,7 +228,7 @@ func (g *Guard) CancelTask(ctx context.Context, in *Incoming, id call.ID) (poll 
 		poll.Call, err = g.CancelOwnCall(ctx, in.Caller, id)
 		return poll, err
 	case rec.State == call.Sending && rec.Send.Task != "" && server != nil:
-		if poll.ServerTask, err = server.AskTask(ctx, &in.Request, in.Host, in.MCP, mcp.TaskCancel, rec.Send.Task); err == nil {
+		if poll.ServerTask, err = g.askTask(&liveRequest{Incoming: in, ctx: ctx, setup: g.db.Setup()}, server, rec, mcp.TaskCancel); err == nil {
 			return poll, nil
 		}
 	}

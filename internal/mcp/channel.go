@@ -109,7 +109,7 @@ func (c *channel) ask(ctx context.Context, request JSON) (*reply, error) {
 	}
 	share.Meter(ctx, response, maxMessage)
 	r, id := &reply{status: response.StatusCode, header: response.Header}, request.Get("id")
-	if isStream(response) {
+	if IsStream(response) {
 		later := c.with(nil)
 		later.startBy = time.Time{}
 		if session := response.Header[SessionHeader]; session != nil {
@@ -194,7 +194,7 @@ func (c *channel) resume(ctx context.Context, at streamPosition) *http.Response 
 			return nil
 		}
 		if response, err := c.with(http.Header{resumeHeader: {at.last}}).send(ctx, http.MethodGet, ""); err == nil {
-			if isStream(response) {
+			if IsStream(response) {
 				return response
 			}
 			response.Body.Close()
@@ -231,7 +231,7 @@ func (c *channel) startListening(ctx context.Context) (stop context.CancelFunc) 
 func (c *channel) listen(ctx context.Context, tried func()) {
 	for {
 		stream, err := c.send(ctx, http.MethodGet, "")
-		if tried(); err == nil && !isStream(stream) {
+		if tried(); err == nil && !IsStream(stream) {
 			stream.Body.Close()
 			return
 		} else if err == nil {

@@ -122,7 +122,8 @@ func (b *eventBody) Read(p []byte) (int, error) {
 
 func (b *eventBody) Close() error { return b.close() }
 
-func isStream(response *http.Response) bool {
+// IsStream reports whether an answer is a stream of messages.
+func IsStream(response *http.Response) bool {
 	return response.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), streamType)
 }
 
@@ -188,7 +189,7 @@ func Rewrite(response *http.Response, edit func(JSON) JSON) error {
 	}
 	body := response.Body
 	response.Header.Del("Content-Length")
-	if !isStream(response) {
+	if !IsStream(response) {
 		defer body.Close()
 		whole, err := readWhole(body)
 		setBody(response, each(oneLine(whole)))
@@ -206,7 +207,7 @@ func Rewrite(response *http.Response, edit func(JSON) JSON) error {
 // Interject makes a stream also carry the gateway's own messages, between the server's
 // events. Closing it calls closed, which must end the request that the stream answers.
 func Interject(response *http.Response, own <-chan JSON, closed func()) {
-	if !isStream(response) {
+	if !IsStream(response) {
 		response.Body = closingBody{response.Body, closed}
 		return
 	}

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +13,16 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/mask"
 	"toolgate/internal/request"
 	"toolgate/internal/upstream"
 )
 
 // Server is an MCP upstream. It is safe for concurrent use.
 type Server struct {
+	// Mask, if it is set before any use, is for what the server relays that cannot be traced to one tool.
+	Mask *mask.Masker
+
 	// Exactly one of client and stdio is set.
 	client *upstream.Client
 	stdio  *stdio
@@ -80,7 +85,10 @@ func (e *Envelope) MayList() bool { return e.Request.lists || e.Transport.Get(re
 // channelOf returns a channel with the agent's own transport headers, and so in the
 // agent's session if it has one.
 func (s *Server) channelOf(e *Envelope, header http.Header, host string) *channel {
-	c := channel{transport: s.transport(e.Caller), header: header, host: host, relay: e.Relay}
+	c := channel{transport: s.transport(e.Caller), header: header, host: host}
+	if e.Relay != nil {
+		c.relay = func(message JSON) { e.Relay(Mask(s.Mask, message)) }
+	}
 	for _, name := range []string{versionMeta, capabilitiesMeta, clientMeta} {
 		c.meta = c.meta.With(e.Request.Meta.Get(name), name)
 	}
@@ -126,6 +134,8 @@ type Call struct {
 	// agent for input. Any inputResponses and requestState in the request are then
 	// dropped, since no reviewer saw them.
 	Reviewed bool
+	// Mask, if set, is for what the server sends before its answer.
+	Mask *mask.Masker
 	// Active, if set, is called when the server reports progress or asks the agent something.
 	Active func()
 	// Accepted, if set, is given a task's id and the answer that announces it, while
@@ -157,7 +167,11 @@ func (s *Server) Call(ctx context.Context, toolCall Call) (CallResult, error) {
 			if toolCall.Active != nil {
 				toolCall.Active()
 			}
-			e.Relay(message)
+			masker := toolCall.Mask
+			if s.stdio != nil && message.method() != progressMethod { // nothing else on a pipe says which call it is about
+				masker = cmp.Or(s.Mask, masker)
+			}
+			e.Relay(Mask(masker, message))
 		}
 		// Copy only these members of the agent's params. Any other might change what
 		// the call does, and was neither judged nor reviewed.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"toolgate/internal/request"
@@ -103,6 +105,11 @@ func (r *Request) Task() JSON {
 }
 
 const maxNumber = 32
+
+// AsksAboutTasks reports whether the request, or any in its batch, is about tasks.
+func (r *Request) AsksAboutTasks() bool {
+	return slices.ContainsFunc(r.Message.messages(), func(message JSON) bool { return strings.HasPrefix(message.method(), "tasks/") })
+}
 
 // AsCall returns an envelope in which the poll of a task makes the call that the task stands for.
 func (e *Envelope) AsCall(task JSON) *Envelope {

@@ -48,6 +48,7 @@ var kinds = map[refusal.Code]kind{
 	refusal.InFlight:               {status: http.StatusConflict, title: "Still in flight", retry: true},
 	refusal.SagaClosed:             {status: http.StatusConflict, title: "Saga closed"},
 	refusal.ResultNotKept:          {status: http.StatusConflict, title: "Result not kept"},
+	refusal.AnswerWithheld:         {status: http.StatusConflict, title: "Answer withheld"},
 	refusal.Conflict:               {status: http.StatusConflict, title: "Not possible in this state"},
 	refusal.IdempotencyMismatch:    {status: http.StatusUnprocessableEntity, title: "Key used for another request"},
 	refusal.Paused:                 {status: http.StatusLocked, title: "Paused"},
@@ -105,6 +106,8 @@ func NewProblem(refused *refusal.Error, rec *call.Call) Problem {
 func NewToolProblem(refused *refusal.Error, rec *call.Call) Problem {
 	lead := "NOT EXECUTED. "
 	switch {
+	case refused.Code == refusal.AnswerWithheld:
+		lead = "" // it has its own
 	case refused.Code == refusal.OutcomeUnknown:
 		lead = "MAY HAVE BEEN EXECUTED. "
 	case refused.Code == refusal.Internal:
