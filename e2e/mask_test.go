@@ -490,3 +490,28 @@ func TestWhatARuleReadsInASnapshotIsNotToldToTheAgent(t *testing.T) {
 	a.send("GET /_gateway/calls", "").Want(200)
 	equal(t, "the reviewer's summary", a.Admin("alice", "GET /calls/"+id, "").Get("summary"), "Note on "+ssn)
 }
+
+func TestAMaskThatIsAddedReachesAnOpenMCPStream(t *testing.T) {
+	t.Parallel()
+	reloaded := make(chan struct{})
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_ = http.NewResponseController(w).Flush()
+		select {
+		case <-reloaded:
+			serveDesk(w, r)
+		case <-r.Context().Done():
+		}
+	})
+	g := gatetest.Start(t, up, `upstreams: {desk: {url: "${UPSTREAM}", protocol: mcp}}`)
+	response, err := gatetest.Client.Do(g.Request("GET /desk", "", "Mcp-Session-Id", "s"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	g.Edit("protocol: mcp", "protocol: mcp, mask: [response.ssn]")
+	close(reloaded)
+	if got, err := io.ReadAll(response.Body); err != nil || strings.Contains(string(got), ssn) || !strings.Contains(string(got), `"ssn":"[masked]"`) {
+		t.Fatalf("got %s (%v)", got, err)
+	}
+}

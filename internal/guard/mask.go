@@ -160,7 +160,7 @@ func (g *Guard) maskPassing(req *liveRequest, reply Reply) Reply {
 	// A GET may stay open for hours, through reloads.
 	listens := req.Request.Method == http.MethodGet
 	widest := req.setup.Masker(req.setup.WidestMask(name))
-	if widest == nil && !(listens && mcp.IsStream(response)) {
+	if widest == nil && (!listens || !mcp.IsStream(response)) {
 		return reply
 	}
 	if response.StatusCode != http.StatusOK {

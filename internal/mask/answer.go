@@ -59,7 +59,7 @@ func (m *Masker) Response(ctx context.Context, original *http.Response) (*http.R
 
 // body returns the masked body, and sets what describes it.
 func (m *Masker) body(ctx context.Context, original, masked *http.Response) (io.Reader, error) {
-	plain, err := decode(original)
+	plain, err := decode(original) //nolint:bodyclose // it reads the original's body
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func maskJSON(data []byte, root request.Cursor, quoting int) ([]byte, error) {
 			return nil, ErrNotJSON
 		}
 		rest := bytes.TrimLeft(data[w.offset():], blank)
-		if more = len(rest) > 0; more && !(IsStructured(data) && IsStructured(rest)) {
+		if more = len(rest) > 0; more && (!IsStructured(data[start:]) || !IsStructured(rest)) {
 			return nil, ErrNotJSON
 		}
 	}

@@ -115,7 +115,7 @@ func (s *Secrets) patterns() *patternSet {
 		s.values, current = append(s.values, value), append(current, credentialsIn(setting.name, value)...)
 	}
 	retired := slices.DeleteFunc(s.known, func(c string) bool { return slices.Contains(current, c) })
-	s.known = append(retired[max(len(retired)-maxRetired, 0):], current...)
+	s.known = slices.Concat(retired[max(len(retired)-maxRetired, 0):], current)
 
 	var sought []string
 	for _, credential := range s.known {

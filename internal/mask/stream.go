@@ -3,6 +3,7 @@ package mask
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
@@ -28,6 +29,8 @@ func (p *parts) Read(into []byte) (int, error) {
 	}
 	return p.ready.Read(into)
 }
+
+func brokeOff(err error) bool { return err != nil && err != io.EOF } //nolint:errorlint // a wrapped EOF is an answer that broke off
 
 // notice stands in a stream for a part that is withheld. It has the shape of the gateway's other errors.
 func notice(why error) []byte {
@@ -69,13 +72,11 @@ func (m *Masker) firstValue(r *bufio.Reader) ([]byte, error) {
 	for {
 		value, err := m.readValue(r, nil)
 		switch {
-		case err == io.EOF:
-			return m.Fields(value)
-		case err == errTooLarge: //nolint:errorlint // readValue does not wrap it
+		case errors.Is(err, errTooLarge):
 			return nil, err
-		case err != nil:
+		case brokeOff(err):
 			return nil, errCutShort
-		case IsStructured(value):
+		case err != nil, IsStructured(value):
 			return m.Fields(value)
 		case !isBlank(value):
 			// A number or a string must be the whole answer.
@@ -93,9 +94,9 @@ func (m *Masker) valueStream(first []byte, r *bufio.Reader) io.Reader {
 	var value []byte
 	return &parts{ready: *bytes.NewBuffer(first), next: func(to *bytes.Buffer) (err error) {
 		switch value, err = m.readValue(r, value[:0]); {
-		case err == errTooLarge: //nolint:errorlint // as above
+		case errors.Is(err, errTooLarge):
 			to.Write(append(notice(err), '\n'))
-		case err != nil && err != io.EOF:
+		case brokeOff(err):
 		case isBlank(value):
 			to.Write(value)
 		default:
@@ -159,10 +160,10 @@ func (s *eventReader) next(to *bytes.Buffer) error {
 	err := s.readLine()
 	field, value, _ := bytes.Cut(bytes.TrimPrefix(s.line, []byte("\uFEFF")), []byte(":"))
 	switch name := string(field); {
-	case err == errTooLarge: //nolint:errorlint // readLine does not wrap it
+	case errors.Is(err, errTooLarge):
 		fmt.Fprintf(to, "data: %s\n\n", notice(err))
 		return err
-	case err != nil && err != io.EOF:
+	case brokeOff(err):
 		return err
 	case len(s.line) == 0:
 		if s.writeData(to); err == nil {
