@@ -110,7 +110,7 @@ var wildcards = regexp.MustCompile(`(\[[^/]*\]|[*?])+`)
 func (p Path) JoinGlob(text string) (Path, error) {
 	for name := range strings.SplitSeq(text, "/") {
 		if name != ".." && name != "." && strings.HasPrefix(name, ".") && matchesDotDot(name) {
-			return Path{}, errors.New("has a glob that could match ..")
+			return Path{}, errors.New("has a glob that could match the parent folder")
 		}
 	}
 	p, err := p.Join(wildcards.ReplaceAllString(text, "*"))

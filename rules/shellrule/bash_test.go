@@ -118,7 +118,7 @@ func (s scratch) survey() (fixed map[string]string, others string) {
 		case entry.IsDir():
 			fixed[name] = "folder"
 		default:
-			fixed[name] = fmt.Sprint(info.Mode(), info.ModTime(), text)
+			fixed[name] = fmt.Sprint(info.Mode(), info.ModTime(), string(text))
 		}
 		return nil
 	}))

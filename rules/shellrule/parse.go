@@ -3,6 +3,7 @@ package shellrule
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -44,8 +45,8 @@ func (s *script) parse() *syntax.File {
 	return nil
 }
 
-// readLater starts the syntax that Bash reads only when it comes to run it, or reads more leniently than the parser.
-var readLater = []string{"`", "${", "$[", "<<", "((", "[[", "]=", "!", "\\\n"}
+// readLater finds the syntax that Bash reads only when it comes to run it, or reads more leniently than the parser.
+var readLater = regexp.MustCompile("`|" + `\$[{[]|<<|\(\(|\[\[|\w\[|!|\\\n|\b(let|export|declare|local|readonly|typeset|nameref|coproc|time)\b`)
 
 func (s *script) refuseSyntax(err error) {
 	reason := "is not Bash"
@@ -53,7 +54,7 @@ func (s *script) refuseSyntax(err error) {
 	if isSyntax { // the parser's own message may quote a value
 		reason = fmt.Sprintf("has a syntax error at line %d, column %d", bad.Pos.Line(), bad.Pos.Col())
 	}
-	if !isSyntax || s.outer != nil || slices.ContainsFunc(readLater, func(start string) bool { return strings.Contains(s.text, start) }) {
+	if !isSyntax || s.outer != nil || readLater.MatchString(s.text) {
 		s.distrust(reason)
 	} else {
 		s.object(codeInvalid, "The command "+reason+".")

@@ -58,7 +58,7 @@ func TestPaths(t *testing.T) {
 			`find src -execdir cat a \;`, `find src -exec sh -c 'cat {}' \;`, "find src $a", `find src -exec echo "$a" -delete \;`, `sh -c "$a"`, "sh -c 'ls |'", "git diff :/.env",
 			strings.Repeat("env ", 20) + "ls", "cat" + strings.Repeat(" a", maxWork+1),
 			// Bash accepts these, and may read them in another way than the parser.
-			"ls\r", "ec\\\nho", "echo \"$\\\n(ls)\"", "cat <<E\nno end", "echo `echo \\`ls\\``", "echo \"a `b(` c\"", "ls # a \\\nls", "ls " + strings.Repeat("a", maxBytes),
+			"let a.b", "l[]s", "ls\r", "ec\\\nho", "echo \"$\\\n(ls)\"", "cat <<E\nno end", "echo `echo \\`ls\\``", "echo \"a `b(` c\"", "ls # a \\\nls", "ls " + strings.Repeat("a", maxBytes),
 		},
 		"SHELL_NOT_ALLOWED": {
 			"curl https://a", "pip install a", "kill 1", "sudo ls", "ln -s a b", "env", "env A=1 ls", "A=1 ls", "export PATH=.", "declare PYTHONPATH=a", "npm test", "CI=false npm test", "CI=true ls",
@@ -293,4 +293,22 @@ func BenchmarkHostile(b *testing.B) {
 			}
 		})
 	}
+}
+
+func FuzzJudge(f *testing.F) {
+	for _, text := range []string{
+		"cd a && sed -i.b 's/[a]/b/w c' *.py 2>&1 | tee {a,b}", "find . -exec sh -c 'cp -t a \"$b\"' {} + | xargs -I% awk '{print}' %", "A=1 env -C ~/a git show a:b <<E\n$(ls)\nE",
+	} {
+		f.Add(text)
+	}
+	c := findingtest.Must(f, New, codingRule)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, found := range c.Check(text, true) {
+			c.(finding.Shaper).Shape(text, found.Code, false)
+			if found.Detail == "" || found.Level == 0 {
+				t.Errorf("malformed finding %+v", found)
+			}
+			c.(finding.Locator).Locate(text, []string{found.Code})
+		}
+	})
 }

@@ -42,6 +42,11 @@ func (r *sedReader) next() byte {
 	return c
 }
 
+// endsAt reports whether the script ends here, or one of the characters comes next.
+func (r *sedReader) endsAt(characters string) bool {
+	return r.rest == "" || strings.IndexByte(characters, r.rest[0]) >= 0
+}
+
 func (r *sedReader) line() (line string) {
 	line, r.rest, _ = strings.Cut(r.rest, "\n")
 	return line
@@ -69,7 +74,8 @@ func (r *sedReader) command() bool {
 		r.file(roleWrite)
 	case 'y':
 		delimiter := r.next()
-		return r.until(delimiter, false) && r.until(delimiter, false)
+		hasSource := r.until(delimiter, false)
+		return hasSource && r.until(delimiter, false)
 	case 's':
 		return r.substitution()
 	default:
@@ -81,7 +87,7 @@ func (r *sedReader) command() bool {
 // label accepts only names at which every sed stops in the same place.
 func (r *sedReader) label() bool {
 	r.skip("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-." + sedDigits)
-	return r.rest == "" || strings.Contains(sedSpaces+"\n;}", r.rest[:1])
+	return r.endsAt(sedSpaces + "\n;}")
 }
 
 func (r *sedReader) address() bool {
@@ -111,7 +117,7 @@ func (r *sedReader) substitution() bool {
 		r.file(roleWrite)
 		return true
 	}
-	return r.rest == "" || strings.Contains("\n;}#", r.rest[:1])
+	return r.endsAt("\n;}#")
 }
 
 // until removes a regular expression or a replacement, with the delimiter that ends it.

@@ -57,7 +57,7 @@ func measure(runs io.Reader, listing io.Writer) (t tally, err error) {
 	cfg, problems := config.Parse("gateway.yaml", configText, config.Options{})
 	policy, more := rules.Compile(cfg)
 	if problems = append(problems, more...); len(problems) > 0 {
-		return t, fmt.Errorf("the config has problems: %v", problems)
+		return t, fmt.Errorf("the config has problems: %w", problems)
 	}
 	for decoder := json.NewDecoder(runs); ; t.runs++ {
 		var run struct{ Commands []string }
