@@ -43,7 +43,7 @@ func (s *script) command(call invocation) outcome {
 	s.checkAssignments(call.assignments, call.entry)
 	s.checkDenials(call.args)
 	if words[0] = name; mayNameVariable(words, len(call.args)) {
-		s.object(codeNotAllowed, "This use of "+finding.Quote(name)+" may name a variable with -v, which can run code.")
+		s.object(codeNotAllowed, "This use of "+finding.Quote(name)+" may name a variable, as with -v, which can run code.")
 	}
 	call.args = withBracesExpanded(call.args)
 	call.args[0].text = name

@@ -82,7 +82,7 @@ func TestOptionsThatWriteDeleteOrRun(t *testing.T) {
 	const gitDiff = "--output F; --output=F; --outp=F; --ext-diff; --textconv; --show-signature; -O F; -OF; --stdin; -L1,2:F; -- F; --no-index a F"
 	ways := map[string]string{
 		"echo, pwd, true, false, :, basename, dirname, seq, sleep, tr, expr, uname, whoami, id, nproc, which, type": "> F",
-		"printf": "-v a b", "test, [": "-v a", "cd": "F", "set": "-a; -k; -o keyword; -P; -- a", "date": "-s 1; --set=1; 01010000; -f F; -r F; -uf F",
+		"printf": "-v a b; %n PATH; -- %ln PATH; -- $a PATH", "test, [": "-v a", "cd": "F", "set": "-a; -k; -o keyword; -P; -- a", "date": "-s 1; --set=1; 01010000; -f F; -r F; -uf F",
 		"ls, cat, head, tail, nl, tac, rev, cut, paste, comm, cmp, stat, df, realpath, readlink, od": "F; -- F; a F",
 		"head, tail": "-5c F", "wc": "--files0-from=a", "du": "--files0-from=a; -X F", "md5sum, sha1sum, sha256sum, sha512sum": "-c a; --check a",
 		"grep, egrep, fgrep": "-f F; -rfF; --file=F; --fil=F; --exclude-from F a; -e a F; -ie a F; --color a F; -5 a F",

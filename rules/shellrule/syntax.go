@@ -1,6 +1,7 @@
 package shellrule
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,11 +80,18 @@ func (s *script) declaration(d *syntax.DeclClause) {
 	s.checkAssignments(readAssignments(d.Args), nil)
 }
 
-// mayNameVariable covers the harmless-looking builtins whose -v evaluates a subscript.
+// countFormat is printf's %n, which sets the variable that an argument names.
+var countFormat = regexp.MustCompile(`%[^a-zA-Z%]*[hjlLtz]*n`)
+
+// mayNameVariable covers the harmless-looking builtins that can set a variable, or evaluate its subscript.
 func mayNameVariable(words []string, args int) bool {
 	switch words[0] {
 	case "printf":
-		return args > 1 && (len(words) == 1 || strings.HasPrefix(words[1], "-v"))
+		format := 1
+		if len(words) > 1 && words[1] == "--" {
+			format = 2
+		}
+		return args > format && (len(words) == format || strings.HasPrefix(words[1], "-v") || args > format+1 && countFormat.MatchString(words[format]))
 	case "test", "[":
 		return len(words) < args || slices.Contains(words, "-v")
 	}
