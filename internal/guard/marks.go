@@ -2,12 +2,16 @@ package guard
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"sync"
 
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
+	"toolgate/internal/display"
 	"toolgate/internal/mark"
+	"toolgate/internal/mcp"
 	"toolgate/internal/refusal"
 	"toolgate/internal/txn"
 	"toolgate/rules"
@@ -51,10 +55,7 @@ func (req *liveRequest) marksLeft(rec *call.Call) mark.Set {
 		if tool := req.setup.Rules.Tool(rec.Upstream, rec.Tool); tool != nil { // the config may have gained marks since
 			names = rules.UniteMarks(names, tool.Marks())
 		}
-	case len(names) == 0:
-	case req.tool == nil: // an MCP request that calls no tool
-		source.Summary = req.MCP.Request.DataReads()[0]
-	case req.scope.Input != nil:
+	case len(names) > 0 && req.scope.Input != nil:
 		source.Tool, source.Summary = req.tool.Name, req.tool.Summary(&req.scope)
 	}
 	return mark.LeftBy(source, names)
@@ -87,6 +88,40 @@ func (g *Guard) markRecipient(req *liveRequest, reply Reply) Reply {
 		reply.Stream.Body.Close()
 	}
 	return Reply{Call: reply.Call, Saga: reply.Saga, Refusal: errUnmarked}
+}
+
+// methodRoom bounds an MCP method that is kept as what left a mark.
+const methodRoom display.Room = 100
+
+// markPassing is markRecipient for the answer to an MCP request that calls no tool. It reports whether that may go on.
+func (g *Guard) markPassing(req *liveRequest, response *http.Response) bool {
+	if !req.setup.Rules.HasMarks() {
+		return true
+	}
+	leave := func(what string) bool {
+		name, setup := req.Request.Upstream, g.db.Setup() // a GET may stay open through reloads
+		if setup.Servers[name] == nil {
+			setup = req.setup
+		}
+		left := mark.LeftBy(mark.Source{Upstream: name, Summary: what, At: txn.Now()}, setup.Rules.Tool(name, "").Marks())
+		return g.leaveMarks(req.ctx, req.session(), mark.State{}, left)
+	}
+	if req.Request.Method == http.MethodGet {
+		return mcp.Rewrite(response, func(message mcp.JSON) mcp.JSON {
+			if message.BringsContent() && !leave("A message on the server's own stream") {
+				return ""
+			}
+			return message
+		}) == nil
+	}
+	if req.MCP.Request.AsksAboutTasks() {
+		rec, err := g.CallOfTask(req.ctx, req.Incoming, req.MCP.Request.Message.Get("params", "taskId").Text(), 0)
+		if rec != nil || err != nil && !errors.Is(err, refusal.NoSuchCall) {
+			return err == nil && g.leaveMarks(req.ctx, req.session(), mark.State{}, req.marksLeft(rec))
+		}
+	}
+	method := req.MCP.Request.AsksForContent()
+	return method == "" || leave(display.Clip(method, methodRoom))
 }
 
 // markOnce returns a function that commits the request's marks when it is first called, and

@@ -107,9 +107,6 @@ func (g *Guard) passMCP(req *liveRequest) (reply Reply) {
 		g.RecordRefusal(req.Incoming, refusal.Paused)
 		return Reply{Refusal: p.Refusal()}
 	}
-	if len(reads) > 0 {
-		req.verdict.Marks = req.setup.Rules.Tool(name, "").Marks()
-	}
 	for _, cancellation := range req.MCP.Request.Cancellations() {
 		if err := g.cancelRequest(req, cancellation); err != nil {
 			return g.replyWithError(err)

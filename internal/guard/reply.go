@@ -52,11 +52,13 @@ type Reply struct {
 // What an MCP server says before its answer, such as progress, is no reply. It
 // leaves through Guard.relaying, once mcp.Server has masked it.
 func (g *Guard) finishReply(req *liveRequest, reply Reply) Reply {
-	reply = g.markRecipient(req, reply)
-	if req.MCP != nil && reply.Stream != nil {
+	if passing := req.MCP != nil && reply.Stream != nil; !passing {
+		reply = g.maskReply(req, g.markRecipient(req, reply))
+	} else if g.markPassing(req, reply.Stream) {
 		reply = g.maskPassing(req, reply)
 	} else {
-		reply = g.maskReply(req, reply)
+		reply.Stream.Body.Close()
+		reply = Reply{Refusal: errUnmarked}
 	}
 	if req.tool != nil {
 		reply.Tool, reply.Risk = req.tool.Name, req.verdict.Risk

@@ -64,8 +64,8 @@ type Request struct {
 	Tool string
 	// Arguments and Meta are that call's. Arguments is always an object.
 	Arguments, Meta JSON
-	// Claims has that call's UserMeta, IntentMeta and SessionMeta. They are for the gateway
-	// alone, so neither Message nor Meta has them.
+	// Claims has the message's UserMeta, IntentMeta and SessionMeta, or a batch's last. They are
+	// for the gateway alone, so neither Message nor Meta has them.
 	Claims JSON
 	// AfterOffer is the call whose page a stateless client was offered, if this is the retry that follows.
 	AfterOffer call.ID
@@ -126,9 +126,12 @@ func (r *Request) takeClaims() *Fault {
 		if fault := checkNames(sent, names...); fault != nil {
 			return fault
 		}
+		if earlier, named := r.Claims.Get(SessionMeta), sent.Get(SessionMeta); earlier.Present() && named.Present() && earlier.Text() != named.Text() {
+			return invalid("The messages of a batch name different sessions in %s. Send each session's by themselves.", SessionMeta)
+		}
 		meta := sent
 		for _, name := range names {
-			if !r.Message.isArray() {
+			if meta.Get(name).Present() {
 				r.Claims = r.Claims.With(meta.Get(name), name)
 			}
 			meta = meta.With("", name)
