@@ -128,3 +128,28 @@ func TestAnEditInDecodedTextLeavesTheRestOfItAsItWasSpelled(t *testing.T) {
 		}
 	}
 }
+
+func TestATextUnderAnotherSpellingOfItsNameIsNotOverlooked(t *testing.T) {
+	large, small := url.QueryEscape(`{"n":9}`), url.QueryEscape(`{"n":1}`)
+	for _, field := range []string{"body.a.b.n", "body.a.b.*"} {
+		policy := mustCompile(t, pay("decode: [body.a.b], rules: [{if: {"+field+": {eq: 9}}, risk: high}]"))
+		for body, want := range map[string]string{
+			"a[b]=" + small: "low", "a[b]=" + large: "high", "other=1": "low",
+			"a.b=" + large: "high", `{"a.b":"{\"n\":9}"}`: "high", "a[b]=" + small + "&a.b=" + large: "invalid_request",
+		} {
+			if got := fate(t, policy, newRequest("POST /pay", body)); got != want {
+				t.Errorf("%s in %s: got %s, want %s", field, body, got, want)
+			}
+		}
+	}
+}
+
+func TestAnAnswerThatQuotesARedactedPartOfATextIsMasked(t *testing.T) {
+	policy := mustCompile(t, pay("decode: [body.p], redact: [body.p.card]"))
+	for way, req := range holding(`{"card":"4242-4242"}`) {
+		tool, scope := match(t, policy, req)
+		if got := scope.Quotes(tool.Redact).Replace("Charged 4242-4242."); got != "Charged [redacted]." {
+			t.Errorf("%s: got %s", way, got)
+		}
+	}
+}

@@ -23,11 +23,12 @@ func TestMoneyIsConvertedOnlyWhereThatIsSure(t *testing.T) {
 		{usual, `{"amount":"250.00","currency":"usd"}`, "250.00 (unconverted, currency usd)"},
 		{usual, `{"amount":"0100","currency":"usd"}`, "0100 (unconverted, currency usd)"},
 		{usual, `{"amount":1e5,"currency":"usd"}`, "1e5 (unconverted, currency usd)"},
-		{usual, `{"currency":"usd"}`, "(missing) (unconverted, currency usd)"},
+		{usual, `{"currency":"usd"}`, "(missing)"},
 		{usual + ", redact: [body.amount]", `{"amount":500,"currency":"usd"}`, "[redacted] (unconverted, currency usd)"},
 		{usual + ", redact: [body.currency]", `{"amount":500,"currency":"usd"}`, "500 (unconverted, currency [redacted])"},
 		{"summary: 'Pay {{ body.items.#.n|money usd }}!'", `{"items":[{"n":1},{"n":200}]}`, "Pay 0.01 USD, 2.00 USD!"},
 		{`summary: '{{body.a\|b | money "JPY"}}'`, `{"a|b":7}`, "7 JPY"},
+		{"summary: '{{header.A|B}}'", `{}`, "(missing)"},
 	} {
 		tool, scope := match(t, mustCompile(t, pay(c[0])), newRequest("POST /pay", c[1]))
 		if got := tool.Summary(scope); got != c[2] {

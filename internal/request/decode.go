@@ -58,7 +58,7 @@ func (in *Input) Decoded(fields []Field) *Input {
 		}
 		return paths
 	}
-	decoded.sent = in
+	decoded.sent, decoded.texts = in, fields
 	decoded.body.root = d.decode(in.body.root, pathsUnder(RootBody), 0)
 	decoded.queryRoot = d.decode(in.queryRoot, pathsUnder(RootQuery), 0)
 	in.decodedSize += d.size
@@ -132,6 +132,22 @@ func pathsBelow(paths [][]step, parent Kind, name string, index int) (below [][]
 	return below
 }
 
+// inAliasedText reports whether a field lies in a text that is sent under another spelling of
+// its name, such as a.b for a[b]. Such a text was not decoded, and a server may find the field in it.
+// The error is a *refusal.Error, for a text that is sent under two.
+func (in *Input) inAliasedText(f Field) (bool, error) {
+	mayMeet := func(a, b step) bool { return a.kind != oneChild || b.kind != oneChild || a.name == b.name }
+	for _, text := range in.texts {
+		if n := len(text.steps); n < len(f.steps) && slices.EqualFunc(f.steps[:n], text.steps, mayMeet) {
+			values, err := in.bothSides(f.prefix(n))
+			if err != nil || slices.ContainsFunc(values, func(v Value) bool { return isUnreadable(v) && !v.node.decodingFailed() }) {
+				return true, err
+			}
+		}
+	}
+	return false, nil
+}
+
 // textAround returns the innermost decoded text that a field, which has no # or *, lies inside.
 func (in *Input) textAround(f Field) (text Value, found bool) {
 	for n := len(f.steps) - 1; in.sent != nil && n > 0; n-- {
@@ -178,13 +194,14 @@ func (in *Input) editsAsSent(edits []Edit) (asSent []Edit, found bool) {
 	return asSent, true
 }
 
-// DecodedAround is Decoded for each text that a field lies inside.
+// DecodedAround returns the input as it was sent, with each text that a field lies inside read as JSON.
 func (in *Input) DecodedAround(f Field) *Input {
 	var outer []Field
 	for n := 1; n < len(f.steps); n++ {
 		outer = append(outer, f.prefix(n))
 	}
-	return in.Decoded(outer)
+	sent := *in.asSent() // a copy, since others may be using the input
+	return sent.Decoded(outer)
 }
 
 // prefix returns the field that the first n steps name.

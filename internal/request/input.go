@@ -34,8 +34,10 @@ type Input struct {
 	body      document
 	nesting   int
 
-	// sent is set for an input that Decoded has made of another, and decodedSize on that other.
-	sent        *Input
+	// sent and texts are set for an input that Decoded has made of another: that other, and the fields that were decoded.
+	sent  *Input
+	texts []Field
+	// decodedSize is kept by the input as it was sent, and is for all that were made of it.
 	decodedSize int
 }
 

@@ -81,13 +81,14 @@ func (v *View) hideInText(text string, r redaction, masked *bool) string {
 	return out.String()
 }
 
-// secretsOf returns the values of a redacted field. Where it lies in text that could not be read, all of that text is one.
+// secretsOf returns the values of a redacted field. Where it lies in text that has not been decoded, all of that text is one.
 func (s *Scope) secretsOf(f Field) (secrets []Value) {
 	values, _ := s.Lookup(f) // a field that cannot be read has no value to look for
 	text := slices.IndexFunc(f.steps, func(s step) bool { return s.inText })
-	if text >= 0 && slices.ContainsFunc(values, func(v Value) bool { return v.Kind() == Unreadable }) {
+	if text >= 0 && s.Input != nil && slices.ContainsFunc(values, isUnreadable) {
 		outer, _ := s.Lookup(f.prefix(text))
-		values = append(values, outer...)
+		inner, _ := s.Input.DecodedAround(f).parameter(f) // the text may be sound, and only a lookalike's to decode
+		values = slices.Concat(values, outer, inner)
 	}
 	for _, v := range values {
 		if secrets = append(secrets, v); v.node.decoding != nil {

@@ -2,6 +2,7 @@ package request
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -136,9 +137,25 @@ func headerNode(h http.Header, name string) (n node, sent int) {
 	return node{kind: Unreadable}, sent
 }
 
-// parameter reads a field of the body or the query. It looks on both sides,
-// since many servers merge them.
+// parameter reads a field of the body or the query.
 func (in *Input) parameter(f Field) ([]Value, error) {
+	values, err := in.bothSides(f)
+	if err != nil || slices.ContainsFunc(values, isUnreadable) {
+		return values, err
+	}
+	switch aliased, err := in.inAliasedText(f); {
+	case !aliased || err != nil:
+		return values, err
+	case !f.Many():
+		values = nil
+	}
+	return append(values, Value{node: node{kind: Unreadable}, field: f}), nil
+}
+
+func isUnreadable(v Value) bool { return v.Kind() == Unreadable }
+
+// bothSides looks for a field in the body and in the query, since many servers merge them.
+func (in *Input) bothSides(f Field) ([]Value, error) {
 	if in.body.mislabelled {
 		return nil, refusal.New(refusal.InvalidRequest,
 			"The body is JSON but is labelled as a form, and servers differ on which to believe. Send it with Content-Type: application/json.")

@@ -64,11 +64,12 @@ func ParseSummary(text string) (Template, error) {
 }
 
 // filtered is FIELD | FILTER. In a field, a backslash makes the next character part of a name.
-var filtered = regexp.MustCompile(`(?s)^((?:[^\\|]|\\.)*)\|(.*)$`)
+// A filter has a space in it, which tells it from the rest of a header's name such as A|B.
+var filtered = regexp.MustCompile(`(?s)^((?:[^\\|]|\\.)*)\|(.*\s.*)$`)
 
 // parsePlaceholder reads what stands between {{ and }}.
 func parsePlaceholder(text string) (p piece, err error) {
-	if parts := filtered.FindStringSubmatch(text); parts != nil {
+	if parts := filtered.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
 		if p.currency, err = parseMoneyFilter(parts[2]); err != nil {
 			return p, err
 		}
@@ -144,7 +145,7 @@ func (t Template) Summary(s *Scope, redact []Field) string {
 			if i > 0 {
 				out.WriteString(", ")
 			}
-			if p.currency == nil {
+			if p.currency == nil || v.Kind() == Missing {
 				out.WriteString(v.Show(redact))
 			} else {
 				out.WriteString(showMoney(v.Show(redact), p.currency.show(s, redact)))
