@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,6 +26,12 @@ type Request struct {
 	// TypedLine is Line before expansion, and Inserted is what references have brought into the request. Any of that may be secret.
 	TypedLine string   `yaml:"-"`
 	Inserted  []Secret `yaml:"-"`
+}
+
+// Name is the request as the config words it, without the query or what any ${NAME} stands for, since either may be a secret.
+func (r Request) Name() string {
+	line, _, _ := strings.Cut(r.TypedLine, "?")
+	return cmp.Or(r.MCP, strings.Join(strings.Fields(line), " "))
 }
 
 // Reconcile is a read that finds out how an unknown call ended.

@@ -1,10 +1,8 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"toolgate/config"
 	"toolgate/internal/request"
@@ -109,17 +107,11 @@ func (t *Tool) Undo(s *request.Scope) ([]UndoRequest, error) {
 			return nil, err
 		}
 		undos = append(undos, UndoRequest{
-			Request: *req, Name: action.name(), Guarded: action.guarded(), Inserted: action.spec.InsertedTexts(),
+			Request: *req, Name: action.spec.Name(), Guarded: action.guarded(), Inserted: action.spec.InsertedTexts(),
 			Done: action.spec.Done, Repeatable: action.spec.Repeatable,
 		})
 	}
 	return undos, nil
-}
-
-// name leaves out the query, and what any ${NAME} stands for, since either may be a secret.
-func (a undoAction) name() string {
-	line, _, _ := strings.Cut(a.spec.TypedLine, "?")
-	return cmp.Or(a.spec.MCP, strings.Join(strings.Fields(line), " "))
 }
 
 // restored returns the before.* fields that the action's request reads.

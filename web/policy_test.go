@@ -75,6 +75,7 @@ tools:
   mail:
     match: POST /mail
     decode: [body.blocks]
+    before: [{if: {body.draft: {present: true}}, request: "GET /drafts/{{body.draft}}?key=hidden"}]
     rules:
       - {email: body.to, domains: [acme.example]}
       - {if: {session.marks.private: {present: true}, session.marks.outside: {present: false}}, risk: high, reason: MAY_LEAK}
@@ -97,7 +98,9 @@ func TestThePolicyWordsMarksMasksAndEveryList(t *testing.T) {
 		"does anything but run pytest, the programs of the coding preset, or sets a variable other than CI",
 		"denied when body.c runs git push", "when body.c touches a path outside /work", "when body.c touches **/.git, or changes the whole of /work",
 		"when body.c does something that the rule cannot work out",
-		"Up to a total “body.price * body.n” of 900 in any 1 h, for each agent and body.currency, through", "A call counts only when body.live is true.",
+		"Up to a total of 900 in any 1 h, for each agent and body.currency, through", "May count against the budget",
+		"Each call adds the value of “body.price * body.n”. A call counts only when body.live is true, or when that cannot be decided.",
+		"First reads GET /drafts/{{body.draft}} when body.draft is there, or else nothing.",
 		"!has this finding", "!passed when query.notes")
 	s.visit("alice", "/policy", "request", "POST /shop/mail", "body", `{"to":"a@acme.example"}`, "marks", "private, untrusted").says(200, "It would be held")
 	s.visit("alice", "/policy", "request", "POST /shop/mail", "body", `{"to":"a@acme.example"}`).says(200, "It would be passed", "Marks The session as outside", "Masks secrets")

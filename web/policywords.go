@@ -269,8 +269,15 @@ func (w policyWords) notes(tool *rules.Tool) (notes []string) {
 	for _, field := range tool.Config.Decode {
 		notes = append(notes, "The text of "+field.Text+" is read as JSON.")
 	}
+	if reads := tool.Config.Before; reads != nil {
+		notes = append(notes, w.snapshot(reads))
+	}
 	for _, name := range slices.Sorted(maps.Keys(w.Config.Budgets)) {
-		if slices.Contains(w.Config.Budgets[name].Tools, tool.Name) {
+		switch b := w.Config.Budgets[name]; {
+		case !slices.Contains(b.Tools, tool.Name):
+		case b.If != nil:
+			notes = append(notes, "May count against the budget "+name+".")
+		default:
 			notes = append(notes, "Counts against the budget "+name+".")
 		}
 	}
@@ -293,6 +300,20 @@ func (w policyWords) notes(tool *rules.Tool) (notes []string) {
 	return notes
 }
 
+// snapshot says which of a tool's `before` reads a call gets.
+func (w policyWords) snapshot(reads config.Before) string {
+	choices := make([]string, len(reads))
+	for i, read := range reads {
+		if choices[i] = read.Name(); read.If != nil {
+			choices[i] += " when " + w.condition(*read.If)
+		}
+	}
+	if reads[len(reads)-1].If != nil {
+		choices = append(choices, "nothing")
+	}
+	return "First reads " + strings.Join(choices, ", or else ") + "."
+}
+
 func (w policyWords) budgets() (all []describedBudget) {
 	for _, name := range slices.Sorted(maps.Keys(w.Config.Budgets)) {
 		b := w.Config.Budgets[name]
@@ -301,18 +322,22 @@ func (w policyWords) budgets() (all []describedBudget) {
 			continue
 		}
 		what, whose := b.Limit.Text+" calls", "for all agents together"
-		if b.Sum != nil {
-			what = "a total " + cmp.Or(b.Sum.Field.Text, w.expression(b.Sum.Expr)) + " of " + b.Limit.Text
-		} else if b.Limit.Text == "1" {
+		var details string
+		switch {
+		case b.Sum != nil && b.Sum.Field.Text != "":
+			what = "a total " + b.Sum.Field.Text + " of " + b.Limit.Text
+		case b.Sum != nil:
+			what, details = "a total of "+b.Limit.Text, " Each call adds the value of "+w.expression(b.Sum.Expr)+"."
+		case b.Limit.Text == "1":
 			what = "1 call"
 		}
 		if b.Per != nil {
 			whose = "for each " + b.PerWords()
 		}
-		limit := fmt.Sprintf("Up to %s in any %s, %s, through %s.", what, display.Duration(b.Window), whose, strings.Join(tools, ", "))
 		if b.If != nil {
-			limit += " A call counts only when " + w.condition(*b.If) + "."
+			details += " A call counts only when " + w.condition(*b.If) + ", or when that cannot be decided."
 		}
+		limit := fmt.Sprintf("Up to %s in any %s, %s, through %s.%s", what, display.Duration(b.Window), whose, strings.Join(tools, ", "), details)
 		all = append(all, describedBudget{name, limit, beyondWords(b)})
 	}
 	return all
