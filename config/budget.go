@@ -14,6 +14,8 @@ type Budget struct {
 	Pos  Position `yaml:"-"`
 	// Tools lists the tools whose calls are charged; "*" stands for every tool.
 	Tools []string `yaml:"tools" config:"required"`
+	// ForEveryTool says that the config has "*" there. Tools then has all their names.
+	ForEveryTool bool `yaml:"-"`
 	// If restricts the budget to the calls that this condition matches.
 	If *Condition `yaml:"if"`
 	// Sum is the field that is added up, or {expr: CEL}. Default: each call counts as 1.
@@ -55,7 +57,7 @@ func (b *Budget) checkTools(d *decoder, n *node) {
 	case len(d.config.Tools) == 0:
 		d.rejectf(n, `budget %q is for every tool, and there are none; add a tool, such as one with match: "ANY /{path...}"`, b.Name)
 	default:
-		b.Tools = slices.Sorted(maps.Keys(d.config.Tools))
+		b.Tools, b.ForEveryTool = slices.Sorted(maps.Keys(d.config.Tools)), true
 	}
 	if distinct := slices.Compact(slices.Sorted(slices.Values(b.Tools))); len(distinct) < len(b.Tools) {
 		d.rejectf(n, "budget %q lists a tool twice; list each once", b.Name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,8 @@ type budgetRule struct {
 	spec *config.Budget
 	// when is nil if every call is charged.
 	when *condition
+	// named lists the path parameters that it tests; see namedParameters.
+	named []string
 	// At most one of sumField and sumExpr is set.
 	sumField *request.Field
 	sumExpr  *expression
@@ -52,14 +55,36 @@ func (p place) budgets(tool string) (budgets []*budgetRule) {
 	return budgets
 }
 
+// arithmeticSign finds the + of body.amount + body.fee, which is also a field's name.
+var arithmeticSign = regexp.MustCompile(` [-+/] `)
+
+// lintBudget warns of a budget that counts less, or other things, than it seems to.
+func (p place) lintBudget(b *budgetRule) {
+	spec, warnings := b.spec, &p.policy.warnings
+	if b.when != nil {
+		if why := p.never(b.when); why != "" {
+			warnings.Addf(spec.Pos, "budget %s is never charged: %s", spec.Name, why)
+		}
+	}
+	if b.sumField != nil && arithmeticSign.MatchString(spec.Sum.Field.Text) {
+		warnings.Addf(spec.Pos, "budget %s takes its sum for the name of one field; to calculate, write sum: {expr: %q}", spec.Name, spec.Sum.Field.Text)
+	}
+	for name, up := range p.cfg.Upstreams {
+		if !spec.ForEveryTool || up == nil {
+			continue
+		}
+		if _, held := p.cfg.Approvals[up.Unmatched.Write]; !held && up.Unmatched.Write != config.Deny {
+			warnings.Addf(spec.Pos, "budget %s is for every tool, but upstream %s lets writes that match no tool pass, and those are not charged; "+
+				"add a tool that matches them, or raise unmatched.write", spec.Name, name)
+		}
+	}
+}
+
 func (p place) budget(spec *config.Budget) *budgetRule {
 	reported := len(p.problems)
 	b := &budgetRule{spec: spec, when: p.condition(spec.If)}
-	if b.when != nil && len(p.problems) == reported {
-		b.fields = slices.Clone(b.when.fields)
-		if why := p.never(b.when); why != "" {
-			p.policy.warnings.Addf(spec.Pos, "budget %s is never charged: %s", spec.Name, why)
-		}
+	if b.when != nil {
+		b.fields, b.named = slices.Clone(b.when.fields), namedParameters(*spec.If)
 	}
 	switch {
 	case spec.Sum == nil:
@@ -85,6 +110,9 @@ func (p place) budget(spec *config.Budget) *budgetRule {
 		b.per = append(b.per, per[name])
 	}
 	b.fields = append(b.fields, b.per...)
+	if len(p.problems) == reported {
+		p.lintBudget(b)
+	}
 	return b
 }
 
@@ -109,7 +137,7 @@ func (b *budgetRule) charge(s *request.Scope) (Charge, error) {
 	charge := Charge{Budget: b.spec, Bucket: bucket, Amount: total(amounts)}
 	switch {
 	case unreadable != nil:
-		charge.Amount, charge.Problem = nil, fmt.Sprintf("is counted for each %s, which in this call is missing, null or unreadable", unreadable)
+		charge.Amount, charge.Problem = nil, fmt.Sprintf("is counted for each %s, which in this call is missing, null, empty or unreadable", unreadable)
 	case charge.Amount != nil:
 	case b.sumField != nil:
 		charge.Problem = fmt.Sprintf("cannot read this call's amount: %s is missing or not a plain number", b.sumField)
@@ -180,10 +208,10 @@ func (b *budgetRule) bucketOf(s *request.Scope) (name string, unreadable *reques
 		if err != nil {
 			return "", nil, err
 		}
-		switch text, ok := values[0].Text(); {
+		switch text, _ := values[0].Text(); {
 		case f.Root() == request.RootAgent:
 			parts[i] = text // callers with no name, or no tenant, share a bucket
-		case ok:
+		case strings.TrimSpace(text) != "": // a form writes null as "", and the upstream then uses its default
 			parts[i] = bucket(text)
 		default:
 			unreadable = cmp.Or(unreadable, &b.per[i])

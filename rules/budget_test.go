@@ -35,7 +35,9 @@ func TestCharges(t *testing.T) {
 		{"per: [agent, agent.name]", `{}`, "bot", "1"},
 		{"per: [body.to, agent]", `{"to":"USD"}`, `["bot" "usd"]`, "1"},
 		{"per: [agent, body.to]", `{"to":"usd"}`, `["bot" "usd"]`, "1"},
-		{"per: [body.a, body.b]", `{"a":"x\" \"y","b":""}`, `["x\" \"y" ""]`, "1"},
+		{"per: [body.a, body.b]", `{"a":"x\" \"y","b":"z"}`, `["x\" \"y" "z"]`, "1"},
+		{per, `to=`, "", "unreadable"},
+		{per, `{"to":" "}`, "", "unreadable"},
 		{"per: [agent, body.to]", `{"to":null}`, `["bot" ""]`, "unreadable"},
 		{product, `{"price":250,"n":4}`, "", "1000"},
 		{product, `{"price":19.99,"n":3}`, "", "59.97"},
@@ -114,6 +116,30 @@ func TestACallersBucketIsTheOneThatItsCallsAreChargedTo(t *testing.T) {
 		charged := judge(t, policy, newRequest("POST /pay", `{"to":"x"}`)).Charges[0].Bucket
 		if got.Sharing != want || want != PerValue && got.Bucket != charged {
 			t.Errorf("per %s: got %s and %q, and calls go to %q", per, got.Sharing, got.Bucket, charged)
+		}
+	}
+}
+
+func TestASuffixDoesNotTakeACallOutOfABudget(t *testing.T) {
+	policy := mustCompile(t, "tools:\n  pay: {match: 'POST /pay/{currency}/{cents}'}\n  top-up: {match: 'POST /top-up/{currency}'}\n"+
+		"budgets:\n  b: {tools: '*', limit: 9, window: 1h, if: {path.currency: {eq: usd}}}\n")
+	for path, want := range map[string]int{"/top-up/usd": 1, "/top-up/usd.json": 1, "/top-up/usd;a.b": 1, "/pay/usd;a/5": 1, "/top-up/eur.json": 0} {
+		if got := len(judge(t, policy, newRequest("POST "+path, "{}")).Charges); got != want {
+			t.Errorf("%s: %d charges, want %d", path, got, want)
+		}
+	}
+}
+
+func TestABudgetThatCountsLessThanItSeemsToIsWarnedOf(t *testing.T) {
+	for text, want := range map[string]string{
+		budgetOfPay("sum: body.amount"):                                "",
+		budgetOfPay("sum: body.amount + body.fee"):                     `write sum: {expr: "body.amount + body.fee"}`,
+		"    unmatched: {write: medium}\n" + budgetOfPay("per: agent"): "lets writes that match no tool pass",
+		"    unmatched: {write: deny}\n" + budgetOfPay("per: agent"):   "",
+	} {
+		got := mustCompile(t, text).Warnings()
+		if len(got) != min(len(want), 1) || want != "" && !strings.Contains(got.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, got, want)
 		}
 	}
 }

@@ -156,19 +156,20 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 		j.raiseFloor(toolFloor(t.Config))
 	}
 	for _, b := range t.budgets {
-		if err := j.charge(b, s); err != nil {
+		if err := j.charge(b, s, s); err != nil {
 			return "", err
 		}
 	}
 	return effect, nil
 }
 
-// charge adds a budget's charge if it applies, and only once for a tool and its lookalikes.
-func (j *judgement) charge(b *budgetRule, s *request.Scope) error {
+// charge adds a budget's charge for s if its condition matches tested, which is s or another
+// reading of its path. It does so only once for a tool and its lookalikes.
+func (j *judgement) charge(b *budgetRule, s, tested *request.Scope) error {
 	if slices.ContainsFunc(j.charges, func(c Charge) bool { return c.Budget == b.spec }) || j.awaitsSnapshot(b.fields) {
 		return nil
 	}
-	if applies, err := b.applies(s); !applies || err != nil {
+	if applies, err := b.applies(tested); !applies || err != nil {
 		return err
 	}
 	charge, err := b.charge(s)

@@ -31,7 +31,7 @@ func (r *router) lookalikes(method string, in *request.Input, matched *route) []
 		switch {
 		case like == nil:
 		case matched != nil && like.tool == matched.tool:
-			if slices.ContainsFunc(like.tool.rules, func(r *rule) bool { return r.named != nil }) {
+			if like.tool.namesParameters() {
 				found = append(found, lookalike{tool: like.tool, params: like.bind(bare), own: true})
 			}
 		case matched == nil || like.Compare(matched.Pattern) <= 0:
@@ -150,6 +150,11 @@ func namedParameters(c config.Condition) (named []string) {
 	return slices.DeleteFunc(named, func(name string) bool { return slices.Contains(allowed, name) })
 }
 
+func (t *Tool) namesParameters() bool {
+	return slices.ContainsFunc(t.rules, func(r *rule) bool { return r.named != nil }) ||
+		slices.ContainsFunc(t.budgets, func(b *budgetRule) bool { return b.named != nil })
+}
+
 // applyLookalikes follows apply for t, which found the effect that is given. It
 // returns the weightiest effect of all.
 func (j *judgement) applyLookalikes(t *Tool, s *request.Scope, effect config.Effect) (config.Effect, error) {
@@ -184,23 +189,39 @@ func (j *judgement) applyLookalike(like lookalike, s request.Scope, effect confi
 		s.Input, s.Params, s.Before = like.input, like.params, nil
 		return j.apply(like.tool, &s)
 	}
-	sent := s.Params
 	for _, r := range like.tool.rules {
-		s.Params = map[string]string{}
-		maps.Copy(s.Params, sent)
-		for _, name := range r.named {
-			s.Params[name] = like.params[name]
-		}
-		if maps.Equal(s.Params, sent) {
+		bare := like.withParams(s, r.named)
+		if bare == nil {
 			continue
 		}
 		before := len(j.causes)
-		if err := j.rule(r, &s, effect != config.Read, nil); err != nil {
+		if err := j.rule(r, bare, effect != config.Read, nil); err != nil {
 			return "", err
 		}
 		if j.explain && len(j.causes) > before {
-			j.trace(r, &s, j.causes[before:])
+			j.trace(r, bare, j.causes[before:])
+		}
+	}
+	for _, b := range like.tool.budgets {
+		if bare := like.withParams(s, b.named); bare != nil {
+			if err := j.charge(b, &s, bare); err != nil {
+				return "", err
+			}
 		}
 	}
 	return effect, nil
+}
+
+// withParams returns the scope with the lookalike's values of these path parameters, or nil if they are the same.
+func (like lookalike) withParams(s request.Scope, names []string) *request.Scope {
+	params := map[string]string{}
+	maps.Copy(params, s.Params)
+	for _, name := range names {
+		params[name] = like.params[name]
+	}
+	if maps.Equal(params, s.Params) {
+		return nil
+	}
+	s.Params = params
+	return &s
 }

@@ -22,7 +22,7 @@ var leftOut = map[string][]string{
 		"Limits.Answer", "Limits.Memory", "Limits.HeaderTimeout", "Limits.BodyTimeout",
 	},
 	"not a setting": {
-		"Config.Path", "Config.Unset", "Config.Tests", "Rule.SchemaPath", "Request.TypedLine", "Request.Inserted",
+		"Config.Path", "Config.Unset", "Config.Tests", "Rule.SchemaPath", "Request.TypedLine", "Request.Inserted", "Budget.ForEveryTool",
 		"Agent.Name", "Reviewer.Name", "Upstream.Name", "Tool.Name", "Budget.Name", "Destination.Name", "URL.Parsed",
 	},
 	"shown as typed instead": {"Upstream.Command"},
