@@ -99,8 +99,8 @@ func payload(amount int, to string) string {
 	return fmt.Sprintf(`{"amount": %d,  "currency":"usd", "to":%q, "pin":"secret-pin"}`, amount, to)
 }
 
-func sendPayload(g *gatetest.Gateway, line, text string, headers ...string) gatetest.Answer {
-	return g.Send(line, "payload="+url.QueryEscape(text), append(headers, "Content-Type", formType)...)
+func sendPayload(g *gatetest.Gateway, line, text string) gatetest.Answer {
+	return g.Send(line, "payload="+url.QueryEscape(text), "Content-Type", formType)
 }
 
 func TestDecodedTextIsJudgedAndSentAsItCame(t *testing.T) {

@@ -81,6 +81,8 @@ tools:
       - {if: {session.marks.private: {present: true}, session.marks.outside: {present: false}}, risk: high, reason: MAY_LEAK}
   file: {match: POST /file, rules: [{file: body.path, within: [/work], protect: ["**/.env*"], except: ["**/.env.example"]}]}
   query: {match: POST /query, rules: [{sql: body.q, functions: [slugify], protect: [salaries]}]}
+  preset: {match: POST /preset, rules: [{shell: body.p, preset: coding}]}
+  words: {match: POST /words, rules: [{shell: body.w, allow: [ls]}]}
   run:
     match: POST /run
     rules: [{shell: body.c, preset: coding, allow: [pytest], deny: [git push], env: [CI], base: /work, within: [/work], protect: ["**/.git"]}]
@@ -101,6 +103,8 @@ func TestThePolicyWordsMarksMasksAndEveryList(t *testing.T) {
 		"Up to a total of 900 in any 1 h, for each agent and body.currency, through", "May count against the budget",
 		"Each call adds the value of “body.price * body.n”. A call counts only when body.live is true, or when that cannot be decided.",
 		"First reads GET /drafts/{{body.draft}} when body.draft is there, or else nothing.",
+		"when body.p touches a path outside the folder that it starts in", "when body.p changes the whole of the folder that it starts in",
+		"!body.w touches", "!body.w changes", "!body.w does something",
 		"!has this finding", "!passed when query.notes")
 	s.visit("alice", "/policy", "request", "POST /shop/mail", "body", `{"to":"a@acme.example"}`, "marks", "private, untrusted").says(200, "It would be held")
 	s.visit("alice", "/policy", "request", "POST /shop/mail", "body", `{"to":"a@acme.example"}`).says(200, "It would be passed", "Marks The session as outside", "Masks secrets")

@@ -41,16 +41,8 @@ func findingWords(spec *config.Rule, code string) string {
 		return listing("is outside", spec.Within)
 	case "FILE_PROTECTED":
 		return protectedWords(spec)
-	case "SHELL_OUTSIDE":
-		return listing("touches a path outside", spec.Within)
-	case "SHELL_PROTECTED":
-		ways := []string{protectedWords(spec), listing("changes the whole of", spec.Within)}
-		return strings.Join(slices.DeleteFunc(ways, func(way string) bool { return way == "" }), ", or ")
-	case "SHELL_UNCLEAR":
-		if !spec.JudgesPaths() {
-			return ""
-		}
-		return "does something that the rule cannot work out"
+	case "SHELL_OUTSIDE", "SHELL_PROTECTED", "SHELL_UNCLEAR":
+		return shellPathWords(spec, code)
 	case "SHELL_DENIED":
 		return listing("runs", spec.Deny)
 	case "SHELL_NOT_ALLOWED":
@@ -63,6 +55,33 @@ func findingWords(spec *config.Rule, code string) string {
 		return "does not meet the schema " + spec.SchemaPath
 	}
 	return cmp.Or(findingPhrases[code], "has this finding")
+}
+
+// shellPathWords is findingWords for the findings that only a shell rule which judges paths has.
+func shellPathWords(spec *config.Rule, code string) string {
+	base, within := spec.Base, spec.Within
+	if within == nil {
+		base = cmp.Or(base, "the folder that it starts in")
+		if spec.Preset != "" {
+			within = []string{base}
+		}
+	}
+	switch {
+	case !spec.JudgesPaths():
+		return ""
+	case code == "SHELL_OUTSIDE":
+		return listing("touches a path outside", within)
+	case code == "SHELL_UNCLEAR":
+		return "does something that the rule cannot work out"
+	}
+	if base != "" && !slices.Contains(within, base) {
+		within = slices.Concat(within, []string{base})
+	}
+	words := listing("changes the whole of", within)
+	if protected := protectedWords(spec); protected != "" {
+		words = protected + ", or " + words
+	}
+	return words
 }
 
 func protectedWords(spec *config.Rule) string {
