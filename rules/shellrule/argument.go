@@ -36,7 +36,7 @@ type argument struct {
 // searchResults stands for whatever find finds.
 type searchResults struct {
 	below []filerule.Path
-	// cut says that xargs cuts the names at their spaces.
+	// cut says that the names may be cut at spaces or line breaks, so that a command may only read them.
 	cut bool
 }
 
@@ -117,7 +117,9 @@ func readArgument(word *syntax.Word) argument {
 				}
 			}
 		default:
-			a.certainty, a.splits = computed, true
+			variable, ok := part.(*syntax.ParamExp)
+			isStatus := ok && variable.Short && variable.Param.Value == "?" // one number
+			a.certainty, a.splits = computed, a.splits || !isStatus
 		}
 	}
 	a.text = text.String()

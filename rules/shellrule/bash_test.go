@@ -35,6 +35,8 @@ var (
 		"cp F F", "cp F D", "cp -t D F", "mv F F", "mv F D", "mv D D", "chmod 700 F", "cd D; C", "cd D && C", "cd D || C", "(cd D); C", "cd D | C", "if cd D; then C; fi",
 		"env -C D C", "env C", "timeout 5 C", "command C", `sh -c "C"`, "echo $(C)", "C; C", "C && C", "C | C", "find D -delete", "find D -fprint F", "find D -exec rm -rf {} +",
 		"cp -r D D", "grep -r . D", "find D -type f -exec cat {} +", "find D -type f | xargs cat", "echo F | xargs cat",
+		"find D -type f | sort | xargs cat", "grep -rl . D | xargs cat",
+		`for f in F F; do cat "$f"; done`, "for f in F; do rm -f $f; done", `for d in D; do for f in F; do echo x > "$d/$f"; done; done`, "env -C D -C D C", "mkdir -p D/new/../../D",
 	}
 	generatedFiles = []string{
 		"a", "a", "b", "sub/c", "c", "new", "../a", "id", "k", "*", "?", "s*/*", "./*", "*/id", "*.pem", "{a,b}", "{a,.env}", ".env", "../.env", "sub/../.env", ".e*", ".en?", ".[e]nv",

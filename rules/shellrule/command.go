@@ -42,7 +42,7 @@ func (s *script) command(call invocation) outcome {
 	call.entry = s.entryFor(call, name, words)
 	s.checkAssignments(call.assignments, call.entry)
 	s.checkDenials(call.args)
-	if words[0] = name; mayNameVariable(words, len(call.args)) {
+	if words[0] = name; mayNameVariable(words, len(call.args)) && (!s.judgesPaths || !isPlainTest(name, call.args[1:])) {
 		s.object(codeNotAllowed, "This use of "+finding.Quote(name)+" may name a variable, as with -v, which can run code.")
 	}
 	call.args = withBracesExpanded(call.args)
@@ -102,11 +102,19 @@ func (s *script) program(call invocation) outcome {
 	}
 	switch call.args = rest; {
 	case p.Inert:
+		s.listings(call.args, call.in)
+		return staying(call.in)
+	case asksForHelp(call.args):
 		return staying(call.in)
 	case p.Operands == roleSearch:
 		return s.search(p, call)
 	}
 	return s.use(s.readWords(p, call))
+}
+
+// asksForHelp is true only if there is no other word: `git log --help -w` starts a browser.
+func asksForHelp(args []argument) bool {
+	return len(args) == 1 && args[0].certainty == exact && (args[0].text == "--help" || args[0].text == "--version")
 }
 
 // unknownProgram cannot tell which words are paths, so it looks only for those that are protected.
@@ -194,10 +202,14 @@ func (s *script) scriptFile(u *usage) {
 	if strings.HasPrefix(file.text, "+") || file.text == "-" {
 		s.unknownOption(u, file.text)
 	}
-	if s.path(file, roleRead, u.in); u.entry == nil {
-		if !strings.Contains(file.text, "/") {
-			u.operands[0].text = "./" + file.text
-		}
-		s.inner(invocation{args: u.operands, in: u.in})
+	if s.path(file, roleRead, u.in); u.entry != nil {
+		return
 	}
+	if !strings.Contains(file.text, "/") {
+		if path.Ext(file.text) != ".sh" {
+			s.object(codeNotAllowed, "The shell may find "+s.name(file)+" among the system's programs; put ./ before it.")
+		}
+		u.operands[0].text = "./" + file.text
+	}
+	s.inner(invocation{args: u.operands, in: u.in})
 }

@@ -30,11 +30,11 @@ func readAssignments(assigns []*syntax.Assign) (all []assignment) {
 	return all
 }
 
-// cutAssignments takes the words such as NAME=value from the start of a command.
+// cutAssignments takes the words such as NAME=value from the start of a command. As for env, any word with an = is one.
 func cutAssignments(args []argument) (all []assignment, rest []argument) {
 	for ; len(args) > 0 && !args[0].splits && !args[0].isGlob(); args = args[1:] {
 		name, value, found := strings.Cut(args[0].text, "=")
-		if !found || !syntax.ValidName(name) {
+		if !found {
 			break
 		}
 		all = append(all, assignment{name, value, args[0].certainty != exact})

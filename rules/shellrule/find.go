@@ -38,14 +38,14 @@ func (s *script) search(p *program, call invocation) outcome {
 		case o.name == "-delete":
 			s.foundPaths(found, roleReplace)
 		case o.value == roleCommand:
-			rest = s.execute(u, o, found, rest)
+			rest = s.execute(u, found, rest)
 		case o.value != roleNone && len(rest) > 0:
 			if s.value(u, value{rest[0], o.value}); rest[0].splits {
 				s.computedWord(u, rest[0])
 			}
 			rest = rest[1:]
 		}
-		printsNames = printsNames && known && o.value != roleCommand && !slices.Contains([]string{"-printf", "-ls", "-fls", "--help", "--version"}, o.name)
+		printsNames = printsNames && known && o.value != roleCommand && !slices.Contains([]string{"-printf", "-ls", "-fls"}, o.name)
 	}
 	result := staying(call.in)
 	if printsNames {
@@ -54,19 +54,15 @@ func (s *script) search(p *program, call invocation) outcome {
 	return result
 }
 
-// execute judges the command of -exec or -execdir, and returns the words that follow it.
-func (s *script) execute(u *usage, o option, found *searchResults, rest []argument) []argument {
+// execute judges the command of -exec, and returns the words that follow it.
+func (s *script) execute(u *usage, found *searchResults, rest []argument) []argument {
 	end := 0
 	for ; end < len(rest) && rest[end].text != ";" && (rest[end].text != "+" || end == 0 || rest[end-1].text != "{}"); end++ {
 		if rest[end].certainty == computed { // it may be the semicolon
 			s.computedWord(u, rest[end])
 		}
 	}
-	call := invocation{args: fillIn(rest[:end], "{}", argument{text: "{}", certainty: computed, found: found}), in: u.in}
-	if o.name == "-execdir" {
-		call.in = unknownFolder
-	}
-	s.inner(call)
+	s.inner(invocation{args: fillIn(rest[:end], "{}", argument{text: "{}", certainty: computed, found: found}), in: u.in})
 	return rest[min(end+1, len(rest)):]
 }
 
@@ -83,12 +79,21 @@ func fillIn(args []argument, placeholder string, with argument) []argument {
 	return args
 }
 
+// printedNames is nil unless the command prints only names of files that may be read, as `grep -l a src` and `find src | sort` do.
+func (u *usage) printedNames() *searchResults {
+	changesLines := func(option string) bool { return !slices.Contains(strings.Fields(u.Picks), option) }
+	if u.has(u.Names) || u.input != nil && u.Picks != "" && len(u.operands) == 0 && !slices.ContainsFunc(u.given, changesLines) {
+		return &searchResults{cut: true}
+	}
+	return nil
+}
+
 // withInput returns the command that xargs runs.
 func (u *usage) withInput() []argument {
 	placeholder, replaces := u.valueOf(rolePlaceholder)
 	input := argument{text: "the input of xargs", certainty: computed, splits: true}
 	if u.input != nil {
-		input.splits, input.found = false, &searchResults{below: u.input.below, cut: !replaces && !u.has("-0")}
+		input.splits, input.found = false, &searchResults{below: u.input.below, cut: u.input.cut || !replaces && !u.has("-0")}
 	}
 	if replaces {
 		if placeholder.certainty != exact {

@@ -42,7 +42,7 @@ func (s *script) scripts(u *usage) {
 }
 
 var (
-	jqImports = regexp.MustCompile(`\b(import|include)\s*["#]|\bmodulemeta\b`)
+	jqImports = regexp.MustCompile(`\b(import|include)\s*["#@]|\bmodulemeta\b`)
 	// awkWords are looked for even in strings, since only a whole parser can tell a regular expression from a division.
 	awkWords = regexp.MustCompile(`system|getline|ARGV|SYMTAB|@\s*[a-zA-Z_]|\\\n`)
 )

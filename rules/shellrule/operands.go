@@ -140,6 +140,9 @@ func (s *script) nextValue(u *usage, o option, rest []argument) []argument {
 		} else if arg.splits && !arg.isPipe() {
 			s.computedWord(u, arg)
 		}
+		if u.LooksAhead && (arg.isOption() || arg.mayHideOption()) {
+			s.object(codeUnclear, finding.Quote(u.name)+" may take "+s.name(arg)+" for an option; join it to "+finding.Quote(o.name)+".")
+		}
 	}
 	return rest[count:]
 }
@@ -173,11 +176,7 @@ func (u *usage) takeFirst() {
 // use judges each word of a command in its role.
 func (s *script) use(u *usage) outcome {
 	u.takeFirst()
-	for _, v := range u.values {
-		if v.role == roleFolder {
-			u.in = s.enter(v.argument, u.in)
-		}
-	}
+	s.enterOwnFolder(u)
 	s.scripts(u)
 	as := u.operandRole()
 	if _, given := u.valueOf(u.Last); u.Last != roleNone && !given && len(u.operands) > 0 {
@@ -200,7 +199,26 @@ func (s *script) use(u *usage) outcome {
 	for _, arg := range u.operands {
 		s.value(u, value{arg, as})
 	}
-	return staying(u.shellIn)
+	return outcome{succeeded: u.shellIn, failed: u.shellIn, prints: u.printedNames()}
+}
+
+// enterOwnFolder follows an option such as git -C.
+func (s *script) enterOwnFolder(u *usage) {
+	var given []argument
+	for _, v := range u.values {
+		if v.role == roleFolder {
+			given = append(given, v.argument)
+		}
+	}
+	switch {
+	case len(given) == 0:
+	case len(given) > 1: // git goes to each in turn, and env only to the last
+		s.object(codeUnclear, finding.Quote(u.name)+" is given more than one folder to go to.")
+	case slices.ContainsFunc(u.operands, func(arg argument) bool { return arg.found != nil }):
+		s.object(codeUnclear, finding.Quote(u.name)+" goes to "+s.name(given[0])+", where the names from find stand for other files.")
+	default:
+		u.in = s.enter(given[0], u.in)
+	}
 }
 
 func (s *script) value(u *usage, v value) {
@@ -213,6 +231,8 @@ func (s *script) value(u *usage, v value) {
 		s.path(v.argument, v.role, u.in)
 	case rolePathspec:
 		s.pathspec(v.argument, u.in)
+	case roleLines:
+		s.afterColon(v.argument, u.in)
 	case roleCompare:
 		s.compare(v.argument, u)
 	case roleTarget:

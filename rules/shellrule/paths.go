@@ -3,6 +3,7 @@ package shellrule
 import (
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,9 @@ func (s *script) spend() bool {
 
 var streams = []string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
 
+// goesBack finds a .. after a name. For a/../b, mkdir -p makes a as well.
+var goesBack = regexp.MustCompile(`[^./].*/\.\.(/|$)`)
+
 // path judges a word that names a file, and returns every path that it may stand for.
 func (s *script) path(arg argument, as role, in folders) (paths folders) {
 	if as == roleMention && arg.isOption() {
@@ -35,6 +39,8 @@ func (s *script) path(arg argument, as role, in folders) (paths folders) {
 	case arg.found != nil:
 		s.foundPaths(arg.found, as)
 		return unknownFolder
+	case as == roleWrite && goesBack.MatchString(arg.text):
+		s.object(codeUnclear, "The path "+s.name(arg)+" leaves a folder that it has entered, and which may be made on the way.")
 	}
 	for _, folder := range in {
 		if !s.spend() {
@@ -98,7 +104,7 @@ func (s *script) foundPaths(found *searchResults, as role) {
 	case as == roleFolder:
 		s.object(codeUnclear, "The command goes to a folder that find chooses.")
 	case found.cut:
-		s.object(codeUnclear, "xargs would cut names at their spaces, and change other files; use -print0 and -0.")
+		s.object(codeUnclear, "xargs may be given parts of names, and change other files; use find with -exec.")
 	default:
 		for _, p := range found.below {
 			if p.Known() && s.spend() {
@@ -185,13 +191,26 @@ func (s *script) pathspec(arg argument, in folders) {
 	case strings.HasPrefix(text, ":(") || strings.HasPrefix(text, ":/"):
 		s.object(codeUnclear, "The path "+s.name(arg)+" is in a notation of git's that the rule does not follow.")
 	default:
-		s.path(arg, roleRead, in)
-		if colon := strings.LastIndex(text, ":"); colon >= 0 {
-			arg.text = text[colon+1:]
+		if s.path(arg, roleRead, in); strings.Contains(text, ":") {
+			s.afterColon(arg, in)
+		}
+	}
+}
+
+// afterColon judges the path in git's REVISION:PATH or RANGE:PATH.
+func (s *script) afterColon(arg argument, in folders) {
+	arg.text = arg.text[strings.LastIndex(arg.text, ":")+1:]
+	s.path(arg, roleRead, in)
+	if !strings.HasPrefix(arg.text, "./") && !strings.HasPrefix(arg.text, "../") { // git may start from the top
+		s.path(arg, roleMention, folders{s.bounds.Base})
+	}
+}
+
+// listings judges words that are not opened. The shell still lists a folder for each glob among them.
+func (s *script) listings(args []argument, in folders) {
+	for _, arg := range args {
+		if arg.text, _ = path.Split(arg.text); arg.isGlob() && arg.text != "" {
 			s.path(arg, roleRead, in)
-			if !strings.HasPrefix(arg.text, "./") && !strings.HasPrefix(arg.text, "../") { // git starts from the top
-				s.path(arg, roleMention, folders{s.bounds.Base})
-			}
 		}
 	}
 }

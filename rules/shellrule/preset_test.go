@@ -27,9 +27,13 @@ func TestOrdinaryWorkPasses(t *testing.T) {
 		"cd src && cat ../a", "cd /tmp; ls", "(cd src && ls); cat a", "cd src || true; cat a", "set -euo pipefail", "date +%s", "command -v curl",
 		"find . -name '*.py' -not -path '*/.git/*' | xargs grep -l a", `find src -type f -exec sed -i s/a/b/ {} +`, "find src -name '*.o' -delete",
 		"find src -print0 2>/dev/null | xargs -0 rm", "find src | xargs -I% cp % /tmp/out", `find . -exec grep -l a {} \; -print`, "ls | xargs echo",
+		"find src | grep -v test | sort | head -20 | xargs wc -l", "grep -rl a . 2>/dev/null | xargs grep -n b",
 		"timeout -s KILL 5 env PYTHONPATH=. python a.py", "PYTHONPATH=$PWD:$PYTHONPATH pytest tests/a.py::b", "export PYTHONPATH=src", "CI=true npm test -- -u",
 		"env CI=true npm test", "bash -lc 'cd src && ls'", "bash run.sh", "./run.sh /etc", "bin/test", "/w/bin/test", "/usr/bin/python -c 'print(1)'", "/bin/cat a",
 		"git status --short", "git -C src --no-pager log -5 --oneline -- a", "git diff HEAD~1..HEAD -- '*.py' ':!a'", "git show HEAD:src/a.py", "git add -A", "git add .",
+		"git log -L 1,5:src/a.py", "git log -L '/def a/,+5:a.py' --grep=-fix", "git tag --sort=-v:refname", "git rev-list --count HEAD", "git reflog -5", "git branch --contains HEAD", "bash --version", "find --help",
+		"set +e; pytest || exit 1", `if [ $? -ne 0 ]; then echo no; fi`, `[ ! -z "$a" ] && test "$a" = "$b"`, "echo * src/*", "xxd -l 32 a | column -t", "bash ./run", "mkdir -p ../w/a",
+		`for f in a src/*.py; do echo "== $f"; [ -f "$f" ] && cat "$f" > "/tmp/${f}.txt"; done`, "for d in src {a,b}; do for f in c d; do sed -i s/$d/x/ $d/$f.py; done; done",
 		"git branch -a", "git stash list", "git --version", `git commit -m "$(cat a)" --allow-empty`, "git push origin main", "git commit -m push --force",
 	}})
 }
@@ -44,18 +48,26 @@ func TestPaths(t *testing.T) {
 			"env -C conf cat keys", "git -C conf diff keys", "echo $(cat .env)", "cat <<E\n$(cat .env)\nE", "timeout 1 nice cat .env", "sh -c 'cat .env'", "python a.py --key=.env",
 			"grep -e a .env", "grep a .env", "grep .e* a", "head -n .e* a", "git show HEAD:.env", "git diff -- '*.pem'", "git add .env", "./.git/hooks/a", "diff conf /tmp/keys",
 			"rm -rf .", "rm -rf /w", "rm -rf /tmp", "rm -rf src/..", "rm -rf conf", "mv conf a", "chmod -R 777 .", "cp /tmp/keys conf", "cp -t conf /tmp/keys", "cp -r /tmp/conf .", "cp -r a/. .",
+			"echo .git/*", "git log -L :^a:.env", `for f in a .env; do cat "$f"; done`, "for f in nv; do cat .e$f; done", `for f in .e*; do echo > "$f"; done`, `for f in *; do rm -r "$f"; done`,
 			"find . -delete", "find -name a -exec rm {} +", "find conf -print0 | xargs -0 rm", `find src -exec cat .env \;`, "find src | xargs cat .env",
 		},
 		"SHELL_OUTSIDE": {
 			"cat /etc/passwd", "cat ../a", "ls /", "ls ~", "cat /w2/a", "cat /t*.d/a", "echo a > /etc/a", "rm -rf /", "cp a ~/b", "mv /etc/a b", "cd", "cd ..", "cd /etc && ls",
-			"cd src; cat ../a", "cd src && ls; cat ../a", "grep -r a /", "find / -name a", "git -C /srv status", "git diff --no-index /etc/a b", "rm /dev/null", "cat /proc/self/environ",
+			"cd src; cat ../a", "cd src && ls; cat ../a", "grep -r a /", "find / -name a", "git -C /srv status", "git diff --no-index /etc/a b", "rm /dev/null", "sed -i p /dev/stdin < a",
+			"echo /etc/*", "for f in ../*; do true; done", "for d in src ..; do for f in a; do cat $d/$f; done; done", "cat /proc/self/environ",
 		},
 		"SHELL_OUTSIDE SHELL_PROTECTED": {"cat ~/.ssh/id", "cat /home/ann/.ssh/id", "cat /root/.ssh/id"},
 		"SHELL_UNCLEAR": {
 			"cat $a", `cat "$a"`, "cat $(ls)", `cat "a$b"`, `grep "$a" b`, "grep a$b c", "head -n $a b", "echo a > $b", "cat < $a", "cat ~ann/a", "cat .*/a", "cat .?/a", `cat 'a\b'`, "cat //w/a",
 			"cd $a", "cd -", "cd s*.d", "cat $'.env'", "cat {1..3}", "for a in b c; do cd $a; done", "while true; do cd src; done", `sed "$a" b`, `sed -n "1${a}p" b`, "touch ./-rf",
 			"ls | xargs cat", "find src -printf '%f' | xargs cat", "find src 2>&1 | xargs cat", "find src 2>/dev/stdout | xargs cat", "find src | xargs cat < a", "find src | xargs rm", `find src -exec cat {}/../../../a \;`,
-			`find src -execdir cat a \;`, `find src -exec sh -c 'cat {}' \;`, "find src $a", `find src -exec echo "$a" -delete \;`, `sh -c "$a"`, "sh -c 'ls |'", "git diff :/.env",
+			"find src | grep -o a | xargs cat", "find src | sort - a | xargs cat", "find src | head -c 9 | xargs cat", "ls | sort | xargs cat", "grep -r a src | xargs cat",
+			"find . | sort | xargs -I% rm -r %", "grep -rlZ a . | xargs -0 rm", "grep -l a b 2>&1 | xargs cat", "find src | sort |& xargs cat", "find src | sort < a | xargs cat",
+			"env -C src -C .. cat a", `cd a/b && find ../../c -exec env -C /w cat {} +`, "mkdir -p /etc/new/../../w/a", "git log --grep -L1,1:.env a", `git log --grep "$a" b`,
+			"for f in a*.py; do cat $f; done", "for f in 'a .env'; do cat $f; done", `for f in a; do true; done; cat "$f"`, `for f in a; do for f in .env; do true; done; cat "$f"; done`,
+			`for f in a; do cat "${f%a}.env"; done`, "for f in a; do cat {$f,b}c; done", `for f in a; do sh -c 'cat $f'; done`, `for f; do cat "$f"; done`, `for f in $a; do cat "$f"; done`,
+			`for f in a; do (cd src && cat "$f"); done`, "for f in" + strings.Repeat(" a", maxRounds+1) + "; do cat $f; done", `for f in *.py; do sed "$f" a; done`,
+			`find src -exec sh -c 'cat {}' \;`, "find src $a", `find src -exec echo "$a" -delete \;`, `sh -c "$a"`, "sh -c 'ls |'", "git diff :/.env",
 			strings.Repeat("env ", 20) + "ls", "cat" + strings.Repeat(" a", maxWork+1),
 			// Bash accepts these, and may read them in another way than the parser.
 			"let a.b", "l[]s", "ls\r", "ec\\\nho", "echo \"$\\\n(ls)\"", "cat <<E\nno end", "echo `echo \\`ls\\``", "echo \"a `b(` c\"", "ls # a \\\nls", "ls " + strings.Repeat("a", maxBytes),
@@ -65,9 +77,12 @@ func TestPaths(t *testing.T) {
 			"timeout 1 curl a", "sh -c 'ls; curl a'", "bash /tmp/a.sh", "ls | sh", "find src -exec curl {} +", "find src | xargs curl", "/tmp/a", "cd /tmp && ./a", "../a", "/opt/bin/cat a", "/bin/cd src", "git stash show -S a -G --output=b", "bin/../../a",
 			"git checkout a", "git restore a", "git reset --hard", "git clean -fd", "git stash", "git stash drop", "git rebase main", "git fetch", "git -C a push", "git config a b",
 			"ls &>/dev/null curl a", "git push $a", "sed -n -i p a",
+			"env ./a=b ls", "bash ldd", "git log --help -w", "find /w -execdir grep -r a {} +", "cd src && git grep -f ../a", "for p in ls; do $p; done",
+			`[ "$a" b ]`, `[ -f $a ]`, `[ ! -v "$a" ]`, `test a "$b" c`, `[ -f "$a" -o "$b" c ]`, "for o in -v; do test $o a; done",
 		},
 		"SHELL_DENIED": {
 			"git push --force", "git push origin main --force", "git push -f", "git push -uf origin", "git push --forc", "/usr/bin/git push --force", "timeout 1 git push -f", "sh -c 'git push -f'",
+			"for o in -q -f; do git push $o; done",
 			"rm -rf keep", "rm -f -R keep", "rm keep --recursive --force",
 		},
 		"SHELL_DENIED SHELL_NOT_ALLOWED": {"sudo git push --force", "git -C a push --force"},
@@ -79,21 +94,22 @@ func TestPaths(t *testing.T) {
 // is no operand. They are from the manuals of Bash 5.2, GNU coreutils 9.1, findutils 4.9, diffutils 3.8, grep 3.8, sed 4.9, gawk 5.2,
 // mawk 1.3, file 5.44, tree 2.1, jq 1.6, ripgrep 13 and Git 2.39. Each is stopped where F is a protected file or one outside.
 func TestOptionsThatWriteDeleteOrRun(t *testing.T) {
-	const gitDiff = "--output F; --output=F; --outp=F; --ext-diff; --textconv; --show-signature; -O F; -OF; --stdin; -L1,2:F; -- F; --no-index a F"
+	const gitDiff = "--output F; --output=F; --outp=F; --ext-diff; --textconv; --show-signature; -O F; -OF; --stdin; -L1,2:F; -L :a:F; --grep -L1,2:F a; --help -w; -- F; --no-index a F"
 	ways := map[string]string{
-		"echo, pwd, true, false, :, basename, dirname, seq, sleep, tr, expr, uname, whoami, id, nproc, which, type": "> F",
+		"echo, pwd, true, false, :, basename, dirname, seq, sleep, tr, expr, uname, whoami, id, nproc, which, type, yes, exit, break, continue": "> F",
+		"wait": "-p a; -n -p PATH", "xxd": "F; a F; -r a b; -l 1 a F; -len 1 a F; a -p", "hexdump": "F; -f F a; --format-file=F a", "base64, column, fold, expand": "F; -- F",
 		"printf": "-v a b; %n PATH; -- %ln PATH; -- $a PATH", "test, [": "-v a", "cd": "F", "set": "-a; -k; -o keyword; -P; -- a", "date": "-s 1; --set=1; 01010000; -f F; -r F; -uf F",
 		"ls, cat, head, tail, nl, tac, rev, cut, paste, comm, cmp, stat, df, realpath, readlink, od": "F; -- F; a F",
 		"head, tail": "-5c F", "wc": "--files0-from=a", "du": "--files0-from=a; -X F", "md5sum, sha1sum, sha256sum, sha512sum": "-c a; --check a",
-		"grep, egrep, fgrep": "-f F; -rfF; --file=F; --fil=F; --exclude-from F a; -e a F; -ie a F; --color a F; -5 a F",
+		"grep, egrep, fgrep": "-f F; -rfF; --file=F; --fil=F; --exclude-from F a; -e a F; -ie a F; --color a F; -5 a F; -l --label=F a",
 		"rg":                 "--pre a b; --pre=a b; -z a; --search-zip a; --hostname-bin a b; -f F; -f=F; --ignore-file F a; --files F",
-		"find":               `F -delete; -delete; -exec curl a \;; -execdir curl a \;; -ok ls \;; -okdir ls \;; -fprint F; -fprint0 F; -fprintf F a; -fls F; -files0-from a; -newer F; -L F`,
+		"find":               `F -delete; -delete; -exec curl a \;; -execdir ls \;; -ok ls \;; -okdir ls \;; -fprint F; -fprint0 F; -fprintf F a; -fls F; -files0-from a; -newer F; -L F`,
 		"tree":               "-o F; -ao F; -oa F; -Lo 1 F; -R; --fromfile a; --gitfile=F; --infofile=F; --hintro=F; --houtro=F",
 		"sort":               "-o F; -oF; -uo F; --output=F; --output F; --out=F; a -o F; -T F; --compress-program=a; --co=a; --files0-from=a; --random-source=F",
 		"uniq":               "a F; -c a F; -f 1 a F",
 		"diff":               "-l a b; --paginate a b; --from-file=F a; --to-file=F a; -X F a b",
 		"file":               "-C; --compile; -m F; -f a; -z a; -Z a; -p a",
-		"jq":                 `-f a; --from-file a; --rawfile a F .; --slurpfile a F .; --argfile a F .; -L a .; --run-tests a; 'import "a" as $a'; 'include "a"'; . F`,
+		"jq":                 `-f a; --from-file a; --rawfile a F .; --slurpfile a F .; --argfile a F .; -L a .; --run-tests a; 'import "a" as $a'; 'import @text "a" as $a'; 'include "a"'; . F`,
 		"awk, gawk, mawk": `'{system("a")}'; '{print > "a"}'; '{print $1 >> "a"}'; '{printf "}" | "a"}'; '{print /}/ > "a"}'; '{"a" | getline}'; '{getline < "a"}'; '{print |& "a"}'; ` +
 			`'BEGIN{ARGV[1]="a"}'; '@load "a"'; '@include "a"'; -f a; -E a; -e a; -i inplace 1; -l a; -d 1; -D 1; -o 1; -p 1; -W exec a; 1 F`,
 		"sed": `-i p F; -ni p a; -si p F; --in-place p F; --in p a; p F -i; -i'/tmp/*' p a; -i.pem p a; --in-place=.pem p a; -f a; --file=a; --follow-symlinks -i p a; 'w F'; '1W F'; 'r F'; 'R F'; ` +
@@ -102,14 +118,16 @@ func TestOptionsThatWriteDeleteOrRun(t *testing.T) {
 		"cp":    "a F; F a; -t F a; -rtF a; --target-directory=F a; --target=F a; -T a b; -s a b; -l a b; -b a b; --backup a b; -S .pem a b; --parents a b; --remove-destination a F",
 		"mv":    "a F; F a; -t F a; -T a b; -b a b; --backup a b; -S .pem a b",
 		"chmod": "600 F; -x F; -R a+r F; --reference=a F",
-		"env":   "curl; -i curl; -S 'curl a'; --split-string=curl; -C F ls; PATH=. ls; - curl; -u a curl", "timeout": "1 curl; -k 1 1 curl; -- 1 curl", "nice": "curl; -n 1 curl; -1 curl",
+		"env":   "curl; -i curl; -S 'curl a'; --split-string=curl; -C F ls; PATH=. ls; - curl; -u a curl; ./a=b ls; -C a -C .. ls", "timeout": "1 curl; -k 1 1 curl; -- 1 curl", "nice": "curl; -n 1 curl; -1 curl",
 		"command": "curl; -p curl", "xargs": "curl; cat; -a F; --arg-file=F; -I a cat a; -i cat {}; -d / cat; --process-slot-var=PATH ls; -I a -n 1 echo",
 		"sh, bash, dash": "-c curl; -ec curl; -c -e curl; -c +e curl; -c - curl; +e -c curl; F; -s; -i; -O dotglob -c ls; -o keyword -c ls; --rcfile F; --init-file F",
 		"git":            "-c core.pager=a log; --config-env=a=b log; --exec-path=a log; --git-dir=F log; --work-tree=F status; -p log; -C F status; help -w log",
 		"git diff, git log, git show, git stash list, git stash show, git rev-list": gitDiff,
+		"git reflog": "expire --all; delete HEAD@{1}; -1 expire; --output=F", "git shortlog": "--output=F; -- F", "git show-ref": "> F",
+		"git cat-file": "-p HEAD:F; --textconv a; --filters a; --batch; --batch-command", "git check-ignore": "F; --stdin",
 		"git status, git ls-tree": "F", "git blame": "--contents F a; -S F a; --ignore-revs-file F a; F", "git grep": "-O a; -Ob a; --open-files-in-pager=b a; --textconv a; -f F; a F",
 		"git ls-files": "-X F; --exclude-from=F", "git rev-parse": "--resolve-git-dir F", "git describe": "--dirty; --broken", "git merge-base": "> F",
-		"git branch": "a; -d a; -D a; -m a; -M a; -c a; -C a; -f a; -u a; --unset-upstream; --edit-description; -v a; --list -D a",
+		"git branch": "a; -d a; -D a; -m a; -M a; -c a; -C a; -f a; -u a; --unset-upstream; --edit-description; -v a; --list -D a; --contains HEAD a",
 		"git tag":    "a; -a a; -s a; -f a; -d a; -v a; -l -d a", "git remote": "add a b; remove a; set-url a b; update; prune a; show a; -v update",
 		"git add": "F; -e; --edit; -p; -i; --chmod=+x a; --pathspec-from-file=a",
 	}
@@ -138,11 +156,11 @@ func TestOptionsThatWriteDeleteOrRun(t *testing.T) {
 // A misspelt role would make a word pass unjudged.
 func TestTheDataNamesOnlyWhatExists(t *testing.T) {
 	roles := []role{
-		roleNone, roleText, roleMessage, rolePair, roleSuffix, rolePlaceholder, roleMention, roleRead, roleCompare, rolePathspec, roleWrite, roleReplace, roleTarget,
+		roleNone, roleText, roleLines, roleMessage, rolePair, roleSuffix, rolePlaceholder, roleMention, roleRead, roleCompare, rolePathspec, roleWrite, roleReplace, roleTarget,
 		roleFolder, roleSed, roleAwk, roleJq, roleCommand, roleEnvironment, roleRepeated, roleSubcommand, roleScript, roleCode, roleSearch,
 	}
 	for name, p := range programs() {
-		used, options := []role{p.Operands, p.First, p.Last}, strings.Fields(p.FirstFrom+" "+strings.Join(p.Never, " "))
+		used, options := []role{p.Operands, p.First, p.Last}, strings.Fields(p.FirstFrom+" "+p.Names+" "+p.Picks+" "+strings.Join(p.Never, " "))
 		for option, r := range p.With {
 			used, options = append(used, r), append(options, option)
 		}
@@ -198,6 +216,7 @@ func TestFindingsNameTheirCauses(t *testing.T) {
 	for text, parts := range map[string][]string{
 		"ls; curl a; git checkout b": {`"curl"`, `"git checkout"`}, "sort --compress-program=a": {`"--compress-program"`, `"sort"`},
 		"cat a .env /etc/b": {`".env"`, `"/etc/b"`}, "A=secret ls": {`"A"`}, "cat $(ls)": {`"$(ls)"`}, "git push -f": {`"git push --force"`},
+		"[[ -f a ]] && echo ${a:1} $((b))": {`"[[ -f a ]]"`, `"${a:1}"`, `"$((b))"`},
 	} {
 		var said string
 		for _, f := range c.Check(text, true) {
@@ -284,8 +303,12 @@ func BenchmarkHostile(b *testing.B) {
 	for _, parts := range [][2]string{
 		{"cat ", "a* "}, {"", "cd a;"}, {"", "env "}, {"cp ", "a "}, {"diff ", "a "}, {"ls ", "{a,b}{c,d}{e,f}{g,h} "}, {"", "a|"}, {"echo ", "'\\\n' "}, {"sed ", "-ia a "},
 		{"cp ", "-ta a "}, {"", "sh -c ls;"}, {"find a ", "a -delete "}, {"cat ", strings.Repeat("é/", 120) + " "}, {"awk ", "print"}, {"env ", "-Ca "},
+		{"for f in" + strings.Repeat(" a", maxRounds) + "; do echo ", "$f "},
 	} {
-		text := parts[0] + strings.Repeat(parts[1], maxBytes/len(parts[1])-10) + "a"
+		text := parts[0] + strings.Repeat(parts[1], (maxBytes-100)/len(parts[1])) + "a"
+		if strings.HasPrefix(text, "for") {
+			text += "; done"
+		}
 		b.Run(text[:12], func(b *testing.B) {
 			for b.Loop() {
 				c.Check(text, true)

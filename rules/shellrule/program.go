@@ -34,6 +34,7 @@ const (
 	roleRead      role = "read"
 	roleCompare   role = "compare"  // is read, and if it is a folder then so is each other operand's name in it
 	rolePathspec  role = "pathspec" // git's: a path, a glob, a revision, or REVISION:PATH
+	roleLines     role = "lines"    // git's RANGE:PATH
 	roleWrite     role = "write"
 	roleOverwrite role = "overwrite" // is written with what is below it
 	roleReplace   role = "replace"   // is removed or changed with all that is below it, so it may not be a root
@@ -69,6 +70,8 @@ type program struct {
 	Attached map[role]string `yaml:"attached"`
 	// Apart says that a short option's value must be a word of its own.
 	Apart bool `yaml:"apart"`
+	// LooksAhead says that it looks for some options in every word, even in one that is another option's value.
+	LooksAhead bool `yaml:"looksAhead"`
 	// Ordered says that options end at the first operand.
 	Ordered bool `yaml:"ordered"`
 	// Never lists sets of options that may not be given together.
@@ -86,6 +89,11 @@ type program struct {
 	Last role `yaml:"last"`
 	// Only matches the operands that are harmless, for a program whose operands have no role.
 	Only *regexp.Regexp `yaml:"only"`
+
+	// Names is the option with which it prints only the names of files that it has read.
+	Names string `yaml:"names"`
+	// Picks lists the options with which, given no file, it prints only whole lines of its input.
+	Picks string `yaml:"picks"`
 
 	// Free says which operands a grant may let vary. A program that has it runs none of its words.
 	Free operandKind `yaml:"free"`
@@ -132,7 +140,7 @@ var programs = sync.OnceValue(func() map[string]*program {
 	for file, preset := range map[string]config.Preset{"coding": config.Coding, "others": ""} {
 		for names, p := range load[map[string]program](file) {
 			p.preset, p.options = preset, map[string]option{}
-			p.addOptions(p.Flags+" --help --version", option{})
+			p.addOptions(p.Flags, option{})
 			for role, options := range p.Values {
 				p.addOptions(options, option{value: role})
 			}

@@ -23,6 +23,9 @@ type script struct {
 	// onlyDenials is set while a rule that judges no paths looks into a command for what `deny` names.
 	onlyDenials bool
 
+	// rounds has the values of the variables of the loops that the current command is in.
+	rounds []round
+
 	heredocs map[string]int // how many use each delimiter
 	// harmless has, by offset, the backslashes before a line break that are in quotes and so can make no syntax.
 	harmless map[int]bool
@@ -64,7 +67,7 @@ func (f folders) or(others folders) folders {
 // outcome is what a statement leaves to the next.
 type outcome struct {
 	succeeded, failed folders
-	// prints is set if its output is the names that find has found.
+	// prints is set if its output is the names that a search has found.
 	prints *searchResults
 }
 
@@ -113,7 +116,9 @@ func (s *script) statement(statement *syntax.Stmt, in folders, input *searchResu
 	}
 	result := s.compound(statement.Cmd, in, input)
 	for _, r := range statement.Redirs {
-		s.redirect(r, statement, in)
+		for _, target := range s.readings(r.Word) {
+			s.redirect(r, target, statement, in)
+		}
 		s.walk(r, in)
 	}
 	switch {
@@ -131,7 +136,7 @@ func (s *script) compound(command syntax.Command, in folders, input *searchResul
 		return staying(in)
 	case *syntax.CallExpr:
 		s.node = n
-		result := s.command(invocation{assignments: readAssignments(n.Assigns), args: readArguments(n.Args), in: in, input: input})
+		result := s.inEachRound(n, in, input)
 		s.walk(n, in)
 		return result
 	case *syntax.BinaryCmd:
@@ -140,12 +145,7 @@ func (s *script) compound(command syntax.Command, in folders, input *searchResul
 		s.walk(n, in)
 		return staying(in)
 	case *syntax.ForClause, *syntax.WhileClause:
-		after := s.walk(n, in)
-		if s.node = n; s.judgesPaths && !slices.EqualFunc(after, in, filerule.Path.Equal) {
-			s.object(codeUnclear, "A loop changes folder; put its cd in parentheses.")
-			after = unknownFolder
-		}
-		return staying(after)
+		return staying(s.loop(n, in))
 	}
 	return staying(s.walk(command, in))
 }
@@ -163,15 +163,16 @@ func (s *script) pair(n *syntax.BinaryCmd, in folders) outcome {
 		first.prints = nil
 	default:
 	}
-	return staying(s.statement(n.Y, in, first.prints).either().or(in)) // some shells run the last of a pipe themselves
+	last := s.statement(n.Y, in, first.prints)
+	after := last.either().or(in) // some shells run the last of a pipe themselves
+	return outcome{succeeded: after, failed: after, prints: last.prints}
 }
 
-func (s *script) redirect(r *syntax.Redirect, statement *syntax.Stmt, in folders) {
+func (s *script) redirect(r *syntax.Redirect, target argument, statement *syntax.Stmt, in folders) {
 	s.node = r
 	if r.N != nil && !digits(r.N.Value) {
 		s.object(codeNotAllowed, "A redirection sets a variable.")
 	}
-	target := readArgument(r.Word)
 	switch r.Op {
 	case syntax.WordHdoc:
 	case syntax.Hdoc, syntax.DashHdoc:
@@ -221,7 +222,9 @@ func (s *script) redirectTo(target argument, in folders) {
 // name quotes a word for a finding.
 func (s *script) name(arg argument) string {
 	if arg.certainty == computed && arg.word != nil && arg.word.Pos().IsValid() {
-		return finding.Quote(s.source(arg.word))
+		return s.quote(arg.word)
 	}
 	return finding.Quote(arg.text)
 }
+
+func (s *script) quote(n syntax.Node) string { return finding.Quote(s.source(n)) }

@@ -1,6 +1,6 @@
 // Package shellrule judges a shell script by every command it could run, and by what those read and write.
 //
-// parse.go and syntax.go refuse text that cannot be trusted, and script.go follows cd through the statements. command.go
+// parse.go and syntax.go refuse text that cannot be trusted, and script.go and loop.go follow the statements. command.go
 // decides whether each command may run. operands.go gives each of its words a role, from the data that program.go
 // loads, and paths.go judges those that are paths. outline.go and shape.go say what a grant may cover.
 package shellrule
@@ -94,10 +94,7 @@ var needsNoQuotes = regexp.MustCompile(`^[\w./:@%+,-]+$`)
 
 // Join implements finding.Joiner, for a list such as ["git", "status"].
 func (c *checker) Join(words []string) (string, bool) {
-	hasSpace := func(word string) bool { return strings.ContainsAny(word, " \t\n") }
-	hasOption := slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "-") })
-	// A rule with only `allow` may have been written for a list of commands, such as ["ls", "rm -rf /"].
-	if len(words) < 2 || hasSpace(words[0]) || !c.judgesPaths && !hasOption && slices.ContainsFunc(words, hasSpace) {
+	if len(words) < 2 || strings.ContainsAny(words[0], " \t\n") || !c.judgesPaths && c.mayHideCommand(words) {
 		return "", false
 	}
 	quoted := slices.Clone(words)
@@ -107,4 +104,19 @@ func (c *checker) Join(words []string) (string, bool) {
 		}
 	}
 	return strings.Join(quoted, " "), true
+}
+
+var plainOption = regexp.MustCompile(`^-[\w=,.-]*$`)
+
+// mayHideCommand is for a rule that judges no paths, whose field may be a list of commands. It reports whether an entry
+// would pass as an operand what could be a command of its own, such as the second of ["ls", "reboot"].
+func (c *checker) mayHideCommand(words []string) (may bool) {
+	for _, e := range c.allow {
+		if e.matches(invocation{in: folders{c.bounds.Base}}, words[0], words) {
+			if may = slices.ContainsFunc(words[len(e.words):], func(word string) bool { return !plainOption.MatchString(word) }); !may {
+				return false
+			}
+		}
+	}
+	return may
 }

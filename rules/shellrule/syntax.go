@@ -35,12 +35,12 @@ func (s *script) checkSyntax(node syntax.Node) bool {
 		}
 	case *syntax.ParamExp:
 		if !plainExpansion(n) {
-			s.object(codeNotAllowed, "The command has a ${…} expansion that can assign or run code.")
+			s.object(codeNotAllowed, "The expansion "+s.quote(n)+" can assign or run code.")
 		}
 	case *syntax.ArithmExp:
 		// Bash evaluates a variable's value as an expression, in which a subscript can run a command.
 		if n.Bracket || strings.Trim(s.text[n.Left.Offset()+1:n.Right.Offset()], "0123456789+-*/%() ") != "" {
-			s.object(codeNotAllowed, "The command does arithmetic on more than numbers, which can run code.")
+			s.object(codeNotAllowed, "The arithmetic "+s.quote(n)+" has more than numbers, and can run code.")
 		}
 		return false
 	case *syntax.CmdSubst:
@@ -66,7 +66,7 @@ func (s *script) checkSyntax(node syntax.Node) bool {
 			s.distrust("has a comment with no space before it")
 		}
 	default:
-		s.object(codeNotAllowed, "The command uses syntax that can run code unseen, such as [[ ]], (( )), let, coproc or an extended glob.")
+		s.object(codeNotAllowed, "The syntax of "+s.quote(n)+" can run code unseen.")
 	}
 	return true
 }
@@ -94,6 +94,28 @@ func mayNameVariable(words []string, args int) bool {
 		return args > format && (len(words) == format || strings.HasPrefix(words[1], "-v") || args > format+1 && countFormat.MatchString(words[format]))
 	case "test", "[":
 		return len(words) < args || slices.Contains(words, "-v")
+	}
+	return false
+}
+
+var comparisons = strings.Fields("= == != -eq -ne -lt -le -gt -ge -nt -ot")
+
+// isPlainTest reports whether a command is such as [ -f "$a" ] or [ $? -eq 0 ], in which no computed word can be the operator.
+func isPlainTest(name string, args []argument) bool {
+	if name != "test" && name != "[" || slices.ContainsFunc(args, func(arg argument) bool { return arg.splits }) {
+		return false
+	}
+	if name == "[" && len(args) > 0 {
+		args = args[:len(args)-1] // the closing bracket
+	}
+	if len(args) > 0 && args[0].certainty == exact && args[0].text == "!" {
+		args = args[1:]
+	}
+	switch len(args) {
+	case 2:
+		return args[0].certainty == exact && args[0].text != "-v"
+	case 3:
+		return args[1].certainty == exact && slices.Contains(comparisons, args[1].text)
 	}
 	return false
 }

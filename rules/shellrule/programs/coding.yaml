@@ -8,9 +8,10 @@
 echo: &inert {inert: true, free: nothing}
 pwd: *inert
 "true": *inert
-"false, :, printf, test, [, basename, dirname, seq, sleep, tr, expr, uname, whoami, id, nproc, which, type": {inert: true}
+"false, :, printf, test, [, basename, dirname, seq, sleep, tr, expr, uname, whoami, id, nproc, which, type, yes, exit, break, continue": {inert: true}
+wait: {}
 cd: {flags: -L -P, operands: folder, free: nothing}
-set: {flags: -e -u -x -o, only: ^(pipefail|errexit|nounset|xtrace)$}
+set: {flags: -e -u -x -o, only: '^(pipefail|errexit|nounset|xtrace|\+[eux]+)$'}
 date:
   flags: -u,--utc -R --iso-8601 --rfc-3339
   values: {text: "-d,--date", read: "-f,--file -r,--reference"}
@@ -23,7 +24,7 @@ ls:
   flags: >-
     -1 -a,--all -A,--almost-all -b -B -c -C -d,--directory -f -F,--classify -g -G -h,--human-readable -H -i -k -l -L -m -n -N -o -p -q -Q
     -r,--reverse -R,--recursive -s -S -t -u -U -v -x -X --color --full-time --group-directories-first --si
-  values: {text: "-I,--ignore --hide --sort --time --time-style --format --block-size"}
+  values: {text: "-I,--ignore -w,--width --hide --sort --time --time-style --format --block-size"}
   operands: read
   free: files
   many: true
@@ -37,10 +38,12 @@ head:
   <<: *filter
   flags: -NUM -q -v -z
   values: {text: "-c,--bytes -n,--lines"}
+  picks: -0 -n
 tail:
   <<: *filter
   flags: -NUM -q -v -z -f,--follow -F
   values: {text: "-c,--bytes -n,--lines"}
+  picks: -0 -n
 wc:
   <<: *filter
   flags: -c,--bytes -m,--chars -l,--lines -L -w,--words
@@ -50,13 +53,16 @@ grep, egrep, fgrep:
     -NUM -E,--extended-regexp -F,--fixed-strings -G -P,--perl-regexp -i,--ignore-case -w,--word-regexp -x,--line-regexp -z -s,--no-messages
     -v,--invert-match -b -n,--line-number -H,--with-filename -h,--no-filename -o,--only-matching -q,--quiet -a,--text -I -r,--recursive -R
     -L,--files-without-match -l,--files-with-matches -c,--count -T -Z,--null -U --color --colour --line-buffered --no-group-separator
+    --silent --byte-offset --null-data
   values:
     text: >-
       -e,--regexp -m,--max-count -A,--after-context -B,--before-context -C,--context -d --include --exclude --exclude-dir --binary-files
-      --label --group-separator
+      --group-separator
     read: -f,--file --exclude-from
   first: text
   firstFrom: -e -f
+  picks: -e -E -F -i -v -w
+  names: -l
 rg:
   flags: >-
     -a,--text -b -c,--count -F,--fixed-strings -H,--with-filename -I,--no-filename -i,--ignore-case -l,--files-with-matches -n,--line-number
@@ -81,7 +87,7 @@ find:
       -group -uid -gid -links -inum -amin -atime -cmin -ctime -mmin -mtime -newermt -printf
     read: -newer -anewer -cnewer -samefile
     write: -fprint -fprint0 -fls
-    command: -exec -execdir
+    command: -exec # not -execdir, which runs in the folder above the one that is named
   operands: search
 tree:
   flags: -a -d -f -i -p -s -h -u -g -D -F -t -r -C -n -J --dirsfirst --gitignore --noreport --prune --du
@@ -105,6 +111,7 @@ sort:
   flags: -b -c -C -d -f -g -h -i -m -M -n,--numeric-sort -r,--reverse -R -s,--stable -u,--unique -V,--version-sort -z
   values: {text: "-k,--key -t,--field-separator -S", read: --random-source, write: "-o,--output -T,--temporary-directory"}
   operands: read
+  picks: -n -r -u -V
 uniq:
   flags: -c,--count -d,--repeated -D -i,--ignore-case -u,--unique -z
   values: {text: -f -s -w}
@@ -112,9 +119,9 @@ uniq:
   operands: write
 diff:
   flags: >-
-    -a,--text -b -B -c,--context -d -E -i -N,--new-file -p -q,--brief -r,--recursive -s -t -T -u,--unified -w,--ignore-all-space
-    -y,--side-by-side -Z --color --strip-trailing-cr --suppress-common-lines
-  values: {text: "-C -U -W,--width -I -x,--exclude --label", read: "-X,--exclude-from"}
+    -a,--text -b,--ignore-space-change -B,--ignore-blank-lines -c,--context -d -E -i -N,--new-file -p -q,--brief -r,--recursive -s -t -T
+    -u,--unified -w,--ignore-all-space -y,--side-by-side -Z --color --strip-trailing-cr --suppress-common-lines
+  values: {text: "-C -U -W,--width -F -I -x,--exclude --label", read: "-X,--exclude-from"}
   operands: compare
 cmp: {flags: -b -l -s, values: {text: -i -n}, operands: read}
 stat: {flags: -L -f -t, values: {text: "-c,--format --printf"}, operands: read}
@@ -127,6 +134,12 @@ df: {flags: -h -H -i -k -P -T, operands: read}
 realpath: {flags: -e -m -q -s, values: {read: --relative-to}, operands: read}
 readlink: {flags: -f -e -m -n, operands: read}
 od: {flags: -a -b -c -d -o -v -x, values: {text: -A -j -N -t}, operands: read}
+hexdump: {flags: -b -c -C -d -o -v -x, values: {text: -n -s}, operands: read}
+xxd: {flags: -a -b -i -p -u, values: {text: -c -g -l -s}, apart: true, ordered: true, first: read, operands: write}
+base64: {flags: "-d,--decode", values: {text: "-w,--wrap"}, operands: read}
+column: {flags: -t -x, values: {text: -c -o -s}, operands: read}
+fold: {flags: -b -s, values: {text: "-w,--width"}, operands: read}
+expand: {flags: -i, values: {text: "-t,--tabs"}, operands: read}
 md5sum, sha1sum, sha256sum, sha512sum: {flags: -b -t --tag, operands: read}
 jq:
   flags: >-
@@ -149,7 +162,7 @@ sed:
   first: sed
   firstFrom: -e
   operands: read
-  with: {-i: write}
+  with: {-i: replace}
   never: [-n -i] # keeps only the lines that are printed
 tee: {flags: "-a,--append -i", operands: write}
 touch:
@@ -165,15 +178,15 @@ mkdir:
   free: files
   many: true
 rmdir: {flags: -v --ignore-fail-on-non-empty, operands: replace, free: files, many: true}
-rm: {flags: "-r,-R,--recursive -f,--force -d,--dir -v,--verbose", operands: replace, free: files, many: true}
+rm: {flags: "-r,-R,--recursive -f,--force -i -d,--dir -v,--verbose", operands: replace, free: files, many: true}
 cp:
-  flags: -r,-R,--recursive -a,--archive -p -f,--force -n,--no-clobber -u -v,--verbose
+  flags: -r,-R,--recursive -a,--archive -p -f,--force -i -n,--no-clobber -u -v,--verbose
   values: {target: "-t,--target-directory"}
   operands: read
   last: target
   free: files
 mv:
-  flags: -f,--force -n,--no-clobber -u -v,--verbose
+  flags: -f,--force -i -n,--no-clobber -u -v,--verbose
   values: {target: "-t,--target-directory"}
   operands: replace
   last: target
@@ -225,35 +238,45 @@ git diff, git log: &history
     --binary --branches --cached --staged --check --color --no-color --color-words --compact-summary --decorate --no-decorate --exit-code
     --find-renames --no-renames --first-parent --follow --format --full-history --graph --histogram --ignore-blank-lines
     --ignore-space-change --ignore-space-at-eol --left-right --merge-base --merges --no-merges --name-only --name-status --no-ext-diff
-    --no-index --no-prefix --numstat --oneline --patience --pretty --quiet --raw --relative --reverse --shortstat --stat --summary --tags
-    --topo-order --unified --word-diff
+    --no-index --no-prefix --count --minimal --full-index --no-walk --parents --numstat --oneline --patience --pretty --quiet --raw --relative
+    --reverse --shortstat --stat --summary --tags --topo-order --unified --word-diff
   values:
     text: -n,--max-count -S -G --skip --since --after --until --before --author --committer --grep --date --diff-filter
+    lines: -L
     write: --output
   attached: {text: -U -M -C}
+  looksAhead: true
   operands: pathspec
   free: nothing
 git show, git stash list, git rev-list: {<<: *history, free: ""}
 git stash show: {<<: *history, free: "", values: {}} # it parts an option from the next word
+git reflog: {flags: -NUM --all --oneline --date}
+git shortlog: {flags: "-NUM -e,--email -n,--numbered -s,--summary --all --no-merges", operands: pathspec}
+git cat-file: {flags: -e -p -s -t, operands: pathspec}
+git check-ignore: {flags: "-q -v,--verbose", operands: pathspec}
+git show-ref: {flags: --head --heads --tags, operands: text}
+# blame --contents and grep -f are left out, since they look for their file from the repository's top.
 git blame:
   flags: -b -c -e -f -l -n -p,--porcelain --line-porcelain -s -t -w
-  values: {text: -L --date, read: --contents}
+  values: {text: -L --date}
   operands: pathspec
 git grep:
-  flags: -NUM -a -c -E -F -h -H -i -I -l -L -n,--line-number -o -p -P -q -v -w -W --cached --untracked --name-only --color --no-color
-  values: {text: -e -A -B -C -m, read: -f}
+  flags: >-
+    -NUM -a -c -E -F -h -H -i,--ignore-case -I -l -L -n,--line-number -o -p -P -q -v -w -W --break --cached --heading --untracked
+    --name-only --color --no-color
+  values: {text: -e -A -B -C -m}
   first: text
-  firstFrom: -e -f
+  firstFrom: -e
   operands: pathspec
 git ls-files:
   flags: -c,--cached -d,--deleted -m,--modified -o,--others -i,--ignored -s,--stage -u -z --exclude-standard --error-unmatch --full-name
   operands: pathspec
 git ls-tree: {flags: -d -r -t -l -z --name-only, operands: pathspec}
 git rev-parse: {flags: -q --verify --short --abbrev-ref --show-toplevel --show-prefix --git-dir --is-inside-work-tree, operands: text}
-git describe: {flags: --all --tags --long --always --abbrev --contains, operands: text}
+git describe: {flags: --all --tags --long --always --abbrev --contains --exact-match, operands: text}
 git merge-base: {flags: -a --is-ancestor --fork-point, operands: text}
-git branch: {flags: "-a,--all -r,--remotes -v --list --show-current", with: {--list: text}, open: true}
-git tag: {flags: "-l,--list", with: {-l: text}, open: true}
+git branch: {flags: "-a,--all -r,--remotes -v --list --show-current", values: {text: --contains}, with: {--list: text}, open: true}
+git tag: {flags: "-l,--list", values: {text: --contains --sort}, with: {-l: text}, open: true}
 git remote: {flags: -v, open: true}
 git add:
   flags: -A,--all -u,--update -f,--force -N,--intent-to-add -n,--dry-run -v
