@@ -16,6 +16,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/display"
+	"toolgate/internal/mask"
 	"toolgate/internal/records"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -168,12 +169,12 @@ func (q *Queries) messages(rec *call.Call, body *records.Body, answer *request.A
 	return found
 }
 
-// injectedCredentials returns those that the gateway sends to an upstream, which may quote them, without a scheme such as Bearer.
+// injectedCredentials returns those that the gateway sends to an upstream, which may quote them.
 func injectedCredentials(cfg *config.Config, upstream string) (credentials []string) {
 	if up := cfg.Upstreams[upstream]; up != nil {
 		for name, secret := range up.Headers {
-			if value := secret.Value(); request.IsCredential(name) {
-				credentials = append(credentials, value[strings.LastIndex(value, " ")+1:])
+			if request.IsCredential(name) { // a reviewer may need to see a value that only might be one
+				credentials = append(credentials, mask.CredentialsIn(name, secret.Value())...)
 			}
 		}
 	}

@@ -2,10 +2,12 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
 	"toolgate/config"
+	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/change"
 	"toolgate/internal/mask"
@@ -27,9 +29,12 @@ func (g *Guard) maskReply(req *liveRequest, reply Reply) Reply {
 	if reply.Answer == nil && reply.Stream == nil {
 		return reply
 	}
-	masker := req.setup.Masker(g.maskOf(req, reply.Call))
+	masker := g.setupNow(req).Masker(g.maskOf(req, reply.Call))
 	if masker == nil {
 		return reply
+	}
+	if reply.Call != nil && reply.Call.Cause == call.ByProbe { // its answer is that of another request
+		masker = masker.AtAnyDepth()
 	}
 	original, stream, upstream := reply.Answer, reply.Stream, req.Request.Upstream
 	if reply.Call != nil {
@@ -49,15 +54,20 @@ func (g *Guard) maskReply(req *liveRequest, reply Reply) Reply {
 	case original.RPC() != "", req.setup.Servers[upstream] != nil:
 		reply.Answer, err = mcp.MaskAnswer(masker, original)
 	default:
-		reply.Answer, err = masker.Answer(original)
+		if reply.Answer, err = masker.Answer(original); err == nil {
+			req.Lease.Count(max(reply.Answer.Size()-original.Size(), 0)) // it may have been decompressed
+		}
 	}
 	if err == nil {
 		return reply
 	}
+	if reply.Call == nil && stream != nil && errors.Is(err, mask.ErrCutShort) {
+		return Reply{Refusal: refusal.New(refusal.UpstreamUnreachable, "The upstream %s broke off its answer to this read. Send it again later.", upstream)}
+	}
 	if reply.Answer == nil {
 		reply.Answer = &request.Answer{Status: original.Status, Header: masker.Header(original.Header)}
 	}
-	if req.sent && reply.Call.Effect != config.Read {
+	if (req.sent || reply.First) && reply.Call.Effect != config.Read {
 		reply.Call = g.keepWithheld(req, reply.Call)
 	}
 	if reply.Refusal == nil { // a poll may have one that matters more
@@ -66,35 +76,57 @@ func (g *Guard) maskReply(req *liveRequest, reply Reply) Reply {
 	return reply
 }
 
-// maskOf returns the mask of an answer. A stored call keeps the one under which it was made, and gains
-// whatever the config would give its request today. With no call and no tool, any tool's may apply.
-func (g *Guard) maskOf(req *liveRequest, rec *call.Call) rules.Mask {
-	switch {
-	case req.tool != nil && rec != nil:
-		return req.tool.Mask.AndNamed(rec.Mask)
-	case req.tool != nil:
-		return req.tool.Mask
-	case rec != nil:
-		return g.maskToday(req, rec).AndNamed(rec.Mask)
-	default:
-		return req.setup.WidestMask(req.Request.Upstream)
+// setupNow is the setup in force, unless that has lost the request's upstream. While a request
+// waited, a reload may have brought a new mask, or a new credential with which its call was then sent.
+func (g *Guard) setupNow(req *liveRequest) *active.Setup {
+	if now := g.db.Setup(); now != req.setup && now.Config.Upstreams[req.Request.Upstream] != nil {
+		return now
 	}
+	return req.setup
 }
 
-// maskToday goes by the call's request, since its tool may have been renamed, or be one that it only looks like.
-func (g *Guard) maskToday(req *liveRequest, rec *call.Call) rules.Mask {
-	widest := req.setup.WidestMask(rec.Upstream)
+// outlivesReloads reports whether an answer is an MCP server's GET stream, which may stay open for hours.
+func (req *liveRequest) outlivesReloads(response *http.Response) bool {
+	return req.Request.Method == http.MethodGet && mcp.IsStream(response)
+}
+
+// maskOf returns the mask of an answer. A request or a stored call keeps the one under which it was
+// made, and gains whatever the config would give it now. With no call and no tool, any tool's may apply.
+func (g *Guard) maskOf(req *liveRequest, rec *call.Call) (m rules.Mask) {
+	switch now := g.setupNow(req); {
+	case req.tool != nil && now == req.setup:
+		m = req.tool.Mask
+	case req.tool != nil:
+		m = maskOfRequest(now, &req.Request, req.Caller).AndNamed(req.tool.Mask.Names())
+	case rec != nil:
+		m = g.maskOfStored(req.ctx, now, rec)
+	default:
+		m = now.WidestMask(req.Request.Upstream)
+	}
+	if rec != nil {
+		m = m.AndNamed(rec.Mask)
+	}
+	return m
+}
+
+// maskOfStored goes by the call's request, since its tool may have been renamed, or be one that it only looks like.
+func (g *Guard) maskOfStored(ctx context.Context, setup *active.Setup, rec *call.Call) rules.Mask {
+	widest := setup.WidestMask(rec.Upstream)
 	if widest.Empty() {
 		return widest
 	}
-	body, _ := records.Bodies.ReadOne(req.ctx, g.db.Records, string(rec.ID)) // with an error, it is nil
+	body, _ := records.Bodies.ReadOne(ctx, g.db.Records, string(rec.ID)) // with an error, it is nil
 	if body == nil {
 		return widest
 	}
-	sent := body.Request
-	tool, _, err := req.setup.Read(&request.Request{Upstream: sent.Upstream, Method: sent.Method, Path: sent.Path, MCP: sent.MCP}, rec.Caller)
+	return maskOfRequest(setup, &body.Request, rec.Caller)
+}
+
+// maskOfRequest leaves the body out, which does not choose a tool and would have to be parsed.
+func maskOfRequest(setup *active.Setup, r *request.Request, caller request.Caller) rules.Mask {
+	tool, _, err := setup.Read(&request.Request{Upstream: r.Upstream, Method: r.Method, Path: r.Path, MCP: r.MCP}, caller)
 	if err != nil {
-		return widest
+		return setup.WidestMask(r.Upstream)
 	}
 	return tool.Mask
 }
@@ -112,13 +144,15 @@ func (g *Guard) keepWithheld(req *liveRequest, rec *call.Call) *call.Call {
 		if stored == nil {
 			return nil
 		}
-		if rec = stored; rec.State == call.Succeeded {
-			tx.KeepForRetry(rec)
-		} else if sending(rec) {
-			rec.Dedupe = max(rec.Dedupe, call.DefaultDedupe)
-			tx.Save(rec)
-			tx.BindAlias(rec.Fingerprint, rec)
+		if rec = stored; rec.State != call.Succeeded && !sending(rec) {
+			return nil
 		}
+		if req.sent {
+			tx.KeepForRetry(rec)
+		}
+		rec.Dedupe = max(rec.Dedupe, call.DefaultDedupe) // for the retries after the first
+		tx.Save(rec)
+		tx.BindAlias(rec.Fingerprint, rec)
 		return nil
 	}))
 	return rec
@@ -127,13 +161,22 @@ func (g *Guard) keepWithheld(req *liveRequest, rec *call.Call) *call.Call {
 // withheld is the refusal that stands in for a reply's answer.
 func withheld(reply Reply, why error) *refusal.Error {
 	rec, status := reply.Call, reply.Answer.Status
-	state := call.Succeeded // a read has no effect to be in doubt about
+	state := stateOfRead(status)
 	if rec != nil && rec.Effect != config.Read {
 		state = rec.State
-	} else if status >= http.StatusBadRequest {
-		state = call.Failed
 	}
 	return refusal.New(refusal.AnswerWithheld, "%s", withheldWords(state, reply.Replayed, why))
+}
+
+// stateOfRead is never Unknown, since a read has no effect to be in doubt about.
+func stateOfRead(status int) call.State {
+	switch {
+	case status < http.StatusBadRequest:
+		return call.Succeeded
+	case call.StateForStatus(status) == call.NotSent:
+		return call.NotSent
+	}
+	return call.Failed
 }
 
 // withheldWords says first whether the call ran.
@@ -157,10 +200,9 @@ func withheldWords(state call.State, replayed bool, why error) string {
 // maskPassing masks the answer to an MCP request that calls no tool.
 func (g *Guard) maskPassing(req *liveRequest, reply Reply) Reply {
 	name, response := req.Request.Upstream, reply.Stream
-	// A GET may stay open for hours, through reloads.
-	listens := req.Request.Method == http.MethodGet
-	widest := req.setup.Masker(req.setup.WidestMask(name))
-	if widest == nil && (!listens || !mcp.IsStream(response)) {
+	setup := g.setupNow(req)
+	widest := setup.Masker(setup.WidestMask(name))
+	if widest == nil && !req.outlivesReloads(response) {
 		return reply
 	}
 	if response.StatusCode != http.StatusOK {
@@ -170,12 +212,9 @@ func (g *Guard) maskPassing(req *liveRequest, reply Reply) Reply {
 		response.Header = widest.Header(response.Header)
 	}
 	err := mcp.Rewrite(response, func(message mcp.JSON) mcp.JSON {
-		setup := g.db.Setup()
-		if setup.Servers[name] == nil {
-			setup = req.setup
-		}
+		setup := g.setupNow(req)
 		m := setup.WidestMask(name)
-		if isResponse := message.Get("method") == ""; isResponse && !listens {
+		if isResponse := message.Get("method") == ""; isResponse && req.Request.Method != http.MethodGet {
 			m = g.maskOfResponse(req)
 		}
 		return mcp.MaskResponse(setup.Masker(m), message, func(failed bool, why error) string {
@@ -197,7 +236,7 @@ func (g *Guard) maskPassing(req *liveRequest, reply Reply) Reply {
 // maskOfResponse is the upstream's own mask, unless the response may have a tool's result.
 func (g *Guard) maskOfResponse(req *liveRequest) rules.Mask {
 	if !req.MCP.Request.AsksAboutTasks() {
-		return req.setup.Rules.Tool(req.Request.Upstream, "").Mask
+		return g.setupNow(req).Rules.Tool(req.Request.Upstream, "").Mask
 	}
 	return g.maskOf(req, g.callAskedAbout(req, 0))
 }
@@ -220,7 +259,7 @@ func (req *liveRequest) maskErrorPage(masker *mask.Masker, reply Reply) Reply {
 	masked, err := mcp.MaskAnswer(masker, page)
 	if err != nil {
 		masked = &request.Answer{Header: request.WithHeader(masker.Header(page.Header), "Content-Type", "text/plain; charset=utf-8")}
-		masked.Body = []byte(withheldWords(call.Failed, false, err))
+		masked.Body = []byte(withheldWords(stateOfRead(page.Status), false, err))
 	}
 	reply.Stream = mcp.NewResponse(page.Status, mcp.JSON(masked.Body), masked.Header) //nolint:bodyclose // the listener closes it
 	return reply

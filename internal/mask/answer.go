@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"regexp"
@@ -23,8 +24,13 @@ const smallAnswer = 1 << 20
 
 var (
 	jsonLines = regexp.MustCompile(`^[^;]*(ndjson|jsonl|json-?lines|stream\+json)`)
-	wideText  = regexp.MustCompile(`charset="?(utf-?(16|32)|ucs)`)
+	wideText  = regexp.MustCompile(`charset\s*=\s*"?(utf-?(16|32)|ucs|unicode)`)
 )
+
+// startsWide reports whether a body starts with the byte order mark of UTF-16, in which no secret would be found.
+func startsWide(body []byte) bool {
+	return bytes.HasPrefix(body, []byte{0xFF, 0xFE}) || bytes.HasPrefix(body, []byte{0xFE, 0xFF})
+}
 
 // Answer returns a masked copy of a whole answer. The error says why it must be withheld.
 func (m *Masker) Answer(a *request.Answer) (*request.Answer, error) {
@@ -67,25 +73,28 @@ func (m *Masker) body(ctx context.Context, original, masked *http.Response) (io.
 	media := strings.ToLower(original.Header.Get("Content-Type"))
 	events := strings.HasPrefix(media, "text/event-stream")
 	isStream := events || jsonLines.MatchString(media)
-
-	switch {
-	case !m.HasFields() && (isStream || plain.ContentLength < 0 || plain.ContentLength > smallAnswer):
+	if isStream {
+		plain.ContentLength = -1 // it says nothing of the parts
+	}
+	if !m.HasFields() && (plain.ContentLength < 0 || plain.ContentLength > smallAnswer) {
+		m.keepTag(original, masked)
 		return m.withoutSecrets(plain.Body), nil
-	case events:
-		return m.withoutSecrets(m.eventStream(plain.Body)), nil
-	case isStream:
-		return m.withoutSecrets(m.valueStream(nil, bufio.NewReader(plain.Body))), nil
 	}
 
-	share.Meter(ctx, plain, m.limit)
-	if original.ContentLength < 0 {
+	partEnded := share.MeterParts(ctx, plain, m.limit)
+	switch {
+	case events:
+		return m.withoutSecrets(m.eventStream(plain.Body, partEnded)), nil
+	case isStream:
+		return m.withoutSecrets(m.valueStream(nil, bufio.NewReader(plain.Body), partEnded)), nil
+	case original.ContentLength < 0:
 		// It may be a stream of values under any label, so only the first is waited for.
 		values := bufio.NewReader(plain.Body)
 		first, err := m.firstValue(values)
 		if err != nil {
 			return nil, err
 		}
-		return m.withoutSecrets(m.valueStream(first, values)), nil
+		return m.withoutSecrets(m.valueStream(first, values, partEnded)), nil
 	}
 	whole, err := readAtMost(plain.Body, plain.ContentLength, m.limit)
 	if err != nil {
@@ -95,6 +104,9 @@ func (m *Masker) body(ctx context.Context, original, masked *http.Response) (io.
 }
 
 func (m *Masker) wholeBody(whole []byte, original, masked *http.Response) (_ io.Reader, err error) {
+	if startsWide(whole) {
+		return nil, errEncoding
+	}
 	body := whole
 	if m.HasFields() {
 		if body, err = m.Fields(body); err != nil {
@@ -107,13 +119,22 @@ func (m *Masker) wholeBody(whole []byte, original, masked *http.Response) (_ io.
 		body = scanned.Bytes()
 	}
 	// An answer with no body, as to a HEAD, describes one that has not been seen.
-	if masked.ContentLength = int64(len(body)); len(body) > 0 {
+	seen := len(body) > 0
+	if masked.ContentLength = int64(len(body)); seen {
 		masked.Header.Set("Content-Length", strconv.Itoa(len(body)))
-		if tag := original.Header.Get("Etag"); tag != "" && bytes.Equal(body, whole) && !slices.Contains(m.headers, "Etag") {
-			masked.Header.Set("Etag", m.Text(tag))
-		}
+	}
+	if bytes.Equal(body, whole) && (seen || !m.HasFields()) {
+		m.keepTag(original, masked)
 	}
 	return bytes.NewReader(body), nil
+}
+
+// keepTag puts back the ETag, which clients need for conditional writes and for uploads in parts.
+// A tag may be a digest, so this is not for an answer that may have a masked field, which can be guessed.
+func (m *Masker) keepTag(original, masked *http.Response) {
+	if tag := original.Header.Get("Etag"); tag != "" && !slices.Contains(m.headers, "Etag") {
+		masked.Header.Set("Etag", m.Text(tag))
+	}
 }
 
 // decode returns an answer's body and length without its coding.
@@ -154,9 +175,12 @@ func readAtMost(r io.Reader, length, limit int64) ([]byte, error) {
 		return nil, errTooLarge
 	}
 	whole := bytes.NewBuffer(make([]byte, 0, max(length, 0)+bytes.MinRead))
-	if n, err := whole.ReadFrom(io.LimitReader(r, limit+1)); err != nil {
-		return nil, errCutShort
-	} else if n > limit {
+	switch n, err := whole.ReadFrom(io.LimitReader(r, limit+1)); {
+	case errors.Is(err, errEncoding):
+		return nil, err
+	case err != nil:
+		return nil, ErrCutShort
+	case n > limit:
 		return nil, errTooLarge
 	}
 	return whole.Bytes(), nil

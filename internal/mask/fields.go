@@ -23,9 +23,11 @@ const (
 // Fields masks the fields in a JSON value, or in several objects and lists in a row. It leaves secrets to Text.
 func (m *Masker) Fields(data []byte) ([]byte, error) { return maskJSON(data, m.root, 0) }
 
-// FieldsAtAnyDepth is Fields for JSON that is no answer, and may have one anywhere inside it.
-func (m *Masker) FieldsAtAnyDepth(data []byte) ([]byte, error) {
-	return maskJSON(data, m.root.AtAnyDepth(), 0)
+// AtAnyDepth returns a masker for JSON that is not the tool's answer, and may have that anywhere inside it.
+func (m *Masker) AtAnyDepth() *Masker {
+	deep := *m
+	deep.root = m.root.AtAnyDepth()
+	return &deep
 }
 
 // IsStructured reports whether text starts as a JSON object or list. A part of a larger answer
@@ -43,7 +45,7 @@ func maskJSON(data []byte, root request.Cursor, quoting int) ([]byte, error) {
 		case errors.Is(err, jsontext.ErrDuplicateName):
 			return nil, errDuplicate
 		case errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, errCutShort
+			return nil, ErrCutShort
 		case err != nil:
 			return nil, ErrNotJSON
 		}

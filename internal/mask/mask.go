@@ -20,7 +20,7 @@ const Placeholder = "[masked]"
 var (
 	ErrNotJSON   = errors.New("it is not JSON")
 	errDuplicate = errors.New("its JSON has a key twice")
-	errCutShort  = errors.New("it broke off, or is damaged")
+	ErrCutShort  = errors.New("it broke off, or is damaged")
 	errTooLarge  = errors.New("it is too large")
 	errEncoding  = errors.New("it has an encoding that the gateway cannot read")
 	errRange     = errors.New("it is only a range of bytes")
@@ -100,7 +100,7 @@ func (m *Masker) Header(header http.Header) http.Header {
 // describesBytes finds the headers that masking makes wrong, or against which a guess at a masked value could be tested.
 var describesBytes = regexp.MustCompile(`(?i)^(content-(length|encoding)|accept-ranges)$|(^|-)(etag|digest|md5|sha-?\d+|crc32c?|hash|checksum|signature)($|-)`)
 
-// Text masks the secrets in text, which may be JSON and then stays JSON.
+// Text masks the secrets in text. JSON stays JSON, as long as they are inside its strings.
 func (m *Masker) Text(text string) string {
 	if m.secrets == nil {
 		return text

@@ -16,9 +16,11 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"toolgate/config"
 	"toolgate/internal/request"
+	"toolgate/internal/share"
 )
 
 // credential has characters that JSON, URLs and HTML each escape.
@@ -110,19 +112,20 @@ func TestWhatCannotBeSearchedIsWithheld(t *testing.T) {
 		request.Answer
 		want error
 	}{
-		"XML":              {request.Answer{Body: []byte(`<ssn>1</ssn>`)}, ErrNotJSON},
-		"a form":           {request.Answer{Body: []byte(`ssn=1`)}, ErrNotJSON},
-		"text after JSON":  {request.Answer{Body: []byte(`{} ssn 1`)}, ErrNotJSON},
-		"numbers in a row": {request.Answer{Body: []byte(`123 45 6789`)}, ErrNotJSON},
-		"cut short":        {request.Answer{Body: []byte(`{"a":{"ssn":"1`)}, errCutShort},
-		"a key twice":      {request.Answer{Body: []byte(`{"ssn":1,"ssn":2}`)}, errDuplicate},
-		"very deep":        {request.Answer{Body: bytes.Repeat([]byte("["), 20_000)}, ErrNotJSON},
-		"brotli":           {coded("br", []byte(`{}`)), errEncoding},
-		"gzip twice":       {coded("gzip, gzip", gzipped(string(gzipped(`{}`)))), errEncoding},
-		"broken gzip":      {coded("gzip", gzipped(`{"ssn":1}`)[:15]), errCutShort},
-		"a bomb":           {coded("gzip", gzipped(strings.Repeat(" ", leastLimit+1))), errTooLarge},
-		"a range":          {request.Answer{Status: 206, Header: http.Header{"Content-Range": {"bytes 7-9/20"}}, Body: []byte(`123`)}, errRange},
-		"UTF-16":           {request.Answer{Header: http.Header{"Content-Type": {"text/plain; charset=UTF-16"}}, Body: []byte("1\x00")}, errEncoding},
+		"XML":                {request.Answer{Body: []byte(`<ssn>1</ssn>`)}, ErrNotJSON},
+		"a form":             {request.Answer{Body: []byte(`ssn=1`)}, ErrNotJSON},
+		"text after JSON":    {request.Answer{Body: []byte(`{} ssn 1`)}, ErrNotJSON},
+		"numbers in a row":   {request.Answer{Body: []byte(`123 45 6789`)}, ErrNotJSON},
+		"cut short":          {request.Answer{Body: []byte(`{"a":{"ssn":"1`)}, ErrCutShort},
+		"a key twice":        {request.Answer{Body: []byte(`{"ssn":1,"ssn":2}`)}, errDuplicate},
+		"very deep":          {request.Answer{Body: bytes.Repeat([]byte("["), 20_000)}, ErrNotJSON},
+		"brotli":             {coded("br", []byte(`{}`)), errEncoding},
+		"gzip twice":         {coded("gzip, gzip", gzipped(string(gzipped(`{}`)))), errEncoding},
+		"broken gzip":        {coded("gzip", gzipped(`{"ssn":1}`)[:15]), ErrCutShort},
+		"a bomb":             {coded("gzip", gzipped(strings.Repeat(" ", leastLimit+1))), errTooLarge},
+		"a range":            {request.Answer{Status: 206, Header: http.Header{"Content-Range": {"bytes 7-9/20"}}, Body: []byte(`123`)}, errRange},
+		"UTF-16 by its mark": {request.Answer{Body: []byte("\xFF\xFE1\x00")}, errEncoding},
+		"UTF-16":             {request.Answer{Header: http.Header{"Content-Type": {"text/plain; charset=UTF-16"}}, Body: []byte("1\x00")}, errEncoding},
 	} {
 		if got, err := m.Answer(&c.Answer); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v (%v), want %v", name, got, err, c.want)
@@ -147,6 +150,72 @@ func TestHeadersSayNothingOfTheOriginal(t *testing.T) {
 	}
 	if len(original) != 9 || original.Get("X-Pin") != "1" {
 		t.Errorf("the original has become %v", original)
+	}
+}
+
+func TestUnderSecretsAloneATagStaysUnlessOneIsSeen(t *testing.T) {
+	for name, c := range map[string]struct {
+		mask, coding string
+		body         []byte
+		kept         bool
+	}{
+		"gzipped":              {"secrets", "gzip", gzipped(`{}`), true},
+		"no body":              {"secrets", "", nil, true},
+		"a secret":             {"secrets", "", []byte(token), false},
+		"fields, and not seen": {"response.ssn", "", nil, false},
+	} {
+		got, err := masker(t, c.mask).Answer(&request.Answer{Header: http.Header{"Etag": {`"v1"`}, "Content-Encoding": {c.coding}}, Body: c.body})
+		if err != nil || (got.Header.Get("Etag") == `"v1"`) != c.kept {
+			t.Errorf("%s: got %v (%v)", name, got, err)
+		}
+	}
+}
+
+func TestSecretsCannotHideInUTF16(t *testing.T) {
+	m, wide := masker(t, "secrets"), strings.Join(strings.Split(token, ""), "\x00")
+	for name, a := range map[string]*request.Answer{
+		"marked":   {Body: []byte("\xFF\xFE" + wide)},
+		"gzipped":  {Header: http.Header{"Content-Encoding": {"gzip"}}, Body: gzipped("\xFE\xFF\x00" + wide)},
+		"labelled": {Header: http.Header{"Content-Type": {"text/plain; charset=Unicode"}}, Body: []byte(wide)},
+	} {
+		if got, err := m.Answer(a); !errors.Is(err, errEncoding) {
+			t.Errorf("%s: got %v (%v)", name, got, err)
+		}
+	}
+	if got, err := through(m, "text/plain", iotest.OneByteReader(strings.NewReader("\xFF\xFE"+wide))); got != string(notice(errEncoding)) || err == nil {
+		t.Errorf("a stream gave %q (%v)", got, err)
+	}
+	const image = "\xFF\xD8\xFF\xFE"
+	if got, err := through(m, "image/jpeg", iotest.OneByteReader(strings.NewReader(image))); got != image || err != nil {
+		t.Errorf("an image gave %q (%v)", got, err)
+	}
+}
+
+func TestAStreamCountsAgainstItsAgentByItsLargestPart(t *testing.T) {
+	const size = 1 << 20
+	small, large := `{"ssn":1}`, `{"ssn":"`+strings.Repeat("7", size)+`"}`
+	for media, form := range map[string]string{"text/event-stream": "data: %s\n\n", "application/x-ndjson": "%s\n", "application/json": "%s\n"} {
+		held := func(body string) int64 {
+			lease, err := new(share.Memory).Open("agent", 0, 1<<30)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer lease.Close()
+			response, err := masker(t, "response.ssn").Response(lease.Metering(t.Context(), time.Time{}), &http.Response{
+				Header: http.Header{"Content-Type": {media}}, ContentLength: -1, Body: io.NopCloser(strings.NewReader(body)),
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer response.Body.Close()
+			if _, err := io.Copy(io.Discard, response.Body); err != nil {
+				t.Fatal(err)
+			}
+			return lease.Held()
+		}
+		if many, one := held(strings.Repeat(fmt.Sprintf(form, small), size/len(small))), held(fmt.Sprintf(form, large)); many != 0 || one < size {
+			t.Errorf("%s: many small parts hold %d bytes, and one large part %d", media, many, one)
+		}
 	}
 }
 
@@ -217,7 +286,7 @@ func TestSecrets(t *testing.T) {
 	} {
 		cases[secret] = "M"
 	}
-	for _, plain := range []string{"task_live_migration1", "risk-assessmentframework2024", "ASIAPACIFICREGIONSALES1", "100% &amp; \\", "-----BEGIN CERTIFICATE-----\n" + line, "pk_live_4eC39HqLyjWD"} {
+	for _, plain := range []string{"task_live_migration1", "risk-assessmentframework2024", "ASIAPACIFICREGIONSALES1", "100% &amp; \\", "-----BEGIN CERTIFICATE-----\n" + line, "pk_live_4eC39HqLyjWD", "xapp-status-icon-daemon"} {
 		cases[plain] = plain
 	}
 	for secret, masked := range cases {
@@ -274,7 +343,7 @@ func TestWhichSettingsAreCredentials(t *testing.T) {
 	} {
 		m := New(nil, secretsOf(map[string]string{setting[0]: setting[1]}), 0)
 		if want == "" && m.Text(setting[1]) != setting[1] || want != "" && m.Text(want) != Placeholder {
-			t.Errorf("%v has the credentials %q, want %q", setting, credentialsIn(setting[0], setting[1]), want)
+			t.Errorf("%v has the credentials %q, want %q", setting, CredentialsIn(setting[0], setting[1]), want)
 		}
 	}
 }

@@ -36,7 +36,7 @@ type Secrets struct {
 	set   *patternSet
 }
 
-// setting is a header, a variable or an argument that the gateway gives an upstream.
+// setting is a header, a variable, an argument or an address that the gateway gives an upstream.
 type setting struct {
 	name  string
 	value config.Secret
@@ -53,6 +53,9 @@ func NewSecrets(cfg *config.Config) *Secrets {
 	for _, up := range cfg.Upstreams {
 		add(up.Headers)
 		add(up.Env)
+		if address := up.URL.Parsed; address != nil { // an MCP server's may have a query
+			s.settings = append(s.settings, setting{value: config.NewSecret(address.String())})
+		}
 		for i, word := range up.Command {
 			if i < len(up.TypedCommand) && word != up.TypedCommand[i] { // a reference has brought something in
 				s.settings = append(s.settings, argument(word))
@@ -112,7 +115,7 @@ func (s *Secrets) patterns() *patternSet {
 	s.values = s.values[:0]
 	for _, setting := range s.settings {
 		value := setting.value.Value()
-		s.values, current = append(s.values, value), append(current, credentialsIn(setting.name, value)...)
+		s.values, current = append(s.values, value), append(current, CredentialsIn(setting.name, value)...)
 	}
 	retired := slices.DeleteFunc(s.known, func(c string) bool { return slices.Contains(current, c) })
 	s.known = slices.Concat(retired[max(len(retired)-maxRetired, 0):], current)
@@ -137,13 +140,13 @@ var (
 		`host|origin|referer|region|dir|path|file|mode|method|type|model|lang|tz|prefer|control|ur[il])$`)
 )
 
-// credentialsIn returns the parts of a setting's value that are, or may be, credentials.
-func credentialsIn(name, value string) []string {
+// CredentialsIn returns the parts of a setting's value that are, or may be, credentials.
+func CredentialsIn(name, value string) []string {
 	if u, err := url.Parse(value); err == nil && u.Host != "" && !secretName.MatchString(name) {
 		password, _ := u.User.Password()
 		found := atLeast(leastNamed, password)
 		for key, values := range u.Query() {
-			found = append(found, credentialsIn(key, values[0])...)
+			found = append(found, CredentialsIn(key, values[0])...)
 		}
 		return found
 	}

@@ -35,7 +35,7 @@ var shapes = func() (all []pattern) {
 		{"AKIA ASIA", pattern{rest: charsetOf(upperAndDigits), least: 16, most: 16}}, // AWS
 		{"ghp_ gho_ ghu_ ghs_ ghr_", pattern{rest: urlChars, least: 20}},             // GitHub
 		{"github_pat_ glpat-", pattern{rest: urlChars, least: 20}},                   // GitHub, GitLab
-		{"xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp-", pattern{rest: urlChars, least: 10}},
+		{"xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp-1-", pattern{rest: urlChars, least: 10}},
 		{"hooks.slack.com/services/", pattern{rest: base64Chars, least: 30}},
 		{"sk_live_ sk_test_ rk_live_ rk_test_", pattern{rest: wordChars, least: 10}},   // Stripe
 		{"whsec_", pattern{rest: base64Chars, least: 20}},                              // webhooks' signing keys

@@ -56,13 +56,22 @@ func (m *Masker) withoutSecrets(r io.Reader) io.Reader {
 		return r
 	}
 	s, buffer, held := scanner{patterns: m.secrets.patterns()}, make([]byte, 2*maxSecret), 0
+	atStart := true
 	return &parts{next: func(to *bytes.Buffer) error {
 		if held == len(buffer) { // only a credential of that length, or one that is escaped throughout
 			buffer = append(buffer, make([]byte, len(buffer))...)
 		}
 		n, err := r.Read(buffer[held:])
-		used := s.scan(to, buffer[:held+n], err == io.EOF)
-		held = copy(buffer, buffer[used:held+n])
+		data, used := buffer[:held+n], 0
+		switch {
+		case atStart && startsWide(data):
+			to.Write(notice(errEncoding))
+			return errEncoding
+		case atStart && err == nil && len(data) == 1 && data[0] >= 0xFE: // the next byte will tell
+		default:
+			atStart, used = atStart && len(data) == 0, s.scan(to, data, err == io.EOF)
+		}
+		held = copy(buffer, data[used:])
 		return err
 	}}
 }
@@ -75,7 +84,7 @@ func (m *Masker) firstValue(r *bufio.Reader) ([]byte, error) {
 		case errors.Is(err, errTooLarge):
 			return nil, err
 		case brokeOff(err):
-			return nil, errCutShort
+			return nil, ErrCutShort
 		case err != nil, IsStructured(value):
 			return m.Fields(value)
 		case !isBlank(value):
@@ -90,9 +99,10 @@ func (m *Masker) firstValue(r *bufio.Reader) ([]byte, error) {
 }
 
 // valueStream masks JSON values that follow each other, as in NDJSON. First has been masked already.
-func (m *Masker) valueStream(first []byte, r *bufio.Reader) io.Reader {
+func (m *Masker) valueStream(first []byte, r *bufio.Reader, partEnded func()) io.Reader {
 	var value []byte
 	return &parts{ready: *bytes.NewBuffer(first), next: func(to *bytes.Buffer) (err error) {
+		partEnded()
 		switch value, err = m.readValue(r, value[:0]); {
 		case errors.Is(err, errTooLarge):
 			to.Write(append(notice(err), '\n'))
@@ -140,14 +150,15 @@ func (m *Masker) readValue(r *bufio.Reader, value []byte) ([]byte, error) {
 func isBlank(text []byte) bool { return len(bytes.TrimLeft(text, blank)) == 0 }
 
 // eventStream masks the data of server-sent events.
-func (m *Masker) eventStream(r io.Reader) io.Reader {
-	s := &eventReader{Masker: m, from: bufio.NewReader(r)}
+func (m *Masker) eventStream(r io.Reader, partEnded func()) io.Reader {
+	s := &eventReader{Masker: m, from: bufio.NewReader(r), partEnded: partEnded}
 	return &parts{next: s.next}
 }
 
 type eventReader struct {
 	*Masker
-	from *bufio.Reader
+	from      *bufio.Reader
+	partEnded func()
 	// afterCR says that the last line ended with a carriage return, which a line feed may follow.
 	afterCR bool
 	line    []byte
@@ -157,6 +168,9 @@ type eventReader struct {
 
 // next reads one line. An event's data waits for the event's end, and other lines pass at once.
 func (s *eventReader) next(to *bytes.Buffer) error {
+	if len(s.data) == 0 {
+		s.partEnded()
+	}
 	err := s.readLine()
 	field, value, _ := bytes.Cut(bytes.TrimPrefix(s.line, []byte("\uFEFF")), []byte(":"))
 	switch name := string(field); {

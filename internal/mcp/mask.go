@@ -23,6 +23,9 @@ var protocolMembers = []string{
 	"protocolVersion", "capabilities", "serverInfo", "instructions", "tools", "resources", "resourceTemplates", "prompts",
 }
 
+// resultMembers are those of protocolMembers that belong in a tool's result. Any other is the server's own data there.
+var resultMembers = []string{"isError", "resultType", "requestState", "taskId"}
+
 // Mask returns a server's message as the agent may see it. The masker may be nil.
 func Mask(m *mask.Masker, message JSON) JSON {
 	masked, _ := maskMessage(m, message)
@@ -99,8 +102,10 @@ func (f *fieldMasker) object(object JSON) JSON {
 	}
 	return mapMembers(object, func(name string, value JSON) JSON {
 		switch {
-		case slices.Contains(protocolMembers, name), strings.HasPrefix(name, "io.modelcontextprotocol/"), !value.Present():
+		case slices.Contains(protocolMembers, name), !value.Present():
 			return value
+		case name == "_meta" && value.isObject():
+			return mapMembers(value, f.metaMember)
 		case name == "result" && (value.Get("content").isArray() || value.Get("structuredContent").Present()):
 			return f.toolResult(value)
 		case name == "error" && value.isObject(): // its message is a member of JSON like any other
@@ -118,11 +123,24 @@ func (f *fieldMasker) object(object JSON) JSON {
 		case name == "text":
 			return f.text(value, f.Fields)
 		case slices.Contains([]string{"message", "statusMessage", "systemPrompt", "data"}, name) && !value.isObject() && !value.isArray():
-			return f.text(value, f.FieldsAtAnyDepth)
+			return f.text(value, f.AtAnyDepth().Fields)
 		default:
-			return f.data(JSON("{}").With(value, name)).Get(name)
+			return f.member(name, value)
 		}
 	})
+}
+
+// metaMember masks a member of _meta, in which a server may use any name for its own data.
+func (f *fieldMasker) metaMember(name string, value JSON) JSON {
+	if name == "progressToken" || strings.HasPrefix(name, "io.modelcontextprotocol/") {
+		return value
+	}
+	return f.member(name, value)
+}
+
+// member is data for a member of an object, whose name may be that of a field.
+func (f *fieldMasker) member(name string, value JSON) JSON {
+	return f.data(JSON("{}").With(value, name)).Get(name)
 }
 
 // toolResult masks both forms of a result. Where there is a structured one, the text is made
@@ -130,8 +148,11 @@ func (f *fieldMasker) object(object JSON) JSON {
 func (f *fieldMasker) toolResult(result JSON) JSON {
 	structured, content := result.Get("structuredContent"), result.Get("content")
 	rest := f.object(mapMembers(result, func(name string, value JSON) JSON {
-		if name == "structuredContent" || name == "content" {
+		switch {
+		case name == "structuredContent", name == "content":
 			return ""
+		case slices.Contains(protocolMembers, name) && !slices.Contains(resultMembers, name):
+			return f.member(name, value)
 		}
 		return value
 	}))
@@ -233,7 +254,7 @@ func maskText(value JSON, fields func([]byte) ([]byte, error)) (string, error) {
 
 // data masks a value to which the protocol gives no shape.
 func (f *fieldMasker) data(value JSON) JSON {
-	masked, err := f.FieldsAtAnyDepth([]byte(value))
+	masked, err := f.AtAnyDepth().Fields([]byte(value))
 	if err != nil || value.isObject() && !JSON(masked).isObject() {
 		return JSON("{}").With(Encode(withheldText), "message")
 	}
