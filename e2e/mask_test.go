@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,7 +26,7 @@ approvals:
   high: {wait: 0s}
 upstreams:
   crm: {url: "${UPSTREAM}", headers: {Authorization: Bearer ` + crmKey + `}, mask: [secrets]}
-  desk: {url: "${UPSTREAM}/mcp", protocol: mcp, gateway_tools: true, headers: {Authorization: Bearer ` + crmKey + `}, mask: [secrets]}
+  desk: {url: "${UPSTREAM}/mcp?apiKey=url-key-0123456789", protocol: mcp, gateway_tools: true, headers: {Authorization: Bearer ` + crmKey + `}, mask: [secrets]}
 tools:
   read: {upstream: crm, match: "GET /customers/{id}", mask: &fields [response.ssn, response.cards.#.number, response_header.X-Ssn]}
   list: {upstream: crm, match: GET /customers, mask: *fields, record: true}
@@ -66,6 +67,7 @@ type crm struct {
 func (c crm) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Echo", r.Header.Get("Authorization"))
 	if r.URL.Path == "/mcp" {
+		w.Header().Set("X-Asked", r.URL.RawQuery)
 		serveDesk(w, r)
 		return
 	}
@@ -94,6 +96,10 @@ func (c crm) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		<-c.gate
 	case "prose":
 		body = prose
+	case "found":
+		body = `{"data":[` + customer + `]}`
+	case "signed-out":
+		status, body = http.StatusUnauthorized, prose
 	case "long-prose":
 		body = strings.Repeat(prose, 50_000)
 	case "not-found":
@@ -157,6 +163,9 @@ func serveDesk(w http.ResponseWriter, r *http.Request) {
 		result(`{"content":[` + asProse + `,` + asText + `,{"type":"resource","resource":{"uri":"a:b","text":` + mcp.Encode(customer) + `}}]}`)
 	case "told":
 		result(`{"content":[` + asProse + `],"structuredContent":` + customer + `}`)
+	case "protocol-names":
+		rows := mcp.JSON(`{"resources":[` + customer + `],"status":` + customer + `}`)
+		result(rows.With(rows, "_meta").With(`[`+asText+`]`, "content"))
 	case "wrapped":
 		result(`{"content":[` + asText + `],"structuredContent":{"result":` + mcp.Encode(customer) + `}}`)
 	case "prose":
@@ -289,6 +298,23 @@ func TestAMaskedValueReachesTheAgentByNoRoute(t *testing.T) {
 			a.Edit(crmKey, "another-key")
 			return a.send(create, small, key, "k")
 		},
+		"a probe's answer, which has a shape of its own": func(a agent) gatetest.Answer {
+			a.Edit("    match: POST /customers\n", "    match: POST /customers\n    reconcile: {request: \"GET /search?as=found\", succeeded: {response.data.0.name: {eq: Ann}}}\n")
+			id := a.send(create+"?as=crash", small).CallID()
+			a.AwaitCall("alice", call.Succeeded)
+			a.poll(id)
+			return a.send(create+"?as=crash", small)
+		},
+		"a held call, while a reload brings its mask and another credential": func(a agent) gatetest.Answer {
+			a.Edit("wait: 0s", "wait: 1m")
+			a.Edit("match: POST /notes", "match: POST /notes, risk: high")
+			waiting := a.Go("POST /crm/notes", small)
+			a.AwaitCall("alice", call.Held)
+			a.Edit("match: POST /notes", "match: POST /notes, mask: *fields")
+			a.Edit(crmKey, "another-0123456789")
+			a.Approve("alice", a.send("GET /_gateway/calls", "").Get("items.0.id")).Want(200)
+			return a.checked(waiting())
+		},
 		"gateway_wait": func(a agent) gatetest.Answer {
 			id := a.tool("add", large).CallID()
 			a.Approve("alice", id).Want(200)
@@ -338,7 +364,7 @@ func TestAMaskedValueReachesTheAgentByNoRoute(t *testing.T) {
 			return live
 		}
 	}
-	for _, form := range []string{"tools/call", "text", "told", "wrapped", "tool-error", "error", "crash", "chatty"} {
+	for _, form := range []string{"tools/call", "text", "told", "wrapped", "protocol-names", "tool-error", "error", "crash", "chatty"} {
 		arguments := `{"amount":5,"as":"` + form + `"}`
 		routes["an MCP read of "+form] = func(a agent) gatetest.Answer { return a.tool("find", arguments) }
 		routes["an MCP write, replay and poll of "+form] = func(a agent) gatetest.Answer {
@@ -373,6 +399,7 @@ func TestAWithheldAnswerSaysWhetherTheCallRan(t *testing.T) {
 		"cut":        {409, "MAY HAVE BEEN EXECUTED. ", "MAY HAVE BEEN EXECUTED. "},
 		"crash":      {500, "MAY HAVE BEEN EXECUTED. ", "MAY HAVE BEEN EXECUTED. "},
 		"not-found":  {404, "FAILED. ", ""},
+		"signed-out": {401, "NOT EXECUTED. ", ""},
 	} {
 		t.Run(form, func(t *testing.T) {
 			a := newAgent(t)
@@ -382,7 +409,11 @@ func TestAWithheldAnswerSaysWhetherTheCallRan(t *testing.T) {
 					t.Fatalf("got %s, want %q", answer.Body, lead)
 				}
 			}
-			a.send("GET /crm/customers/1?as="+form, "").WantRefusal(want.status, refusal.AnswerWithheld)
+			if read := a.send("GET /crm/customers/1?as="+form, ""); form == "cut" {
+				read.WantRefusal(503, refusal.UpstreamUnreachable)
+			} else if read.WantRefusal(want.status, refusal.AnswerWithheld); form != "crash" { // which leaves no doubt about a read
+				starts(read, want.live)
+			}
 			live := a.send("POST /crm/customers?as="+form, small).WantRefusal(want.status, refusal.AnswerWithheld)
 			starts(live, want.live)
 			a.poll(live.CallID())
@@ -405,6 +436,38 @@ func TestAWithheldAnswerSaysWhetherTheCallRan(t *testing.T) {
 		got := a.tool("add", `{"amount":5,"as":"signed-out"}`).WantRefusal(401, refusal.AnswerWithheld)
 		equal(t, "a call that was turned away", strings.HasPrefix(got.Get("error.message"), "NOT EXECUTED. "), true)
 	})
+}
+
+func TestAWithheldWriteIsNotSentAgainThoughItsToolHasNoWindow(t *testing.T) {
+	t.Parallel()
+	const write, noWindow = "POST /crm/customers?as=prose", "    mask: *fields\n    idempotency: {dedupe: 0s}\n"
+	for name, first := range map[string]func(agent) (retry func()){
+		"live": func(a agent) func() {
+			a.poll(a.send(write, small).CallID())
+			return func() { a.send(write, small).WantRefusal(409, refusal.AnswerWithheld) }
+		},
+		"run on approval": func(a agent) func() {
+			a.Edit("wait: 0s", "wait: 0s, run: on_approval")
+			id := a.send(write, large).WantHeld().CallID()
+			a.Approve("alice", id).Want(200)
+			a.poll(id)
+			return func() { a.send(write, large).WantRefusal(409, refusal.AnswerWithheld) }
+		},
+		"MCP": func(a agent) func() {
+			return func() { a.tool("add", `{"amount":5,"as":"prose"}`).WantRefusal(200, refusal.AnswerWithheld) }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAgent(t)
+			a.Edit("POST /customers\n    mask: *fields\n", "POST /customers\n"+noWindow)
+			a.Edit("mcp: add\n    mask: *fields\n", "mcp: add\n"+noWindow)
+			retry := first(a)
+			for range 3 {
+				retry()
+			}
+			a.up.WantHits(t, "POST", 1)
+		})
+	}
 }
 
 func TestAMaskedToolHasNoWebSocket(t *testing.T) {
@@ -491,7 +554,7 @@ func TestWhatARuleReadsInASnapshotIsNotToldToTheAgent(t *testing.T) {
 	equal(t, "the reviewer's summary", a.Admin("alice", "GET /calls/"+id, "").Get("summary"), "Note on "+ssn)
 }
 
-func TestAMaskThatIsAddedReachesAnOpenMCPStream(t *testing.T) {
+func TestAMaskAndAMarkThatAreAddedReachAnOpenMCPStream(t *testing.T) {
 	t.Parallel()
 	reloaded := make(chan struct{})
 	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
@@ -503,15 +566,42 @@ func TestAMaskThatIsAddedReachesAnOpenMCPStream(t *testing.T) {
 		case <-r.Context().Done():
 		}
 	})
-	g := gatetest.Start(t, up, `upstreams: {desk: {url: "${UPSTREAM}", protocol: mcp}}`)
+	g := gatetest.Start(t, up, `upstreams: {desk: {url: "${UPSTREAM}", protocol: mcp}, crm: {url: "${UPSTREAM}"}}
+tools: {note: {upstream: crm, match: POST /notes, rules: []}}`)
 	response, err := gatetest.Client.Do(g.Request("GET /desk", "", "Mcp-Session-Id", "s"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	g.Edit("protocol: mcp", "protocol: mcp, mask: [response.ssn]")
+	g.Edit("protocol: mcp", "protocol: mcp, mask: [response.ssn], marks: [private]")
+	g.Edit("rules: []", "rules: [{if: {session.marks.private: {present: true}}, risk: deny, reason: MAY_LEAK}]")
 	close(reloaded)
 	if got, err := io.ReadAll(response.Body); err != nil || strings.Contains(string(got), ssn) || !strings.Contains(string(got), `"ssn":"[masked]"`) {
 		t.Fatalf("got %s (%v)", got, err)
+	}
+	g.Send("POST /crm/notes", small).WantRefusal(403, refusal.Denied)
+}
+
+func TestAPollOfATaskInABatchLeavesItsToolsMarks(t *testing.T) {
+	a := newAgent(t)
+	a.Edit("mcp: add\n", "mcp: add\n    marks: [private]\n")
+	a.Edit("match: POST /notes", "match: POST /notes, rules: [{if: {session.marks.private: {present: true}}, risk: deny, reason: MAY_LEAK}]")
+	a.rpc("tools/call", `{"name":"add","arguments":{"amount":5,"as":"task"},"task":{}}`, "Gateway-Session", "maker")
+	a.Send("POST /crm/notes", small, "Gateway-Session", "reader").Want(200)
+	a.send("POST /desk", `[{"jsonrpc":"2.0","id":7,"method":"tasks/result","params":{"taskId":"t1"}}]`, "Gateway-Session", "reader").Want(200)
+	a.Send("POST /crm/notes", small, "Gateway-Session", "reader").WantRefusal(403, refusal.Denied)
+}
+
+func TestAReviewerDoesNotSeeThePasswordInsideAnInjectedHeader(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		gatetest.JSON(w, http.StatusOK, `{"name":"Ann","heard":"`+password+`"}`)
+	})
+	basic := base64.StdEncoding.EncodeToString([]byte("ann:hunter22"))
+	g := gatetest.Start(t, up, strings.ReplaceAll(masking, "Bearer "+crmKey, "Basic "+basic))
+	id := g.Send("POST /crm/notes", small).Want(200).CallID()
+	if seen := g.Admin("alice", "GET /calls/"+id, "").Body; strings.Contains(seen, "hunter22") || !strings.Contains(seen, "Ann") {
+		t.Fatalf("the reviewer sees %s", seen)
 	}
 }

@@ -95,15 +95,12 @@ const methodRoom display.Room = 100
 
 // markPassing is markRecipient for the answer to an MCP request that calls no tool. It reports whether that may go on.
 func (g *Guard) markPassing(req *liveRequest, response *http.Response) bool {
-	if !req.setup.Rules.HasMarks() {
+	if !req.setup.Rules.HasMarks() && !req.outlivesReloads(response) {
 		return true
 	}
 	leave := func(what string) bool {
-		name, setup := req.Request.Upstream, g.db.Setup() // a GET may stay open through reloads
-		if setup.Servers[name] == nil {
-			setup = req.setup
-		}
-		left := mark.LeftBy(mark.Source{Upstream: name, Summary: what, At: txn.Now()}, setup.Rules.Tool(name, "").Marks())
+		name := req.Request.Upstream
+		left := mark.LeftBy(mark.Source{Upstream: name, Summary: what, At: txn.Now()}, g.setupNow(req).Rules.Tool(name, "").Marks())
 		return g.leaveMarks(req.ctx, req.session(), mark.State{}, left)
 	}
 	if req.Request.Method == http.MethodGet {
@@ -114,10 +111,13 @@ func (g *Guard) markPassing(req *liveRequest, response *http.Response) bool {
 			return message
 		}) == nil
 	}
-	if req.MCP.Request.AsksAboutTasks() {
-		rec, err := g.CallOfTask(req.ctx, req.Incoming, req.MCP.Request.Message.Get("params", "taskId").Text(), 0)
-		if rec != nil || err != nil && !errors.Is(err, refusal.NoSuchCall) {
-			return err == nil && g.leaveMarks(req.ctx, req.session(), mark.State{}, req.marksLeft(rec))
+	for _, task := range req.MCP.Request.TasksNamed() {
+		rec, err := g.CallOfTask(req.ctx, req.Incoming, task, 0)
+		if err != nil && !errors.Is(err, refusal.NoSuchCall) {
+			return false
+		}
+		if rec != nil && !g.leaveMarks(req.ctx, req.session(), mark.State{}, req.marksLeft(rec)) {
+			return false
 		}
 	}
 	method := req.MCP.Request.AsksForContent()

@@ -24,6 +24,17 @@ func (r *Request) AsksForContent() (method string) {
 	return ""
 }
 
+// TasksNamed returns the id of each task that the request, or any in its batch, asks about.
+func (r *Request) TasksNamed() (ids []string) {
+	for _, message := range r.Message.messages() {
+		if id := message.Get("params", "taskId").Text(); id != "" && strings.HasPrefix(message.method(), "tasks/") {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 // BringsContent reports whether a message on a server's own stream is a result, or a request such as one for sampling. Notifications are for the host.
 func (j JSON) BringsContent() bool {
 	return j.isResponse() || j.isRequest() && !slices.Contains(upkeep, j.method())
