@@ -64,7 +64,11 @@ const purePostgres = `
 	json_populate_record jsonb_populate_record json_populate_recordset jsonb_populate_recordset jsonb_set_lax jsonb_exists jsonb_exists_any jsonb_exists_all
 	host hostmask netmask network masklen set_masklen broadcast abbrev family point box circle polygon area center
 	strip numnode querytree tsvector_to_array array_to_tsvector ts_delete ts_filter xpath xpath_exists xmlagg xmlexists
-	text int4 int8 float8 bool
+	date_add date_subtract array_sample array_shuffle array_sort array_reverse random_normal to_bin to_oct erf erfc uuidv4 uuidv7
+	jsonb_path_exists_tz jsonb_path_match_tz jsonb_path_query_tz jsonb_path_query_array_tz jsonb_path_query_first_tz pg_input_is_valid
+	current_query txid_current_snapshot pg_current_snapshot pg_tablespace_location pg_get_function_sqlbody pg_index_column_has_property
+	pg_stat_get_live_tuples pg_stat_get_dead_tuples pg_relation_is_publishable pg_get_statisticsobjdef_columns
+	text int2 int4 int8 float4 float8 bool timestamptz
 `
 
 // Vitess gives many more built-ins, such as the aggregates and JSON functions, syntax of their own.

@@ -89,6 +89,8 @@ func standIn(statement []token, i int) string {
 	switch {
 	case t.is("except", "intersect") && !qualified:
 		return "union"
+	case t.is("table") && i == 0:
+		return "select * from"
 	case t.kind == keywordAsName, t.kind == word && isForeignName(t.text):
 		return "`" + t.text + "` "
 	}

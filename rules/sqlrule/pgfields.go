@@ -14,8 +14,8 @@ import (
 // or name. One whose name cannot be told is under "".
 type results map[string][][]string
 
-// builtInColumns are those that the JSON functions and WITH ORDINALITY bring. No built-in function has these names.
-var builtInColumns = []string{"key", "value", "ordinality"}
+// builtInColumns are those that the JSON functions, aclexplode and WITH ORDINALITY bring. No built-in function has these names.
+var builtInColumns = []string{"key", "value", "ordinality", "grantor", "grantee", "privilege_type", "is_grantable"}
 
 var keyValueFunctions = []string{"json_each", "jsonb_each", "json_each_text", "jsonb_each_text"}
 

@@ -39,7 +39,7 @@ func TestProtect(t *testing.T) {
 		codeProtected + " " + codeOther:      {"COPY secret TO STDOUT", "DO $$ BEGIN DELETE FROM secret; END $$", "COMMENT ON TABLE secret IS ''", "GRANT ALL ON secret TO bob"},
 	})
 	runRule(t, config.Rule{Dialect: config.MySQL, Protect: protect}, findingtest.Table{
-		codeProtected:                   {"SELECT * FROM `secret`", "DESCRIBE secret", "SHOW CREATE TABLE secret", "SHOW COLUMNS FROM pay FROM hr"},
+		codeProtected:                   {"SELECT * FROM `secret`", "TABLE secret", "DESCRIBE secret", "SHOW CREATE TABLE secret", "SHOW COLUMNS FROM pay FROM hr"},
 		codeProtected + " " + codeOther: {"GRANT ALL ON secret TO bob", "OPTIMIZE TABLE secret", "PREPARE p FROM 'SELECT * FROM secret'", "LOAD DATA INFILE 'x' INTO TABLE secret"},
 	})
 	runRule(t, config.Rule{Dialect: config.SQLite, Protect: protect, Functions: []string{"secret"}}, findingtest.Table{

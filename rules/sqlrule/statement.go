@@ -43,6 +43,9 @@ func hasPhrase(statement []token, words ...string) bool {
 // classify returns one of finerCodes, or codeOther for a statement that could run code, reach
 // files or other sessions, or change how later statements are read.
 func (c *checker) classify(statement []token) string {
+	if hasPhrase(statement, "u", "&") || takesRowsElsewhere(statement) { // U&"…" is a name written in escapes
+		return codeOther
+	}
 	switch heading(statement) {
 	case "begin", "start transaction", "commit", "end", "rollback", "abort", "savepoint", "release":
 		// COMMIT PREPARED ends another session's work, and MariaDB's BEGIN NOT ATOMIC starts a program.
@@ -71,6 +74,13 @@ func (c *checker) classify(statement []token) string {
 	return codeOther
 }
 
+// takesRowsElsewhere reports whether a MySQL statement throws a table's file away, or
+// gives it an engine that drops its rows, or finds them in other tables, files or servers.
+func takesRowsElsewhere(statement []token) bool {
+	return hasPhrase(statement, "discard") && hasPhrase(statement, "tablespace") ||
+		hasPhrase(statement, "engine") && hasWord(statement, "blackhole", "federated", "federatedx", "connect", "spider", "sphinx", "s3", "merge", "mrg_myisam")
+}
+
 func unless(doesMore bool, code string) string {
 	if doesMore {
 		return codeOther
@@ -83,7 +93,6 @@ func (c *checker) classifySetting(statement []token) string {
 	toUTF8 := len(statement) <= 4 && strings.HasPrefix(strings.ReplaceAll(last, "-", ""), "utf8")
 	switch {
 	case hasWord(statement, "global", "persist", "persist_only"),
-		hasPhrase(statement, "u", "&"), // a name written in escapes
 		hasWord(statement, "sql_mode", "standard_conforming_strings", "backslash_quote"),
 		hasWord(statement, "names", "charset", "character", "char", "character_set_client", "client_encoding") && !toUTF8,
 		c.tables != nil && hasWord(statement, "use", "schema", "search_path"): // the listed names would mean other tables

@@ -40,17 +40,21 @@ var otherStatements = map[config.Dialect]findingtest.Table{
 			"SET standard_conforming_strings = off", "SET NAMES 'SJIS'", `SET U&"\0072ole" = admin`, "ALTER SYSTEM SET work_mem = 1", "COMMIT PREPARED 'a'", "PREPARE TRANSACTION 'a'",
 			"CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 1'", "CREATE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION f()", "CREATE EXTENSION dblink",
 			"CREATE USER MAPPING FOR bob SERVER s", "ALTER TABLE t ADD a int, OWNER TO bob", "EXPLAIN ANALYZE CREATE TABLE t AS SELECT 1", "CREATE FOREIGN TABLE t () SERVER s",
+			`COMMENT ON TABLE U&"s\0065cret" IS ''`,
 		},
 	},
 	config.MySQL: {
 		codeTransaction:  {"BEGIN", "START TRANSACTION READ ONLY", "COMMIT", "ROLLBACK TO s", "SAVEPOINT s", "RELEASE SAVEPOINT s", "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE"},
 		codeSetting:      {"SET @a = 1", "SET SESSION max_execution_time = 5", "SET NAMES utf8mb4", "USE shop"},
-		codeSchemaChange: {"CREATE TABLE t (a int)", "CREATE FULLTEXT INDEX i ON t (a)", "ALTER TABLE t ADD b int", "RENAME TABLE t TO u", "CREATE OR REPLACE VIEW v AS SELECT 1"},
+		codeSchemaChange: {"CREATE TABLE t (a int) ENGINE=InnoDB", "CREATE FULLTEXT INDEX i ON t (a)", "ALTER TABLE t ADD b int", "RENAME TABLE t TO u", "CREATE OR REPLACE VIEW v AS SELECT 1"},
 		codeMaintenance:  {"ANALYZE TABLE t", "OPTIMIZE LOCAL TABLE t", "REPAIR TABLE t", "CHECK TABLE t", "CHECKSUM TABLE t"},
 		codePrivilege: {
 			"GRANT SELECT (a) ON shop.* TO 'bob'@'%'", "REVOKE ALL ON t FROM bob", "CREATE USER 'bob'@'%' IDENTIFIED BY 'a'", "SET ROLE admin", "SET PASSWORD = 'a'",
 		},
-		codeOther: {"SET GLOBAL general_log = 1", "SET @a = 1, @@GLOBAL.read_only = 0", "SET sql_mode = ''", "SET NAMES gbk", "SET NAMES gbk, @a = utf8", "FLUSH LOGS"},
+		codeOther: {
+			"SET GLOBAL general_log = 1", "SET @a = 1, @@GLOBAL.read_only = 0", "SET sql_mode = ''", "SET NAMES gbk", "SET NAMES gbk, @a = utf8", "FLUSH LOGS",
+			"ALTER TABLE t DISCARD TABLESPACE", "ALTER TABLE t ENGINE = BLACKHOLE", "CREATE TABLE t (a int) ENGINE=FEDERATED CONNECTION='mysql://h/d/t'",
+		},
 	},
 	config.SQLite: {
 		codeTransaction:  {"BEGIN IMMEDIATE", "COMMIT", "END TRANSACTION", "ROLLBACK", "SAVEPOINT s", "RELEASE s"},

@@ -22,3 +22,5 @@ SELECT json_populate_record(NULL::orders, '{}'), host('10.0.0.1'::inet), text(1)
 SHOW ALL
 SHOW TIME ZONE
 EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM orders
+SELECT a.grantee, a.privilege_type FROM pg_class c, aclexplode(c.relacl) a
+SELECT pg_stat_get_live_tuples(oid), current_query(), float4(1) FROM pg_class
