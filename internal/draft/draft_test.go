@@ -175,3 +175,20 @@ func TestAHugeTreeOfReferencesIsCutShort(t *testing.T) {
 		t.Errorf("no note in:\n%s", got)
 	}
 }
+
+func TestAReferenceToNothingCostsOnlyItsOwnOperation(t *testing.T) {
+	const gone = "{$ref: '#/gone/Away'}"
+	for _, c := range []struct{ version, request string }{
+		{"openapi: 3.0", "requestBody: {content: {application/json: {schema: {properties: {a: " + gone + "}}}}}"},
+		{"openapi: 3.1.0", "requestBody: " + gone},
+		{"openapi: 3.0.3", "parameters: [" + gone + "]"},
+		{"swagger: 2.0", "parameters: [" + gone + "]"},
+		{"swagger: 2.0", "parameters: [{in: body, name: b, schema: " + gone + "}]"},
+	} {
+		text := drafted(t, saved(t, c.version+"\npaths:\n  /a/search: {post: {"+c.request+"}}\n  /b/search: {post: {responses: {200: "+gone+"}}}\n  /c: "+gone))
+		tools := check(t, text).Tools
+		if tools["post_a_search"].Risk != config.High || tools["post_b_search"].Effect != config.Read || !strings.Contains(text, "refers to #/gone/Away") {
+			t.Errorf("%v:\n%s", c, text)
+		}
+	}
+}

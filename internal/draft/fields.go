@@ -46,7 +46,7 @@ func isNumeric(s *openapi3.Schema) bool {
 // fields are the named values of a request or an answer. One with several schemas is there once for each.
 type fields struct {
 	all []field
-	// complete is false if the search for them stopped at a bound.
+	// complete is false if the search for them stopped at a bound, or at a $ref to nothing.
 	complete bool
 }
 
@@ -59,11 +59,13 @@ func (fs fields) has(names ...string) bool {
 func (op *operation) requestFields() fields {
 	w := walker{depth: maxDepth}
 	for _, p := range op.parameters {
+		w.stopAtUndescribed(p.Extensions)
 		if p.In == openapi3.ParameterInQuery {
 			w.member(field{text: "query", schema: &openapi3.Schema{}, required: true}, p.Name, p.Required, p.Schema)
 		}
 	}
 	if body := op.RequestBody; body != nil && body.Value != nil {
+		w.stopAtUndescribed(body.Value.Extensions)
 		w.content("body", body.Value.Content)
 	}
 	return fields{filter(w.found, func(f field) bool { return !f.schema.ReadOnly }), !w.stopped}
@@ -108,6 +110,7 @@ func (w *walker) walk(f field, ref *openapi3.SchemaRef) {
 		return
 	}
 	f.schema = ref.Value
+	w.stopAtUndescribed(f.schema.Extensions)
 	if f.name != "" {
 		w.found = append(w.found, f)
 	}
@@ -124,6 +127,10 @@ func (w *walker) walk(f field, ref *openapi3.SchemaRef) {
 		w.member(f, name, slices.Contains(f.schema.Required, name), f.schema.Properties[name])
 	}
 	w.inside = w.inside[:len(w.inside)-1]
+}
+
+func (w *walker) stopAtUndescribed(extensions map[string]any) {
+	w.stopped = w.stopped || extensions[undescribed] != nil
 }
 
 func (w *walker) member(of field, name string, required bool, ref *openapi3.SchemaRef) {

@@ -26,7 +26,7 @@ type Money struct {
 // are there for the person who lowers its risk, so a search that was cut short gives none.
 func (t *Tool) addMoney(op *operation, fields fields) {
 	if !fields.complete {
-		t.Notes = append(t.Notes, "Its request has too many fields to search them all for money.")
+		t.Notes = append(t.Notes, "It has no amount rules: its request has too many fields to search, or refers to some that are not described.")
 		return
 	}
 	money := fields.money()

@@ -39,12 +39,15 @@ func FromOpenAPI(ctx context.Context, source string, choice Choice) (*Draft, err
 	if err != nil {
 		return nil, err
 	}
-	spec, err := parseDescription(data)
+	spec, dangling, err := parseDescription(data)
 	if err != nil {
 		return nil, err
 	}
 	info := cmp.Or(spec.Info, &openapi3.Info{})
 	d := &Draft{Title: cmp.Or(prose(info.Title), "a service"), Choice: choice}
+	for _, ref := range dangling {
+		d.Notes = append(d.Notes, "The description refers to "+ref+", which it does not have.")
+	}
 	servers := newServers(spec.Servers, location)
 	all := d.operations(spec, servers)
 	if len(all) == 0 {

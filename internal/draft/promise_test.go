@@ -117,7 +117,7 @@ func TestADraftHoldsWhatNoConfigHolds(t *testing.T) {
 			text := drafted(t, file)
 			run := dryRun(t, check(t, text))
 			check(t, strings.ReplaceAll(text, "# undo:", "undo:"))
-			spec, err := parseDescription([]byte(read(t, file)))
+			spec, _, err := parseDescription([]byte(read(t, file)))
 			if err != nil {
 				t.Fatal(err)
 			}
