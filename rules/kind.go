@@ -76,22 +76,31 @@ func (p place) rules(specs []config.Rule) []*rule {
 
 var unsetName = regexp.MustCompile(`\$\{[^}]*\}`)
 
-// withStandIns gives a rule well-formed paths and hosts where a name is unset,
+// withStandIns gives a rule well-formed paths, hosts and names where a name is unset,
 // so that commands which run without the environment can still compile it.
 func (p place) withStandIns(spec config.Rule) config.Rule {
 	if !p.cfg.Unset {
 		return spec
 	}
-	replaced := func(texts []string, standIn string) []string {
-		texts = slices.Clone(texts)
-		for i, text := range texts {
-			texts[i] = unsetName.ReplaceAllString(text, standIn)
+	replace := func(standIn string, lists ...*[]string) {
+		for _, list := range lists {
+			*list = slices.Clone(*list)
+			for i, text := range *list {
+				(*list)[i] = unsetName.ReplaceAllString(text, standIn)
+			}
 		}
-		return texts
+	}
+	paths := []*[]string{&spec.Within, &spec.Except}
+	names := []*[]string{&spec.Tables, &spec.Functions, &spec.Allow, &spec.Deny, &spec.Env}
+	if spec.Kind == config.KindSQL {
+		names = append(names, &spec.Protect)
+	} else {
+		paths = append(paths, &spec.Protect)
 	}
 	spec.Base = unsetName.ReplaceAllString(spec.Base, "/unset")
-	spec.Within, spec.Protect, spec.Except = replaced(spec.Within, "/unset"), replaced(spec.Protect, "/unset"), replaced(spec.Except, "/unset")
-	spec.Hosts, spec.Domains = replaced(spec.Hosts, "unset.invalid"), replaced(spec.Domains, "unset.invalid")
+	replace("/unset", paths...)
+	replace("unset", names...)
+	replace("unset.invalid", &spec.Hosts, &spec.Domains)
 	return spec
 }
 
@@ -258,7 +267,7 @@ func (r *rule) findings(v checkedValue, write bool) []finding.Finding {
 	if v.isText {
 		return r.checker.Check(v.text, write)
 	} else if missing(v.Value) {
-		if r.spec.Kind == config.KindEmail && emailrule.MayBeMissing(r.spec.Field.Text) {
+		if r.spec.Kind == config.KindEmail && emailrule.MayBeMissing(v.Field()) {
 			return nil
 		}
 		problem = " is missing."
@@ -275,7 +284,7 @@ func (j *judgement) found(r *rule, first int, f finding.Finding) *cause {
 			return &j.causes[i]
 		}
 	}
-	reason := call.Reason{Code: f.Code, Message: strings.TrimSpace(f.Detail + " " + r.spec.Message), Remedy: r.remedyFor(f.Code)}
+	reason := call.Reason{Code: f.Code, Message: strings.TrimSpace(f.Detail + " " + r.spec.Message), Remedy: r.remedyFor(f)}
 	j.causes = append(j.causes, cause{cmp.Or(r.spec.Levels[f.Code], f.Level), reason})
 	return &j.causes[len(j.causes)-1]
 }

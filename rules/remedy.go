@@ -6,6 +6,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/rules/finding"
 )
 
 // This file works out what an agent is told to do about a call's findings.
@@ -16,24 +17,32 @@ const maxMessage = 800
 // formFindings are about how a call is written, like each kind's invalid finding, and not about what it would do.
 var formFindings = []string{"SQL_MULTIPLE_STATEMENTS", "URL_HTTPS_REQUIRED"}
 
-func (r *rule) remedyFor(code string) call.Remedy {
-	if code == r.checker.Invalid("").Code || slices.Contains(formFindings, code) {
+func (r *rule) remedyFor(f finding.Finding) call.Remedy {
+	switch {
+	case f.Code == r.checker.Invalid("").Code || slices.Contains(formFindings, f.Code):
 		return call.Correct
+	case f.Read || f.Detail == "": // it names no part
+		return call.NoRemedy
 	}
 	return call.DoWithout
 }
 
-// settleRemedies invites a correction only where it would lift the denial.
+// settleRemedies withdraws each remedy that would not get the call any further.
 func (j *judgement) settleRemedies() {
-	deniedAnyway := j.floor.level == config.Deny || slices.ContainsFunc(j.causes, func(c cause) bool {
-		return c.level == config.Deny && c.Remedy != call.Correct
-	})
+	// fixed is the level that the call has whatever its findings are.
+	fixed, forbidden := j.floor.level, false
+	for _, c := range j.causes {
+		if c.Remedy == "" {
+			fixed = max(fixed, c.level)
+		}
+		forbidden = forbidden || c.level == config.Deny && c.Remedy != call.Correct
+	}
 	for i, c := range j.causes {
 		switch {
-		case c.Remedy != call.Correct:
-		case deniedAnyway:
-			j.causes[i].Remedy = ""
-		case c.level != config.Deny:
+		case c.Remedy == "":
+		case c.level <= fixed, c.Remedy == call.Correct && forbidden:
+			j.causes[i].Remedy = call.NoRemedy
+		case c.Remedy == call.Correct && c.level != config.Deny:
 			j.causes[i].Remedy = call.DoWithout
 		}
 	}

@@ -19,6 +19,8 @@ const (
 	DoWithout Remedy = "do_without"
 	// Correct is for a mistake, such as a typo. A call has such reasons only if nothing but mistakes denies it.
 	Correct Remedy = "correct"
+	// NoRemedy is for a finding that names no part, or without which the call would fare no better.
+	NoRemedy Remedy = "none"
 )
 
 // Evidence is one value that a rule read.

@@ -76,7 +76,7 @@ func DenialFor(reasons []Reason) *refusal.Error {
 
 // namesPart reports whether the riskiest reason, which comes first, says what the agent could do without.
 func namesPart(reasons []Reason) bool {
-	return len(reasons) > 0 && reasons[0].Remedy == DoWithout && reasons[0].Message != ""
+	return len(reasons) > 0 && reasons[0].Remedy == DoWithout
 }
 
 // ReasonText words reasons for an agent: their codes as a list, and their

@@ -51,17 +51,18 @@ func readList(text string) ([]address, error) {
 	if err != nil { // Outlook, and many who use it, put semicolons between addresses
 		mailboxes, err = parser.ParseList(strings.ReplaceAll(text, ";", ","))
 	}
-	// Some tools only split at the separators, and so find an address even inside quotes or a comment.
-	unreadable := ""
-	for piece := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
-		if mailbox, err := parser.Parse(piece); err == nil {
-			mailboxes = append(mailboxes, mailbox)
-		} else if unreadable == "" && strings.Count(piece, `"`)%2 == 0 {
-			unreadable = strings.TrimSpace(piece)
-		}
-	}
 	if err != nil || len(mailboxes) == 0 {
-		return nil, syntaxError(unreadable)
+		return nil, syntaxError(text)
+	}
+	// Some tools only split at separators or look for brackets, and may decode the header first.
+	// They find an address even inside quotes, a comment or an encoded name.
+	decoded, _ := parser.WordDecoder.DecodeHeader(text) // it fails only for an unknown character set
+	for _, separators := range []string{",;", ",;:<>\r\n"} {
+		for _, piece := range split(text+","+decoded, separators) {
+			if mailbox, err := parser.Parse(piece); err == nil {
+				mailboxes = append(mailboxes, mailbox)
+			}
+		}
 	}
 	list := make([]address, len(mailboxes))
 	for i, mailbox := range mailboxes {
@@ -76,11 +77,21 @@ func breaksHeader(r rune) bool {
 	return r != '\t' && unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp)
 }
 
-func syntaxError(piece string) error {
-	if piece != "" {
-		piece = " at " + finding.Quote(piece)
+func split(text, separators string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) })
+}
+
+// syntaxError quotes the first piece of a list that is no address, nor part of a quoted name.
+func syntaxError(text string) error {
+	where := ""
+	for _, piece := range split(text, ",;") {
+		piece = strings.TrimSpace(piece)
+		if _, err := parser.Parse(piece); err != nil && piece != "" && strings.Count(piece, `"`)%2 == 0 {
+			where = " at " + finding.Quote(piece)
+			break
+		}
 	}
-	return fmt.Errorf(`cannot be read%s; write each as ann@example.com or "Lee, Ann" <ann@example.com>, with commas between them`, piece)
+	return fmt.Errorf(`cannot be read%s; write each as ann@example.com or "Lee, Ann" <ann@example.com>, with commas between them`, where)
 }
 
 // readAddress is for a text with an @ in it.

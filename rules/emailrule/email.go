@@ -24,11 +24,17 @@ const (
 
 var catalog = finding.Catalog{InvalidCode: codeInvalid, Levels: map[string]config.Level{codeExternal: config.High, codeInvalid: config.Deny}}
 
-// copiesField matches the names that APIs give to the lists of copies: cc, Bcc, ccRecipients, bcc_emails.
-var copiesField = regexp.MustCompile(`(?i)[._-]b?cc`)
+// copiesField matches the names that APIs give to the lists of copies: cc, Bcc, ccRecipients, bcc_emails, sendCc.
+var copiesField = regexp.MustCompile(`(?i:[._-]b?cc)|[a-z](Cc|Bcc|B?CC)`)
 
-// MayBeMissing reports whether a field lists copies, which most mail has none of.
-func MayBeMissing(field string) bool { return copiesField.MatchString(field) }
+var listIndex = regexp.MustCompile(`\.\d`)
+
+// MayBeMissing reports whether a field lists copies, which most mail has none of. An entry that is
+// there, as in body.cc.0.email, must have its address: the tool may find one under another name.
+func MayBeMissing(field string) bool {
+	at := copiesField.FindStringIndex(field)
+	return at != nil && !listIndex.MatchString(field[at[1]:])
+}
 
 type checker struct {
 	finding.Catalog

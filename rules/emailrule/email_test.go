@@ -30,6 +30,8 @@ func TestAddressLists(t *testing.T) {
 			"x@sub.acme.example", "x@corp.example", "x@аcme.example", "x@bucher.example", "x@[192.0.2.1]", "root@localhost",
 			`"x@other.example"@acme.example`, "x%other.example@acme.example", "other.example!x@acme.example", "x＠other.example@acme.example",
 			"=?utf-8?q?x=40other.example=3e?=@acme.example", `"a, x@other.example, b" <boss@acme.example>`, "boss@acme.example (a, x@other.example, b)",
+			`"<x@other.example>" <boss@acme.example>`, "boss@acme.example (<x@other.example>)", "=?utf-8?q?x=40other.example=2C?= <boss@acme.example>",
+			"=?utf-8?q?A=0D=0ABcc=3A_x=40other.example=0D=0A?= <boss@acme.example>",
 		},
 		codeInvalid: {
 			"", " , ", "boss", "boss@", "@acme.example", "boss@acme..example", "undisclosed-recipients:;", "Lee, Ann <ann@acme.example>",
@@ -54,7 +56,7 @@ func TestDetailsNameTheAddresses(t *testing.T) {
 }
 
 func TestOnlyCopiesMayBeEmpty(t *testing.T) {
-	for field, want := range map[string]int{"body.cc": 0, "body.Bcc": 0, "body.message.ccRecipients.#.address": 0, "body.to": 1, "body.account.to": 1} {
+	for field, want := range map[string]int{"body.cc": 0, "body.Bcc": 0, "body.message.ccRecipients.#.address": 0, "body.sendBcc": 0, "body.to": 1, "body.account.to": 1} {
 		if found := checkerOn(t, field).Check("", true); len(found) != want {
 			t.Errorf("%s: got %v", field, found)
 		}
