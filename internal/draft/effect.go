@@ -1,9 +1,12 @@
 package draft
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
 
 	"toolgate/config"
 	"toolgate/rules"
@@ -79,10 +82,11 @@ func (op *operation) seemsToRead(fields fields) bool {
 	if op.Responses.Value("201") != nil || op.Responses.Value("202") != nil || op.Responses.Value("204") != nil {
 		return false
 	}
-	if title := words(op.title()); len(title) > 0 && !isVerb(title[0], readVerbs) {
+	// A title in another script has no words here, and so no verb of reading.
+	if title := words(op.title()); op.title() != "" && (len(title) == 0 || !isVerb(title[0], readVerbs)) {
 		return false
 	}
-	if writeVerb(op.OperationID) != "" || writeVerb(op.Summary) != "" || writeVerb(prose(op.Description)) != "" {
+	if op.mentionsWriting(fields) {
 		return false
 	}
 	switch strings.Join(op.path.action(), " ") {
@@ -94,6 +98,34 @@ func (op *operation) seemsToRead(fields fields) bool {
 	default:
 		return false
 	}
+}
+
+// mentionsWriting reports whether any of an operation's names, sentences or choices has a verb of change.
+func (op *operation) mentionsWriting(fields fields) bool {
+	names := words(op.OperationID)
+	for _, s := range op.path {
+		names = append(names, words(s.literal)...)
+	}
+	for _, f := range fields.all {
+		if f.schema.Type.Includes(openapi3.TypeBoolean) {
+			names = append(names, words(f.name)...)
+		}
+		for _, choice := range f.schema.Enum {
+			names = append(names, strings.ToLower(fmt.Sprint(choice)))
+		}
+	}
+	// Only the bare verb counts in a name: /refunds/search is about refunds.
+	if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(writeVerbs, name) }) {
+		return true
+	}
+	if writeVerb(op.OperationID) != "" || writeVerb(op.Summary) != "" || writeVerb(prose(op.Description)) != "" {
+		return true
+	}
+	// Further on, only how a sentence opens is about the operation: "It also deletes each match", but not "Set a limit".
+	return slices.ContainsFunc(strings.Split(oneLine(op.Description), ". "), func(sentence string) bool {
+		opening := words(sentence)
+		return strings.HasSuffix(writeVerb(strings.Join(opening[:min(3, len(opening))], " ")), "s")
+	})
 }
 
 // needsTool reports whether the operation is a write, by its method or by its words.

@@ -110,6 +110,15 @@ func TestAPostIsGuessedToBeAReadOnlyIfEverySignAgrees(t *testing.T) {
 		"/users.search: {post: {summary: Searches for refunds}}":                   true,
 		"/rows/query: {post: {requestBody: " + content("filter: {}") + "}}":        true,
 
+		"/refunds/search: {post: {description: Finds refunds. Set a limit.}}": true,
+
+		"/bulk-delete/search: {post: {}}":                                                   false,
+		"/search: {post: {operationId: searchUpdate}}":                                      false,
+		"/search: {post: {summary: 検索して削除}}":                                                false,
+		"/search: {post: {description: Finds items. It also deletes each one.}}":                    false,
+		"/search: {post: {requestBody: " + content("delete_found: {type: boolean}") + "}}":  false,
+		"/search: {post: {requestBody: " + content("action: {enum: [find, DELETE]}") + "}}": false,
+
 		"/search: {put: {}}":        false,
 		"/saved-search: {post: {}}": false,
 		"/search/jobs: {post: {}}":  false,
