@@ -97,7 +97,7 @@ func TestOptionsThatWriteDeleteOrRun(t *testing.T) {
 	const gitDiff = "--output F; --output=F; --outp=F; --ext-diff; --textconv; --show-signature; -O F; -OF; --stdin; -L1,2:F; -L :a:F; --grep -L1,2:F a; --help -w; -- F; --no-index a F"
 	ways := map[string]string{
 		"echo, pwd, true, false, :, basename, dirname, seq, sleep, tr, expr, uname, whoami, id, nproc, which, type, yes, exit, break, continue": "> F",
-		"wait": "-p a; -n -p PATH", "xxd": "F; a F; -r a b; -l 1 a F; -len 1 a F; a -p", "hexdump": "F; -f F a; --format-file=F a", "base64, column, fold, expand": "F; -- F",
+		"wait": "-p a; -n -p PATH", "xxd": "F; a F; -r a b; -l 1 a F; -len 1 a F; -pc F; a -p", "hexdump": "F; -f F a; --format-file=F a", "base64, column, fold, expand": "F; -- F",
 		"printf": "-v a b; %n PATH; -- %ln PATH; -- $a PATH", "test, [": "-v a", "cd": "F", "set": "-a; -k; -o keyword; -P; -- a", "date": "-s 1; --set=1; 01010000; -f F; -r F; -uf F",
 		"ls, cat, head, tail, nl, tac, rev, cut, paste, comm, cmp, stat, df, realpath, readlink, od": "F; -- F; a F",
 		"head, tail": "-5c F", "wc": "--files0-from=a", "du": "--files0-from=a; -X F", "md5sum, sha1sum, sha256sum, sha512sum": "-c a; --check a",

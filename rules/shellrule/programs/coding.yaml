@@ -135,7 +135,8 @@ realpath: {flags: -e -m -q -s, values: {read: --relative-to}, operands: read}
 readlink: {flags: -f -e -m -n, operands: read}
 od: {flags: -a -b -c -d -o -v -x, values: {text: -A -j -N -t}, operands: read}
 hexdump: {flags: -b -c -C -d -o -v -x, values: {text: -n -s}, operands: read}
-xxd: {flags: -a -b -i -p -u, values: {text: -c -g -l -s}, apart: true, ordered: true, first: read, operands: write}
+# xxd reads only the first letter of a cluster, so no flag may come before one of these options.
+xxd: {values: {text: -c -g -l -s}, apart: true, ordered: true, first: read, operands: write}
 base64: {flags: "-d,--decode", values: {text: "-w,--wrap"}, operands: read}
 column: {flags: -t -x, values: {text: -c -o -s}, operands: read}
 fold: {flags: -b -s, values: {text: "-w,--width"}, operands: read}
@@ -243,7 +244,6 @@ git diff, git log: &history
   values:
     text: -n,--max-count -S -G --skip --since --after --until --before --author --committer --grep --date --diff-filter
     lines: -L
-    write: --output
   attached: {text: -U -M -C}
   looksAhead: true
   operands: pathspec
