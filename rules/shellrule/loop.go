@@ -33,7 +33,7 @@ func (s *script) loop(n syntax.Command, in folders) folders {
 			items := withBracesExpanded(readArguments(list.Items))
 			s.node = list
 			s.listings(items, in)
-			s.bind(list.Name.Value, items, clause.Do)
+			s.bind(list.Name.Value, items, clause)
 		}
 	}
 	after := s.walk(n, in)
@@ -45,7 +45,7 @@ func (s *script) loop(n syntax.Command, in folders) folders {
 }
 
 // bind adds a loop's variable to the rounds, if its values are certain.
-func (s *script) bind(name string, items []argument, body []*syntax.Stmt) {
+func (s *script) bind(name string, items []argument, clause *syntax.ForClause) {
 	outer := s.rounds
 	if outer == nil {
 		outer = []round{{}}
@@ -53,7 +53,11 @@ func (s *script) bind(name string, items []argument, body []*syntax.Stmt) {
 	isUncertain := func(item argument) bool {
 		return item.certainty == computed || !plainItem.MatchString(item.text) || item.certainty == exact && strings.ContainsAny(item.text, "*?")
 	}
-	if len(items) == 0 || len(items)*len(outer) > maxRounds || slices.ContainsFunc(items, isUncertain) || !s.spend() || mayUnsettle(body, name) {
+	count := len(items) * len(outer)
+	if count == 0 || count > maxRounds || slices.ContainsFunc(items, isUncertain) {
+		return
+	}
+	if s.repeated += count * len(s.source(clause)); s.repeated > maxBytes || mayUnsettle(clause.Do, name) {
 		return
 	}
 	s.rounds = nil

@@ -67,6 +67,7 @@ func TestPaths(t *testing.T) {
 			"for f in a*.py; do cat $f; done", "for f in 'a .env'; do cat $f; done", `for f in a; do true; done; cat "$f"`, `for f in a; do for f in .env; do true; done; cat "$f"; done`,
 			`for f in a; do cat "${f%a}.env"; done`, "for f in a; do cat {$f,b}c; done", `for f in a; do sh -c 'cat $f'; done`, `for f; do cat "$f"; done`, `for f in $a; do cat "$f"; done`,
 			`for f in a; do (cd src && cat "$f"); done`, "for f in" + strings.Repeat(" a", maxRounds+1) + "; do cat $f; done", `for f in *.py; do sed "$f" a; done`,
+			"for f in a b; do cat $f; echo " + strings.Repeat("a", maxBytes/2) + "; done",
 			`find src -exec sh -c 'cat {}' \;`, "find src $a", `find src -exec echo "$a" -delete \;`, `sh -c "$a"`, "sh -c 'ls |'", "git diff :/.env",
 			strings.Repeat("env ", 20) + "ls", "cat" + strings.Repeat(" a", maxWork+1),
 			// Bash accepts these, and may read them in another way than the parser.

@@ -25,6 +25,8 @@ type report struct {
 	objections []objection
 	// work counts the paths and inner commands that have been judged.
 	work int
+	// repeated counts the bytes of loops, once for each round.
+	repeated int
 }
 
 func (r *report) has(code string) bool {

@@ -239,8 +239,8 @@ git diff, git log: &history
     --binary --branches --cached --staged --check --color --no-color --color-words --compact-summary --decorate --no-decorate --exit-code
     --find-renames --no-renames --first-parent --follow --format --full-history --graph --histogram --ignore-blank-lines
     --ignore-space-change --ignore-space-at-eol --left-right --merge-base --merges --no-merges --name-only --name-status --no-ext-diff
-    --no-index --no-prefix --count --minimal --full-index --no-walk --parents --numstat --oneline --patience --pretty --quiet --raw --relative
-    --reverse --shortstat --stat --summary --tags --topo-order --unified --word-diff
+    --no-index --no-prefix --count --minimal --full-index --no-walk --parents --numstat --oneline --patience --pretty --quiet --raw
+    --relative --reverse --shortstat --stat --summary --tags --topo-order --unified --word-diff
   values:
     text: -n,--max-count -S -G --skip --since --after --until --before --author --committer --grep --date --diff-filter
     lines: -L
