@@ -115,7 +115,7 @@ func TestAPostIsGuessedToBeAReadOnlyIfEverySignAgrees(t *testing.T) {
 		"/bulk-delete/search: {post: {}}":                                                   false,
 		"/search: {post: {operationId: searchUpdate}}":                                      false,
 		"/search: {post: {summary: 検索して削除}}":                                                false,
-		"/search: {post: {description: Finds items. It also deletes each one.}}":                    false,
+		"/search: {post: {description: Finds items. It also deletes each one.}}":            false,
 		"/search: {post: {requestBody: " + content("delete_found: {type: boolean}") + "}}":  false,
 		"/search: {post: {requestBody: " + content("action: {enum: [find, DELETE]}") + "}}": false,
 
