@@ -67,7 +67,7 @@ func DenialFor(reasons []Reason) *refusal.Error {
 	advice := "Do not retry, reword or split it."
 	switch {
 	case slices.ContainsFunc(reasons, func(r Reason) bool { return r.Remedy == Correct }):
-		advice = "Correct that and send it again, under a new idempotency key if it had one."
+		advice = "Correct that and send it again, under a new idempotency key if it had one. Never split an amount to get under a limit."
 	case namesPart(reasons):
 		advice += " You may carry on without the part that is named."
 	}
