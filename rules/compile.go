@@ -26,7 +26,7 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 	shared := place{compiler: c, owner: "any tool of this upstream", params: map[string]bool{}}
 	compiled, places := make([]*Tool, len(tools)), make([]place, len(tools))
 	for i, spec := range tools {
-		compiled[i] = &Tool{Name: spec.Name, Config: spec, Upstream: upstream, Handling: spec.Handling, cfg: c.cfg, router: r}
+		compiled[i] = &Tool{Name: spec.Name, Config: spec, Upstream: upstream, Handling: spec.Handling, cfg: c.cfg, router: r, floor: toolFloor(spec)}
 		places[i] = c.routes(r, compiled[i])
 		maps.Copy(shared.params, places[i].params)
 		shared.unsure = shared.unsure || places[i].unsure

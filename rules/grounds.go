@@ -104,7 +104,7 @@ func (t *Tool) readsSeveralListed() bool {
 // heldFloor reports whether a call would be held by its floor alone.
 func (t *Tool) heldFloor(verdict Verdict) (floor cause, held bool) {
 	if floor = t.unmatchedFloor(verdict.Effect); t.Config != nil {
-		floor = toolFloor(t.Config)
+		floor = t.floor
 	}
 	_, held = t.Approval(floor.level)
 	return floor, held

@@ -152,9 +152,7 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 			j.trace(r, s, j.causes[before:])
 		}
 	}
-	if t.Config != nil {
-		j.raiseFloor(toolFloor(t.Config))
-	}
+	j.raiseFloor(t.floor)
 	for _, b := range t.budgets {
 		if err := j.charge(b, s, s); err != nil {
 			return "", err

@@ -42,6 +42,8 @@ type Tool struct {
 	cfg *config.Config
 	// router is its upstream's. It is nil for unmatched requests.
 	router *router
+	// floor is the tool's own risk, and is zero for unmatched requests.
+	floor cause
 	// rules are the upstream's and the tool's, with those that can change the effect first.
 	rules       []*rule
 	decode      []request.Field
