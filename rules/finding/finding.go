@@ -89,16 +89,6 @@ func (c Catalog) Refuse(format string, args ...any) []Finding {
 	return []Finding{c.Invalid(fmt.Sprintf(format, args...))}
 }
 
-// Add appends f unless its code is already in the list.
-func Add(list []Finding, f Finding) []Finding {
-	for _, have := range list {
-		if have.Code == f.Code {
-			return list
-		}
-	}
-	return append(list, f)
-}
-
 // Quote makes a name from the judged text fit for a Detail: short, with invisible characters escaped.
 func Quote(name string) string {
 	const longest = 64

@@ -16,13 +16,3 @@ func TestQuote(t *testing.T) {
 		}
 	}
 }
-
-func TestAddKeepsTheFirstOfEachCode(t *testing.T) {
-	var list []Finding
-	for _, f := range []Finding{{Code: "A", Detail: "first"}, {Code: "B"}, {Code: "A", Detail: "second"}} {
-		list = Add(list, f)
-	}
-	if len(list) != 2 || list[0].Detail != "first" || list[1].Code != "B" {
-		t.Errorf("got %+v", list)
-	}
-}
