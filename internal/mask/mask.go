@@ -80,7 +80,7 @@ func (m *Masker) Request(method string, header http.Header) http.Header {
 
 // Header returns a masked copy of an answer's header or trailer, without what describes the original bytes.
 func (m *Masker) Header(header http.Header) http.Header {
-	masked := make(http.Header, len(header))
+	masked, patterns := make(http.Header, len(header)), m.patterns()
 	for name, values := range header {
 		switch {
 		case m.ChangesBodies() && describesBytes.MatchString(name):
@@ -90,7 +90,7 @@ func (m *Masker) Header(header http.Header) http.Header {
 			masked[name] = values
 		default:
 			for _, value := range values {
-				masked[name] = append(masked[name], m.Text(value))
+				masked[name] = append(masked[name], patterns.hideIn(value))
 			}
 		}
 	}
@@ -101,12 +101,23 @@ func (m *Masker) Header(header http.Header) http.Header {
 var describesBytes = regexp.MustCompile(`(?i)^(content-(length|encoding)|accept-ranges)$|(^|-)(etag|digest|md5|sha-?\d+|crc32c?|hash|checksum|signature)($|-)`)
 
 // Text masks the secrets in text. JSON stays JSON, as long as they are inside its strings.
-func (m *Masker) Text(text string) string {
+func (m *Masker) Text(text string) string { return m.patterns().hideIn(text) }
+
+// patterns is nil unless secrets are masked.
+func (m *Masker) patterns() *patternSet {
 	if m.secrets == nil {
+		return nil
+	}
+	return m.secrets.patterns()
+}
+
+// hideIn masks what the patterns find in a whole text. A nil set finds nothing.
+func (set *patternSet) hideIn(text string) string {
+	if set == nil {
 		return text
 	}
 	var masked strings.Builder
-	s := scanner{patterns: m.secrets.patterns()}
+	s := scanner{patterns: set}
 	s.scan(&masked, []byte(text), true)
 	return masked.String()
 }
