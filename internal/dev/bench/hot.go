@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -44,10 +43,8 @@ func (r *rig) hot() error {
 		if err := giveGrant(all[granted].server); err != nil {
 			return err
 		}
-		for _, c := range all {
-			if _, err := r.load(c.server, c.workload, 16, time.Second); err != nil { // to warm up
-				return err
-			}
+		if err := r.warmUp(all); err != nil {
+			return err
 		}
 		for _, connections := range r.connections {
 			samples, err := r.compete(store, all, connections)

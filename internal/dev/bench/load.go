@@ -90,6 +90,16 @@ type contender struct {
 	workload workload
 }
 
+// warmUp gives each contender a short turn that is not measured.
+func (r *rig) warmUp(all []contender) error {
+	for _, c := range all {
+		if _, err := r.load(c.server, c.workload, 16, time.Second); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // compete gives each contender a turn in each round, and returns their samples.
 // The order rotates, so that none always follows the same one.
 func (r *rig) compete(title string, all []contender, connections int) ([][]sample, error) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 )
 
 // markCase is a gateway, and the session that its requests name.
@@ -50,9 +49,9 @@ func (r *rig) compareMarks(title string, cases []markCase, gateways []*server, w
 	for i, c := range cases {
 		w.session = c.session
 		all = append(all, contender{gateways[i], w})
-		if _, err := r.load(gateways[i], w, 16, time.Second); err != nil { // to warm up
-			return err
-		}
+	}
+	if err := r.warmUp(all); err != nil {
+		return err
 	}
 	for _, connections := range r.connections {
 		samples, err := r.compete(title, all, connections)

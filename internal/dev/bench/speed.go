@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"time"
 )
 
 // speed compares the gateway, on each store, with plain proxies.
@@ -26,9 +25,9 @@ func (r *rig) speed() error {
 		var all []contender
 		for _, s := range servers {
 			all = append(all, contender{s, w})
-			if _, err := r.load(s, w, 16, time.Second); err != nil { // to warm up
-				return err
-			}
+		}
+		if err := r.warmUp(all); err != nil {
+			return err
 		}
 		fmt.Printf("\n| %s | Connections | Per second | Against Caddy | p50, ms | p99, ms | CPU each, µs | Memory, MB |\n|---|--:|--:|--:|--:|--:|--:|--:|\n", w.name)
 		for _, connections := range r.connections {
