@@ -35,7 +35,7 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 	}
 	unmatched.rules = shared.rules(upstream.Rules)
 	unmatched.outcome = shared.outcome(upstream.Outcome)
-	unmatched.Mask = shared.mask(upstream.Mask)
+	unmatched.Mask, unmatched.Marks = shared.mask(upstream.Mask), UniteMarks(upstream.Marks)
 	unmatched.finish()
 	for i, tool := range compiled {
 		places[i].tool(tool, unmatched)
@@ -89,7 +89,7 @@ func (p place) tool(t, base *Tool) {
 	}
 	t.decode = p.decoded(spec.Decode)
 	t.Redact = request.RedactInText(p.at(answered).fields(spec.Redact), t.decode)
-	t.Mask = base.Mask.and(p.mask(spec.Mask))
+	t.Mask, t.Marks = base.Mask.and(p.mask(spec.Mask)), UniteMarks(base.Marks, spec.Marks)
 	p.followUps(t)
 	t.finish()
 	p.lint(t)

@@ -133,7 +133,7 @@ func (j *judgement) apply(t *Tool, s *request.Scope) (config.Effect, error) {
 	if !t.allowsAgent(s.Caller.Agent) {
 		j.causes = append(j.causes, cause{config.Deny, call.Reason{Code: "AGENT_NOT_ALLOWED", Message: "This agent may not make this call."}})
 	}
-	j.leave(t.Marks())
+	j.leave(t.Marks)
 	declared := t.declaredEffect(s.Input.Request)
 	effect := declared
 	var seen statements

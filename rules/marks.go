@@ -71,11 +71,11 @@ func (p place) readMark(f request.Field) (why string) {
 		use.read = use.read || f.Mark() == "" || f.Mark() == mark
 		names = append(names, string(mark))
 	}
-	switch {
+	switch suggestion := config.Suggest(string(f.Mark()), names); {
 	case p.marks[f.Mark()] != nil, f.Mark() == "" && len(names) > 0:
 		return ""
-	case config.Suggest(string(f.Mark()), names) != "":
-		return "nothing leaves that mark" + config.Suggest(string(f.Mark()), names)
+	case suggestion != "":
+		return "nothing leaves that mark" + suggestion
 	default:
 		return `nothing leaves that mark; add it to a tool or a rule, as in "marks: [` + strings.ToLower(cmp.Or(string(f.Mark()), "private")) + `]"`
 	}
@@ -114,14 +114,6 @@ func (t *Tool) ReadsMarks() bool {
 
 func readsSession(fields []request.Field) bool {
 	return slices.ContainsFunc(fields, func(f request.Field) bool { return f.Root() == request.RootSession })
-}
-
-// Marks lists those that every answer of the tool leaves, whatever its rules say.
-func (t *Tool) Marks() []config.Mark {
-	if t.Config == nil {
-		return UniteMarks(t.Upstream.Marks)
-	}
-	return UniteMarks(t.Upstream.Marks, t.Config.Marks)
 }
 
 // UniteMarks returns the marks of all the lists, in order and each once.

@@ -38,6 +38,8 @@ type Tool struct {
 	Redact  []request.Field
 	// Mask is the upstream's and the tool's.
 	Mask Mask
+	// Marks are those that every answer leaves, whatever the rules say, in order.
+	Marks []config.Mark
 
 	cfg *config.Config
 	// router is its upstream's. It is nil for unmatched requests.

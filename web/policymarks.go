@@ -12,8 +12,8 @@ import (
 // This file words what a tool's answers leave behind, and what they hide, for the policy page.
 
 func (w policyWords) answerNotes(tool *rules.Tool) (notes []string) {
-	if marks := tool.Marks(); len(marks) > 0 {
-		notes = append(notes, "Its answers mark the session as "+markWords(marks)+".")
+	if len(tool.Marks) > 0 {
+		notes = append(notes, "Its answers mark the session as "+markWords(tool.Marks)+".")
 	}
 	for spec := range tool.EachRule() {
 		if len(spec.Marks) > 0 && w.ShowsRule(tool, spec) {

@@ -53,7 +53,7 @@ func (req *liveRequest) marksLeft(rec *call.Call) mark.Set {
 		source.Call, source.Upstream, source.Tool, source.Summary = string(rec.ID), rec.Upstream, rec.Tool, rec.Summary
 		names = rules.UniteMarks(names, rec.MarksLeft)
 		if tool := req.setup.Rules.Tool(rec.Upstream, rec.Tool); tool != nil { // the config may have gained marks since
-			names = rules.UniteMarks(names, tool.Marks())
+			names = rules.UniteMarks(names, tool.Marks)
 		}
 	case len(names) > 0 && req.scope.Input != nil:
 		source.Tool, source.Summary = req.tool.Name, req.tool.Summary(&req.scope)
@@ -100,7 +100,7 @@ func (g *Guard) markPassing(req *liveRequest, response *http.Response) bool {
 	}
 	leave := func(what string) bool {
 		name := req.Request.Upstream
-		left := mark.LeftBy(mark.Source{Upstream: name, Summary: what, At: txn.Now()}, g.setupNow(req).Rules.Tool(name, "").Marks())
+		left := mark.LeftBy(mark.Source{Upstream: name, Summary: what, At: txn.Now()}, g.setupNow(req).Rules.Tool(name, "").Marks)
 		return g.leaveMarks(req.ctx, req.session(), mark.State{}, left)
 	}
 	if req.Request.Method == http.MethodGet {
