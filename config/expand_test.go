@@ -30,7 +30,7 @@ upstreams:
 	}
 	equal(t, "url", c.Upstreams["shop"].URL, URL{Text: "https://${HOST}/v1"})
 	equal(t, "timeout", c.Upstreams["shop"].Timeout, 30*time.Second)
-	equal(t, "secrets", []bool{c.Secret.IsSet(), c.Agents["a"].Token.IsSet()}, []bool{true, true})
+	equal(t, "secrets", []bool{c.Secret.IsSet(), c.Agents["a"].Tokens[0].IsSet()}, []bool{true, true})
 
 	_, problems = Parse("gateway.yaml", []byte(shop+`tools:
   t:

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -33,7 +34,7 @@ func (r *Reviewer) check(d *decoder, n *node) {
 	d.claimToken(r.Token, n.get("token"), holder)
 	d.checkPassword(r.Password, n.get("password"), holder)
 	for name, agent := range d.config.Agents {
-		if r.Password.IsSet() && r.Password.text == agent.Token.text {
+		if slices.ContainsFunc(agent.Tokens, func(token Secret) bool { return token.text == r.Password.text }) {
 			d.rejectf(n.get("password"), "the password of %s is the token of agent %q, which could then approve its own calls; change one", holder, name)
 		}
 		if agent.Owner != r.Name && strings.EqualFold(agent.Owner, r.Name) {

@@ -11,7 +11,7 @@ import (
 // over one that does not, and then the longest prefix wins.
 func (c *Config) Route(listen, host, escapedPath string) (up *Upstream, rest string) {
 	for _, candidate := range c.Upstreams {
-		if candidate.Listen != listen || candidate.Host != "" && !strings.EqualFold(candidate.Host, host) {
+		if candidate.Protocol == Hook || candidate.Listen != listen || candidate.Host != "" && !strings.EqualFold(candidate.Host, host) {
 			continue
 		}
 		if after, ok := cutPrefix(escapedPath, candidate.Prefix); ok && (up == nil || candidate.outranks(up)) {

@@ -57,8 +57,8 @@ func TestSecretFollowsItsFile(t *testing.T) {
 func TestSecretIsNeverPrinted(t *testing.T) {
 	agent := mustParse(t, read(t, "testdata/shop.yaml")).Agents["support-bot"]
 	encoded, err := json.Marshal(agent)
-	printed := fmt.Sprintf("%v %+v %#v %s %q %s", agent, agent, agent, agent.Token, agent.Token, encoded)
-	if err != nil || strings.Contains(printed, "s3cret") || agent.Token.Value() != "bot-s3cret" {
+	printed := fmt.Sprintf("%v %+v %#v %s %q %s", agent, agent, agent, agent.Tokens[0], agent.Tokens[0], encoded)
+	if err != nil || strings.Contains(printed, "s3cret") || agent.Tokens[0].Value() != "bot-s3cret" {
 		t.Errorf("%s, %v", printed, err)
 	}
 }

@@ -14,6 +14,8 @@ type Protocol string
 const (
 	HTTP Protocol = "http"
 	MCP  Protocol = "mcp"
+	// Hook is a coding agent's own tools. Its host asks the gateway, and then runs them itself.
+	Hook Protocol = "hook"
 )
 
 // Upstream is a service behind the gateway.
@@ -22,7 +24,7 @@ type Upstream struct {
 	Pos  Position `yaml:"-"`
 
 	// URL is the service's base address; its path goes before each request's.
-	URL URL `yaml:"url" config:"query"`
+	URL URL `yaml:"url" config:"query" for:"http,mcp"`
 	// Protocol defaults to http.
 	Protocol Protocol `yaml:"protocol" default:"http"`
 	// Command starts a stdio MCP server, in place of URL.
@@ -36,24 +38,30 @@ type Upstream struct {
 
 	// Prefix is the path under which agents reach it. Default "/NAME", or "/"
 	// when Host or Listen is set. It has no trailing slash unless it is "/".
-	Prefix string `yaml:"prefix"`
+	Prefix string `yaml:"prefix" for:"http,mcp"`
 	// Host restricts it to requests for that host name.
-	Host string `yaml:"host"`
+	Host string `yaml:"host" for:"http,mcp"`
 	// Listen gives it a port of its own.
-	Listen string `yaml:"listen"`
+	Listen string `yaml:"listen" for:"http,mcp"`
 
 	// Timeout bounds the wait for an answer, though not a stream. Default 30s.
-	Timeout time.Duration `yaml:"timeout" default:"30s"`
+	Timeout time.Duration `yaml:"timeout" default:"30s" for:"http,mcp"`
 	// Breaker stops writes while their outcomes keep ending unknown. It is on by default.
-	Breaker Breaker `yaml:"breaker"`
+	Breaker Breaker `yaml:"breaker" for:"http,mcp"`
 	// TLS sets a private CA or a client certificate.
-	TLS *ClientTLS `yaml:"tls"`
+	TLS *ClientTLS `yaml:"tls" for:"http,mcp"`
 	// PreserveHost forwards the agent's Host header instead of the service's own.
-	PreserveHost bool `yaml:"preserve_host"`
+	PreserveHost bool `yaml:"preserve_host" for:"http,mcp"`
 	// Headers are injected into every request. Names are in canonical form.
-	Headers map[string]Secret `yaml:"headers" config:"empty"`
+	Headers map[string]Secret `yaml:"headers" config:"empty" for:"http,mcp"`
+	// Auth gets credentials that expire, or signs each request.
+	Auth *Auth `yaml:"auth" for:"http,mcp"`
+	// Proxy is the address of a forward proxy through which the service is reached. It may hold a password.
+	Proxy Secret `yaml:"proxy" for:"http,mcp"`
+	// Refusal shapes the gateway's own answers, for an SDK that hides any other shape.
+	Refusal *Refusal `yaml:"refusal" for:"http"`
 	// IgnoreHeaders are left out of fingerprints. A last "*" matches any ending.
-	IgnoreHeaders []string `yaml:"ignore_headers" config:"empty"`
+	IgnoreHeaders []string `yaml:"ignore_headers" config:"empty" for:"http,mcp"`
 
 	// Unmatched is the floor for requests that no tool matches.
 	Unmatched Unmatched `yaml:"unmatched"`
@@ -62,7 +70,7 @@ type Upstream struct {
 	// Rules apply to every request, matched or not.
 	Rules []Rule `yaml:"rules" config:"empty"`
 	// Mask lists response and response_header fields, and "secrets", that are replaced in every answer.
-	Mask []Source `yaml:"mask" config:"empty"`
+	Mask []Source `yaml:"mask" config:"empty" for:"http,mcp"`
 	// Marks are left on the session that gets any of its answers.
 	Marks []Mark `yaml:"marks" config:"empty"`
 
@@ -85,16 +93,23 @@ type Unmatched struct {
 	Write Level `yaml:"write" default:"high"`
 }
 
-func (Protocol) choices() []string { return names(HTTP, MCP) }
+func (Protocol) choices() []string { return names(HTTP, MCP, Hook) }
 
 func (u *Upstream) check(d *decoder, n *node) {
+	checkDefined(d, n.get("agents"), "agent", d.config.Agents)
+	u.checkKeysFitProtocol(d, n)
+	if u.Protocol == Hook {
+		d.claimHooks(u, n)
+		return
+	}
 	u.checkTarget(d, n)
 	u.checkRoute(d, n)
 	if health := u.Breaker.Health; health != nil {
 		d.deferred = append(d.deferred, func() { health.checkFor(d, n.get("breaker").get("health"), u) })
 	}
-	checkDefined(d, n.get("agents"), "agent", d.config.Agents)
 	u.Headers = d.canonicalHeaders(u.Headers, n.get("headers"))
+	u.checkAuth(d, n)
+	u.checkProxy(d, n)
 	for _, item := range n.get("ignore_headers").elements() {
 		if name, known := d.peek(item); known && (!httpguts.ValidHeaderFieldName(name) || strings.Contains(strings.TrimSuffix(name, "*"), "*") || name == "*") {
 			d.rejectf(item, "ignore_headers entry %q is not a header name; write a name, or the start of one and a *, as in X-Trace-*", item.text)
@@ -102,17 +117,49 @@ func (u *Upstream) check(d *decoder, n *node) {
 	}
 }
 
-func (u *Upstream) checkTarget(d *decoder, n *node) {
+func (u *Upstream) checkKeysFitProtocol(d *decoder, n *node) {
 	if n.has("protocol") && n.get("protocol").text != string(HTTP) && u.Protocol == HTTP {
 		u.Protocol = "" // it could not be read, so no key is judged by it
+		return
 	}
-	if u.Protocol == HTTP {
-		for _, p := range foreignKeys[Upstream](n, string(HTTP)) {
+	for _, p := range foreignKeys[Upstream](n, string(u.Protocol)) {
+		if u.Protocol == HTTP {
 			d.addf(p.line, `%s is for MCP servers; add "protocol: mcp", or remove it`, p.key)
+		} else {
+			d.addf(p.line, "%s does not apply to an upstream whose protocol is %s; remove it", p.key, u.Protocol)
 		}
-		if u.URL.Parsed != nil && strings.Contains(u.URL.Text, "?") { // rules would not see it
-			d.rejectf(n.get("url"), "url "+hasQuery)
+	}
+}
+
+// claimHooks makes sure that hooks, which have one route, have one upstream.
+func (d *decoder) claimHooks(u *Upstream, n *node) {
+	if first := d.config.HookUpstream(); first != nil && first != u {
+		d.rejectf(n.get("protocol"), "upstreams %q and %q both take hooks; keep one, and give its tools \"agents\" where policies differ", first.Name, u.Name)
+	}
+}
+
+// HookUpstream returns the upstream whose protocol is hook, or nil.
+func (c *Config) HookUpstream() *Upstream {
+	for _, up := range c.Upstreams {
+		if up.Protocol == Hook {
+			return up
 		}
+	}
+	return nil
+}
+
+func (u *Upstream) checkProxy(d *decoder, n *node) {
+	if !u.Proxy.known() {
+		return
+	}
+	if address, ok := parseWebURL(u.Proxy.text); !ok || strings.Trim(address.RequestURI(), "/") != "" || address.Fragment != "" {
+		d.rejectf(n.get("proxy"), "proxy is not an http or https address with no path; write it as in http://egress.internal:3128")
+	}
+}
+
+func (u *Upstream) checkTarget(d *decoder, n *node) {
+	if u.Protocol == HTTP && u.URL.Parsed != nil && strings.Contains(u.URL.Text, "?") { // rules would not see it
+		d.rejectf(n.get("url"), "url "+hasQuery)
 	}
 	if !n.has("command") {
 		if !n.has("url") {
@@ -126,7 +173,7 @@ func (u *Upstream) checkTarget(d *decoder, n *node) {
 		}
 		return
 	}
-	for _, key := range []string{"url", "headers", "tls", "preserve_host"} {
+	for _, key := range []string{"url", "headers", "tls", "preserve_host", "auth", "proxy"} {
 		if p, ok := n.find(key); ok && u.Protocol == MCP {
 			d.addf(p.line, "%s does not apply to a server started from command; remove one of the two", key)
 		}

@@ -40,8 +40,10 @@ func (x *exchange) identify() (request.Caller, error) {
 
 func agentWith(cfg *config.Config, token string) *config.Agent {
 	for _, agent := range cfg.Agents {
-		if token != "" && subtle.ConstantTimeCompare([]byte(agent.Token.Value()), []byte(token)) == 1 {
-			return agent
+		for _, own := range agent.Tokens {
+			if token != "" && subtle.ConstantTimeCompare([]byte(own.Value()), []byte(token)) == 1 {
+				return agent
+			}
 		}
 	}
 	return nil

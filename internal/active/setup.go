@@ -59,7 +59,7 @@ func New(cfg *config.Config, compiled *rules.Policy, log zerolog.Logger) (*Setup
 	for name, up := range cfg.Upstreams {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", cfg.Environment, up.URL.Text, up.Protocol, up.Command))
 		s.addresses[name] = call.Address(binary.BigEndian.Uint64(sum[:]))
-		if len(up.Command) > 0 {
+		if len(up.Command) > 0 || up.Protocol == config.Hook {
 			continue
 		}
 		client, err := upstream.New(up)

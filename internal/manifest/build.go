@@ -19,7 +19,7 @@ func buildPolicy(c *config.Config) policy {
 		Hosts:       set(c.Hosts),
 		Origins:     set(c.Origins),
 		Agents: mapValues(c.Agents, func(a *config.Agent) agent {
-			return agent{Token: presence(a.Token), Tenant: a.Tenant, Owner: a.Owner}
+			return agent{Token: presentIf(len(a.Tokens) > 0), SpareTokens: max(len(a.Tokens)-1, 0), Tenant: a.Tenant, Owner: a.Owner}
 		}),
 		Reviewers: mapValues(c.Reviewers, func(r *config.Reviewer) reviewer {
 			return reviewer{Password: presence(r.Password), Token: presence(r.Token), Roles: set(r.Roles), Tenants: set(r.Tenants), Auditor: r.Auditor}
@@ -101,6 +101,9 @@ func buildUpstream(u *config.Upstream) upstream {
 		PrivateCA: presentIf(tls.CA != ""), Certificate: presentIf(tls.Cert != ""),
 		PreserveHost:  u.PreserveHost,
 		Headers:       mapValues(u.Headers, presence),
+		Auth:          buildAuth(u.Auth),
+		Proxy:         withoutPassword(u.Proxy),
+		Refusal:       buildRefusal(u.Refusal),
 		IgnoreHeaders: set(mapSlice(u.IgnoreHeaders, strings.ToLower)),
 		Unmatched:     unmatched{Read: u.Unmatched.Read, Write: u.Unmatched.Write},
 		Agents:        set(u.Agents),
@@ -110,6 +113,13 @@ func buildUpstream(u *config.Upstream) upstream {
 		Marks:         set(u.Marks),
 		handling:      buildHandling(u.Handling),
 	}
+}
+
+func buildRefusal(r *config.Refusal) *refusalShape {
+	if r == nil {
+		return nil
+	}
+	return &refusalShape{Status: r.Status, Body: buildNode(r.Body)}
 }
 
 func buildBreaker(u *config.Upstream) breaker {

@@ -59,6 +59,9 @@ func (f *filler) fill(v reflect.Value, names []string, stored func()) {
 	case config.Secret:
 		choose(config.NewSecret("x"), config.Secret{})
 		return
+	case config.Tokens:
+		choose(config.Tokens{config.NewSecret("x")}, config.Tokens{config.NewSecret("x"), config.NewSecret("y")})
+		return
 	case config.Scalar:
 		choose(config.Scalar{Text: "1", Kind: config.Number}, config.Scalar{Text: "2", Kind: config.Number})
 		return

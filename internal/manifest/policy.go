@@ -38,9 +38,11 @@ type policy struct {
 type secret string
 
 type agent struct {
-	Token  secret `json:"token,omitzero"`
-	Tenant string `json:"tenant,omitzero"`
-	Owner  string `json:"owner,omitzero"`
+	Token secret `json:"token,omitzero"`
+	// SpareTokens counts those after the first.
+	SpareTokens int    `json:"spare_tokens,omitzero"`
+	Tenant      string `json:"tenant,omitzero"`
+	Owner       string `json:"owner,omitzero"`
 }
 
 type reviewer struct {
@@ -91,6 +93,9 @@ type upstream struct {
 	Certificate   secret            `json:"tls_cert,omitzero"`
 	PreserveHost  bool              `json:"preserve_host,omitzero"`
 	Headers       map[string]secret `json:"headers,omitempty"`
+	Auth          auth              `json:"auth,omitzero"`
+	Proxy         secret            `json:"proxy,omitzero"`
+	Refusal       *refusalShape     `json:"refusal,omitzero"`
 	IgnoreHeaders []string          `json:"ignore_headers,omitempty"`
 	Unmatched     unmatched         `json:"unmatched"`
 	Agents        []string          `json:"agents,omitzero"`
@@ -99,6 +104,11 @@ type upstream struct {
 	Mask          []string          `json:"mask,omitempty"`
 	Marks         []config.Mark     `json:"marks,omitempty"`
 	handling
+}
+
+type refusalShape struct {
+	Status int             `json:"status,omitzero"`
+	Body   json.RawMessage `json:"body,omitzero"`
 }
 
 // breaker is zero for the default one.

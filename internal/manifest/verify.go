@@ -101,14 +101,16 @@ func (v *verifier) agents() {
 	for name, now := range v.now.Agents {
 		r := v.about("agents." + name)
 		was, existed := v.was.Agents[name]
-		switch {
-		case !existed:
+		if !existed {
 			r(AgentAdded, "this agent is new")
-		case was.Owner == "" && !v.now.ownersConfirm(): // an owner is then only someone who may not approve
-			r.others(AgentChanged, was, now, "owner")
-		default:
-			r.others(AgentChanged, was, now)
+			continue
 		}
+		rose(r, AgentChanged, "the number of its tokens", was.SpareTokens+1, now.SpareTokens+1)
+		judged := []string{"spare_tokens"}
+		if was.Owner == "" && !v.now.ownersConfirm() { // an owner is then only someone who may not approve
+			judged = append(judged, "owner")
+		}
+		r.others(AgentChanged, was, now, judged...)
 	}
 }
 

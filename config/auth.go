@@ -1,0 +1,64 @@
+package config
+
+// Auth says how the gateway proves itself to an upstream. Exactly one way is set.
+type Auth struct {
+	// OAuth2 fetches bearer tokens with client credentials.
+	OAuth2 *OAuth2 `yaml:"oauth2"`
+	// AWS signs each request with Signature Version 4.
+	AWS *AWS `yaml:"aws"`
+	// Login uses the tokens that a person gets with `gateway login`, for an MCP server.
+	Login *Login `yaml:"login"`
+}
+
+// OAuth2 is a client of OAuth 2's client credentials grant.
+type OAuth2 struct {
+	TokenURL     URL      `yaml:"token_url" config:"required"`
+	ClientID     string   `yaml:"client_id" config:"required"`
+	ClientSecret Secret   `yaml:"client_secret" config:"required"`
+	Scopes       []string `yaml:"scopes"`
+}
+
+// AWS is a key with which requests are signed.
+type AWS struct {
+	Region string `yaml:"region" config:"required"`
+	// Service is the name under which the service signs, such as s3 or sqs.
+	Service   string `yaml:"service" config:"required"`
+	AccessKey Secret `yaml:"access_key" config:"required"`
+	SecretKey Secret `yaml:"secret_key" config:"required"`
+	// SessionToken comes with a temporary key.
+	SessionToken Secret `yaml:"session_token"`
+}
+
+// Login sets up MCP's authorization flow.
+type Login struct {
+	// ClientID names a client that is registered already. Default: the gateway registers one.
+	ClientID     string `yaml:"client_id"`
+	ClientSecret Secret `yaml:"client_secret"`
+	// Scopes default to those that the server asks for.
+	Scopes []string `yaml:"scopes"`
+}
+
+func (a *Auth) check(d *decoder, n *node) {
+	if len(n.pairs) != 1 {
+		d.rejectf(n, "auth needs exactly one of oauth2, aws and login")
+	}
+}
+
+func (l *Login) check(d *decoder, n *node) {
+	if n.has("client_secret") && !n.has("client_id") {
+		d.rejectf(n.get("client_secret"), "client_secret needs its client_id; add that, or remove both to let the gateway register a client")
+	}
+}
+
+// checkAuth runs once the upstream's headers are in canonical form.
+func (u *Upstream) checkAuth(d *decoder, n *node) {
+	if u.Auth == nil {
+		return
+	}
+	if _, both := u.Headers["Authorization"]; both {
+		d.rejectf(n.get("auth"), "auth sets the Authorization header, and so does headers; remove one of the two")
+	}
+	if u.Auth.Login != nil && u.Protocol == HTTP {
+		d.rejectf(n.get("auth"), `login is for MCP servers; add "protocol: mcp", or use oauth2`)
+	}
+}
