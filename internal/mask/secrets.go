@@ -27,10 +27,14 @@ const (
 // that is under way or stored may quote one. It is safe for concurrent use.
 type Secrets struct {
 	settings []setting
+	// issued passes from each config to the next.
+	issued *issuedTokens
 
 	mu sync.Mutex
 	// values are those of settings, as they were when set was made.
 	values []string
+	// tokens are those of issued, as they were when set was made.
+	tokens *[]string
 	// known has the credentials, the newest last.
 	known []string
 	set   *patternSet
@@ -44,7 +48,7 @@ type setting struct {
 
 // NewSecrets finds the credentials of every upstream, since one may know another's.
 func NewSecrets(cfg *config.Config) *Secrets {
-	s := &Secrets{}
+	s := &Secrets{issued: &issuedTokens{}}
 	add := func(values map[string]config.Secret) {
 		for name, value := range values {
 			s.settings = append(s.settings, setting{name, value})
@@ -101,14 +105,18 @@ func (s *Secrets) Inherit(old *Secrets) {
 	old.patterns()
 	old.mu.Lock()
 	defer old.mu.Unlock()
-	s.known = slices.Clone(old.known)
+	s.known, s.issued = slices.Clone(old.known), old.issued
 }
+
+// Learn adds a token that has been issued for an upstream. It is cheap if the token is known.
+func (s *Secrets) Learn(upstream, token string) { s.issued.add(upstream, token) }
 
 // patterns returns what to look for now. A setting that is read from a file may have changed.
 func (s *Secrets) patterns() *patternSet {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.set != nil && slices.EqualFunc(s.settings, s.values, func(now setting, was string) bool { return now.value.Value() == was }) {
+	tokens := s.issued.all.Load()
+	if s.set != nil && s.tokens == tokens && slices.EqualFunc(s.settings, s.values, func(now setting, was string) bool { return now.value.Value() == was }) {
 		return s.set
 	}
 	var current []string
@@ -120,8 +128,12 @@ func (s *Secrets) patterns() *patternSet {
 	retired := slices.DeleteFunc(s.known, func(c string) bool { return slices.Contains(current, c) })
 	s.known = slices.Concat(retired[max(len(retired)-maxRetired, 0):], current)
 
+	credentials := s.known
+	if s.tokens = tokens; tokens != nil {
+		credentials = slices.Concat(s.known, *tokens)
+	}
 	var sought []string
-	for _, credential := range s.known {
+	for _, credential := range credentials {
 		sought = append(sought, spellings(credential)...)
 	}
 	slices.Sort(sought)

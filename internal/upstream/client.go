@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"toolgate/config"
@@ -29,6 +30,7 @@ type Client struct {
 	dialer  *dialer
 	pool    pool
 	timeout time.Duration
+	tokens  TokenSource // nil unless requests carry a bearer token
 }
 
 // New returns a Client for an upstream that has a URL. It reads the TLS files
@@ -49,9 +51,9 @@ func New(cfg *config.Upstream) (*Client, error) {
 	return &Client{encoder: encoder, dialer: dialer, timeout: cfg.Timeout}, nil
 }
 
-// Send sends req and returns the head of the final answer. Only a Safe request
-// is ever sent a second time to the same path. A 307 or 308 that only adds or
-// drops a trailing slash is followed, once.
+// Send sends req and returns the head of the final answer. A write is sent a second
+// time only after an answer that shows it has not run: a 401 to its token, or a
+// 307 or 308 that only adds or drops a trailing slash. Each is acted on once.
 //
 // The caller must close the answer's Body, and leave req.Body alone until
 // then. The Body of a 101 answer is an io.ReadWriteCloser. Ending ctx ends the
@@ -61,6 +63,13 @@ func New(cfg *config.Upstream) (*Client, error) {
 //
 // Errors quote nothing of the request's target, of a header value or of a body.
 func (c *Client) Send(ctx context.Context, req *Request) (*http.Response, error) {
+	if c.tokens != nil {
+		return c.sendWithToken(ctx, req)
+	}
+	return c.sendAndFollow(ctx, req)
+}
+
+func (c *Client) sendAndFollow(ctx context.Context, req *Request) (*http.Response, error) {
 	path := c.encoder.pathOf(req)
 	resp, err := c.sendTo(ctx, req, path)
 	if err != nil || !redirectsToOtherSlash(resp, path+c.encoder.queryOf(req), c.encoder.hostOf(req)) {
@@ -80,10 +89,7 @@ func (c *Client) sendTo(ctx context.Context, req *Request, path string) (*http.R
 	}
 	defer msg.release()
 
-	var answerBy time.Time
-	if req.Safe && c.timeout > 0 {
-		answerBy = time.Now().Add(c.timeout)
-	}
+	answerBy := c.answerBy(req)
 	pooled := c.pool.take()
 	resp, err := c.attempt(ctx, pooled, msg, answerBy)
 	if err == nil || pooled == nil || !req.Safe || !errors.Is(err, errNoAnswer) {
@@ -96,6 +102,14 @@ func (c *Client) sendTo(ctx context.Context, req *Request, path string) (*http.R
 		return nil, err
 	}
 	return resp, again
+}
+
+// answerBy is when the wait for the head of an answer ends, if it starts now. It is zero for a write.
+func (c *Client) answerBy(req *Request) time.Time {
+	if req.Safe && c.timeout > 0 {
+		return time.Now().Add(c.timeout)
+	}
+	return time.Time{}
 }
 
 // attempt sends msg once, on cn or, if that is nil, on a new connection.
@@ -126,6 +140,14 @@ func mayStart(ctx context.Context, startBy time.Time) error {
 		return errTooLate
 	}
 	return nil
+}
+
+// withEarliest returns a context that ends at the first of the deadlines that is not zero.
+func withEarliest(ctx context.Context, deadlines ...time.Time) (context.Context, context.CancelFunc) {
+	if deadlines = slices.DeleteFunc(deadlines, time.Time.IsZero); len(deadlines) == 0 {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, slices.MinFunc(deadlines, time.Time.Compare))
 }
 
 func notSent(cause error) error { return fmt.Errorf("%w: %w", ErrNotSent, cause) }

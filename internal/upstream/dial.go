@@ -91,13 +91,7 @@ func (d *dialer) certificate() (*tls.Certificate, error) {
 
 // dial connects, and gives up at the first of the deadlines that is not zero.
 func (d *dialer) dial(ctx context.Context, deadlines ...time.Time) (*conn, error) {
-	by := time.Now().Add(connectTimeout)
-	for _, deadline := range deadlines {
-		if !deadline.IsZero() && deadline.Before(by) {
-			by = deadline
-		}
-	}
-	ctx, cancel := context.WithDeadline(ctx, by)
+	ctx, cancel := withEarliest(ctx, append(deadlines, time.Now().Add(connectTimeout))...)
 	defer cancel()
 
 	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", d.address)

@@ -36,6 +36,9 @@ type Request struct {
 	// KeepRedirect, if set, is given the head of a redirect that Send would follow. If
 	// it returns true, that redirect is the answer.
 	KeepRedirect func(head *request.Answer) bool
+	// CountsAsNotSent, if set, is given a whole 401 that answers a write with a token.
+	// If it returns false, that is the answer, and no other token is tried.
+	CountsAsNotSent func(answer *request.Answer) bool
 }
 
 // inlineLimit is the size of request that socket buffers take whole, so that
