@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"toolgate/approvals"
@@ -25,7 +26,8 @@ var (
 
 // templates holds each templates/NAME.html under NAME. A page defines "main",
 // and may use what templates/parts defines. What it defines as "still" comes before that, and is never redrawn.
-var templates = parseTemplates()
+// They are parsed for the first page, since a hook starts this program for each of an agent's tools.
+var templates = sync.OnceValue(parseTemplates)
 
 func parseTemplates() map[string]*template.Template {
 	parts := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/parts/*.html"))
@@ -86,7 +88,7 @@ func (c *Console) show(w http.ResponseWriter, r request, p page) {
 // render draws a page inside the layout.
 func (c *Console) render(w http.ResponseWriter, status int, p page) {
 	var out bytes.Buffer
-	if err := templates[p.Template].ExecuteTemplate(&out, "layout", p); err != nil {
+	if err := templates()[p.Template].ExecuteTemplate(&out, "layout", p); err != nil {
 		c.Log.Error().Err(err).Str("template", p.Template).Msg("a page could not be drawn")
 		http.Error(w, "This page could not be drawn.", http.StatusInternalServerError)
 		return
