@@ -1,5 +1,5 @@
 // Package disk has what the gateway needs of a file system beyond package os:
-// measuring its space, taking some in advance, and making a file's name durable.
+// measuring its space, taking some in advance, replacing a file, and making a file's name durable.
 package disk
 
 import (
