@@ -36,6 +36,8 @@ type Login struct {
 	ClientSecret Secret `yaml:"client_secret"`
 	// Scopes default to those that the server asks for.
 	Scopes []string `yaml:"scopes"`
+	// Roles lists the roles of which a reviewer needs one to log in or out. Default: any reviewer.
+	Roles []string `yaml:"roles"`
 }
 
 func (a *Auth) check(d *decoder, n *node) {

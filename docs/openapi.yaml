@@ -299,6 +299,60 @@ paths:
   /api/v1/pauses/{id}:
     parameters: *id
     delete: {operationId: resume, summary: Lift a pause. Others may still stop the same calls, responses: *pause}
+  /api/v1/logins:
+    get:
+      operationId: listLogins
+      summary: The upstreams that take a login, by name
+      responses:
+        "200":
+          description: All of them, on one page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties: {items: {type: array, items: {$ref: "#/components/schemas/Login"}}, next: {type: string}}
+        default: *problem
+  /api/v1/logins/{id}:
+    parameters: &upstreamName [{name: id, in: path, required: true, description: The upstream's name, schema: {type: string}}]
+    delete:
+      operationId: logOut
+      summary: Delete an upstream's tokens, and ask its authorization server to revoke them
+      responses:
+        "200":
+          description: What came of it
+          content:
+            application/json:
+              schema: {type: object, required: [was_logged_in, revoked], properties: {was_logged_in: {type: boolean}, revoked: {type: boolean}}}
+        default: *problem
+  /api/v1/logins/{id}/begin:
+    parameters: *upstreamName
+    post:
+      operationId: beginLogin
+      summary: Begin a login, in place of any that is not finished. The one in force stays until this is finished
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [callback], properties: {callback: {type: string, description: "Where the browser comes back to: an http URL on loopback"}}}
+      responses:
+        "200":
+          description: The address to open in a browser, within ten minutes
+          content: {application/json: {schema: {type: object, required: [url], properties: {url: {type: string}}}}}
+        default: *problem
+  /api/v1/logins/{id}/finish:
+    parameters: *upstreamName
+    post:
+      operationId: finishLogin
+      summary: Put the login in force, as the reviewer who began it
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [query], properties: {query: {type: string, description: The query with which the browser came to the callback}}}
+      responses:
+        "200": {description: The login, content: {application/json: {schema: {$ref: "#/components/schemas/Login"}}}}
+        default: *problem
   /api/v1/rewinds:
     post:
       operationId: rewind
@@ -631,6 +685,17 @@ components:
       description: With no error, what was asked was done. A probe that proves nothing leaves its call unknown, with no error
       required: [id]
       properties: {id: *text, state: {$ref: "#/components/schemas/CallState"}, error: *error}
+    Login:
+      type: object
+      required: [upstream, renews]
+      properties:
+        upstream: *text
+        need: {type: string, enum: [not_logged_in, settings_changed, token_expired, token_rejected, refresh_refused, refresh_unknown], description: Why someone must log in. Absent while nobody must}
+        cause: {type: string, description: The same in words}
+        reviewer: {type: string, description: "Who logged in, unless they wrote to the store while no gateway ran"}
+        logged_in_at: *time
+        expires_at: {type: string, format: date-time, description: When the present access token ends}
+        renews: {type: boolean, description: The gateway has a refresh token}
     PauseRequest:
       type: object
       description: Either `all`, or the names that a call must all match

@@ -76,6 +76,12 @@ const (
 	AgentMarked   Event = "agent.marked"
 )
 
+// The events of the gateway's login at an upstream. The note of an end is its cause.
+const (
+	LoginStarted Event = "login.started"
+	LoginEnded   Event = "login.ended"
+)
+
 // The events of the gateway itself.
 const (
 	Started         Event = "gateway.started"
@@ -96,7 +102,7 @@ var Events = []Event{
 	CallNotSent, CallUnknown, CallJoined, CallReplayed, CallRefused, CallDisputed, CallReconciled, CallResolved, CallRunRequested, CallCredentialRenewed,
 	SagaOpened, SagaCompleted, SagaCompensating, SagaCompensated, SagaNeedsAttention, SagaResolved,
 	UndoRequested, UndoSending, UndoSucceeded, UndoFailed, UndoNotSent, UndoUnknown, UndoChanged, UndoOverwrite, UndoSkipped,
-	CallTakenUp, GrantGiven, GrantRevoked, SessionMarked, AgentMarked,
+	CallTakenUp, GrantGiven, GrantRevoked, SessionMarked, AgentMarked, LoginStarted, LoginEnded,
 	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap,
 }
 

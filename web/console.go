@@ -14,6 +14,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/console"
 	"toolgate/internal/health"
+	"toolgate/internal/login"
 	"toolgate/internal/refusal"
 	"toolgate/internal/review"
 	"toolgate/internal/signin"
@@ -26,6 +27,7 @@ type Options struct {
 	Decisions *review.Decisions
 	Sessions  *signin.Sessions
 	Health    *health.Monitor
+	Logins    *login.Keeper
 
 	// URL is the listener's own address.
 	URL string

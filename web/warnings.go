@@ -50,7 +50,7 @@ func (c *Console) warnings(r request) (all warnings) {
 	for _, outage := range c.inbox.Stoppages(r.reviewer) {
 		all = append(all, outageWarning(outage))
 	}
-	return all
+	return append(all, c.loginWarnings(r)...)
 }
 
 func outageWarning(outage console.Outage) notice {

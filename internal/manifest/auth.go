@@ -18,6 +18,8 @@ type oauthClient struct {
 	ClientID string   `json:"client_id,omitzero"`
 	Secret   secret   `json:"client_secret,omitzero"`
 	Scopes   []string `json:"scopes,omitempty"`
+	// Roles are those that may log in.
+	Roles []string `json:"roles,omitempty"`
 }
 
 type awsKey struct {
@@ -39,7 +41,7 @@ func buildAuth(a *config.Auth) (built auth) {
 		built.AWS = &awsKey{Region: k.Region, Service: k.Service, AccessKey: presence(k.AccessKey), SecretKey: presence(k.SecretKey), SessionToken: presence(k.SessionToken)}
 	}
 	if l := a.Login; l != nil {
-		built.Login = &oauthClient{ClientID: l.ClientID, Secret: presence(l.ClientSecret), Scopes: set(l.Scopes)}
+		built.Login = &oauthClient{ClientID: l.ClientID, Secret: presence(l.ClientSecret), Scopes: set(l.Scopes), Roles: set(l.Roles)}
 	}
 	return built
 }

@@ -1,0 +1,160 @@
+package login
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"toolgate/config"
+	"toolgate/internal/active"
+	"toolgate/internal/records"
+	"toolgate/internal/txn"
+)
+
+const (
+	// claimPoll is how often a request looks at a refresh that it waits for, in case it missed being woken.
+	claimPoll = 200 * time.Millisecond
+	// refusalPause is how long after one 401 has caused a refresh no other does. Some servers refuse every token.
+	refusalPause = 5 * time.Second
+)
+
+var (
+	errStore       = errors.New("its login is in the gateway's store, which cannot be used")
+	errRefreshing  = errors.New("its token is being refreshed")
+	errNotRenewed  = errors.New("its authorization server cannot be reached to refresh the token; the gateway keeps trying")
+	errEndingFirst = errors.New("its token needs a refresh, and the gateway is shutting down")
+)
+
+// Supply gives a setup's upstreams their tokens. It comes before the setup is in force.
+func (k *Keeper) Supply(setup *active.Setup) {
+	for _, name := range upstreamsOf(setup.Config) {
+		setup.UseTokens(name, &source{keeper: k, up: targetOf(setup, name)})
+	}
+}
+
+// source is one upstream's upstream.TokenSource. It reads the store for each
+// request, so that a login or a logout holds on every replica once it is committed.
+type source struct {
+	keeper *Keeper
+	up     *target
+
+	mu sync.Mutex
+	// given is the login whose token was last given out, and refused a token that has got a 401.
+	given   *records.Login
+	refused string
+	// droppedAt is when a refused token was last dropped from the store.
+	droppedAt time.Time
+}
+
+func (s *source) Refused(token string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.given != nil && s.given.AccessToken == token && time.Since(s.droppedAt) > refusalPause {
+		s.refused = token
+	}
+}
+
+func (s *source) Token(ctx context.Context) (string, error) {
+	for {
+		l, err := records.Logins.ReadOne(ctx, s.keeper.db, s.up.Name)
+		if err != nil {
+			return s.lastToken(ctx)
+		}
+		now := txn.Now()
+		switch need := needOf(s.up.Upstream, l, now); {
+		case !isFor(s.up.Upstream, l):
+			s.give(nil)
+			return "", needsLogin(s.up.Name, need)
+		case isUsable(l, now) && s.give(l):
+			return l.AccessToken, nil
+		case need == "" && l.Claim != nil:
+			err = s.awaitRefresh(ctx, l.Claim)
+		case isUsable(l, now):
+			err = s.drop(ctx, l.AccessToken)
+		case need != "":
+			return "", needsLogin(s.up.Name, need)
+		case refreshIsDue(l, now):
+			err = s.keeper.startRefresh(ctx, s.up)
+		default:
+			return "", errNotRenewed
+		}
+		if errors.Is(err, errRefreshing) || errors.Is(err, errEndingFirst) {
+			return "", err
+		} else if err != nil {
+			s.keeper.life.LogFailure(err)
+			return "", errStore
+		}
+	}
+}
+
+// give notes that a login's token is to be sent, unless that has been refused.
+func (s *source) give(l *records.Login) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l != nil && l.AccessToken == s.refused {
+		return false
+	}
+	s.given = l
+	return true
+}
+
+// lastToken lets reads go on while the store is down, as they do to other upstreams.
+func (s *source) lastToken(ctx context.Context) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.given; ctx.Err() == nil && l != nil && isUsable(l, time.Now()) && l.AccessToken != s.refused {
+		return l.AccessToken, nil
+	}
+	return "", errStore
+}
+
+// drop takes a refused token from every replica, and makes a refresh due.
+func (s *source) drop(ctx context.Context, token string) error {
+	err := s.keeper.update(ctx, func(tx *txn.Tx) error {
+		if l := records.Logins.Get(tx, s.up.Name); l != nil && l.AccessToken == token {
+			l.AccessToken, l.RefreshAt = "", tx.Now
+			records.Logins.Put(tx, s.up.Name, l)
+		}
+		return nil
+	})
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.given, s.refused, s.droppedAt = nil, "", time.Now() // a refresh may give the same token again
+	}
+	return err
+}
+
+// awaitRefresh returns when the claim may have ended.
+func (s *source) awaitRefresh(ctx context.Context, claim *records.RefreshClaim) error {
+	woken, stop := s.keeper.db.Watch(records.Logins.Topic(s.up.Name))
+	defer stop()
+	l, err := records.Logins.ReadOne(ctx, s.keeper.db, s.up.Name)
+	if err == nil && (l == nil || l.Claim == nil || l.Claim.ID != claim.ID) {
+		return nil
+	}
+	select {
+	case <-woken:
+	case <-time.After(claimPoll):
+	case <-ctx.Done():
+		return errRefreshing
+	}
+	return nil
+}
+
+// StoredToken reads an upstream's access token from a store that a gateway may be using. It refreshes nothing.
+func StoredToken(ctx context.Context, db *txn.DB, up *config.Upstream) (string, error) {
+	l, err := records.Logins.ReadOne(ctx, db, up.Name)
+	switch need := needOf(up, l, txn.Now()); {
+	case err != nil:
+		return "", err
+	case isFor(up, l) && isUsable(l, txn.Now()):
+		return l.AccessToken, nil
+	case need != "":
+		return "", needsLogin(up.Name, need)
+	default:
+		return "", fmt.Errorf(`its token has expired; start the gateway, which refreshes it, or run "gateway login %s"`, up.Name)
+	}
+}
