@@ -81,7 +81,7 @@ func (x *exchange) passMCP() *http.Response {
 func (x *exchange) readMeta() error {
 	message := x.in.MCP.Request
 	key, sagas := message.Meta.Get(mcp.KeyMeta), []mcp.JSON{message.Meta.Get(mcp.SagaMeta)}
-	if x.upstream.GatewayTools {
+	if x.hasOwnTools() {
 		sagas = append(sagas, message.Arguments.Get(sagaArgument))
 		x.in.Request.Body = []byte(message.Arguments.With("", sagaArgument))
 	}

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
-	"toolgate/compensate"
 	"toolgate/config"
 	"toolgate/internal/call"
 	"toolgate/internal/guard"
@@ -16,11 +14,17 @@ import (
 	"toolgate/internal/wire"
 )
 
+// This file has the tools that the gateway adds to a server's list. They work on the
+// caller's calls and sagas at every upstream, so a client needs them from only one.
+
 const (
-	waitTool = "gateway_wait"
+	waitTool     = "gateway_wait"
+	beginTool    = "gateway_begin_saga"
+	completeTool = "gateway_complete_saga"
+	abortTool    = "gateway_abort_saga"
 	// sagaArgument names a saga in a call's arguments, which are all that a model
-	// can set. A saga that the gateway remembered instead would, without
-	// sessions, take in the calls of the agent's other conversations.
+	// can set. A saga that the gateway remembered instead would take in the calls of
+	// the agent's other conversations, which share its token and often its sessions.
 	sagaArgument = "gateway_saga"
 )
 
@@ -35,21 +39,56 @@ type ownTool struct {
 var ownTools = []ownTool{
 	{
 		name: waitTool, argument: "call", about: "The id of the held call.", run: (*exchange).waitForCall,
-		description: "Wait for a person to decide on a call that was held for approval. Returns the call's result once it has run, or else what to do next.",
+		description: "Wait for a person to decide on a call that was held for approval, by this server or another. Returns the call's result once it has run, or else what to do next.",
 	},
 	{
-		name: "gateway_begin_saga", run: (*exchange).beginSaga,
+		name: beginTool, run: (*exchange).beginSaga,
 		description: "Begin a group of changes that must stand or fall together. Pass the id that this returns as " + sagaArgument +
-			" to each of them. If one fails, the earlier ones are undone.",
+			" to each of them, on any server whose tools take that argument. If one fails, the earlier ones are undone.",
 	},
 	{
-		name: "gateway_complete_saga", argument: "saga", about: "The saga's id.", run: (*exchange).completeSaga,
+		name: completeTool, argument: "saga", about: "The saga's id.", run: (*exchange).completeSaga,
 		description: "End a saga and keep all its changes.",
 	},
 	{
-		name: "gateway_abort_saga", argument: "saga", about: "The saga's id.", run: (*exchange).abortSaga,
-		description: "End a saga and undo its changes, newest first.",
+		name: abortTool, argument: "saga", about: "The saga's id.", run: (*exchange).abortSaga,
+		description: "End a saga and undo its changes on every server, newest first. Reports what was undone and what was not, also for a saga that has already failed.",
 	},
+}
+
+// ownToolsAt names an upstream that lists the gateway's tools to this caller: the
+// request's own, if it does. It returns "" if none does.
+func (x *exchange) ownToolsAt() (name string) {
+	if x.upstream.GatewayTools {
+		return x.upstream.Name
+	}
+	for _, u := range x.config.Upstreams {
+		mayUse := u.Agents == nil || slices.Contains(u.Agents, x.in.Caller.Agent)
+		if u.GatewayTools && mayUse && (name == "" || u.Name < name) {
+			name = u.Name
+		}
+	}
+	return name
+}
+
+func (x *exchange) hasOwnTools() bool { return x.ownToolsAt() != "" }
+
+// pointTo names one of the gateway's tools, and says where it is if another server lists it.
+func (x *exchange) pointTo(tool string) string {
+	if x.upstream.GatewayTools {
+		return tool
+	}
+	return tool + " (a tool of the server " + x.ownToolsAt() + ")"
+}
+
+// withCallerHint adds the likely cause to a refusal of another caller's call or saga,
+// for a client whose connections to several servers may not sign in alike.
+func (x *exchange) withCallerHint(refused *refusal.Error) *refusal.Error {
+	if len(x.config.Upstreams) == 1 {
+		return refused
+	}
+	return refusal.New(refused.Code, "%s If it was used through another server, tell the user that the gateway takes the two connections for different callers: "+
+		"both must send the token of one agent in the gateway's config.", refused.Detail)
 }
 
 func (x *exchange) ownTool(name string) *ownTool {
@@ -75,7 +114,9 @@ func (t *ownTool) answer(ctx context.Context, x *exchange) toolReply {
 	reply := guard.Reply{Tool: t.name}
 	message, err := t.run(x, ctx, x.in.MCP.Request.Arguments.Get(t.argument).Text())
 	if err != nil {
-		reply.Refusal = refusal.From(err, x.proxy.log)
+		if reply.Refusal = refusal.From(err, x.proxy.log); reply.Refusal.Code == refusal.NotFound {
+			reply.Refusal = x.withCallerHint(reply.Refusal)
+		}
 		message = x.problemMessage(wire.NewProblem(reply.Refusal, nil))
 	}
 	return toolReply{reply, message}
@@ -93,6 +134,7 @@ func (x *exchange) editTools(message mcp.JSON) mcp.JSON {
 			more = append(more, t.definition())
 		}
 	}
+	takesSaga := x.hasOwnTools()
 	return x.in.MCP.EditTools(message, func(definition mcp.JSON) mcp.JSON {
 		tool := x.proxy.guard.Offer(x.upstream.Name, x.in.Caller, definition)
 		if tool == nil || x.ownTool(definition.Get("name").Text()) != nil {
@@ -101,10 +143,10 @@ func (x *exchange) editTools(message mcp.JSON) mcp.JSON {
 		if !tool.Mask.Empty() { // a client would refuse a result whose masked values do not fit it
 			definition = definition.With("", "outputSchema")
 		}
-		if !x.upstream.GatewayTools || tool.Config != nil && tool.Config.Effect == config.Read {
+		if !takesSaga || tool.Config != nil && tool.Config.Effect == config.Read {
 			return definition
 		}
-		return definition.With(textSchema("Only inside a saga: the id from gateway_begin_saga."), "inputSchema", "properties", sagaArgument)
+		return definition.With(textSchema("Only inside a saga: the id from "+x.pointTo(beginTool)+"."), "inputSchema", "properties", sagaArgument)
 	}, more)
 }
 
@@ -126,28 +168,4 @@ func (x *exchange) waitForCall(ctx context.Context, id string) (mcp.JSON, error)
 		reply.Replayed = !isUnknown(reply.Call)
 	}
 	return x.endMessage(reply), nil
-}
-
-func (x *exchange) beginSaga(context.Context, string) (mcp.JSON, error) {
-	return x.say(false, "Pass %s: %q to each call of this saga. Then call gateway_complete_saga to keep its changes, or gateway_abort_saga to undo them.",
-		sagaArgument, "saga-"+call.NewID())
-}
-
-func (x *exchange) completeSaga(ctx context.Context, id string) (mcp.JSON, error) {
-	if _, err := x.proxy.guard.CompleteOwnSaga(ctx, x.in.Caller, id); err != nil {
-		return "", err
-	}
-	return x.say(false, "The saga is completed, and its changes stand.")
-}
-
-func (x *exchange) abortSaga(ctx context.Context, id string) (mcp.JSON, error) {
-	s, err := x.ownRequest(ctx, id, guard.MCPPatience).abortSaga()
-	if err != nil {
-		return "", err
-	}
-	lines := []string{"The saga is " + string(s.State) + "."}
-	for _, step := range s.Steps {
-		lines = append(lines, step.Tool+": "+step.Describe())
-	}
-	return x.say(s.State != compensate.Compensated, "%s", strings.Join(lines, "\n"))
 }

@@ -100,6 +100,15 @@ func (g *Guard) OwnSaga(ctx context.Context, caller request.Caller, id string, w
 	return whole, err
 }
 
+// CallsOf returns the calls of a saga's steps, in their order, with nil for any that is no longer kept.
+func (g *Guard) CallsOf(ctx context.Context, saga *compensate.Whole) ([]*call.Call, error) {
+	ids := make([]string, len(saga.Steps))
+	for i, step := range saga.Steps {
+		ids[i] = string(step.Call)
+	}
+	return records.Calls.Read(ctx, g.db.Records, ids...)
+}
+
 // CompleteOwnSaga lets the steps of a caller's saga stand.
 func (g *Guard) CompleteOwnSaga(ctx context.Context, caller request.Caller, id string) (*compensate.Whole, error) {
 	err := g.db.Update(ctx, func(tx *change.Tx) error {

@@ -89,9 +89,16 @@ func isUnderWay(rec *call.Call) bool {
 	return rec.State == call.Held || rec.State == call.Sending || rec.State == call.Approved && !rec.Hold.RunAt.IsZero()
 }
 
-// CollectMCP is OwnCall with no wait. It also has the answer, if any, that left a call unknown.
+// CollectMCP is OwnCall with no wait. It also has the state of the call's saga, and
+// the answer, if any, that left a call unknown.
 func (g *Guard) CollectMCP(ctx context.Context, in *Incoming, id call.ID) (Reply, error) {
 	reply, err := g.OwnCall(in.Lease.Metering(ctx, time.Time{}), in, id, 0)
+	if err == nil && reply.Call.Saga != "" {
+		// Without it the result is still given, since it now counts as delivered.
+		if saga, _ := records.Sagas.ReadOne(ctx, g.db.Records, reply.Call.Saga); saga != nil {
+			reply.Saga = saga.State
+		}
+	}
 	if err != nil || reply.Call.State != call.Unknown {
 		return reply, err
 	}
