@@ -58,6 +58,8 @@ type Upstream struct {
 	Auth *Auth `yaml:"auth" for:"http,mcp"`
 	// Proxy is the address of a forward proxy through which the service is reached. It may hold a password.
 	Proxy Secret `yaml:"proxy" for:"http,mcp"`
+	// MethodOverride lets a POST stand for a GET, by X-HTTP-Method-Override. It is judged as both.
+	MethodOverride bool `yaml:"method_override" for:"http"`
 	// Refusal shapes the gateway's own answers, for an SDK that hides any other shape.
 	Refusal *Refusal `yaml:"refusal" for:"http"`
 	// IgnoreHeaders are left out of fingerprints. A last "*" matches any ending.

@@ -19,14 +19,14 @@ func wantAdvice(t *testing.T, answer gatetest.Answer, want string) {
 	}
 }
 
-func TestAWriteGoesUnderTheKeyThatAProbeLooksFor(t *testing.T) {
+func TestAWriteGoesUnderTheKeyThatItsAgentSent(t *testing.T) {
 	t.Parallel()
 	up := gatetest.NewUpstream(t, nil)
 	g := gatetest.Start(t, up, bank)
 	g.Send(pay, small, key, `"quoted"`).Want(201)
 	g.Send(pay, small, key, "hidden", "Connection", key).Want(201)
 	hits := up.WantHits(t, "", 2)
-	equal(t, "the keys", hits[0].Header.Get(key)+" "+hits[1].Header.Get(key), "quoted hidden")
+	equal(t, "the keys", hits[0].Header.Get(key)+" "+hits[1].Header.Get(key), `"quoted" hidden`)
 }
 
 func TestAKeyStillAnswersWhenOtherHeadersComeToCount(t *testing.T) {

@@ -95,8 +95,8 @@ func withLink(text, link string) string {
 // refusalResponse presents the refusal in x.reply as an HTTP answer.
 func (x *exchange) refusalResponse() *http.Response {
 	problem := x.toolProblem(x.reply.Refusal, x.reply.Call)
-	x.status = problem.Status
-	response := problemResponse(problem)
+	x.status = x.shapedStatus(problem)
+	response := x.shapedResponse(x.status, problem.Header(), problem)
 	label(response.Header, x.reply)
 	if x.reply.Refusal.Code == refusal.Overloaded && x.r.ProtoMajor == 1 && !x.bodyRead {
 		// The server would otherwise keep the connection, and wait for the rest of the body.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"toolgate/config"
+	"toolgate/internal/refusal"
 	"toolgate/internal/wire"
 )
 
@@ -18,6 +19,11 @@ func (x *exchange) forward() *http.Response {
 		delete(x.r.Header, "Upgrade") // an offer such as h2c, which a server may ignore
 	}
 	x.in.Request.Header = x.forwardedHeader()
+	if err := x.keepTokensBack(); err != nil {
+		x.reply = refusalReply(refusal.From(err, x.proxy.log))
+		x.proxy.guard.RecordRefusal(&x.in, x.reply.Refusal.Code)
+		return x.refusalResponse()
+	}
 
 	var response *http.Response
 	if x.upstream.Protocol == config.MCP {
@@ -66,10 +72,10 @@ func (x *exchange) withheldResponse() *http.Response {
 	if answer.Status >= http.StatusMultipleChoices {
 		problem.Status = answer.Status
 		header.Set(wire.ErrorHeader, string(problem.Error.Code))
-	} else {
-		maps.Copy(header, problem.Header())
+		return x.shapedResponse(answer.Status, header, problem)
 	}
-	return jsonResponse(problem.Status, header, problem)
+	maps.Copy(header, problem.Header())
+	return x.shapedResponse(x.shapedStatus(problem), header, problem)
 }
 
 // inMemory is an answer with a whole body, and its own copy of the header's map.

@@ -4,33 +4,58 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+
+	"toolgate/config"
 )
 
-// linkTarget finds the targets of a Link header, stepping over quoted parameters.
-var linkTarget = regexp.MustCompile(`<[^>]*>|"(?:[^"\\]|\\.)*"`)
+var (
+	// linkTarget finds the targets of a Link header, stepping over quoted parameters.
+	linkTarget = regexp.MustCompile(`<[^>]*>|"(?:[^"\\]|\\.)*"`)
+	// refreshTarget splits a Refresh header around its target.
+	refreshTarget = regexp.MustCompile(`(?i)^([\d.\s]*[;,]\s*(?:url\s*=\s*)?['"]?)([^'"]+)(.*)$`)
+	// wholeURL finds a URL that has a path. One that has none names an origin, and is no link.
+	wholeURL = regexp.MustCompile(`(?i)https?://[^\s<>"',;/]+/[^\s<>"',;]*`)
+	// namesLink finds the headers in which a bare path is a link too.
+	namesLink = regexp.MustCompile(`(?i)(^|-)(location|url|uri|link|href|next|prev|previous|page)($|-)`)
+	// notLinks finds the headers whose URLs must stay as they are: those of sign-in, of a
+	// browser's policy, and what users have stored with an object, as in X-Amz-Meta-Source.
+	notLinks = regexp.MustCompile(`^(Set-Cookie|Www-Authenticate|Content-Security-Policy.*|.*-Meta-.*)$`)
+)
 
 // mapLinks points an answer's references to the upstream back at the gateway;
 // otherwise a client would follow them round it.
 func (x *exchange) mapLinks(header http.Header) {
-	rewrite := func(name string, mapped func(string) string) {
-		if values := header[name]; len(values) > 0 {
-			header[name] = make([]string, len(values)) // the guard may share the old slice
-			for i, value := range values {
-				header[name][i] = mapped(value)
+	for name, values := range header {
+		for i, value := range values {
+			if mapped := x.mapHeader(name, value); mapped != value {
+				header[name] = slices.Clone(header[name]) // the guard may share the old slice
+				header[name][i] = mapped
 			}
 		}
 	}
-	rewrite("Location", x.mapURL)
-	rewrite("Content-Location", x.mapURL)
-	rewrite("Link", func(value string) string {
+}
+
+func (x *exchange) mapHeader(name, value string) string {
+	switch {
+	case name == "Location", name == "Content-Location", strings.HasPrefix(value, "/") && namesLink.MatchString(name) && !notLinks.MatchString(name):
+		return x.mapURL(value)
+	case name == "Link":
 		return linkTarget.ReplaceAllStringFunc(value, func(match string) string {
 			if match[0] != '<' {
 				return match
 			}
 			return "<" + x.mapURL(match[1:len(match)-1]) + ">"
 		})
-	})
+	case name == "Refresh":
+		if parts := refreshTarget.FindStringSubmatch(value); parts != nil {
+			return parts[1] + x.mapURL(parts[2]) + parts[3]
+		}
+	case strings.Contains(value, "://") && !notLinks.MatchString(name):
+		return wholeURL.ReplaceAllStringFunc(value, x.mapURL)
+	}
+	return value
 }
 
 func (x *exchange) mapURL(reference string) string {
@@ -39,32 +64,82 @@ func (x *exchange) mapURL(reference string) string {
 	if err != nil || base == nil || target.Host == "" && !strings.HasPrefix(reference, "/") {
 		return reference
 	}
-	prefix := strings.TrimSuffix(x.upstream.Prefix, "/")
-	gateway := ""
+	// An upstream that is told the agent's host may use it.
+	atGateway, gateway := target.Host != "" && !sameServer(target, base), ""
+	if atGateway && !strings.EqualFold(target.Host, x.r.Host) {
+		return reference
+	}
 	if target.Host != "" {
-		// An upstream that is told the agent's host may use it, without the prefix.
-		_, prefixed := under(target.EscapedPath(), prefix)
-		if !sameServer(target, base) && (prefixed || !strings.EqualFold(target.Host, x.r.Host)) {
-			return reference
-		}
 		if gateway = "http://" + x.r.Host; x.r.TLS != nil || x.r.Header.Get("X-Forwarded-Proto") == "https" {
 			gateway = "https://" + x.r.Host
 		}
 	}
-	rest, ok := under(target.EscapedPath(), strings.TrimSuffix(base.EscapedPath(), "/"))
+	rest, ok := x.belowUpstream(target.EscapedPath(), atGateway)
 	if !ok {
 		return reference
 	}
 	if i := strings.IndexAny(reference, "?#"); i >= 0 {
 		rest += reference[i:]
 	}
-	path := x.base + prefix + rest
+	path := x.gatewayPath() + rest
 	if !strings.HasPrefix(path, "/") {
 		path = "/" + path
 	} else if gateway == "" && strings.HasPrefix(path, "//") {
 		return reference // it would name another host
 	}
 	return gateway + path
+}
+
+// gatewayPath is where the agent has reached the upstream, and upstreamPath is what
+// takes its place on the way there. Neither ends with a slash.
+func (x *exchange) gatewayPath() string { return x.base + strings.TrimSuffix(x.upstream.Prefix, "/") }
+
+func (x *exchange) upstreamPath() string {
+	if base := x.upstream.URL.Parsed; base != nil {
+		return strings.TrimSuffix(base.EscapedPath(), "/")
+	}
+	return ""
+}
+
+// forwardedPrefix is what an upstream must put before its own paths, so that they lead through the gateway.
+func (x *exchange) forwardedPrefix() string {
+	return strings.TrimSuffix(x.gatewayPath(), x.upstreamPath())
+}
+
+// belowUpstream returns what a link's path adds to the upstream's URL. It reports false for a link that is to stay as it is.
+func (x *exchange) belowUpstream(path string, atGateway bool) (rest string, ok bool) {
+	prefix := x.forwardedPrefix()
+	if own, prefixed := under(path, prefix); prefixed && prefix != "" && (atGateway || isUnder(own, prefix) || !x.hasOwnPathsUnder(prefix)) {
+		// The upstream has used X-Forwarded-Prefix: before its whole path, or in place of the path at which it is mounted.
+		if rest, ok = under(own, x.upstreamPath()); ok {
+			return rest, true
+		}
+		return under(path, x.gatewayPath())
+	}
+	if atGateway && isUnder(path, strings.TrimSuffix(x.upstream.Prefix, "/")) {
+		return "", false // it knows its address at the gateway
+	}
+	return under(path, x.upstreamPath())
+}
+
+// hasOwnPathsUnder reports whether the request or a tool shows that the upstream's own paths
+// may start like the prefix, as /orders/7 does at an upstream named orders.
+func (x *exchange) hasOwnPathsUnder(prefix string) bool {
+	own := func(path string) bool { return isUnder(x.upstreamPath()+path, prefix) }
+	for _, tool := range x.config.Tools {
+		if tool.Upstream == x.upstream.Name && slices.ContainsFunc(tool.Match, func(pattern config.Source) bool {
+			_, path, _ := strings.Cut(pattern.Text, "/")
+			return own("/" + path)
+		}) {
+			return true
+		}
+	}
+	return own(x.in.Request.Path)
+}
+
+func isUnder(path, prefix string) bool {
+	_, ok := under(path, prefix)
+	return ok
 }
 
 // under returns what follows prefix in a path, at a segment's boundary.

@@ -50,6 +50,9 @@ func (p *Proxy) Handler(listen string) http.Handler {
 		response, err := x.serve(listen) //nolint:bodyclose // respond closes it
 		if err != nil {
 			x.reply = refusalReply(refusal.From(err, p.log))
+			if x.upstream == nil {
+				x.upstream = x.addressedUpstream(listen)
+			}
 			response = x.refusalResponse()
 		}
 		x.respond(response)
@@ -116,9 +119,8 @@ func requestPath(r *http.Request) (string, error) {
 // the path without it.
 func (x *exchange) readSaga(path string) (string, error) {
 	ids := x.r.Header[wire.SagaHeader]
-	if after, ok := strings.CutPrefix(path, sagaPrefix); ok {
-		segment, _, _ := strings.Cut(after, "/")
-		x.base, path = sagaPrefix+segment, after[len(segment):]
+	if segment, rest, ok := cutSagaURL(path); ok {
+		x.base, path = sagaPrefix+segment, rest
 		id, _ := url.PathUnescape(segment) // the server has refused bad escapes
 		ids = append([]string{id}, ids...)
 	}
@@ -128,6 +130,16 @@ func (x *exchange) readSaga(path string) (string, error) {
 		}
 	}
 	return path, nil
+}
+
+// cutSagaURL splits /_gateway/in/SAGA/rest into SAGA, still escaped, and /rest. Any other path is all rest.
+func cutSagaURL(path string) (segment, rest string, found bool) {
+	after, found := strings.CutPrefix(path, sagaPrefix)
+	if !found {
+		return "", path, false
+	}
+	segment, _, _ = strings.Cut(after, "/")
+	return segment, after[len(segment):], true
 }
 
 func (x *exchange) joinSaga(id string) error {

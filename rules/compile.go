@@ -37,6 +37,10 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 	unmatched.outcome = shared.outcome(upstream.Outcome)
 	unmatched.Mask, unmatched.Marks = shared.mask(upstream.Mask), UniteMarks(upstream.Marks)
 	unmatched.finish()
+	if shape := upstream.Refusal; shape != nil && shape.Body != nil {
+		_, problems := request.CompileRefusal(*shape.Body)
+		c.problems = append(c.problems, problems...)
+	}
 	for i, tool := range compiled {
 		places[i].tool(tool, unmatched)
 	}

@@ -52,7 +52,7 @@ type countedValue struct {
 func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *Basis {
 	b := &Basis{tool: t, scope: s, vary: vary, byPosition: t.readsSeveralListed(), counted: map[countedValue]bool{}}
 	if len(t.lookalikes) > 0 {
-		b.obstruct("its upstream may take its path for another")
+		b.obstruct("its upstream may take its path or its method for another")
 		return b
 	}
 	// One tool may have several methods or MCP names, which a reviewer who saw one has not approved.

@@ -7,11 +7,12 @@ import (
 
 	"toolgate/approvals"
 	"toolgate/config"
+	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 )
 
 // lookalike is a tool that a server may take a request for, though its pattern
-// does not match the path as written.
+// does not match the method and path as written.
 type lookalike struct {
 	tool   *Tool
 	params map[string]string
@@ -39,6 +40,28 @@ func (r *router) lookalikes(method string, in *request.Input, matched *route) []
 		}
 	}
 	return found
+}
+
+var errOverride = refusal.New(refusal.InvalidRequest,
+	"The request overrides its method with the X-HTTP-Method-Override header, which only some servers obey. "+
+		"Send a real GET, or have the gateway's operator set `method_override: true` on this upstream.")
+
+// lookalikesAsGET finds all that would judge the GET that a POST stands for. That may be the
+// upstream's unmatched requests. The error is a *refusal.Error.
+func (r *router) lookalikesAsGET(in *request.Input) ([]lookalike, error) {
+	if !r.unmatched.Upstream.MethodOverride {
+		return nil, errOverride
+	}
+	get, err := in.AsGET()
+	if err != nil {
+		return nil, err
+	}
+	tool, params, others := r.findHTTP(get)
+	found := append([]lookalike{{tool: tool, params: params}}, others...)
+	for i, like := range found { // none is the POST's own, since each reads another query
+		found[i] = lookalike{tool: like.tool, params: like.params, input: get.Decoded(like.tool.decode)}
+	}
+	return found, nil
 }
 
 // alsoAs returns t, which matched with these parameters, with the protections of the
@@ -187,7 +210,11 @@ func (j *judgement) addReading(t *Tool, effect config.Effect, causes []cause) {
 func (j *judgement) applyLookalike(like lookalike, s request.Scope, effect config.Effect) (config.Effect, error) {
 	if !like.own {
 		s.Input, s.Params, s.Before = like.input, like.params, nil
-		return j.apply(like.tool, &s)
+		other, err := j.apply(like.tool, &s)
+		if like.tool.Config == nil {
+			j.raiseFloor(like.tool.unmatchedFloor(other))
+		}
+		return other, err
 	}
 	for _, r := range like.tool.rules {
 		bare := like.withParams(s, r.named)

@@ -113,33 +113,55 @@ func (p *Policy) Read(req *request.Request, caller request.Caller) (*Tool, reque
 	if err != nil {
 		return nil, request.Scope{}, err
 	}
-	tool, params := p.match(input)
+	tool, params, err := p.match(input)
+	if err == nil {
+		err = input.CheckRedaction(tool.Redact)
+	}
+	if err != nil {
+		return nil, request.Scope{}, err
+	}
 	return tool, request.Scope{Input: input.Decoded(tool.decode), Params: params, Caller: caller, Environment: p.cfg.Environment}, nil
 }
 
-// match returns a request's tool, which is never nil, and its path parameters.
-func (p *Policy) match(in *request.Input) (*Tool, map[string]string) {
+// match returns a request's tool, which is nil only with an error, and its path parameters.
+func (p *Policy) match(in *request.Input) (*Tool, map[string]string, error) {
 	r := p.routers[in.Request.Upstream]
 	if r == nil {
 		// A stored request can outlive its upstream. Nothing may pass for it.
 		gone := &config.Upstream{Name: in.Request.Upstream, Unmatched: config.Unmatched{Read: config.Deny, Write: config.Deny}}
-		return &Tool{Upstream: gone, Headers: request.NewHeaderFilter(nil, nil), cfg: &config.Config{}}, nil
+		return &Tool{Upstream: gone, Headers: request.NewHeaderFilter(nil, nil), cfg: &config.Config{}}, nil, nil
 	}
 	if in.Request.MCP != "" {
 		if found := r.findMCP(in.Request.MCP); found != nil {
-			return found.tool, nil
+			return found.tool, nil, nil
 		}
-		return r.unmatched, nil
+		return r.unmatched, nil, nil
 	}
+	tool, params, lookalikes := r.findHTTP(in)
+	if in.Request.StandsForGET() {
+		asGET, err := r.lookalikesAsGET(in)
+		if err != nil {
+			return nil, nil, err
+		}
+		all := tool.alsoAs(append(lookalikes, asGET...), params)
+		if slices.ContainsFunc(all.Redact, func(f request.Field) bool { return f.String() == string(request.RootQuery) }) {
+			all.Redact = append(all.Redact, fixedField(string(request.RootBody))) // that is where its query is
+		}
+		return all, params, nil
+	}
+	return tool.alsoAs(lookalikes, params), params, nil
+}
+
+// findHTTP returns the tool that a request's method and path match, and those that they look like.
+func (r *router) findHTTP(in *request.Input) (*Tool, map[string]string, []lookalike) {
 	// Some servers take "delete" for DELETE.
 	method, segments := strings.ToUpper(in.Request.Method), in.Segments()
 	found := r.paths.find(method, segments)
 	lookalikes := r.lookalikes(method, in, found)
 	if found == nil {
-		return r.unmatched.alsoAs(lookalikes, nil), nil
+		return r.unmatched, nil, lookalikes
 	}
-	params := found.bind(segments)
-	return found.tool.alsoAs(lookalikes, params), params
+	return found.tool, found.bind(segments), lookalikes
 }
 
 // Approval returns the terms under which a call at a level is held. A request that

@@ -59,6 +59,9 @@ func StateForAnswer(answer *request.Answer) State {
 	if state == Failed && invitesRetry(answer.Header) {
 		return NotSent
 	}
+	if state == Succeeded && answer.Header.Get("Gateway-Error") != "" {
+		return Unknown // the upstream is another gateway, whose `refusal` has given its own answer a 2xx
+	}
 	return state
 }
 

@@ -42,9 +42,14 @@ type Answer struct {
 
 // Problem returns the gateway's own answer, or nil for an upstream's.
 func (a Answer) Problem() *wire.Problem {
-	var problem wire.Problem
-	if a.Header.Get(wire.ErrorHeader) == "" || decode(a.Body, &problem) != nil {
+	code := refusal.Code(a.Header.Get(wire.ErrorHeader))
+	if code == "" {
 		return nil
+	}
+	var problem wire.Problem
+	if decode(a.Body, &problem) != nil || problem.Error.Code != code || problem.Detail == "" {
+		// An upstream's `refusal` has reshaped it, perhaps with a status of 200.
+		problem = wire.NewProblem(refusal.New(code, "%s", bytes.TrimSpace(a.Body)), nil)
 	}
 	return &problem
 }

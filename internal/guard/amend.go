@@ -222,7 +222,7 @@ func (tx *writeTx) takeUpCounterOffer(rec *call.Call) {
 	}
 	if body := tx.Head(rec.ID); body != nil && rec.Effect != config.Read {
 		rec.Key = tx.upstreamKey(rec)
-		body.Request.Header = request.WithHeader(body.Request.Header, request.KeyHeader, rec.Key)
+		body.Request.Header = request.WithHeader(body.Request.Header, request.KeyHeader, tx.req.tool.KeyToSend(tx.req.Request.Header, rec.Key))
 		tx.SaveBody(rec.ID, body)
 	}
 	tx.Save(rec)

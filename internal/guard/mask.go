@@ -124,7 +124,7 @@ func (g *Guard) maskOfStored(ctx context.Context, setup *active.Setup, rec *call
 
 // maskOfRequest leaves the body out, which does not choose a tool and would have to be parsed.
 func maskOfRequest(setup *active.Setup, r *request.Request, caller request.Caller) rules.Mask {
-	tool, _, err := setup.Read(&request.Request{Upstream: r.Upstream, Method: r.Method, Path: r.Path, MCP: r.MCP}, caller)
+	tool, _, err := setup.Read(&request.Request{Upstream: r.Upstream, Method: r.Method, Path: r.Path, Header: r.Header, MCP: r.MCP}, caller)
 	if err != nil {
 		return setup.WidestMask(r.Upstream)
 	}

@@ -103,9 +103,8 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, verdict 
 	}
 	if effect != config.Read {
 		rec.Key = tx.upstreamKey(rec)
-		// A probe looks for exactly this key, however the agent spelled its own.
-		if req.Request.Header.Get(request.KeyHeader) != rec.Key {
-			body.Request.Header = request.WithHeader(req.Request.Header, request.KeyHeader, rec.Key)
+		if key := req.tool.KeyToSend(req.Request.Header, rec.Key); req.Request.Header.Get(request.KeyHeader) != key {
+			body.Request.Header = request.WithHeader(req.Request.Header, request.KeyHeader, key)
 		}
 	}
 	rec.Describe(scope)

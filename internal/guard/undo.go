@@ -170,7 +170,7 @@ func peerFor(undo *compensate.Undo, check *compensate.Check) string {
 func (j sagaTimer) claimUndo(tx *change.Tx, saga *compensate.Saga, task compensate.Task, undo compensate.Undo) *undoAttempt {
 	a := &undoAttempt{db: j.db, setup: tx.Setup, saga: saga.ID, caller: saga.CallerOf(task.Call), tool: saga.Step(task.Call).Tool, task: task, undo: undo, claim: newClaim()}
 	req := &a.undo.Request
-	req.Header = request.WithHeader(req.Header, request.KeyHeader, saga.Key(task))
+	req.Header = request.WithHeader(req.Header, request.KeyHeader, keyFor(tx, task.Call, req, saga.Key(task)))
 	a.host, a.deadline = hostFor(tx, task.Call, req), tx.Setup.Deadline(req.Upstream, tx.Now)
 	saga.Begin(task, a.claim, a.deadline)
 	entry := ledger.Entry{Event: ledger.UndoSending, Upstream: req.Upstream, Method: req.Method}
@@ -179,6 +179,14 @@ func (j sagaTimer) claimUndo(tx *change.Tx, saga *compensate.Saga, task compensa
 	}
 	tx.Record(change.UndoEntry(saga, task, entry))
 	return a
+}
+
+// keyFor spells an undo's key as its upstream was given the call's own, quoted or bare.
+func keyFor(tx *change.Tx, id call.ID, req *request.Request, key string) string {
+	if body := tx.Head(id); body != nil && body.Request.Upstream == req.Upstream {
+		return request.SpellKeyLike(body.Request.Header, key)
+	}
+	return key
 }
 
 // hostFor is the host that a call's agent addressed, if the request's upstream wants it.

@@ -81,28 +81,29 @@ type grants struct {
 }
 
 type upstream struct {
-	URL           string            `json:"url,omitzero"`
-	Protocol      config.Protocol   `json:"protocol"`
-	Command       []string          `json:"command,omitempty"`
-	Env           map[string]secret `json:"env,omitempty"`
-	GatewayTools  bool              `json:"gateway_tools,omitzero"`
-	Prefix        string            `json:"prefix"`
-	Host          string            `json:"host,omitzero"`
-	Listen        string            `json:"listen,omitzero"`
-	PrivateCA     secret            `json:"tls_ca,omitzero"`
-	Certificate   secret            `json:"tls_cert,omitzero"`
-	PreserveHost  bool              `json:"preserve_host,omitzero"`
-	Headers       map[string]secret `json:"headers,omitempty"`
-	Auth          auth              `json:"auth,omitzero"`
-	Proxy         secret            `json:"proxy,omitzero"`
-	Refusal       *refusalShape     `json:"refusal,omitzero"`
-	IgnoreHeaders []string          `json:"ignore_headers,omitempty"`
-	Unmatched     unmatched         `json:"unmatched"`
-	Agents        []string          `json:"agents,omitzero"`
-	Rules         []rule            `json:"rules,omitempty"`
-	Breaker       breaker           `json:"breaker,omitzero"`
-	Mask          []string          `json:"mask,omitempty"`
-	Marks         []config.Mark     `json:"marks,omitempty"`
+	URL            string            `json:"url,omitzero"`
+	Protocol       config.Protocol   `json:"protocol"`
+	Command        []string          `json:"command,omitempty"`
+	Env            map[string]secret `json:"env,omitempty"`
+	GatewayTools   bool              `json:"gateway_tools,omitzero"`
+	Prefix         string            `json:"prefix"`
+	Host           string            `json:"host,omitzero"`
+	Listen         string            `json:"listen,omitzero"`
+	PrivateCA      secret            `json:"tls_ca,omitzero"`
+	Certificate    secret            `json:"tls_cert,omitzero"`
+	PreserveHost   bool              `json:"preserve_host,omitzero"`
+	Headers        map[string]secret `json:"headers,omitempty"`
+	Auth           auth              `json:"auth,omitzero"`
+	Proxy          secret            `json:"proxy,omitzero"`
+	MethodOverride bool              `json:"method_override,omitzero"`
+	Refusal        *refusalShape     `json:"refusal,omitzero"`
+	IgnoreHeaders  []string          `json:"ignore_headers,omitempty"`
+	Unmatched      unmatched         `json:"unmatched"`
+	Agents         []string          `json:"agents,omitzero"`
+	Rules          []rule            `json:"rules,omitempty"`
+	Breaker        breaker           `json:"breaker,omitzero"`
+	Mask           []string          `json:"mask,omitempty"`
+	Marks          []config.Mark     `json:"marks,omitempty"`
 	handling
 }
 

@@ -161,9 +161,12 @@ func (v *verifier) upstreams() {
 			continue
 		}
 		gained(r, AllowListWidened, "ignore_headers", was.IgnoreHeaders, now.IgnoreHeaders)
+		if now.MethodOverride && !was.MethodOverride {
+			r(SafeguardWeakened, "method_override is now set")
+		}
 		compareBreakers(r, was.Breaker, now.Breaker)
 		// v.tools compares these settings, for each tool and for unmatched requests.
-		judged := slices.AppendSeq([]string{"ignore_headers", "breaker", "unmatched", "agents", "rules", "mask", "marks"}, maps.Keys(tree(was.handling)))
+		judged := slices.AppendSeq([]string{"ignore_headers", "method_override", "breaker", "unmatched", "agents", "rules", "mask", "marks"}, maps.Keys(tree(was.handling)))
 		r.others(UpstreamChanged, was, now, slices.AppendSeq(judged, maps.Keys(tree(now.handling)))...)
 		v.tools(name)
 	}

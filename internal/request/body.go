@@ -48,6 +48,8 @@ type document struct {
 	concealed bool
 	// mislabelled marks JSON that was sent as a form.
 	mislabelled bool
+	// jsonLines marks several JSON values that were sent as one.
+	jsonLines bool
 }
 
 // walk follows a field down a request's body.
@@ -132,7 +134,7 @@ func readAs(media string, params map[string]string, data []byte, nesting int) (d
 	case media == multipartType:
 		return readMultipart(asText(data), params["boundary"], nesting)
 	case isJSON || wellFormed(data):
-		return readJSON(data, nesting)
+		return readJSONOrLines(data, nesting)
 	}
 	doc := opaque(asText(data))
 	// Rack, for one, reads a body with no type as a form.

@@ -62,7 +62,7 @@ func (in *Input) Edited(edits []Edit) (*Request, error) {
 		} else {
 			inBody = append(inBody, e)
 		}
-		if e.Field.root == RootBody && in.body.format == multipartBody && strings.Contains(e.text(), in.delimiter()) {
+		if e.Field.root == RootBody && in.body.format == multipartBody && strings.Contains(e.text(), in.Request.delimiter()) {
 			return nil, &EditError{e.Field, errBoundary}
 		}
 	}
@@ -73,18 +73,26 @@ func (in *Input) Edited(edits []Edit) (*Request, error) {
 	}
 	switch body := &in.body; body.format {
 	case jsonBody:
-		req.Body, _ = editJSON(body.json, inBody) // checkEdit has found each of them
+		edited, _ := editJSON(body.json, inBody) // checkEdit has found each of them
+		req.replaceBody(edited)
 	case formBody:
-		req.Body = []byte(body.form.editPairs(strings.TrimPrefix(body.text, bom), inBody))
+		req.replaceBody([]byte(body.form.editPairs(strings.TrimPrefix(body.text, bom), inBody)))
 	default:
-		req.Body = []byte(body.form.editParts(body.text, in.delimiter(), inBody))
-	}
-	req.Header = maps.Clone(req.Header)
-	delete(req.Header, "Content-Encoding")
-	if req.Header["Content-Length"] != nil {
-		req.Header.Set("Content-Length", strconv.Itoa(len(req.Body)))
+		req.replaceBody([]byte(body.form.editParts(body.text, req.delimiter(), inBody)))
 	}
 	return &req, nil
+}
+
+// replaceBody takes a body that is not compressed, and drops the headers that described the old one's bytes.
+func (r *Request) replaceBody(body []byte) {
+	r.Body, r.Header = body, maps.Clone(r.Header)
+	hadLength := r.Header["Content-Length"] != nil
+	for _, name := range describeBytes {
+		delete(r.Header, name)
+	}
+	if hadLength {
+		r.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
 }
 
 func (in *Input) checkEdit(e Edit) error {
@@ -119,8 +127,8 @@ func (e Edit) text() string {
 }
 
 // delimiter is what stands between the parts of a multipart body.
-func (in *Input) delimiter() string {
-	_, params, _ := parseMediaType(in.Request.Header.Get("Content-Type")) // the body was read by it
+func (r *Request) delimiter() string {
+	_, params, _ := parseMediaType(r.Header.Get("Content-Type")) // the body was read by it
 	return "--" + params["boundary"]
 }
 

@@ -84,6 +84,9 @@ func refuseSize(limit int64) *refusal.Error {
 		humanize.IBytes(uint64(limit)))
 }
 
+// describeBytes lists the headers that are true only of a body's bytes as they were sent.
+var describeBytes = []string{"Content-Encoding", "Content-Length", "Content-Digest", "Content-Md5", "Repr-Digest", "Digest"}
+
 // Decoded returns the answer without its Content-Encoding, or a itself if it
 // has none. It fails for any encoding but gzip, and past limit decoded bytes.
 func (a *Answer) Decoded(limit int64) (*Answer, error) {
@@ -102,8 +105,7 @@ func (a *Answer) Decoded(limit int64) (*Answer, error) {
 		}
 	}
 	plain.Header = a.Header.Clone()
-	// These describe the compressed bytes.
-	for _, name := range []string{"Content-Encoding", "Content-Length", "Content-Digest", "Content-Md5", "Repr-Digest", "Digest"} {
+	for _, name := range describeBytes {
 		delete(plain.Header, name)
 	}
 	return &plain, nil

@@ -68,11 +68,12 @@ func NewHeaderFilter(ignore []string, readByRules []string) *HeaderFilter {
 // Counts reports whether a header is part of the call. Idempotency-Key never is.
 // Content-Type, Content-Encoding and Content-Length always are: they must stay
 // with the bytes they describe, though the fingerprint takes only their meaning.
+// So is a method override, which changes how the call is judged.
 func (f *HeaderFilter) Counts(name string) bool {
 	switch name = http.CanonicalHeaderKey(name); name {
 	case "Idempotency-Key":
 		return false
-	case "Content-Type", "Content-Encoding", "Content-Length":
+	case "Content-Type", "Content-Encoding", "Content-Length", overrideHeader:
 		return true
 	}
 	return !f.ignored.has(name) || f.read.has(name)

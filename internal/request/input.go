@@ -41,12 +41,14 @@ type Input struct {
 	decodedSize int
 }
 
+func (l Limits) withDefaults() Limits {
+	return Limits{Body: cmp.Or(l.Body, defaultBodyLimit), Nesting: cmp.Or(l.Nesting, defaultNestingLimit)}
+}
+
 // Read parses a request, and refuses it if upstreams would disagree on what it
 // means whichever fields the rules read. Its errors are *refusal.Error.
 func Read(req *Request, limits Limits) (*Input, error) {
-	limits.Body = cmp.Or(limits.Body, defaultBodyLimit)
-	limits.Nesting = cmp.Or(limits.Nesting, defaultNestingLimit)
-
+	limits = limits.withDefaults()
 	in := &Input{Request: req, nesting: limits.Nesting}
 	var err error
 	if in.segments, err = splitPath(req.Path); err != nil {

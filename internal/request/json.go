@@ -11,15 +11,22 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// readJSON accepts only what every parser reads alike. gjson, which checks
+// checkJSON accepts only what every parser reads alike. gjson, which checks
 // nothing, is then safe to walk it.
-func readJSON(data []byte, nesting int) (document, error) {
-	value := bytes.TrimPrefix(data, []byte(bom))
+func checkJSON(value []byte, nesting int) error {
 	if nestedDeeper(value, nesting) {
-		return document{}, refuseNesting(nesting)
+		return refuseNesting(nesting)
 	}
 	if !jsontext.Value(value).IsValid() {
-		return document{}, refuseJSON(value)
+		return refuseJSON(value)
+	}
+	return nil
+}
+
+func readJSON(data []byte, nesting int) (document, error) {
+	value := bytes.TrimPrefix(data, []byte(bom))
+	if err := checkJSON(value, nesting); err != nil {
+		return document{}, err
 	}
 	text := asText(data)
 	root := gjson.Parse(strings.TrimSpace(strings.TrimPrefix(text, bom)))

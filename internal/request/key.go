@@ -1,6 +1,7 @@
 package request
 
 import (
+	"net/http"
 	"strings"
 
 	"toolgate/internal/refusal"
@@ -35,11 +36,22 @@ func ParseKey(header []string) (string, error) {
 	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == 0x7f }):
 		return "", refusal.New(refusal.InvalidRequest, "The Idempotency-Key has a control character. Send printable text, such as a UUID.")
 	case key != strings.Trim(key, " "), key[0] == '"':
-		// The key is forwarded without its quotes. The upstream would trim the
+		// The key may be forwarded without its quotes. The upstream would trim the
 		// space, or unquote it again, and see a different key.
 		return "", refusal.New(refusal.InvalidRequest, "The Idempotency-Key starts or ends with a space, or starts with a quote, inside its quotes. Leave that out.")
 	}
 	return key, nil
+}
+
+var escapeKey = strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
+
+// SpellKeyLike returns a key as an Idempotency-Key's value: quoted if the key in
+// header is, and otherwise bare. An upstream may take only one of the two.
+func SpellKeyLike(header http.Header, key string) string {
+	if strings.HasPrefix(header.Get(KeyHeader), `"`) {
+		return `"` + escapeKey(key) + `"`
+	}
+	return key
 }
 
 func unquoteKey(quoted string) (string, bool) {

@@ -1,14 +1,50 @@
 package request
 
-import "strings"
+import (
+	"net/http"
+	"strings"
+)
 
-const methodField = "_method"
+const (
+	methodField = "_method"
+	// overrideHeader is in canonical form.
+	overrideHeader = "X-Http-Method-Override"
+)
 
 var overrideHeaders = []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"}
 
+// StandsForGET reports whether the request is a POST that asks to be taken for a GET.
+// Google's clients send one when a query is too long for a URL.
+func (r *Request) StandsForGET() bool {
+	named := r.Header[overrideHeader]
+	return len(named) == 1 && strings.EqualFold(named[0], http.MethodGet) && r.Method == http.MethodPost && r.MCP == ""
+}
+
+// AsGET returns the GET that a request stands for, in which a form is part of the query.
+// It is for an input that Read has just returned, since it adds the memory that it takes to that one's Size.
+func (in *Input) AsGET() (*Input, error) {
+	get, req := *in, *in.Request
+	get.Request, req.Method = &req, http.MethodGet
+	if in.body.format != formBody {
+		return &get, nil
+	}
+	req.Query, req.Body = strings.TrimPrefix(req.Query+"&"+strings.TrimPrefix(in.body.text, bom), "&"), nil
+	var err error
+	if get.query, err = parseForm(req.Query, in.nesting); err != nil {
+		return nil, err
+	}
+	get.queryRoot, get.body = get.query.node(), document{}
+	in.decodedSize += int(get.Size()) + 2*len(req.Query) // its text, and its values unescaped
+	return &get, nil
+}
+
 // methodOverride says where the request names another method, if it does.
+// It passes over the header of one that StandsForGET, which is for the policy to allow or refuse.
 func (in *Input) methodOverride() string {
 	for name := range in.Request.Header {
+		if name == overrideHeader && in.Request.StandsForGET() {
+			continue
+		}
 		for _, override := range overrideHeaders {
 			if sameHeader(name, override) {
 				return "the " + override + " header"

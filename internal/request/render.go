@@ -26,7 +26,7 @@ type RequestTemplate struct {
 
 // CompileRequest checks a request's templates. With problems, it returns nil.
 func CompileRequest(spec config.Request) (*RequestTemplate, config.Problems) {
-	c := compiler{}
+	c := compiler{parseField: ParseField}
 	t := &RequestTemplate{upstream: spec.Upstream, mcp: spec.MCP, headers: spec.Headers}
 	body := spec.Body
 	if spec.MCP != "" {
@@ -60,12 +60,13 @@ func CompileRequest(spec config.Request) (*RequestTemplate, config.Problems) {
 
 // compiler gathers the fields and the problems of one request's templates.
 type compiler struct {
-	fields   []Field
-	problems config.Problems
+	parseField fieldParser
+	fields     []Field
+	problems   config.Problems
 }
 
 func (c *compiler) template(text string, pos config.Position, listAllowed bool) Template {
-	t, err := ParseTemplate(text)
+	t, err := parseUnfiltered(text, c.parseField)
 	if err != nil {
 		c.problems.Addf(pos, "%v", err)
 	}
@@ -164,7 +165,7 @@ func renderHeader(s *Scope, name string, value config.Secret) (string, error) {
 // stepHeaders are true only of the request that they came with.
 var stepHeaders = newNameSet(
 	"Content-*", "If-*", "Range", "Digest", "Repr-Digest", "Expect", "Signature", "Signature-Input",
-	"Idempotency-Key", "Mcp-Method", "Mcp-Name", "Mcp-Param-*",
+	"Idempotency-Key", overrideHeader, "Mcp-Method", "Mcp-Name", "Mcp-Param-*",
 )
 
 func describesStep(header string) bool { return stepHeaders.has(header) }

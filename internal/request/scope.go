@@ -160,6 +160,9 @@ func (in *Input) bothSides(f Field) ([]Value, error) {
 		return nil, refusal.New(refusal.InvalidRequest,
 			"The body is JSON but is labelled as a form, and servers differ on which to believe. Send it with Content-Type: application/json.")
 	}
+	if in.body.jsonLines && f.root != RootQuery {
+		return nil, errJSONLines
+	}
 	if in.query.malformed && f.root != RootBody {
 		return nil, refusal.New(refusal.InvalidRequest,
 			"The query has a semicolon or a %% that starts no escape, which servers read in different ways. Write them as %%3B and %%25.")

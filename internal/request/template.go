@@ -26,8 +26,13 @@ type piece struct {
 func (p piece) isField() bool { return p.literal == "" }
 
 // ParseTemplate reads a template that has no filters.
-func ParseTemplate(text string) (Template, error) {
-	t, err := ParseSummary(text)
+func ParseTemplate(text string) (Template, error) { return parseUnfiltered(text, ParseField) }
+
+// fieldParser says which fields a template may have.
+type fieldParser func(string) (Field, error)
+
+func parseUnfiltered(text string, parseField fieldParser) (Template, error) {
+	t, err := parseTemplate(text, parseField)
 	if slices.ContainsFunc(t.pieces, func(p piece) bool { return p.currency != nil }) {
 		return Template{}, errors.New("the money filter is for people to read, and works only in a summary; remove it")
 	}
@@ -35,7 +40,9 @@ func ParseTemplate(text string) (Template, error) {
 }
 
 // ParseSummary reads a template that is only for Template.Summary.
-func ParseSummary(text string) (Template, error) {
+func ParseSummary(text string) (Template, error) { return parseTemplate(text, ParseField) }
+
+func parseTemplate(text string, parseField fieldParser) (Template, error) {
 	var t Template
 	for text != "" {
 		open := strings.Index(text, "{{")
@@ -54,7 +61,7 @@ func ParseSummary(text string) (Template, error) {
 		if !closed {
 			return Template{}, fmt.Errorf("%q has no closing }}", shorten(text, 40))
 		}
-		p, err := parsePlaceholder(inside)
+		p, err := parsePlaceholder(inside, parseField)
 		if err != nil {
 			return Template{}, err
 		}
@@ -68,7 +75,7 @@ func ParseSummary(text string) (Template, error) {
 var filtered = regexp.MustCompile(`(?s)^((?:[^\\|]|\\.)*)\|(.*\s.*)$`)
 
 // parsePlaceholder reads what stands between {{ and }}.
-func parsePlaceholder(text string) (p piece, err error) {
+func parsePlaceholder(text string, parseField fieldParser) (p piece, err error) {
 	if parts := filtered.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
 		if p.currency, err = parseMoneyFilter(parts[2]); err != nil {
 			return p, err
@@ -76,7 +83,7 @@ func parsePlaceholder(text string) (p piece, err error) {
 		text = parts[1]
 	}
 	text, p.slashes = strings.CutSuffix(strings.TrimSpace(text), "...")
-	p.field, err = ParseField(text)
+	p.field, err = parseField(text)
 	return p, err
 }
 

@@ -1,0 +1,28 @@
+package proxy
+
+import "toolgate/internal/request"
+
+// keepTokensBack takes the caller's tokens out of its request, before anything is judged,
+// stored or sent. It refuses a request from which they cannot be taken.
+func (x *exchange) keepTokensBack() error {
+	agent := x.config.Agents[x.in.Caller.Agent]
+	if agent == nil {
+		return nil
+	}
+	tokens := make(request.Tokens, len(agent.Tokens))
+	for i, token := range agent.Tokens {
+		tokens[i] = token.Value()
+	}
+	req, said := &x.in.Request, x.in.Attribution
+	if err := tokens.Refuse("saga, user, intent or session", x.in.Saga, said.User, said.Intent, said.Session); err != nil {
+		return err
+	}
+	if err := tokens.TakeFromHead(req); err != nil || !tokens.MayBeInBody(req) {
+		return err
+	}
+	if err := x.in.Lease.TakeTurnToParse(x.r.Context(), req.Header["Content-Encoding"] != nil); err != nil {
+		return err
+	}
+	defer x.in.Lease.EndTurn()
+	return tokens.TakeFromBody(req, request.Limits{Body: int64(x.config.Limits.Body), Nesting: x.config.Limits.Nesting})
+}
