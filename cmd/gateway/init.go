@@ -3,51 +3,74 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"toolgate/config"
 	"toolgate/internal/draft"
-	"toolgate/internal/server"
 )
 
 func init() { register(initCommand) }
 
 func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "init", Short: "Write a starter config, or draft one from an OpenAPI description or an MCP server",
-		Long: "Write a starter config, or draft one from an OpenAPI description or an MCP server.\nIt goes to the file that -c names, or with \"-c -\" to standard output.",
+		Use: "init", Short: "Write a starter config, or draft one from an OpenAPI description, an MCP server or a client's file",
+		Long: `Write a starter config, or draft one from an OpenAPI description, an MCP server or a client's file.
+It goes to the file that -c names, or with "-c -" to standard output. With --add it joins the config that is there.`,
 		Example: `  gateway init --openapi https://api.example.com/openapi.json
   gateway init --openapi stripe.json --path /v1/refunds --path /v1/payouts
   gateway init --mcp https://mcp.example.com/mcp -H 'Authorization: Bearer ${TOKEN}'
-  gateway init --mcp -- npx -y @modelcontextprotocol/server-filesystem ~/notes`,
+  gateway init --mcp -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  gateway init --from ~/.cursor/mcp.json > guarded.json
+  gateway init --add --upstream https://api.example.com --name crm`,
 	}
-	spec := cmd.Flags().String("openapi", "", "the `file or URL` of an OpenAPI 3 or Swagger 2 description")
+	flags := cmd.Flags()
+	spec := flags.String("openapi", "", "the `file or URL` of an OpenAPI 3 or Swagger 2 description")
 	var choice draft.Choice
-	cmd.Flags().StringSliceVar(&choice.Tags, "tag", nil, "with --openapi: draft only the operations with these `tags`; other writes stay held")
-	cmd.Flags().StringSliceVar(&choice.Paths, "path", nil, "with --openapi: draft only the operations at or below these `paths`; other writes stay held")
-	force := cmd.Flags().Bool("force", false, "replace the config if it exists")
+	flags.StringSliceVar(&choice.Tags, "tag", nil, "with --openapi: draft only the operations with these `tags`; other writes stay held")
+	flags.StringSliceVar(&choice.Paths, "path", nil, "with --openapi: draft only the operations at or below these `paths`; other writes stay held")
+	from := flags.String("from", "", "draft every server in this MCP client's `file`, and print the JSON to use in its place")
+	address := flags.String("upstream", "", "draft the HTTP service at this `URL`, with no tools")
+	name := flags.String("name", "", "with --openapi, --mcp or --upstream: the upstream's `name`")
+	add := flags.Bool("add", false, "add the draft to the config, and keep all that it has")
+	force := flags.Bool("force", false, "replace the config if it exists")
 	var mcp mcpFlags
 	mcp.add(cmd)
-	cmd.MarkFlagsMutuallyExclusive("mcp", "openapi")
+	refuseRepeats(cmd, "from", "upstream")
+	cmd.MarkFlagsMutuallyExclusive("mcp", "openapi", "from", "upstream")
+	cmd.MarkFlagsMutuallyExclusive("add", "force")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if mcp.on != (len(args) > 0) || !mcp.on && len(mcp.headers)+len(mcp.env) > 0 {
+		oneUpstream := mcp.on || flags.Changed("openapi") || flags.Changed("upstream")
+		switch {
+		case *add && !oneUpstream && !flags.Changed("from"):
+			return errors.New("--add needs something to add: --openapi, --mcp, --upstream or --from")
+		case mcp.on != (len(args) > 0) || !mcp.on && len(mcp.headers)+len(mcp.env) > 0:
 			return errors.New("a server's URL or command, --header and --env go with --mcp, which needs the first")
-		}
-		if len(choice.Tags)+len(choice.Paths) > 0 && !cmd.Flags().Changed("openapi") {
+		case len(choice.Tags)+len(choice.Paths) > 0 && !flags.Changed("openapi"):
 			return errors.New("--tag and --path go with --openapi")
+		case flags.Changed("name") && !oneUpstream:
+			return errors.New("--name goes with --openapi, --mcp or --upstream")
+		case flags.Changed("name") && *name != draft.FitName(*name):
+			return fmt.Errorf("--name takes lower-case letters, digits, - and _, as in %q", draft.FitName(*name))
+		case configPath(cmd) == "-" && (*add || flags.Changed("from")):
+			return errors.New(`--add and --from need a config file, and not "-c -"`)
 		}
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if mcp.on {
-			return mcp.draft(cmd, args, *force)
-		}
 		text := []byte(draft.Starter)
-		if cmd.Flags().Changed("openapi") {
-			d, err := draft.FromOpenAPI(cmd.Context(), *spec, choice)
+		switch {
+		case mcp.on:
+			return mcp.draft(cmd, args, *name, *force)
+		case flags.Changed("from"):
+			return draftFromClient(cmd, *from, *force)
+		case flags.Changed("upstream"):
+			if _, problems := config.ForUpstream(*address); len(problems) > 0 {
+				return badInput(problems)
+			}
+			text = draft.ForURL(*address, *name)
+		case flags.Changed("openapi"):
+			d, err := draft.FromOpenAPI(cmd.Context(), *spec, *name, choice)
 			if err != nil {
 				return badInput(fmt.Errorf("--openapi: %w", err))
 			}
@@ -58,37 +81,4 @@ func initCommand() *cobra.Command {
 		return writeDraft(cmd, text, *force)
 	}
 	return cmd
-}
-
-func errExists(path string) error {
-	return usageError("%s exists; name another file with -c, or replace it with --force", path)
-}
-
-// writeDraft saves a config once it is known to pass check.
-func writeDraft(cmd *cobra.Command, text []byte, force bool) error {
-	path := configPath(cmd)
-	settings, err := server.Compile(config.Parse(path, text, config.Options{AllowUnset: true}))
-	if err != nil {
-		return fmt.Errorf("the draft would not be a valid config, so it was not written:\n%w", err)
-	}
-	if path == "-" {
-		_, err := cmd.OutOrStdout().Write(text)
-		return err
-	}
-	existing := os.O_EXCL
-	if force {
-		existing = os.O_TRUNC
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|existing, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		return errExists(path)
-	} else if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	printLine(cmd, `Wrote %s (tools: %d). Read and edit it, then run "gateway check" and "gateway serve".`, path, len(settings.Config.Tools))
-	return nil
 }

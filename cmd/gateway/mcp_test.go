@@ -7,8 +7,11 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// notesServer is the scripts' stdio MCP server. Its one write makes a file.
-func notesServer() {
+// notesServer is the scripts' stdio MCP server.
+func notesServer() { _ = newNotesServer().Run(context.Background(), &sdk.StdioTransport{}) }
+
+// newNotesServer has one write, which makes a file.
+func newNotesServer() *sdk.Server {
 	type note struct {
 		Name string `json:"name"`
 	}
@@ -23,5 +26,5 @@ func notesServer() {
 				return nil, note{Name: "counted"}, nil
 			})
 	}
-	_ = s.Run(context.Background(), &sdk.StdioTransport{})
+	return s
 }

@@ -3,7 +3,9 @@ package draft
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -22,7 +24,7 @@ var Starter string
 //go:embed draft.yaml.tmpl
 var layout string
 
-var page = template.Must(template.New("draft").Funcs(template.FuncMap{"quote": quote, "comment": oneLine}).Parse(layout))
+var page = template.Must(template.New("draft").Funcs(template.FuncMap{"quote": quote, "scalar": scalar, "comment": oneLine}).Parse(layout))
 
 // Draft is a config made from a service's own description.
 type Draft struct {
@@ -80,7 +82,39 @@ func (d *Draft) YAML() ([]byte, error) {
 
 // quote makes a YAML string that the config's loader does not expand. Go's
 // escapes are all YAML's too.
-func quote(text string) string { return strconv.Quote(strings.ReplaceAll(text, "${", "$${")) }
+func quote(text string) string { return strconv.Quote(Literal(text)) }
+
+// Literal is text as a config has to write it, so that nothing in it is taken for a reference.
+func Literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
+
+var needsNoQuotes = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
+
+// scalar quotes a name only if YAML needs that.
+func scalar(name string) string {
+	if needsNoQuotes.MatchString(name) && !strings.EqualFold(name, "null") {
+		return name
+	}
+	return quote(name)
+}
+
+var unfitForName = regexp.MustCompile(`[^a-z0-9_-]+`)
+
+// FitName turns any text into a name for an upstream, which is also a segment of its address.
+func FitName(text string) string {
+	return cmp.Or(strings.Trim(fmt.Sprintf("%.40s", unfitForName.ReplaceAllString(strings.ToLower(text), "-")), "-_"), "mcp")
+}
+
+// ForURL drafts a service that has no description. As with no config, its reads pass and its writes are held.
+// An empty name is taken from the address.
+func ForURL(address, name string) []byte {
+	name = cmp.Or(name, guessName(nil, address, "api"))
+	return fmt.Appendf(nil, `# GET and HEAD pass, and every other request waits for a person until a tool says otherwise.
+
+upstreams:
+  %s:  # agents call http://127.0.0.1:8080/%s/...
+    url: %q
+`, scalar(name), name, address)
+}
 
 // oneLine leaves nothing that could end a comment, or hide part of it.
 func oneLine(text string) string {

@@ -40,7 +40,7 @@ func drafted(t *testing.T, source string) string {
 
 func draftedWith(t *testing.T, source string, choice Choice) string {
 	t.Helper()
-	d, err := FromOpenAPI(t.Context(), source, choice)
+	d, err := FromOpenAPI(t.Context(), source, "", choice)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -156,7 +156,7 @@ func TestOnlyTheSpecIsFetched(t *testing.T) {
 		saved(t, "<html>"):                                                                                              "not an OpenAPI 3 description",
 		saved(t, ""):                                                                                                    "not an OpenAPI 3 description",
 	} {
-		if _, err := FromOpenAPI(t.Context(), source, Choice{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := FromOpenAPI(t.Context(), source, "", Choice{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v, want %q", source, err, want)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/tidwall/gjson"
 
 	"toolgate/config"
 	"toolgate/internal/mcp"
@@ -32,18 +34,29 @@ var serverPage = template.Must(template.Must(page.Clone()).Parse(serverLayout))
 // listLimit allows for a launcher that first downloads the server.
 const listLimit = 3 * time.Minute
 
-// Server is a config made from the tools that an MCP server lists. It has a URL or a Command.
+// Server is an MCP server to draft. It has a URL or a Command. These, and the values of Headers
+// and Env, are written as given, so that a ${NAME} in them stays a reference.
 type Server struct {
-	Name    string
-	URL     string
-	Command []string
-	// Headers, like the URL, are written as given, so that a ${NAME} in them stays a reference.
-	Headers map[string]string
-	// Env names the variables that the server is handed.
-	Env []string
+	Name         string
+	URL          string
+	Command      []string
+	Headers, Env map[string]string
+	// GatewayTools has the gateway list its own tools with this server's.
+	GatewayTools bool
 
+	// Login is set for a server to which a person has to log in.
+	Login *Login
 	Tools []serverTool
 	Notes []string
+
+	// secrets has the text of the files, not yet written, to which the values above refer.
+	secrets map[string]string
+}
+
+// Login names the OAuth client to log in as, if one is registered already.
+type Login struct {
+	ClientID, ClientSecret string
+	Scopes                 []string
 }
 
 type serverTool struct {
@@ -55,50 +68,120 @@ type serverTool struct {
 	pattern rules.Pattern
 }
 
-// YAML reaches the server exactly as a gateway with its config at that path
-// would, and drafts a tool for each that it lists.
-func (s *Server) YAML(ctx context.Context, configPath string, log zerolog.Logger) ([]byte, error) {
-	s.Name = s.guessName()
-	bare, err := s.render()
+// List reaches the server exactly as a gateway with its config at that path would, and drafts
+// a tool for each that it lists. What the server prints goes to printed, line by line.
+func (s *Server) List(ctx context.Context, configPath string, printed func(string)) error {
+	s.Name = cmp.Or(s.Name, guessName(s.Command, s.URL, "mcp"))
+	up, err := s.upstream(configPath)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	cfg, problems := config.Parse(configPath, bare, config.Options{})
-	if len(problems) > 0 {
-		return nil, problems
-	}
-	up := cfg.Upstreams[s.Name]
 	var client *upstream.Client
 	if s.URL != "" {
 		if client, err = upstream.New(up); err != nil {
-			return nil, err
+			return err
 		}
 		defer client.Close()
 	}
-	server := mcp.NewServer(up, client, nil, log)
+	definitions, err := listTools(ctx, up, client, printed)
+	if answer, _ := mcp.Refusal(err, nil); answer != nil && answer.Status == http.StatusUnauthorized {
+		for name := range s.Headers {
+			if request.IsCredential(name) {
+				return fmt.Errorf("the server answered 401 to the header %s; correct its value, or leave it out to log in with a browser", name)
+			}
+		}
+		s.Login, err = cmp.Or(s.Login, &Login{}), nil
+	}
+	for _, definition := range definitions {
+		s.add(definition)
+	}
+	return err
+}
+
+// upstream is the server as a config at that path would have it.
+func (s *Server) upstream(configPath string) (*config.Upstream, error) {
+	text, err := ServersYAML(s)
+	if err != nil {
+		return nil, err
+	}
+	// Variables stand in for the files of secrets, which are written only for a server that works.
+	standIns := map[string]string{}
+	for path, secret := range s.secrets {
+		name := fmt.Sprintf("DRAFTED_SECRET_%d", len(standIns))
+		standIns[name], text = secret, bytes.ReplaceAll(text, []byte(fileReference(path)), []byte("${"+name+"}"))
+	}
+	cfg, problems := config.Parse(configPath, text, config.Options{LookupEnv: func(name string) (string, bool) {
+		if secret, ok := standIns[name]; ok {
+			return secret, true
+		}
+		return os.LookupEnv(name)
+	}})
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	return cfg.Upstreams[s.Name], nil
+}
+
+func listTools(ctx context.Context, up *config.Upstream, client *upstream.Client, printed printedLines) ([]mcp.JSON, error) {
+	server := mcp.NewServer(up, client, nil, zerolog.New(printed))
 	defer server.Close()
-	ctx, cancel := context.WithTimeout(ctx, listLimit)
+	ctx, cancel := context.WithTimeoutCause(ctx, listLimit, fmt.Errorf("the server did not answer within %v", listLimit))
 	defer cancel()
 	definitions, err := server.Tools(ctx, http.Header{}, "")
 	if err != nil {
-		return nil, fmt.Errorf("listing the server's tools: %w", err)
+		return nil, fmt.Errorf("listing the server's tools: %w", cmp.Or(context.Cause(ctx), err))
 	}
-	taken := names{}
-	for _, definition := range definitions {
-		s.add(definition, taken)
-	}
-	return s.render()
+	return definitions, nil
 }
 
-func (s *Server) render() ([]byte, error) {
+// printedLines takes from the log what a server printed, which says why it did not start.
+type printedLines func(string)
+
+func (p printedLines) Write(entry []byte) (int, error) {
+	if text := gjson.GetBytes(entry, "stderr").Str; text != "" {
+		p(text)
+	}
+	return len(entry), nil
+}
+
+// ServersYAML is one config for servers that have been listed. Where several have a tool of
+// the same name, each such tool's name starts with its server's.
+func ServersYAML(servers ...*Server) ([]byte, error) {
+	type namedTool struct {
+		serverTool
+		Key, Upstream string
+	}
+	owners := map[string]map[*Server]bool{}
+	for _, s := range servers {
+		for _, tool := range s.Tools {
+			if owners[tool.Name] == nil {
+				owners[tool.Name] = map[*Server]bool{}
+			}
+			owners[tool.Name][s] = true
+		}
+	}
+	var tools []namedTool
+	taken := names{}
+	for _, s := range servers {
+		for _, tool := range s.Tools {
+			name := tool.Name
+			if len(owners[name]) > 1 {
+				name = s.Name + "_" + name
+			}
+			tools = append(tools, namedTool{tool, taken.claim(name), s.Name})
+		}
+	}
 	var out bytes.Buffer
-	err := serverPage.Execute(&out, s)
+	err := serverPage.Execute(&out, struct {
+		Servers []*Server
+		Tools   []namedTool
+	}{servers, tools})
 	return out.Bytes(), err
 }
 
 var plainField = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-func (s *Server) add(definition mcp.JSON, taken names) {
+func (s *Server) add(definition mcp.JSON) {
 	name := definition.Get("name").Text()
 	claimsRead, doubt := definition.Get("annotations", "readOnlyHint") == "true", ""
 	if claimsRead {
@@ -116,7 +199,7 @@ func (s *Server) add(definition mcp.JSON, taken names) {
 		return
 	}
 	tool := serverTool{
-		Name: taken.claim(cmp.Or(strings.Join(words(name), "_"), "tool")), MCP: name, Pin: mcp.Pin(definition),
+		Name: cmp.Or(strings.Join(words(name), "_"), "tool"), MCP: name, Pin: mcp.Pin(definition),
 		About: prose(definition.Get("description").Text()), Summary: prose(cmp.Or(definition.Get("title").Text(), name)),
 		Reads: reads, Doubt: doubt, pattern: pattern,
 	}
@@ -151,10 +234,10 @@ var commonWords = strings.Fields(`npx uvx uv node python docker run go bunx mcp 
 	usr local opt bin dist build src index main js mjs py exe`)
 
 // guessName takes "filesystem" from "npx -y @modelcontextprotocol/server-filesystem /srv".
-func (s *Server) guessName() string {
-	candidates := s.Command
-	if address, err := url.Parse(s.URL); err == nil && s.URL != "" {
-		candidates = []string{address.Hostname()}
+func guessName(command []string, address, fallback string) string {
+	candidates := command
+	if parsed, err := url.Parse(address); err == nil && address != "" {
+		candidates = []string{parsed.Hostname()}
 	}
 	for i, candidate := range candidates {
 		segments := strings.Split(filepath.ToSlash(candidate), "/")
@@ -169,5 +252,5 @@ func (s *Server) guessName() string {
 			}
 		}
 	}
-	return "mcp"
+	return fallback
 }

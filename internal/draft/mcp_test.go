@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/rs/zerolog"
 
 	"toolgate/config"
 	"toolgate/internal/trial"
@@ -46,7 +45,11 @@ func TestAnMCPToolPassesOnlyIfNothingContradictsItsServer(t *testing.T) {
 	listener := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
 	defer listener.Close()
 
-	text, err := (&Server{URL: listener.URL}).YAML(t.Context(), "gateway.yaml", zerolog.Nop())
+	drafted := &Server{URL: listener.URL}
+	if err := drafted.List(t.Context(), "gateway.yaml", func(string) {}); err != nil {
+		t.Fatal(err)
+	}
+	text, err := ServersYAML(drafted)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -34,7 +34,8 @@ type operation struct {
 
 // FromOpenAPI drafts a config from the OpenAPI 3 or Swagger 2 description in a file or
 // at a URL. It reads nothing else: neither external references nor the servers named.
-func FromOpenAPI(ctx context.Context, source string, choice Choice) (*Draft, error) {
+// An empty name is taken from its title.
+func FromOpenAPI(ctx context.Context, source, name string, choice Choice) (*Draft, error) {
 	data, location, err := readSource(ctx, source)
 	if err != nil {
 		return nil, err
@@ -57,7 +58,7 @@ func FromOpenAPI(ctx context.Context, source string, choice Choice) (*Draft, err
 	if err != nil {
 		return nil, err
 	}
-	d.addTools(chosen, all, d.addUpstreams(upstreamName(info.Title), servers.main, chosen))
+	d.addTools(chosen, all, d.addUpstreams(cmp.Or(name, upstreamName(info.Title)), servers.main, chosen))
 	return d, nil
 }
 

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/syntax"
+
+	"toolgate/config"
+	"toolgate/internal/disk"
+	"toolgate/internal/draft"
+	"toolgate/internal/server"
+)
+
+func adding(cmd *cobra.Command) bool { return cmd.Flag("add").Value.String() == "true" }
+
+func errExists(path string) error {
+	return usageError("%s exists; add to it with --add, name another file with -c, or replace it with --force", path)
+}
+
+// withConfig is a command line for the same config as this one.
+func withConfig(cmd *cobra.Command, command string) string {
+	if cmd.Flag("config").Changed {
+		return command + " -c " + shellWord(configPath(cmd))
+	}
+	return command
+}
+
+// shellWord is a path as it has to be typed.
+func shellWord(path string) string {
+	quoted, _ := syntax.Quote(path, syntax.LangBash) // only a NUL cannot be quoted, and no path has one
+	return quoted
+}
+
+// draftTarget returns the config that a draft will join, which is an empty one without --add. It fails
+// if the draft could not be saved, so that no server is started in vain.
+func draftTarget(cmd *cobra.Command, force bool) (*config.Config, error) {
+	switch path := configPath(cmd); {
+	case adding(cmd) && !exists(path):
+		return nil, usageError("there is no %s to add to; name the config with -c, or leave out --add to write a new one", path)
+	case adding(cmd):
+		settings, err := loadSettings(cmd, config.Options{AllowUnset: true})
+		if err != nil {
+			return nil, usageError("%w\nNothing can be added to %s until it passes \"gateway check\"", err, path)
+		}
+		return settings.Config, nil
+	case exists(path) && !force:
+		return nil, errExists(path)
+	}
+	defaults, _ := config.ForUpstream("http://localhost")
+	return &config.Config{Path: configPath(cmd), Listen: defaults.Listen}, nil
+}
+
+// writeDraft saves a draft as the config, or with --add into it.
+func writeDraft(cmd *cobra.Command, text []byte, force bool) error {
+	if _, err := draftTarget(cmd, force); err != nil {
+		return err
+	}
+	checked, err := checkDraft(cmd, text)
+	if err != nil {
+		return err
+	}
+	return checked.save(cmd, cmd, force)
+}
+
+// checkedDraft is a config that passes check, and is not yet saved.
+type checkedDraft struct {
+	text   []byte
+	config *config.Config
+	// added is nil without --add.
+	added *draft.Addition
+}
+
+func checkDraft(cmd *cobra.Command, text []byte) (*checkedDraft, error) {
+	path, checked := configPath(cmd), &checkedDraft{text: text}
+	if adding(cmd) {
+		// It is read again here, as it may have been edited while servers were starting.
+		existing, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		if checked.added, err = draft.Add(path, existing, text); err != nil {
+			return nil, badInput(err)
+		}
+		checked.text = checked.added.Text
+	}
+	settings, err := server.Compile(config.Parse(path, checked.text, config.Options{AllowUnset: true}))
+	if err != nil {
+		return nil, fmt.Errorf("the draft would not be a valid config, so it was not written:\n%w", err)
+	}
+	checked.config = settings.Config
+	return checked, nil
+}
+
+// save writes the config, and tells of that on report.
+func (c *checkedDraft) save(cmd, report *cobra.Command, force bool) error {
+	path := configPath(cmd)
+	switch {
+	case path == "-":
+		_, err := cmd.OutOrStdout().Write(c.text)
+		return err
+	case c.added != nil:
+		if err := disk.Replace(path, c.text); err != nil {
+			return fmt.Errorf("%s is unchanged, as it cannot be replaced (%w); you need the right to write it and its folder", path, err)
+		}
+		for _, name := range c.added.Upstreams {
+			printLine(report, "Added %s to %s, with %s.", name, path, count(toolsOf(c.config, name), "tool"))
+		}
+		for _, note := range c.added.Notes {
+			printLine(report, "%s", note)
+		}
+		return nil
+	}
+	existing := os.O_EXCL
+	if force {
+		existing = os.O_TRUNC
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|existing, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return errExists(path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(c.text)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	printLine(report, `Wrote %s (tools: %d). Read and edit it, then run "gateway check" and "gateway serve".`, path, len(c.config.Tools))
+	return nil
+}
+
+func toolsOf(cfg *config.Config, upstream string) (n int) {
+	for _, tool := range cfg.Tools {
+		if tool.Upstream == upstream {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,210 @@
+package draft
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"toolgate/config"
+)
+
+// Status is what became of an entry in a client's file.
+type Status int
+
+const (
+	// Failed is a server that its client uses, and that the config does not guard.
+	Failed Status = iota
+	// Skipped is one that is disabled, or behind another gateway.
+	Skipped
+	// Drafted is one that the draft adds.
+	Drafted
+	// Present is one that the config had already.
+	Present
+)
+
+// Replaced reports whether the entry is to point at the gateway, and does not yet.
+func (e *Entry) Replaced() bool { return e.Status == Drafted || e.Status == Present && !e.connected }
+
+// UsesGateway reports whether an entry points at where a config listens.
+func (f *ClientFile) UsesGateway(cfg *config.Config) bool {
+	return slices.ContainsFunc(f.Entries, func(e *Entry) bool {
+		_, _, ours := decoded[launch](e.value).gateway(cfg)
+		return ours
+	})
+}
+
+// Target is where the servers of a client's file are to go.
+type Target struct {
+	// Config is the one to add to. For a new one it has only its Path and the default Listen.
+	Config *config.Config
+	// Ask gets a value from the person at the terminal. It is nil if there is none.
+	Ask func(Input) (string, error)
+}
+
+const (
+	// startAtOnce bounds the servers that are being listed.
+	startAtOnce = 8
+	// keptLines is how much is shown of what a failed server printed.
+	keptLines = 8
+)
+
+// Draft starts or calls each server that is enabled and that the target lacks, and lists its tools.
+// It gives every entry its Status, and returns the servers that are Drafted.
+func (f *ClientFile) Draft(ctx context.Context, target Target) []*Server {
+	input, taken := inputsOf(f, target.Ask), names{}
+	var listing errgroup.Group
+	listing.SetLimit(startAtOnce)
+	for _, e := range f.Entries {
+		// Every entry claims a name, so that each gets the same one in a later run.
+		if err := f.prepare(e, taken.claim(FitName(e.Name)), target.Config, input); err != nil {
+			e.fail(err)
+		}
+	}
+	for _, e := range f.Entries {
+		if e.Status == Drafted {
+			listing.Go(func() error { e.list(ctx, target.Config.Path); return nil })
+		}
+	}
+	_ = listing.Wait() // each entry has its own result
+
+	var servers []*Server
+	for _, e := range f.Entries {
+		if e.Status == Drafted {
+			servers = append(servers, e.Server)
+		}
+	}
+	// One copy of the gateway's tools serves all servers, and would change what older ones list.
+	if len(servers) > 0 && len(mcpUpstreams(target.Config)) == 0 {
+		servers[max(0, slices.IndexFunc(servers, func(s *Server) bool { return s.URL == "" }))].GatewayTools = true
+	}
+	return servers
+}
+
+func (e *Entry) fail(err error) {
+	e.Status, e.Cause, e.Server, e.Notes = Failed, err.Error(), nil, nil
+	if problems, ok := errors.AsType[config.Problems](err); ok { // their lines are those of a draft that nobody sees
+		e.Cause = problems[0].Message
+	}
+}
+
+// prepare does all that needs no server to be started.
+func (f *ClientFile) prepare(e *Entry, name string, cfg *config.Config, input func(string) (string, error)) error {
+	l, err := f.launchOf(e)
+	if e.switchedOff || l.off() {
+		e.Status, e.Cause = Skipped, "it is disabled, and will not be guarded if you enable it"
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if address, up, ours := l.gateway(cfg); up != nil {
+		e.Status, e.Upstream, e.connected = Present, up.Name, true
+		return nil
+	} else if ours {
+		return fmt.Errorf("it points at %s, where the gateway listens and %s has no upstream; "+
+			"name the config that has it with -c and --add or, if it is a server of its own, move it or the config's listen to another port", address, cfg.Path)
+	} else if address != "" {
+		e.Status, e.Cause = Skipped, "it points at another gateway, "+address
+		return nil
+	}
+	if err := l.check(); err != nil {
+		return err
+	}
+	folder, err := filepath.Abs(filepath.Dir(cfg.Path))
+	if err != nil {
+		return err
+	}
+	c := converter{
+		launch: l, entry: e, folder: folder,
+		variables: &variables{dialect: f.dialect, workspace: e.workspace, own: l.Env, input: input},
+		secrets:   &secretFiles{configPath: cfg.Path, server: name, pending: map[string]string{}},
+	}
+	server, err := c.server(name)
+	if err != nil {
+		return err
+	}
+	up, err := server.upstream(cfg.Path)
+	if err != nil {
+		return err
+	}
+	if old := cfg.Upstreams[name]; old != nil && sameServer(old, up) {
+		e.Status, e.Upstream, e.Notes = Present, name, nil
+		return nil
+	}
+	if err := checkRoom(cfg, name, "this server differs from it, so rename it in the client's file"); err != nil {
+		return err
+	}
+	if l.skipsQuestions() {
+		e.Notes = append(e.Notes, "The client approves its calls without asking. The gateway still holds its writes, until you lower their risk.")
+	}
+	e.Status, e.Upstream, e.Server = Drafted, name, server
+	return nil
+}
+
+func sameServer(a, b *config.Upstream) bool {
+	same := func(a, b config.Secret) bool { return a.Value() == b.Value() }
+	return a.Protocol == b.Protocol && a.URL.Text == b.URL.Text && slices.Equal(a.Command, b.Command) &&
+		maps.EqualFunc(a.Env, b.Env, same) && maps.EqualFunc(a.Headers, b.Headers, same)
+}
+
+// gateway finds the address of a gateway in an entry, if it has one. Ours says that this is where
+// the config listens, and up is then the MCP upstream at that address, if there is one.
+func (l launch) gateway(cfg *config.Config) (address string, up *config.Upstream, ours bool) {
+	typed := l.address()
+	connects := len(l.Args) == 2 && l.Args[0] == "connect" && strings.Contains(filepath.Base(l.Command), "gateway")
+	if connects {
+		typed = string(l.Args[1])
+	}
+	parsed, err := url.Parse(typed)
+	if err != nil || parsed.Host == "" {
+		return "", nil, false
+	}
+	address = parsed.Scheme + "://" + parsed.Host + parsed.EscapedPath()
+	listens := map[string]bool{"": true}
+	for _, up := range cfg.Upstreams {
+		listens[up.Listen] = true
+	}
+	for listen := range listens {
+		host, port, _ := net.SplitHostPort(cmp.Or(listen, cfg.Listen))
+		if name := parsed.Hostname(); parsed.Port() == port && (name == host || name == "localhost" || name == "127.0.0.1" || name == "::1") {
+			if up, _ = cfg.Route(listen, name, parsed.EscapedPath()); up != nil && up.Protocol != config.MCP {
+				up = nil
+			}
+			return address, up, true
+		}
+	}
+	if !connects {
+		address = ""
+	}
+	return address, nil, false
+}
+
+func (e *Entry) list(ctx context.Context, configPath string) {
+	var mu sync.Mutex
+	var printed []string
+	err := e.Server.List(ctx, configPath, func(line string) {
+		mu.Lock()
+		defer mu.Unlock()
+		printed = append(printed[max(0, len(printed)+1-keptLines):], "It printed: "+line)
+	})
+	mu.Lock()
+	defer mu.Unlock()
+	switch isOld := strings.HasSuffix(strings.TrimSuffix(e.Server.URL, "/"), "/sse"); {
+	case isOld && (err != nil || e.Server.Login != nil):
+		e.fail(fmt.Errorf("it listed no tools, and by its address %w", errOldTransport))
+	case err != nil && e.Server.URL != "":
+		e.fail(fmt.Errorf("%w; check that it is running, at that address", err))
+	case err != nil:
+		e.fail(fmt.Errorf(`%w; check that its command runs here, with no variables but PATH, HOME and its "env"`, err))
+		e.Notes = printed
+	}
+}
