@@ -7,20 +7,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 	"golang.org/x/oauth2"
 
-	"toolgate/approvals"
 	"toolgate/config"
-	"toolgate/internal/display"
 	"toolgate/internal/refusal"
-	"toolgate/internal/signin"
 )
 
 const (
@@ -28,7 +22,6 @@ const (
 	callbackPath = ssoPath + "/callback"
 	// flowLife is the time that a person has at the provider.
 	flowLife = 10 * time.Minute
-	maxName  = 255
 )
 
 var (
@@ -126,39 +119,13 @@ func (c *Console) finishSSO(w http.ResponseWriter, r *http.Request, s *sso) erro
 	if !isSecret(identity.Nonce, flow.Get("nonce")) {
 		return errStaleFlow
 	}
-	var claims jsontext.Value
-	if err := identity.Claims(&claims); err != nil {
+	who, err := s.describe(r.Context(), identity, token)
+	if err != nil {
 		return err
 	}
-	proof, err := s.proof(gjson.ParseBytes(claims))
+	proof, err := s.proof(who)
 	if err != nil {
 		return err
 	}
 	return c.startSession(w, r, proof, flow.Get("next"))
-}
-
-func (s *sso) proof(claims gjson.Result) (signin.Proof, error) {
-	// A claim's name may be a URL, or a path such as realm_access.roles.
-	claim := func(name string) gjson.Result {
-		if whole := claims.Get(gjson.Escape(name)); whole.Exists() {
-			return whole
-		}
-		return claims.Get(name)
-	}
-	name := claim(s.settings.NameClaim).Str
-	var groups []string
-	for _, group := range claim(s.settings.GroupsClaim).Array() {
-		groups = append(groups, group.Str)
-	}
-	proof := signin.Proof{Origin: approvals.FromOIDC, Name: name, Groups: s.settings.Known(groups), Basis: s.settings.Basis()}
-	switch {
-	case strings.TrimSpace(name) == "" || len(name) > maxName || name != display.Visible(name):
-		return proof, refusal.New(refusal.Forbidden, "The provider's ID token has no usable %s claim to name you by.", s.settings.NameClaim)
-	case s.settings.NameClaim == "email" && !claims.Get("email_verified").Bool():
-		// Whoever could type in any address could be any reviewer, or several.
-		return proof, refusal.New(refusal.Forbidden, "The provider does not say that your email address is verified. Verify it, or have the gateway's operator set another `name_claim`.")
-	case len(proof.Groups) == 0:
-		return proof, refusal.New(refusal.Forbidden, "You are in none of the groups that may use this gateway.")
-	}
-	return proof, nil
 }

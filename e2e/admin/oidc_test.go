@@ -42,7 +42,7 @@ func person(email string, groups ...string) *mockoidc.MockUser {
 }
 
 // visitProvider returns the path to which the provider sends the browser back.
-func (b *browser) visitProvider(m *mockoidc.MockOIDC, user *mockoidc.MockUser) string {
+func (b *browser) visitProvider(m *mockoidc.MockOIDC, user mockoidc.User) string {
 	b.t.Helper()
 	m.QueueUser(user)
 	authorize := b.send("GET /signin/oidc?next=/sagas", "").Want(303).Header.Get("Location")
