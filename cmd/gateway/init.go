@@ -32,18 +32,21 @@ It goes to the file that -c names, or with "-c -" to standard output. With --add
 	from := flags.String("from", "", "draft every server in this MCP client's `file`, and print the JSON to use in its place")
 	address := flags.String("upstream", "", "draft the HTTP service at this `URL`, with no tools")
 	name := flags.String("name", "", "with --openapi, --mcp or --upstream: the upstream's `name`")
+	toolsOf := flags.String("tools-of", "", "with --add: draft the tools of this MCP `upstream`, which the config has without any")
 	add := flags.Bool("add", false, "add the draft to the config, and keep all that it has")
 	force := flags.Bool("force", false, "replace the config if it exists")
 	var mcp mcpFlags
 	mcp.add(cmd)
-	refuseRepeats(cmd, "from", "upstream")
-	cmd.MarkFlagsMutuallyExclusive("mcp", "openapi", "from", "upstream")
+	refuseRepeats(cmd, "from", "upstream", "tools-of")
+	cmd.MarkFlagsMutuallyExclusive("mcp", "openapi", "from", "upstream", "tools-of")
 	cmd.MarkFlagsMutuallyExclusive("add", "force")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		oneUpstream := mcp.on || flags.Changed("openapi") || flags.Changed("upstream")
 		switch {
-		case *add && !oneUpstream && !flags.Changed("from"):
+		case *add && !oneUpstream && !flags.Changed("from") && !flags.Changed("tools-of"):
 			return errors.New("--add needs something to add: --openapi, --mcp, --upstream or --from")
+		case flags.Changed("tools-of") && !*add:
+			return errors.New("--tools-of goes with --add")
 		case mcp.on != (len(args) > 0) || !mcp.on && len(mcp.headers)+len(mcp.env) > 0:
 			return errors.New("a server's URL or command, --header and --env go with --mcp, which needs the first")
 		case len(choice.Tags)+len(choice.Paths) > 0 && !flags.Changed("openapi"):
@@ -64,6 +67,8 @@ It goes to the file that -c names, or with "-c -" to standard output. With --add
 			return mcp.draft(cmd, args, *name, *force)
 		case flags.Changed("from"):
 			return draftFromClient(cmd, *from, *force)
+		case flags.Changed("tools-of"):
+			return draftToolsOf(cmd, *toolsOf)
 		case flags.Changed("upstream"):
 			if _, problems := config.ForUpstream(*address); len(problems) > 0 {
 				return badInput(problems)

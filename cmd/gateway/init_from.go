@@ -141,7 +141,7 @@ func printEntries(cmd, report *cobra.Command, entries []*draft.Entry) {
 			printLine(report, "in config    %s: it is the upstream %s already", name, e.Upstream)
 		case e.Server.Login != nil:
 			printLine(report, "drafted      %s: the upstream %s", name, e.Upstream)
-			notes = append(notes, loginAdvice(cmd, e.Upstream))
+			notes = append(notes, loginAdvice(cmd, e.Server))
 		default:
 			printLine(report, "drafted      %s: the upstream %s, with %s", name, e.Upstream, count(len(e.Server.Tools), "tool"))
 		}

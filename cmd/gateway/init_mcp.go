@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +14,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/draft"
+	"toolgate/internal/upstream"
 )
 
 // mcpFlags describe the MCP server that init drafts from.
@@ -62,7 +65,7 @@ func (f *mcpFlags) draft(cmd *cobra.Command, args []string, name string, force b
 	if err != nil {
 		return err
 	}
-	err = server.List(cmd.Context(), configPath(cmd), func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), "server:", line) })
+	err = server.List(cmd.Context(), configPath(cmd), showPrinted(cmd))
 	if problems, bad := errors.AsType[config.Problems](err); bad {
 		return usageError("%w", problems)
 	} else if err != nil {
@@ -80,7 +83,7 @@ func (f *mcpFlags) draft(cmd *cobra.Command, args []string, name string, force b
 		return err
 	}
 	if server.Login != nil {
-		printLine(cmd, "%s", loginAdvice(cmd, server.Name))
+		printLine(cmd, "%s", loginAdvice(cmd, server))
 	}
 	warnOfEntries(cmd, target, program)
 	type launch struct {
@@ -93,6 +96,45 @@ func (f *mcpFlags) draft(cmd *cobra.Command, args []string, name string, force b
 	})
 }
 
+func showPrinted(cmd *cobra.Command) func(string) {
+	return func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), "server:", line) }
+}
+
+// draftToolsOf completes the draft of a server that could not be listed before its login.
+func draftToolsOf(cmd *cobra.Command, name string) error {
+	settings, err := loadSettings(cmd, config.Options{})
+	if err != nil {
+		return err
+	}
+	cfg := settings.Config
+	up := cfg.Upstreams[name]
+	switch {
+	case up == nil || up.Protocol != config.MCP:
+		return usageError("%s has no MCP upstream named %q; add the server with --mcp", cfg.Path, name)
+	case slices.ContainsFunc(slices.Collect(maps.Values(cfg.Tools)), func(tool *config.Tool) bool { return tool.Upstream == name }):
+		return usageError("%s already has tools of %q; remove them to draft them again", cfg.Path, name)
+	case up.Unmatched.Write > config.High:
+		return usageError("unmatched.write of %q is %s, and drafted tools would be less strict; write its tools by hand", name, up.Unmatched.Write)
+	}
+	var client *upstream.Client
+	switch {
+	case up.Auth != nil && up.Auth.Login != nil:
+		client, err = loggedInClient(cmd.Context(), cfg, up)
+	case len(up.Command) == 0:
+		client, err = upstream.New(up)
+	}
+	if err != nil {
+		return err
+	} else if client != nil {
+		defer client.Close()
+	}
+	text, err := draft.ToolsOf(cmd.Context(), up, client, showPrinted(cmd))
+	if err != nil {
+		return err
+	}
+	return writeDraft(cmd, text, false)
+}
+
 // agentsURL is the address of an upstream's own listener or, if listen is empty, of the main one.
 func agentsURL(cfg *config.Config, listen string) (string, error) {
 	listen = cmp.Or(listen, cfg.Listen)
@@ -103,8 +145,12 @@ func agentsURL(cfg *config.Config, listen string) (string, error) {
 	return address, nil
 }
 
-func loginAdvice(cmd *cobra.Command, upstream string) string {
-	return fmt.Sprintf(`It needs a login: run "%s". Its tools could not be listed, so all of its calls are held.`, withConfig(cmd, "gateway login "+upstream))
+func loginAdvice(cmd *cobra.Command, server *draft.Server) string {
+	advice := fmt.Sprintf(`It needs a login: run "%s".`, withConfig(cmd, "gateway login "+server.Name))
+	if len(server.Tools) == 0 {
+		advice += fmt.Sprintf(` Even its reads are held until you then run "%s".`, withConfig(cmd, "gateway init --add --tools-of "+server.Name))
+	}
+	return advice
 }
 
 // warnOfEntries tells of what would keep a client's new entries from working.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
@@ -107,7 +108,12 @@ func (c *checkedDraft) save(cmd, report *cobra.Command, force bool) error {
 			return fmt.Errorf("%s is unchanged, as it cannot be replaced (%w); you need the right to write it and its folder", path, err)
 		}
 		for _, name := range c.added.Upstreams {
-			printLine(report, "Added %s to %s, with %s.", name, path, count(toolsOf(c.config, name), "tool"))
+			printLine(report, "Added %s to %s, with %s.", name, path, count(c.added.Tools[name], "tool"))
+		}
+		for name, tools := range c.added.Tools {
+			if !slices.Contains(c.added.Upstreams, name) {
+				printLine(report, "Added %s of %s to %s.", count(tools, "tool"), name, path)
+			}
 		}
 		for _, note := range c.added.Notes {
 			printLine(report, "%s", note)
@@ -130,13 +136,4 @@ func (c *checkedDraft) save(cmd, report *cobra.Command, force bool) error {
 	}
 	printLine(report, `Wrote %s (tools: %d). Read and edit it, then run "gateway check" and "gateway serve".`, path, len(c.config.Tools))
 	return nil
-}
-
-func toolsOf(cfg *config.Config, upstream string) (n int) {
-	for _, tool := range cfg.Tools {
-		if tool.Upstream == upstream {
-			n++
-		}
-	}
-	return n
 }

@@ -22,6 +22,8 @@ type Addition struct {
 	Text []byte
 	// Upstreams names those that are new.
 	Upstreams []string
+	// Tools counts the new ones, by upstream.
+	Tools map[string]int
 	// Notes tell of what else was written, and of what now applies to the new tools.
 	Notes []string
 }
@@ -36,7 +38,7 @@ func Add(path string, existing, drafted []byte) (*Addition, error) {
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	added := &Addition{}
+	added := &Addition{Tools: map[string]int{}}
 	source, err := parseText(string(drafted))
 	if err != nil {
 		return nil, err
@@ -100,6 +102,7 @@ func (a *Addition) fit(source *yamlText, was *config.Config) (*yamlText, error) 
 			upstream = a.Upstreams[0]
 			source.prepend(tool, "upstream: "+scalar(upstream))
 		}
+		a.Tools[upstream]++
 		if was.Tools[key.Value] == nil {
 			continue
 		}

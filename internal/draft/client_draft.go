@@ -85,7 +85,11 @@ func (f *ClientFile) Draft(ctx context.Context, target Target) []*Server {
 	}
 	// One copy of the gateway's tools serves all servers, and would change what older ones list.
 	if len(servers) > 0 && len(mcpUpstreams(target.Config)) == 0 {
-		servers[max(0, slices.IndexFunc(servers, func(s *Server) bool { return s.URL == "" }))].GatewayTools = true
+		surest := slices.IndexFunc(servers, func(s *Server) bool { return s.URL == "" })
+		if surest < 0 {
+			surest = max(0, slices.IndexFunc(servers, func(s *Server) bool { return s.Login == nil }))
+		}
+		servers[surest].GatewayTools = true
 	}
 	return servers
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -98,6 +99,22 @@ func (s *Server) List(ctx context.Context, configPath string, printed func(strin
 	return err
 }
 
+// ToolsOf drafts only the tools of an upstream that a config has, for Add. The client is nil for a stdio server.
+func ToolsOf(ctx context.Context, up *config.Upstream, client *upstream.Client, printed func(string)) ([]byte, error) {
+	definitions, err := listTools(ctx, up, client, printed)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Name: up.Name}
+	for _, definition := range definitions {
+		s.add(definition)
+	}
+	if len(s.Tools) == 0 {
+		return nil, errors.New("the server lists no tools")
+	}
+	return render(nil, []*Server{s})
+}
+
 // upstream is the server as a config at that path would have it.
 func (s *Server) upstream(configPath string) (*config.Upstream, error) {
 	text, err := ServersYAML(s)
@@ -146,7 +163,10 @@ func (p printedLines) Write(entry []byte) (int, error) {
 
 // ServersYAML is one config for servers that have been listed. Where several have a tool of
 // the same name, each such tool's name starts with its server's.
-func ServersYAML(servers ...*Server) ([]byte, error) {
+func ServersYAML(servers ...*Server) ([]byte, error) { return render(servers, servers) }
+
+// render writes the tools of servers, and the entries of upstreams.
+func render(upstreams, servers []*Server) ([]byte, error) {
 	type namedTool struct {
 		serverTool
 		Key, Upstream string
@@ -175,7 +195,7 @@ func ServersYAML(servers ...*Server) ([]byte, error) {
 	err := serverPage.Execute(&out, struct {
 		Servers []*Server
 		Tools   []namedTool
-	}{servers, tools})
+	}{upstreams, tools})
 	return out.Bytes(), err
 }
 
