@@ -1,5 +1,11 @@
 package config
 
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
 // Auth says how the gateway proves itself to an upstream. Exactly one way is set.
 type Auth struct {
 	// OAuth2 fetches bearer tokens with client credentials.
@@ -16,6 +22,8 @@ type OAuth2 struct {
 	ClientID     string   `yaml:"client_id" config:"required"`
 	ClientSecret Secret   `yaml:"client_secret" config:"required"`
 	Scopes       []string `yaml:"scopes"`
+	// Params are further parameters of the token request, such as an audience.
+	Params map[string]string `yaml:"params"`
 }
 
 // AWS is a key with which requests are signed.
@@ -38,6 +46,39 @@ type Login struct {
 	Scopes []string `yaml:"scopes"`
 	// Roles lists the roles of which a reviewer needs one to log in or out. Default: any reviewer.
 	Roles []string `yaml:"roles"`
+}
+
+// AWSKey returns the key with which an upstream's requests are signed, or nil.
+func (u *Upstream) AWSKey() *AWS {
+	if u == nil || u.Auth == nil {
+		return nil
+	}
+	return u.Auth.AWS
+}
+
+// IsS3 reports whether paths are the keys of objects, which are signed in a way of their own.
+func (k *AWS) IsS3() bool {
+	return slices.Contains([]string{"s3", "s3-object-lambda", "s3-outposts", "s3express"}, k.Service)
+}
+
+func (o *OAuth2) check(d *decoder, n *node) {
+	for _, own := range []string{"grant_type", "client_id", "client_secret", "scope"} {
+		if _, given := o.Params[own]; given {
+			d.rejectf(n.get("params"), "the gateway sends %s by itself; remove it from params", own)
+		}
+	}
+}
+
+// awsName is the form of a region and of a service. Both are part of each signature.
+var awsName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+func (k *AWS) check(d *decoder, n *node) {
+	if region, known := d.peek(n.get("region")); known && !awsName.MatchString(region) {
+		d.rejectf(n.get("region"), "region %q is not a region's code; write it as in eu-west-1", region)
+	}
+	if service, known := d.peek(n.get("service")); known && (!awsName.MatchString(service) || service != strings.ToLower(service)) {
+		d.rejectf(n.get("service"), "service %q is not a signing name; write it in lower case, as in s3 or sqs", service)
+	}
 }
 
 func (a *Auth) check(d *decoder, n *node) {

@@ -19,7 +19,11 @@ func (x *exchange) forward() *http.Response {
 		delete(x.r.Header, "Upgrade") // an offer such as h2c, which a server may ignore
 	}
 	x.in.Request.Header = x.forwardedHeader()
-	if err := x.keepTokensBack(); err != nil {
+	err := x.in.Request.Unsign(x.upstream.AWSKey())
+	if err == nil {
+		err = x.keepTokensBack()
+	}
+	if err != nil {
 		x.reply = refusalReply(refusal.From(err, x.proxy.log))
 		x.proxy.guard.RecordRefusal(&x.in, x.reply.Refusal.Code)
 		return x.refusalResponse()

@@ -73,5 +73,8 @@ func (x *exchange) forwardedHeader() http.Header {
 	for name := range x.upstream.Headers {
 		delete(header, name) // it will be replaced, so nobody must take the agent's value for the one sent
 	}
+	if x.upstream.Auth != nil {
+		delete(header, "Authorization") // the same
+	}
 	return header
 }

@@ -11,6 +11,15 @@ import (
 	"toolgate/internal/wire"
 )
 
+// takeAccessKey has an AWS SDK name its caller as any other client would: the access key of
+// its signature becomes a bearer token. The rest of a signature changes with each try.
+func (x *exchange) takeAccessKey(listen string) {
+	if key := request.AWSAccessKey(x.r.Header.Get("Authorization")); key != "" && x.addressedUpstream(listen).AWSKey() != nil {
+		x.r.Header.Set("Authorization", "Bearer "+key)
+		delete(x.r.Header, "X-Amz-Security-Token")
+	}
+}
+
 // identify finds the caller, and takes its token out of the request.
 func (x *exchange) identify() (request.Caller, error) {
 	header := x.r.Header

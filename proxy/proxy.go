@@ -73,6 +73,7 @@ func (x *exchange) serve(listen string) (*http.Response, error) {
 		return nil, err
 	}
 	wire.DropOwnCookies(r.Header)
+	x.takeAccessKey(listen)
 	if x.in.Caller, err = x.identify(); err != nil {
 		return nil, err
 	}

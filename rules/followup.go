@@ -2,7 +2,9 @@ package rules
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"toolgate/config"
 	"toolgate/internal/request"
@@ -68,7 +70,12 @@ func (p place) request(spec config.Request) *request.RequestTemplate {
 
 // render fills in a request that inherits the call's counted headers and its credentials.
 func (t *Tool) render(template *request.RequestTemplate, s *request.Scope) (*request.Request, error) {
-	req, err := template.Render(s, t.Headers.Inherited(s.Input.Request.Header))
+	inherited := t.Headers.Inherited(s.Input.Request.Header)
+	if t.Upstream.AWSKey() != nil {
+		// These are an operation's arguments, or even its name. With them, a `before` read could be the write itself.
+		maps.DeleteFunc(inherited, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Amz-") })
+	}
+	req, err := template.Render(s, inherited)
 	if err != nil {
 		return nil, err
 	}

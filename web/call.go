@@ -196,6 +196,8 @@ func (c *Console) describeDoubt(upstream string, cause call.Cause, status int) s
 		return "The gateway stopped while it was sending the request, or waiting for the answer."
 	case cause == call.Unreachable:
 		return "The upstream could not be reached."
+	case cause == call.NoToken:
+		return "The gateway could get no token for the upstream. Its log says why."
 	case status != 0:
 		return fmt.Sprintf("The upstream answered %s, which shows neither that it ran nor that it did not.", statusText(status))
 	}

@@ -43,10 +43,10 @@ func (s *Setup) FetchRead(ctx context.Context, caller request.Caller, req *reque
 
 // FetchWrite is FetchRead for a write, such as an undo, which is sent at most
 // once. The error wraps upstream.ErrNotSent only if it cannot have arrived.
-// KeepRedirect is as in upstream.Request.
-func (s *Setup) FetchWrite(ctx context.Context, caller request.Caller, req *request.Request, host string, deadline time.Time, keepRedirect func(*request.Answer) bool) (*request.Answer, error) {
+// KeepRedirect and countsAsNotSent are as in upstream.Request.
+func (s *Setup) FetchWrite(ctx context.Context, caller request.Caller, req *request.Request, host string, deadline time.Time, keepRedirect, countsAsNotSent func(*request.Answer) bool) (*request.Answer, error) {
 	out := Outgoing(req, host)
-	out.KeepRedirect = keepRedirect
+	out.KeepRedirect, out.CountsAsNotSent = keepRedirect, countsAsNotSent
 	return s.fetch(ctx, caller, req, out, deadline)
 }
 
@@ -86,7 +86,7 @@ func fetchHTTP(ctx context.Context, client *upstream.Client, out *upstream.Reque
 }
 
 func fetchMCP(ctx context.Context, server *mcp.Server, caller request.Caller, req *request.Request, out *upstream.Request) (*request.Answer, error) {
-	result, err := server.Call(ctx, mcp.Call{Caller: caller, Request: req, Host: out.Host, StartBy: out.StartBy, Read: out.Safe})
+	result, err := server.Call(ctx, mcp.Call{Caller: caller, Request: req, Host: out.Host, StartBy: out.StartBy, Read: out.Safe, CountsAsNotSent: out.CountsAsNotSent})
 	if result.Untouched != "" {
 		return nil, fmt.Errorf("%w: %s", upstream.ErrNotSent, result.Untouched)
 	}
@@ -94,8 +94,12 @@ func fetchMCP(ctx context.Context, server *mcp.Server, caller request.Caller, re
 }
 
 // LogNoAnswer logs why an upstream gave no whole answer, unless the request was given up.
-func (s *Setup) LogNoAnswer(upstream string, err error) {
-	if !errors.Is(err, context.Canceled) {
-		s.log.Warn().Str("upstream", upstream).Err(err).Msg("the upstream gave no whole answer")
+func (s *Setup) LogNoAnswer(name string, err error) {
+	switch {
+	case errors.Is(err, context.Canceled):
+	case upstream.NoTokenRefusal(err) != nil:
+		s.log.Warn().Str("upstream", name).Err(err).Msg("the gateway has no token for the upstream")
+	default:
+		s.log.Warn().Str("upstream", name).Err(err).Msg("the upstream gave no whole answer")
 	}
 }

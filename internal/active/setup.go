@@ -67,18 +67,29 @@ func New(cfg *config.Config, compiled *rules.Policy, log zerolog.Logger) (*Setup
 			s.Close()
 			return nil, fmt.Errorf("upstream %s: %w", name, err)
 		}
+		client.OnToken(func(token string) { s.secrets.Learn(name, token) })
 		s.Clients[name] = client
 	}
 	return s, nil
 }
 
-// Connect prepares the MCP servers. It takes over the stdio processes, the breakers and the
+// UseTokens makes an upstream's requests carry tokens from source. It must be called before the setup is in force.
+func (s *Setup) UseTokens(name string, source upstream.TokenSource) {
+	s.Clients[name].UseTokens(source)
+}
+
+// Connect prepares the MCP servers. It takes over the stdio processes, the breakers, the tokens and the
 // known credentials of the setup that this one replaces, which is nil at start-up.
 func (s *Setup) Connect(old *Setup) {
 	var previous map[string]*mcp.Server
 	if s.Breakers = breaker.NewSet(); old != nil {
 		previous, s.Breakers = old.Servers, old.Breakers
 		s.secrets.Inherit(old.secrets)
+		for name, client := range s.Clients {
+			if was := old.Clients[name]; was != nil {
+				client.Inherit(was)
+			}
+		}
 	}
 	s.Breakers.Configure(s.Config)
 	s.Servers = map[string]*mcp.Server{}
@@ -135,10 +146,21 @@ func (s *Setup) ReadStored(rec *call.Call, body *records.Body) (*rules.Tool, req
 }
 
 // Target digests where an upstream's requests go. The values of injected headers
-// are left out, so that rotating a credential cancels no approval.
+// are left out, and so are a client's id and an access key, so that rotating a credential
+// cancels no approval. So are scopes and the proxy, which one changes to get a call through.
 func (s *Setup) Target(up *config.Upstream) request.Digest {
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t %q",
-		s.Config.Environment, up.URL.Text, up.Protocol, up.Command, up.PreserveHost, slices.Sorted(maps.Keys(up.Headers))))
+	target := fmt.Appendf(nil, "%q %q %q %q %t %q",
+		s.Config.Environment, up.URL.Text, up.Protocol, up.Command, up.PreserveHost, slices.Sorted(maps.Keys(up.Headers)))
+	switch auth := up.Auth; {
+	case auth == nil:
+	case auth.OAuth2 != nil: // at one URL, the issuer can decide whose data is reached
+		target = fmt.Appendf(target, " oauth2 %q", auth.OAuth2.TokenURL.Text)
+	case auth.AWS != nil:
+		target = append(target, " aws"...)
+	default:
+		target = append(target, " login"...)
+	}
+	return sha256.Sum256(target)
 }
 
 // Address digests which system an upstream is: its URL or command, and the environment. Unlike Target, it ignores how that is spoken to.

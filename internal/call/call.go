@@ -35,6 +35,8 @@ const (
 	Disputed      Cause = "disputed"
 	// Busy is why a request was not sent when the gateway itself had no process free for it.
 	Busy Cause = "busy"
+	// NoToken is why a request was not sent when the gateway could get no token for its upstream.
+	NoToken Cause = "no_token"
 	// Rewound is why a rewind is being undone: that is what a person made it for.
 	Rewound Cause = "rewind"
 	// GrantEnded is why a hold was cancelled after a grant had released it: that no longer covers it.

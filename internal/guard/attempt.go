@@ -12,10 +12,12 @@ import (
 	"toolgate/internal/mask"
 	"toolgate/internal/mcp"
 	"toolgate/internal/records"
+	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/share"
 	"toolgate/internal/store"
 	"toolgate/internal/upstream"
+	"toolgate/rules"
 )
 
 // attempt is one claimed try at sending a call. It outlives the request that
@@ -92,6 +94,8 @@ type sendResult struct {
 	// With neither of these, the upstream did not answer.
 	httpAnswer *arrival
 	mcpAnswer  *request.Answer
+	// noToken says why the request was not sent, if that was for want of a token.
+	noToken *refusal.Error
 
 	// These are set by answerUnrecorded.
 	agentWasToldUnknown bool
@@ -123,7 +127,14 @@ func (a *attempt) answered(answer *request.Answer, digest string) *sendResult {
 // unanswered is the result of a send that ended with an error.
 func (a *attempt) unanswered(err error) *sendResult {
 	a.setup.LogNoAnswer(a.rec.Upstream, err)
-	return a.result(outcomeOfError(err))
+	result := a.result(outcomeOfError(err))
+	result.noToken = upstream.NoTokenRefusal(err)
+	return result
+}
+
+// countsAsNotSent returns the test of upstream.Request.CountsAsNotSent for a call of a tool.
+func countsAsNotSent(tool *rules.Tool, scope *request.Scope) func(*request.Answer) bool {
+	return func(answer *request.Answer) bool { return tool.OutcomeOf(*scope, answer) == call.NotSent }
 }
 
 // outcomeOfError says whether a write that ended with an error can have arrived.
@@ -133,6 +144,8 @@ func outcomeOfError(err error) (call.State, call.Cause) {
 		return call.Unknown, call.NoAnswer
 	case errors.Is(err, mcp.ErrBusy):
 		return call.NotSent, call.Busy
+	case upstream.NoTokenRefusal(err) != nil:
+		return call.NotSent, call.NoToken
 	default:
 		return call.NotSent, call.Unreachable
 	}

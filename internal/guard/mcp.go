@@ -51,7 +51,7 @@ func (a *attempt) sendMCP(ctx context.Context) *sendResult {
 	req.Header = a.out.Header
 	called, err := a.setup.Servers[req.Upstream].Call(ctx, mcp.Call{
 		Caller: a.rec.Caller, Request: &req, Host: a.out.Host, StartBy: a.out.StartBy, Envelope: a.envelope, Reviewed: a.reviewed,
-		Mask: a.masker, Active: a.watchdog.noteAnswering, Accepted: a.announceTask,
+		Mask: a.masker, Active: a.watchdog.noteAnswering, Accepted: a.announceTask, CountsAsNotSent: countsAsNotSent(a.Tool, &a.Scope),
 	})
 	if err != nil {
 		return a.unanswered(err)
@@ -75,7 +75,7 @@ func (g *Guard) readMCP(req *liveRequest) (*request.Answer, error) {
 	defer silence.Stop()
 	called, err := req.setup.Servers[req.Request.Upstream].Call(ctx, mcp.Call{
 		Request: &req.Request, Host: req.Host, Envelope: g.relaying(req, nil, req.MCP), Read: true,
-		Mask: req.setup.Masker(req.tool.Mask), Active: func() { silence.Stop() },
+		Mask: req.setup.Masker(req.tool.Mask), Active: func() { silence.Stop() }, CountsAsNotSent: countsAsNotSent(req.tool, &req.scope),
 	})
 	return called.Answer, err
 }

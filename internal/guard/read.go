@@ -42,6 +42,7 @@ func (req *liveRequest) readHTTP() (*http.Response, error) {
 	// A POST that the rules take for a read is still sent at most once.
 	out.Safe = out.Method == http.MethodGet || out.Method == http.MethodHead
 	out.KeepRedirect = func(*request.Answer) bool { return out.Safe } // the agent's client follows it, as it would without the gateway
+	out.CountsAsNotSent = countsAsNotSent(req.tool, &req.scope)
 	ctx := req.ctx
 	if !out.Safe { // the client applies the timeout only to safe requests
 		var cancel context.CancelFunc
@@ -71,5 +72,8 @@ func (req *liveRequest) unansweredRead(err error) Reply {
 		return Reply{Refusal: mcp.ErrBusy}
 	}
 	req.setup.LogNoAnswer(req.Request.Upstream, err)
+	if noToken := upstream.NoTokenRefusal(err); noToken != nil {
+		return Reply{Refusal: noToken}
+	}
 	return Reply{Refusal: refusal.New(refusal.UpstreamUnreachable, "The upstream %s did not answer this read. Send it again later.", req.Request.Upstream)}
 }

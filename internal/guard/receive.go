@@ -29,6 +29,7 @@ const (
 
 func (a *attempt) sendHTTP(ctx context.Context) *sendResult {
 	a.out.KeepRedirect = func(head *request.Answer) bool { return a.Tool.RedirectMayFollowWork(a.Scope, head) }
+	a.out.CountsAsNotSent = countsAsNotSent(a.Tool, &a.Scope)
 	response, err := a.setup.Clients[a.rec.Upstream].Send(ctx, a.out)
 	if err != nil {
 		return a.unanswered(err)

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/share"
+	"toolgate/internal/upstream"
 	"toolgate/rules"
 )
 
@@ -31,6 +33,8 @@ type snapshot struct {
 	toolListFailed bool
 	// turnedAway is the upstream's answer, if it refused the agent's token or session.
 	turnedAway *request.Answer
+	// noToken says why either read failed, if that was for want of the gateway's own token.
+	noToken *refusal.Error
 }
 
 // readFailure is a way in which a `before` read can fail. An answer such as a 404
@@ -76,10 +80,10 @@ func (tx *writeTx) requireSnapshot(rec *call.Call, matched change.Matched, host 
 		// The call would get the same answer, and only that makes a client renew either.
 		return nextAction{reply: Reply{Call: rec, Answer: tx.snapshot.turnedAway}}, false
 	case tx.snapshot.toolListFailed:
-		return refuse(rec, errToolListFailed), false
+		return refuse(rec, cmp.Or(tx.snapshot.noToken, errToolListFailed)), false
 	case tx.snapshot.failure == upstreamFailing && matched.Tool.Handling.Mode != config.Shadow,
 		tx.snapshot.failure == toolError && matched.Scope.Before != nil: // the target was there when the call was held
-		return refuse(rec, errTargetUnreadable), false
+		return refuse(rec, cmp.Or(tx.snapshot.noToken, errTargetUnreadable)), false
 	}
 	return nextAction{}, true
 }
@@ -103,7 +107,7 @@ func (g *Guard) checkPin(target *snapshotTarget, snap *snapshot) {
 	case err != nil:
 		setup.LogNoAnswer(req.Upstream, err)
 		snap.toolListFailed = tool.Handling.Mode != config.Shadow
-		snap.turnedAway = refusedAccess(err, target.envelope)
+		snap.turnedAway, snap.noToken = refusedAccess(err, target.envelope), upstream.NoTokenRefusal(err)
 	case now.Pin == tool.Config.Pin:
 		g.keepDefinitionSoon(now)
 	default:
@@ -120,6 +124,7 @@ func (g *Guard) readBefore(target *snapshotTarget, snap *snapshot) {
 	answer, err := target.setup.FetchRead(target.lease.Metering(g.life.Alive(), time.Time{}), target.Scope.Caller, req, target.host)
 	if err != nil {
 		answer, _ = mcp.Refusal(err, target.envelope)
+		snap.noToken = upstream.NoTokenRefusal(err)
 	}
 	switch {
 	case err != nil, call.SaysNothingOfTarget(answer):

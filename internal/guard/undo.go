@@ -224,13 +224,16 @@ func (a *undoAttempt) Unsent() change.Report { return a.result(call.NotSent, cal
 
 func (a *undoAttempt) Send(ctx context.Context) (result change.Report) {
 	defer func() { a.tellBreaker(result) }()
-	answer, err := a.setup.FetchWrite(ctx, a.caller, &a.undo.Request, a.host, a.deadline, func(head *request.Answer) bool {
-		return a.undo.RedirectMayFollowWork(a.setup.Rules, a.caller, head)
-	})
+	outcomeOf := func(answer *request.Answer) call.State {
+		return a.undo.Outcome(a.setup.Rules, a.caller, a.tool, answer)
+	}
+	answer, err := a.setup.FetchWrite(ctx, a.caller, &a.undo.Request, a.host, a.deadline,
+		func(head *request.Answer) bool { return a.undo.RedirectMayFollowWork(a.setup.Rules, a.caller, head) },
+		func(answer *request.Answer) bool { return outcomeOf(answer) == call.NotSent })
 	if err != nil {
 		return a.result(outcomeOfError(err))
 	}
-	result = a.result(a.undo.Outcome(a.setup.Rules, a.caller, a.tool, answer), "")
+	result = a.result(outcomeOf(answer), "")
 	result.Status, result.Answer, result.AnswerDigest = answer.Status, answer, a.db.Digests.Answer(answer)
 	return result
 }

@@ -408,6 +408,8 @@ func (a *attempt) answer(result *sendResult, reply Reply) {
 		reply.Refusal = call.ErrOutcomeUnknown
 	case result.Cause == call.Busy:
 		reply.Refusal = mcp.ErrBusy
+	case result.noToken != nil:
+		reply.Refusal = result.noToken
 	default:
 		reply.Refusal = refusal.New(refusal.UpstreamUnreachable, "The upstream %s could not be reached. Send the same request again later.", a.rec.Upstream)
 	}

@@ -14,10 +14,11 @@ type auth struct {
 }
 
 type oauthClient struct {
-	TokenURL string   `json:"token_url,omitzero"`
-	ClientID string   `json:"client_id,omitzero"`
-	Secret   secret   `json:"client_secret,omitzero"`
-	Scopes   []string `json:"scopes,omitempty"`
+	TokenURL string            `json:"token_url,omitzero"`
+	ClientID string            `json:"client_id,omitzero"`
+	Secret   secret            `json:"client_secret,omitzero"`
+	Scopes   []string          `json:"scopes,omitempty"`
+	Params   map[string]string `json:"params,omitempty"`
 	// Roles are those that may log in.
 	Roles []string `json:"roles,omitempty"`
 }
@@ -35,7 +36,7 @@ func buildAuth(a *config.Auth) (built auth) {
 		return built
 	}
 	if o := a.OAuth2; o != nil {
-		built.OAuth2 = &oauthClient{TokenURL: o.TokenURL.Text, ClientID: o.ClientID, Secret: presence(o.ClientSecret), Scopes: set(o.Scopes)}
+		built.OAuth2 = &oauthClient{TokenURL: o.TokenURL.Text, ClientID: o.ClientID, Secret: presence(o.ClientSecret), Scopes: set(o.Scopes), Params: o.Params}
 	}
 	if k := a.AWS; k != nil {
 		built.AWS = &awsKey{Region: k.Region, Service: k.Service, AccessKey: presence(k.AccessKey), SecretKey: presence(k.SecretKey), SessionToken: presence(k.SessionToken)}

@@ -57,6 +57,8 @@ func NewSecrets(cfg *config.Config) *Secrets {
 	for _, up := range cfg.Upstreams {
 		add(up.Headers)
 		add(up.Env)
+		add(authSecrets(up.Auth))
+		s.settings = append(s.settings, setting{value: up.Proxy})
 		if address := up.URL.Parsed; address != nil { // an MCP server's may have a query
 			s.settings = append(s.settings, setting{value: config.NewSecret(address.String())})
 		}
@@ -75,6 +77,20 @@ func NewSecrets(cfg *config.Config) *Secrets {
 		}
 	}
 	return s
+}
+
+// authSecrets gives each secret of an upstream's `auth` a name that says it is one.
+func authSecrets(auth *config.Auth) map[string]config.Secret {
+	switch {
+	case auth == nil:
+		return nil
+	case auth.OAuth2 != nil:
+		return map[string]config.Secret{"client_secret": auth.OAuth2.ClientSecret}
+	case auth.AWS != nil:
+		return map[string]config.Secret{"access_key": auth.AWS.AccessKey, "secret_key": auth.AWS.SecretKey, "session_token": auth.AWS.SessionToken}
+	default:
+		return map[string]config.Secret{"client_secret": auth.Login.ClientSecret}
+	}
 }
 
 func argument(word string) setting {

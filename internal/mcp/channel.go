@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"toolgate/internal/request"
 	"toolgate/internal/share"
 	"toolgate/internal/upstream"
 )
@@ -45,6 +46,8 @@ type channel struct {
 	// roots is set in a session of the gateway's own that stands in for a client with roots.
 	roots   *rootsGiver
 	startBy time.Time
+	// callCountsAsNotSent is upstream.Request's CountsAsNotSent for a tools/call.
+	callCountsAsNotSent func(answer *request.Answer) bool
 }
 
 // reply is a server's answer to a request.
@@ -75,7 +78,10 @@ func (c *channel) send(ctx context.Context, method string, message JSON) (*http.
 		header.Set("Content-Type", jsonType)
 		header.Del(resumeHeader)
 	}
-	if message.method() != callMethod {
+	out := &upstream.Request{Method: method, Header: header, Body: []byte(message), Host: c.host, StartBy: c.startBy, Safe: method == http.MethodGet}
+	if message.method() == callMethod {
+		out.CountsAsNotSent = c.callCountsAsNotSent
+	} else {
 		// The idempotency key goes only with the tools/call itself.
 		header.Del(keyHeader)
 	}
@@ -86,9 +92,7 @@ func (c *channel) send(ctx context.Context, method string, message JSON) (*http.
 			header.Set(nameHeader, encodeHeader(name))
 		}
 	}
-	return c.transport.Send(ctx, &upstream.Request{
-		Method: method, Header: header, Body: []byte(message), Host: c.host, StartBy: c.startBy, Safe: method == http.MethodGet,
-	})
+	return c.transport.Send(ctx, out)
 }
 
 // tell sends a message that has no answer.

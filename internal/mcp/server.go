@@ -134,6 +134,8 @@ type Call struct {
 	// agent for input. Any inputResponses and requestState in the request are then
 	// dropped, since no reviewer saw them.
 	Reviewed bool
+	// CountsAsNotSent is as in upstream.Request.
+	CountsAsNotSent func(answer *request.Answer) bool
 	// Mask, if set, is for what the server sends before its answer.
 	Mask *mask.Masker
 	// Active, if set, is called when the server reports progress or asks the agent something.
@@ -200,7 +202,7 @@ func (s *Server) Call(ctx context.Context, toolCall Call) (CallResult, error) {
 	if toolCall.Read && toolCall.Envelope != nil {
 		request = request.With(toolCall.Envelope.Request.ID, "id")
 	}
-	c.startBy = toolCall.StartBy
+	c.startBy, c.callCountsAsNotSent = toolCall.StartBy, toolCall.CountsAsNotSent
 	r, err := c.ask(ctx, request)
 	if err != nil {
 		return CallResult{}, err

@@ -14,6 +14,7 @@ import (
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/schedule"
+	"toolgate/internal/upstream"
 	"toolgate/ledger"
 )
 
@@ -129,7 +130,7 @@ func (p *Prober) ask(ctx context.Context, rec *call.Call, giveUpAt time.Time) (p
 	}
 	nothing.asked = true
 	if scope.Answer, err = setup.FetchRead(asking, rec.Caller, req, body.Host); err != nil {
-		return nothing, refusal.New(refusal.UpstreamUnreachable, "The probe got no answer, which proves nothing.")
+		return nothing, cmp.Or(upstream.NoTokenRefusal(err), refusal.New(refusal.UpstreamUnreachable, "The probe got no answer, which proves nothing."))
 	}
 	outcome, answer := tool.Reconcile(&scope)
 	if outcome == call.NotSent && askedAt.Before(rec.Send.Deadline) {

@@ -46,6 +46,9 @@ type document struct {
 	// parameters, such as JSON in another charset. An image is opaque, but not
 	// concealed.
 	concealed bool
+	// awsJSON marks JSON under one of AWS's media types. Its fingerprint is that of a concealed
+	// body, which is what stored calls have.
+	awsJSON bool
 	// mislabelled marks JSON that was sent as a form.
 	mislabelled bool
 	// jsonLines marks several JSON values that were sent as one.
@@ -116,6 +119,12 @@ func readBody(req *Request, limits Limits) (document, error) {
 }
 
 func readAs(media string, params map[string]string, data []byte, nesting int) (document, error) {
+	if isAWSJSON(media) && isUTF8(params["charset"]) {
+		if doc, err := readJSON(data, nesting); err == nil {
+			doc.awsJSON = true
+			return doc, nil
+		}
+	}
 	isJSON := media == jsonType || strings.HasSuffix(media, "+json")
 	mayBeJSON := media == "" || media == "text/plain"
 	if !isJSON && !mayBeJSON && media != formType && media != multipartType {

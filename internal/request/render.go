@@ -177,7 +177,7 @@ func inheritedType(step *Request) string {
 	case media == formType || media == multipartType:
 		return formType
 	// JSON:API and its like insist on their own type, but a patch's says how to apply it.
-	case strings.HasSuffix(media, "+json") && !strings.Contains(media, "patch"):
+	case strings.HasSuffix(media, "+json") && !strings.Contains(media, "patch"), isAWSJSON(media):
 		return media
 	}
 	return jsonType

@@ -1,6 +1,9 @@
 package upstream
 
 import (
+	"context"
+	"crypto/tls"
+	"net"
 	"net/http"
 	"time"
 )
@@ -14,8 +17,21 @@ const authTimeout = 15 * time.Second
 // for one use: it keeps no connection, and follows redirects only of a GET.
 func (c *Client) AuthClient() *http.Client {
 	return &http.Client{
-		Timeout:   authTimeout,
-		Transport: &http.Transport{DisableKeepAlives: true},
+		Timeout: authTimeout,
+		Transport: &http.Transport{
+			DisableKeepAlives:   true,
+			TLSHandshakeTimeout: connectTimeout,
+			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+				ctx, cancel := context.WithTimeout(ctx, connectTimeout) // the transport lets a dial outlast its request
+				defer cancel()
+				_, plain, err := c.dialer.connect(ctx, address)
+				return plain, err
+			},
+			TLSClientConfig: &tls.Config{
+				RootCAs:              c.dialer.otherRoots,
+				GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.dialer.certificate() },
+			},
+		},
 		CheckRedirect: func(_ *http.Request, via []*http.Request) error {
 			const maxRedirects = 5
 			if via[0].Method != http.MethodGet || len(via) > maxRedirects {

@@ -26,29 +26,40 @@ var errTooLate = errors.New("the time to send it has passed")
 
 // Client sends requests to one upstream. It is safe for concurrent use.
 type Client struct {
+	name    string
 	encoder *encoder
 	dialer  *dialer
 	pool    pool
 	timeout time.Duration
-	tokens  TokenSource // nil unless requests carry a bearer token
+	// tokens is nil unless requests carry a bearer token.
+	tokens TokenSource
+	// onToken, if set, is told of each token before it is sent.
+	onToken func(token string)
 }
 
 // New returns a Client for an upstream that has a URL. It reads the TLS files
 // and opens no connection.
 func New(cfg *config.Upstream) (*Client, error) {
-	base := cfg.URL.Parsed
-	if base == nil {
+	if cfg.URL.Parsed == nil {
 		return nil, fmt.Errorf("upstream %q has no url", cfg.Name)
 	}
 	encoder, err := newEncoder(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("upstream %q: %w", cfg.Name, err)
 	}
-	dialer, err := newDialer(base, cfg.TLS)
+	dialer, err := newDialer(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("upstream %q: %w", cfg.Name, err)
 	}
-	return &Client{encoder: encoder, dialer: dialer, timeout: cfg.Timeout}, nil
+	c := &Client{name: cfg.Name, encoder: encoder, dialer: dialer, timeout: cfg.Timeout}
+	switch auth := cfg.Auth; {
+	case auth == nil:
+	case auth.OAuth2 != nil:
+		c.tokens = newClientCredentials(auth.OAuth2, c.AuthClient())
+	case auth.Login != nil:
+		c.tokens = noLogin{}
+	}
+	return c, nil
 }
 
 // Send sends req and returns the head of the final answer. A write is sent a second

@@ -27,7 +27,7 @@ type stream interface {
 // exchange; only abort may be called by anyone else.
 type conn struct {
 	socket *socket
-	stream stream        // socket, or TLS over it
+	stream stream        // socket, or TLS over it: the upstream's, a proxy's or both
 	reader *bufio.Reader // reads stream through conn.Read
 
 	allowance int64 // bytes that may still be read

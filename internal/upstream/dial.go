@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"time"
 
@@ -18,62 +17,68 @@ import (
 )
 
 const (
-	// connectTimeout bounds the name lookup, connection and TLS handshake.
+	// connectTimeout bounds the name lookup, connection, tunnel and TLS handshake.
 	connectTimeout = 10 * time.Second
 	// rejectionWait is the time a server gets, beyond the length of the
 	// handshake, to turn down the client's certificate.
 	rejectionWait = 25 * time.Millisecond
 )
 
-// dialer opens connections to one address, and never through a proxy.
+// dialer opens connections to one address. It takes no proxy from the environment.
 type dialer struct {
-	address       string
-	tls           *tls.Config // nil for http
-	files         config.ClientTLS
+	address string
+	proxy   *forwardProxy // nil for a direct connection
+	tls     *tls.Config   // nil for http
+	files   config.ClientTLS
+	// otherRoots are for a proxy or an authorization server: the system's, and those of
+	// tls.ca. They are nil, which means the system's, if there is no tls.ca.
+	otherRoots    *x509.CertPool
 	rejectionWait time.Duration
 }
 
-func newDialer(base *url.URL, files *config.ClientTLS) (*dialer, error) {
+func newDialer(cfg *config.Upstream) (*dialer, error) {
+	base := cfg.URL.Parsed
 	host, err := httpguts.PunycodeHostPort(base.Hostname())
 	if err != nil {
 		return nil, err
 	}
-	if base.Scheme != "https" {
-		return &dialer{address: net.JoinHostPort(host, cmp.Or(base.Port(), "80"))}, nil
+	d := &dialer{address: net.JoinHostPort(host, portOf(base)), rejectionWait: rejectionWait}
+	if cfg.TLS != nil {
+		d.files = *cfg.TLS
 	}
-	d := &dialer{
-		address: net.JoinHostPort(host, cmp.Or(base.Port(), "443")),
-		tls: &tls.Config{
-			ServerName:         host,
-			NextProtos:         []string{"http/1.1"},
-			ClientSessionCache: tls.NewLRUClientSessionCache(1),
-		},
-		rejectionWait: rejectionWait,
-	}
-	if files != nil {
-		d.files = *files
-	}
+	var roots *x509.CertPool
 	if d.files.CA != "" {
-		if d.tls.RootCAs, err = loadRoots(d.files.CA); err != nil {
+		if roots, d.otherRoots, err = loadRoots(d.files.CA); err != nil {
 			return nil, err
 		}
 	}
 	if _, err := d.certificate(); err != nil {
 		return nil, err
 	}
+	if base.Scheme == "https" {
+		d.tls = &tls.Config{ServerName: host, RootCAs: roots, NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+	}
+	if cfg.Proxy.IsSet() {
+		d.proxy = &forwardProxy{address: cfg.Proxy, roots: d.otherRoots}
+	}
 	return d, nil
 }
 
-func loadRoots(path string) (*x509.CertPool, error) {
+// loadRoots returns the certificates of a file, alone and together with the system's.
+func loadRoots(path string) (alone, withSystem *x509.CertPool, err error) {
 	pem, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("tls.ca: %w", err)
+		return nil, nil, fmt.Errorf("tls.ca: %w", err)
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("tls.ca: %s has no PEM certificate", path)
+	alone = x509.NewCertPool()
+	if !alone.AppendCertsFromPEM(pem) {
+		return nil, nil, fmt.Errorf("tls.ca: %s has no PEM certificate", path)
 	}
-	return roots, nil
+	if withSystem, err = x509.SystemCertPool(); err != nil {
+		return alone, alone, nil //nolint:nilerr // a system may have none
+	}
+	withSystem.AppendCertsFromPEM(pem)
+	return alone, withSystem, nil
 }
 
 // certificate reads the client's certificate afresh, so that a renewed one
@@ -94,34 +99,46 @@ func (d *dialer) dial(ctx context.Context, deadlines ...time.Time) (*conn, error
 	ctx, cancel := withEarliest(ctx, append(deadlines, time.Now().Add(connectTimeout))...)
 	defer cancel()
 
-	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", d.address)
-	if err != nil {
-		return nil, err
-	}
-	cn, err := d.open(ctx, tcp.(*net.TCPConn))
-	if err != nil {
-		tcp.Close()
-		return nil, err
-	}
-	return cn, nil
-}
-
-func (d *dialer) open(ctx context.Context, tcp *net.TCPConn) (*conn, error) {
-	socket, err := newSocket(tcp)
+	socket, plain, err := d.connect(ctx, d.address)
 	if err != nil {
 		return nil, err
 	}
 	if d.tls == nil {
-		return newConn(socket, socket), nil
+		return newConn(socket, plain), nil
 	}
-	cn, err := d.handshake(ctx, socket)
+	cn, err := d.handshake(ctx, socket, plain)
 	if err != nil {
+		socket.Close()
 		return nil, fmt.Errorf("TLS handshake with %s: %w", d.address, err)
 	}
 	return cn, nil
 }
 
-func (d *dialer) handshake(ctx context.Context, socket *socket) (*conn, error) {
+// connect returns a stream to an address, through the proxy if there is one, and the socket that carries it.
+func (d *dialer) connect(ctx context.Context, address string) (*socket, stream, error) {
+	if d.proxy != nil {
+		return d.proxy.tunnel(ctx, address)
+	}
+	socket, err := dialTCP(ctx, address)
+	if err != nil {
+		return nil, nil, err
+	}
+	return socket, socket, nil
+}
+
+func dialTCP(ctx context.Context, address string) (*socket, error) {
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := newSocket(tcp.(*net.TCPConn))
+	if err != nil {
+		tcp.Close()
+	}
+	return socket, err
+}
+
+func (d *dialer) handshake(ctx context.Context, socket *socket, plain stream) (*conn, error) {
 	asked := false
 	settings := d.tls.Clone()
 	settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
@@ -129,7 +146,7 @@ func (d *dialer) handshake(ctx context.Context, socket *socket) (*conn, error) {
 		return d.certificate()
 	}
 	began := time.Now()
-	secured := tls.Client(socket, settings)
+	secured := tls.Client(plain, settings)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		return nil, err
 	}

@@ -74,6 +74,7 @@ type encoder struct {
 	host, path, query string
 	preserveHost      bool
 	injected          map[string]config.Secret
+	awsKey            *config.AWS // nil unless requests are signed
 }
 
 func newEncoder(cfg *config.Upstream) (*encoder, error) {
@@ -93,6 +94,7 @@ func newEncoder(cfg *config.Upstream) (*encoder, error) {
 		query:        base.RawQuery,
 		preserveHost: cfg.PreserveHost,
 		injected:     cfg.Headers,
+		awsKey:       cfg.AWSKey(),
 	}, nil
 }
 
@@ -126,6 +128,12 @@ func (e *encoder) hostOf(req *Request) string {
 }
 
 func (e *encoder) encode(req *Request, path string) (*message, error) {
+	if e.awsKey != nil {
+		var err error
+		if req, path, err = e.sign(req, path, time.Now()); err != nil {
+			return nil, err
+		}
+	}
 	m := messages.Get().(*message)
 	m.startBy, m.isHead = req.StartBy, req.Method == http.MethodHead
 	if err := e.requestLine(m, req, path); err != nil {

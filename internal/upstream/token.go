@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 
+	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 )
 
@@ -15,7 +16,8 @@ import (
 type TokenSource interface {
 	// Token returns a token that is fit to send now, and gives up when ctx ends.
 	// It is called for every request. Its error is shown to the agent and logged,
-	// so it names the cause and the remedy, and holds no secret.
+	// so it names the cause and the remedy, and holds no secret. It is a lower-case
+	// clause, or a *refusal.Error that is shown as it is.
 	Token(ctx context.Context) (string, error)
 	// Refused says that the upstream has answered 401 to a token, which may be one
 	// that the source has since replaced. It must not block. If Token goes on
@@ -24,10 +26,35 @@ type TokenSource interface {
 }
 
 // NoTokenError is the error of a request for which the TokenSource had no token.
-type NoTokenError struct{ Cause error }
+type NoTokenError struct {
+	upstream string
+	cause    error
+}
 
-func (e *NoTokenError) Error() string { return "no token: " + e.Cause.Error() }
-func (e *NoTokenError) Unwrap() error { return e.Cause }
+func (e *NoTokenError) Error() string { return "no token: " + e.cause.Error() }
+func (e *NoTokenError) Unwrap() error { return e.cause }
+
+// NoTokenRefusal is what to tell the agent if err is a NoTokenError, and otherwise nil.
+func NoTokenRefusal(err error) *refusal.Error {
+	missing, ok := errors.AsType[*NoTokenError](err)
+	if !ok {
+		return nil
+	}
+	if worded, ok := errors.AsType[*refusal.Error](missing.cause); ok {
+		return worded
+	}
+	return refusal.New(refusal.UpstreamUnreachable,
+		"The gateway has no token for the upstream %s: %v. Tell the gateway's operator, and send the same request again later.", missing.upstream, missing.cause)
+}
+
+// noLogin stands in for a login's tokens until UseTokens supplies them.
+type noLogin struct{}
+
+func (noLogin) Refused(string) {}
+
+func (noLogin) Token(context.Context) (string, error) {
+	return "", errors.New("only a running gateway has its login")
+}
 
 // maxRefusalBody bounds how much of a 401's body is read to learn what it means.
 const maxRefusalBody = 64 << 10
@@ -35,6 +62,20 @@ const maxRefusalBody = 64 << 10
 // UseTokens makes every request carry a token from source, in place of any
 // Authorization header. It must be called before the first Send.
 func (c *Client) UseTokens(source TokenSource) { c.tokens = source }
+
+// OnToken has f told of the token of each request, before any answer can quote it.
+// It must be called before the first Send.
+func (c *Client) OnToken(f func(token string)) { c.onToken = f }
+
+// Inherit takes over the token of the client that this one replaces, if both have
+// the same client credentials. It must be called before the first Send.
+func (c *Client) Inherit(old *Client) {
+	now, hasNow := c.tokens.(*clientCredentials)
+	was, had := old.tokens.(*clientCredentials)
+	if hasNow && had {
+		now.inherit(was)
+	}
+}
 
 // sendWithToken sends req and, if its token is refused before anything has run,
 // sends it once more with another.
@@ -75,11 +116,14 @@ func (c *Client) token(ctx context.Context, req *Request) (string, error) {
 	token, err := c.tokens.Token(waiting)
 	switch {
 	case err == nil:
+		if c.onToken != nil {
+			c.onToken(token)
+		}
 		return token, nil
 	case errors.Is(ctx.Err(), context.Canceled):
 		return "", context.Cause(ctx)
 	default:
-		return "", &NoTokenError{Cause: err}
+		return "", &NoTokenError{c.name, err}
 	}
 }
 

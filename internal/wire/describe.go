@@ -64,7 +64,7 @@ func (c AdminCall) progress() string {
 		return "It has not run yet." + c.lastTry() + " The gateway sends it by itself."
 	case c.State == call.Expired && c.Cause == call.Unspent && !c.Hold.Proposed:
 		return "It was approved, but did not run: the hold ran out first." + c.lastTry()
-	case c.State == call.NotSent && c.Effect == config.Read && c.Cause != call.Unreachable && c.Cause != call.Busy:
+	case c.State == call.NotSent && c.Effect == config.Read && c.Cause != call.Unreachable && c.Cause != call.Busy && c.Cause != call.NoToken:
 		return "The read may have reached the upstream, but brought back no result. The agent may send it again."
 	case c.State == call.Cancelled:
 		return "It did not run: " + cancellations[c.Cause] + "."
@@ -87,6 +87,8 @@ func (c AdminCall) lastTry() string {
 		return ""
 	case c.Resolution != nil && !c.Resolution.At.Before(c.SentAt):
 		return " The last try was settled as having changed nothing."
+	case c.Cause == call.NoToken:
+		return " At the last try, the gateway could get no token for the upstream."
 	case c.Status == 0:
 		return " The last try did not reach the upstream."
 	}
