@@ -15,6 +15,7 @@ func (x *exchange) keepTokensBack() error {
 	}
 	req, said := &x.in.Request, x.in.Attribution
 	if err := tokens.Refuse("saga, user, intent or session", x.in.Saga, said.User, said.Intent, said.Session); err != nil {
+		x.in.Saga = "" // the log and the ledger would have it
 		return err
 	}
 	if err := tokens.TakeFromHead(req); err != nil || !tokens.MayBeInBody(req) {

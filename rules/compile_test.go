@@ -29,6 +29,8 @@ func TestProblems(t *testing.T) {
 		{pay("") + budget + `sum: {expr: "path.sku"}}`, "not a number or a list of numbers; convert text with double"},
 		{pay("") + budget + `if: {response.ok: {eq: true}}}`, "the call has no answer yet"},
 		{pay("") + budget + `per: [agent, body.items.#.id]}`, "may have several values"},
+		{"    refusal: {body: {error: '{{detial}}'}}", `a refusal has no field "detial"; use one of detail, code, title, status`},
+		{"    refusal: {body: [{'{{body.a}}': 1}]}", `a refusal has no field "body.a"`},
 		{pay("decode: [header.X-Json]"), "is not a field of the body or the query"},
 		{pay("before: [{request: GET /a, if: {before.a: {eq: 1}}}]"), "before.a can never have a value here"},
 		{pay("before: [{request: GET /a, if: {call.id: {eq: 1}}}]"), "call.id can never have a value here"},
