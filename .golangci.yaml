@@ -61,6 +61,7 @@ linters:
             - toolgate/internal/budget
             - toolgate/internal/call
             - toolgate/internal/grant
+            - toolgate/internal/hook
             - toolgate/internal/mark
             - toolgate/internal/pause
             - toolgate/internal/display

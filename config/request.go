@@ -64,7 +64,11 @@ func (r *Request) complete(d *decoder, n *node) {
 	if !n.has("upstream") {
 		r.Upstream = d.tool.Upstream
 	}
-	checkProtocolKeys[Request](d, n, r.Upstream, "request")
+	if upstream := d.config.Upstreams[r.Upstream]; upstream == nil || upstream.Protocol != Hook {
+		checkProtocolKeys[Request](d, n, r.Upstream, "request")
+	} else if d.tool == nil || d.tool.Upstream != r.Upstream { // a hook's own tool is told that it can have no such request
+		d.rejectf(n.get("upstream"), "the gateway cannot call upstream %q, whose tools only a coding agent's host runs; name another", r.Upstream)
+	}
 	r.TypedLine, r.Inserted = n.get("request").text, slices.Concat(d.insertedIn(n.get("request")), d.insertedIn(n.get("body")), d.insertedIn(n.get("arguments")))
 	r.Headers = d.canonicalHeaders(r.Headers, n.get("headers"))
 	if r.Arguments != nil && r.Arguments.Shape != ObjectShape && !strings.Contains(r.Arguments.Scalar.Text, "{{") {

@@ -22,7 +22,9 @@ type PolicyTest struct {
 	Body    *Node             `yaml:"body"`
 	Headers map[string]string `yaml:"headers" config:"empty,blank"`
 	// MCP names a tool to call, in place of a request.
-	MCP       string `yaml:"mcp"`
+	MCP string `yaml:"mcp"`
+	// Hook names a coding agent's own tool, such as "shell", in place of a request.
+	Hook      string `yaml:"hook"`
 	Arguments *Node  `yaml:"arguments"`
 	// Upstream skips routing: the path is then the part after the prefix.
 	Upstream string `yaml:"upstream"`
@@ -56,6 +58,9 @@ func (t *PolicyTest) check(d *decoder, n *node) {
 	checkDefined(d, n.get("agent"), "agent", d.config.Agents)
 	checkDefined(d, n.get("tool"), "tool", d.config.Tools)
 	switch {
+	case n.has("hook") && (n.has("request") || n.has("mcp") || n.has("body")):
+		d.rejectf(n.get("hook"), `a test of a hook has only "arguments", and no "request", "mcp" or "body"`)
+	case n.has("hook"):
 	case n.has("request") == n.has("mcp"):
 		d.addf(n.line, `a test needs either a "request", such as "POST /shop/charges", or an "mcp" tool's name`)
 	case n.has("mcp") && n.has("body"):

@@ -14,6 +14,8 @@ type Tool struct {
 	Match []Source `yaml:"match" for:"http"`
 	// MCP lists names or globs of MCP tools, in place of Match.
 	MCP []Source `yaml:"mcp" for:"mcp"`
+	// Hook lists names or globs of a coding agent's own tools, such as "shell", in place of Match.
+	Hook []Source `yaml:"hook" for:"hook"`
 	// Pin is the digest of the MCP tool's definition.
 	Pin string `yaml:"pin" for:"mcp"`
 
@@ -81,6 +83,9 @@ func (t *Tool) check(d *decoder, n *node) {
 	if !n.has("upstream") && len(d.config.Upstreams) > 1 {
 		d.addf(n.line, `tool %q needs the key "upstream", as there are several`, t.Name)
 	}
+	if upstream := d.config.Upstreams[t.Upstream]; upstream != nil && upstream.Protocol == Hook {
+		checkHookKeys(d, n, "undo", "reconcile", "before", "unchanged", "completes_saga", "recoverable", "mask")
+	}
 	checkProtocolKeys[Tool](d, n, t.Upstream, "match")
 
 	if t.Risk == 0 {
@@ -102,29 +107,29 @@ func (t *Tool) check(d *decoder, n *node) {
 }
 
 // checkProtocolKeys makes sure that a tool or request has the keys of its
-// upstream's protocol, and no others. Its target is under httpKey, or "mcp".
+// upstream's protocol, and no others. Its target is under httpKey, or else under the protocol's name.
 func checkProtocolKeys[T any](d *decoder, n *node, upstreamName, httpKey string) {
 	upstream := d.config.Upstreams[upstreamName]
 	if upstream == nil || upstream.Protocol == "" {
 		return
 	}
-	target := httpKey
-	if upstream.Protocol == MCP {
-		target = "mcp"
+	target, example := httpKey, `"POST /charges"`
+	switch upstream.Protocol {
+	case MCP:
+		target, example = "mcp", "create_refund"
+	case Hook:
+		target, example = "hook", "shell"
+	case HTTP:
 	}
 	foreign := foreignKeys[T](n, string(upstream.Protocol))
 	for _, p := range foreign {
 		advice := "remove it"
-		if p.key == httpKey || p.key == "mcp" {
+		if p.key == httpKey || p.key == "mcp" || p.key == "hook" {
 			advice = fmt.Sprintf("use %q", target)
 		}
 		d.addf(p.line, "%s does not apply to upstream %q, whose protocol is %s; %s", p.key, upstream.Name, upstream.Protocol, advice)
 	}
-	if !n.has(httpKey) && !n.has("mcp") {
-		example := `"POST /charges"`
-		if upstream.Protocol == MCP {
-			example = "create_refund"
-		}
+	if !n.has(httpKey) && !n.has("mcp") && !n.has("hook") {
 		d.addf(n.line, "the key %q is missing; add it, as in %[1]s: %s", target, example)
 	}
 }

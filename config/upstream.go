@@ -72,7 +72,7 @@ type Upstream struct {
 	// Rules apply to every request, matched or not.
 	Rules []Rule `yaml:"rules" config:"empty"`
 	// Mask lists response and response_header fields, and "secrets", that are replaced in every answer.
-	Mask []Source `yaml:"mask" config:"empty" for:"http,mcp"`
+	Mask []Source `yaml:"mask" config:"empty"`
 	// Marks are left on the session that gets any of its answers.
 	Marks []Mark `yaml:"marks" config:"empty"`
 
@@ -102,6 +102,7 @@ func (u *Upstream) check(d *decoder, n *node) {
 	u.checkKeysFitProtocol(d, n)
 	if u.Protocol == Hook {
 		d.claimHooks(u, n)
+		checkHookKeys(d, n, "mask")
 		return
 	}
 	u.checkTarget(d, n)

@@ -66,6 +66,29 @@ paths:
     servers: *agents
     parameters: *id
     post: {operationId: abortOwnSaga, summary: Undo its steps, security: *agent, parameters: *wait, responses: *saga}
+  /_gateway/hooks/{host}:
+    servers: *agents
+    post:
+      operationId: sendHookEvent
+      summary: Ask whether a coding agent's own tool may run, or report a session's start or a tool's end
+      security: *agent
+      parameters:
+        - {name: host, in: path, required: true, schema: {type: string, enum: [claude, codex, gemini]}}
+        - {name: wait, in: query, description: Shortens the wait for an approval, schema: {type: string, example: 20s}}
+        - {name: home, in: query, description: "The user's home folder, which ~ stands for in rules and commands", schema: {type: string}}
+      requestBody: {required: true, description: "The host's event, unchanged", content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200":
+          description: The tool may run, once, or else the event has been noted. Do not send the event again.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [allowed]
+                properties:
+                  allowed: {type: boolean, description: False for an event that asks nothing}
+                  call: {type: string, description: "The call's id. A plain read has none"}
+        default: *problem
 
   /api/v1/calls:
     get:
@@ -536,7 +559,7 @@ components:
                   - $ref: "#/components/schemas/Call"
                   - properties: {url: {type: string, description: "With approval_required, the page on which a reviewer decides it"}}
   schemas:
-    CallState: {type: string, enum: [denied, held, approved, rejected, expired, cancelled, sending, succeeded, failed, not_sent, unknown]}
+    CallState: {type: string, enum: [denied, held, approved, rejected, expired, cancelled, sending, allowed, succeeded, failed, not_sent, unknown]}
     SagaState: {type: string, enum: [open, completed, compensating, compensated, needs_attention]}
     Call:
       type: object
@@ -648,6 +671,7 @@ components:
               description: >-
                 The gateway's word for why it is in its state. `amended` is a rejection with a counter-offer, or that counter-offer while it is held.
                 `grant_ended` is a hold that a grant had released, cancelled because that was revoked or no longer covers it.
+                `host` is the outcome that a coding agent's host reported, and `ran` an allowed call that it ran without saying how that ended.
             shadow: {type: boolean}
             created_at: *time
             sent_at: *time

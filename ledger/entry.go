@@ -37,6 +37,9 @@ const (
 	CallCredentialRenewed Event = "call.credential_renewed"
 	// CallTakenUp is an agent's sending of a reviewer's counter-offer.
 	CallTakenUp Event = "call.taken_up"
+	// CallAllowed lets a coding agent's host run a tool. CallRan is its report that it has, with no word of how that ended.
+	CallAllowed Event = "call.allowed"
+	CallRan     Event = "call.ran"
 )
 
 // The events of a saga and of its undos.
@@ -102,7 +105,7 @@ var Events = []Event{
 	CallNotSent, CallUnknown, CallJoined, CallReplayed, CallRefused, CallDisputed, CallReconciled, CallResolved, CallRunRequested, CallCredentialRenewed,
 	SagaOpened, SagaCompleted, SagaCompensating, SagaCompensated, SagaNeedsAttention, SagaResolved,
 	UndoRequested, UndoSending, UndoSucceeded, UndoFailed, UndoNotSent, UndoUnknown, UndoChanged, UndoOverwrite, UndoSkipped,
-	CallTakenUp, GrantGiven, GrantRevoked, SessionMarked, AgentMarked, LoginStarted, LoginEnded,
+	CallAllowed, CallRan, CallTakenUp, GrantGiven, GrantRevoked, SessionMarked, AgentMarked, LoginStarted, LoginEnded,
 	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap,
 }
 

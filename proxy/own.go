@@ -98,15 +98,26 @@ func (x *exchange) routeOwn(escapedPath string) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	var wait time.Duration
-	if text := query.Get("wait"); text != "" {
-		if wait, err = config.ParseDuration(text); err != nil {
-			return nil, refusal.New(refusal.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
-		}
+	wait, err := readWait(query, 0)
+	if err != nil {
+		return nil, err
 	}
 	r := x.ownRequest(x.r.Context(), id, min(wait, maxWait))
 	r.query = query
 	return handler.answer(r)
+}
+
+// readWait returns the fallback for a query that does not say how long to wait.
+func readWait(query url.Values, fallback time.Duration) (time.Duration, error) {
+	text := query.Get("wait")
+	if text == "" {
+		return fallback, nil
+	}
+	wait, err := config.ParseDuration(text)
+	if err != nil {
+		return 0, refusal.New(refusal.InvalidRequest, "wait needs a duration with a unit, such as 20s.")
+	}
+	return wait, nil
 }
 
 func (x *exchange) ownRequest(ctx context.Context, id string, wait time.Duration) ownRequest {

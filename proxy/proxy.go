@@ -13,6 +13,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/console"
 	"toolgate/internal/guard"
+	"toolgate/internal/hook"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
 	"toolgate/internal/share"
@@ -79,6 +80,9 @@ func (x *exchange) serve(listen string) (*http.Response, error) {
 	}
 	if err := x.openLease(); err != nil {
 		return nil, err
+	}
+	if host, isHook := strings.CutPrefix(path, hookPrefix); isHook {
+		return x.serveHook(hook.Host(host))
 	}
 	if strings.HasPrefix(path, ownPrefix) {
 		return x.serveOwn(path), nil

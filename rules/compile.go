@@ -23,7 +23,7 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 
 	// Rules and outcome conditions that are written on the upstream may read any
 	// path parameter or snapshot that one of its tools provides.
-	shared := place{compiler: c, owner: "any tool of this upstream", params: map[string]bool{}}
+	shared := place{compiler: c, owner: "any tool of this upstream", params: map[string]bool{}, forHooks: upstream.Protocol == config.Hook}
 	compiled, places := make([]*Tool, len(tools)), make([]place, len(tools))
 	for i, spec := range tools {
 		compiled[i] = &Tool{Name: spec.Name, Config: spec, Upstream: upstream, Handling: spec.Handling, cfg: c.cfg, router: r, floor: toolFloor(spec)}
@@ -52,7 +52,7 @@ func (c *compiler) upstream(upstream *config.Upstream, tools []*config.Tool) *ro
 func (c *compiler) routes(r *router, tool *Tool) place {
 	spec := tool.Config
 	p := place{compiler: c, owner: "tool " + spec.Name, params: map[string]bool{}, hasBefore: spec.Before != nil}
-	p.unsure = len(spec.Match) == 0 && len(spec.MCP) == 0
+	p.unsure, p.forHooks = len(spec.Match)+len(spec.MCP)+len(spec.Hook) == 0, tool.Upstream.Protocol == config.Hook
 	add := func(sources []config.Source, parse func(string) (Pattern, error)) {
 		for _, source := range sources {
 			pattern, err := parse(source.Text)
@@ -73,7 +73,7 @@ func (c *compiler) routes(r *router, tool *Tool) place {
 		}
 	}
 	add(spec.Match, ParsePattern)
-	add(spec.MCP, ParseMCPPattern)
+	add(slices.Concat(spec.MCP, spec.Hook), ParseMCPPattern)
 	return p
 }
 
@@ -163,6 +163,7 @@ type place struct {
 	// unsure is set if a pattern was unreadable, so that params may lack names.
 	unsure    bool
 	hasBefore bool
+	forHooks  bool
 }
 
 func (p place) at(s stage) place {
@@ -190,6 +191,10 @@ func (p place) allows(f request.Field, pos config.Position) bool {
 		}
 	case root == request.RootHeader && slices.Contains(removedHeaders, f.Name()):
 		why = "the gateway takes that header out of every request; remove it"
+	case root == request.RootHook && !p.forHooks:
+		why = "only the calls of an upstream whose protocol is hook have it"
+	case p.forHooks && (root == request.RootHeader || root == request.RootQuery || readsAnswer(f)):
+		why = "a hook's call has only its tool's input; read that under body"
 	case root == request.RootSession:
 		why = p.readMark(f)
 	}

@@ -130,7 +130,7 @@ func (d Decision) forNewCall(t *Tool, f Facts) Decision {
 	terms, needsApproval := t.termsFor(f.Verdict, d)
 	switch {
 	case d.Risk == config.Deny:
-		d.Action, d.Refusal = Deny, call.DenialFor(d.Reasons)
+		d.Action, d.Refusal = Deny, call.DenialFor(d.Reasons, t.Upstream.Protocol == config.Hook)
 		if deniedByBudget := f.Verdict.Risk != config.Deny; deniedByBudget {
 			d.Refusal = noRoom(d.Reasons)
 		}

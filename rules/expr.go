@@ -28,6 +28,7 @@ var variables = map[request.Root]*cel.Type{
 	request.RootBody: cel.DynType, request.RootResponse: cel.DynType, request.RootBefore: cel.DynType,
 	request.RootQuery: cel.MapType(cel.StringType, cel.DynType), request.RootParam: cel.MapType(cel.StringType, cel.DynType),
 	request.RootPath: textMap, request.RootHeader: textMap, request.RootResponseHeader: textMap, request.RootAgent: textMap, request.RootCall: textMap,
+	request.RootHook:        textMap,
 	request.RootSession:     cel.MapType(cel.StringType, cel.MapType(cel.StringType, cel.BoolType)),
 	request.RootEnvironment: cel.StringType, request.RootResponseText: cel.StringType, request.RootStatus: cel.IntType,
 }

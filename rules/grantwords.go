@@ -77,6 +77,8 @@ func (b *Basis) Sentence(offer approvals.Offer, stillHeld []config.Level) string
 
 func (b *Basis) callName() string {
 	switch req := b.scope.Input.Request; {
+	case req.Hook != nil:
+		return finding.Quote(req.Hook.HostsName) + " (in " + finding.Quote(req.Hook.Folder) + ")"
 	case req.MCP != "":
 		return finding.Quote(req.MCP)
 	case b.tool.Config == nil:

@@ -57,7 +57,7 @@ func (t *Tool) Basis(s *request.Scope, verdict Verdict, vary []request.Field) *B
 	}
 	// One tool may have several methods or MCP names, which a reviewer who saw one has not approved.
 	req := s.Input.Request
-	kind := []string{"kind", req.Method, req.MCP, req.Roots}
+	kind := []string{"kind", req.Method, req.ToolName(), req.Setting()}
 	if t.Config == nil {
 		kind = append(kind, req.Path)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/call"
+	"toolgate/internal/hook"
 	"toolgate/internal/request"
 )
 
@@ -258,7 +259,7 @@ func (t *Tool) declaredEffect(req *request.Request) config.Effect {
 	switch {
 	case t.Config != nil && t.Config.Effect != "":
 		return t.Config.Effect
-	case req.MCP == "" && (req.Method == http.MethodGet || req.Method == http.MethodHead):
+	case req.Hook != nil && hook.OnlyReads(req.Hook.Name), req.MCP == "" && (req.Method == http.MethodGet || req.Method == http.MethodHead):
 		return config.Read
 	default:
 		return config.Write

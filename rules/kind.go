@@ -78,8 +78,8 @@ var unsetName = regexp.MustCompile(`\$\{[^}]*\}`)
 
 // withStandIns gives a rule well-formed paths, hosts and names where a name is unset,
 // so that commands which run without the environment can still compile it.
-func (p place) withStandIns(spec config.Rule) config.Rule {
-	if !p.cfg.Unset {
+func withStandIns(cfg *config.Config, spec config.Rule) config.Rule {
+	if !cfg.Unset {
 		return spec
 	}
 	replace := func(standIn string, lists ...*[]string) {
@@ -105,8 +105,7 @@ func (p place) withStandIns(spec config.Rule) config.Rule {
 }
 
 func (p place) kind(r *rule) bool {
-	newChecker := checkers[r.spec.Kind]
-	if newChecker == nil {
+	if checkers[r.spec.Kind] == nil {
 		return false // the loader could not read it, and has said so
 	}
 	field, ok := fixedField("body"), true
@@ -115,7 +114,7 @@ func (p place) kind(r *rule) bool {
 	}
 	r.fields = []request.Field{field}
 	var err error
-	if r.checker, err = newChecker(p.withStandIns(*r.spec)); err != nil {
+	if r.checker, err = p.newChecker(withStandIns(p.cfg, *r.spec)); err != nil {
 		for line := range strings.Lines(err.Error()) {
 			p.problems.Addf(r.spec.Pos, "%s rule: %s", r.spec.Kind, strings.TrimSpace(line))
 		}

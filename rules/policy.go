@@ -131,11 +131,13 @@ func (p *Policy) match(in *request.Input) (*Tool, map[string]string, error) {
 		gone := &config.Upstream{Name: in.Request.Upstream, Unmatched: config.Unmatched{Read: config.Deny, Write: config.Deny}}
 		return &Tool{Upstream: gone, Headers: request.NewHeaderFilter(nil, nil), cfg: &config.Config{}}, nil, nil
 	}
-	if in.Request.MCP != "" {
-		if found := r.findMCP(in.Request.MCP); found != nil {
-			return found.tool, nil, nil
+	if name := in.Request.ToolName(); name != "" {
+		tool := r.unmatched
+		if found := r.findMCP(name); found != nil {
+			tool = found.tool
 		}
-		return r.unmatched, nil, nil
+		tool, err := tool.at(in.Request.Hook)
+		return tool, nil, err
 	}
 	tool, params, lookalikes := r.findHTTP(in)
 	if in.Request.StandsForGET() {
@@ -177,6 +179,9 @@ func (t *Tool) Approval(level config.Level) (terms approvals.Terms, held bool) {
 // addTerms adds this tool's own terms at a level, if it is held there.
 func (t *Tool) addTerms(terms approvals.Terms, level config.Level) approvals.Terms {
 	if own, held := t.cfg.ApprovalFor(t.Config, level); held {
+		if t.Upstream.Protocol == config.Hook {
+			own.Run = config.OnRetry // whatever the level says, only the host can run the tool
+		}
 		return terms.And(own)
 	}
 	return terms
@@ -202,6 +207,8 @@ func (t *Tool) Summary(s *request.Scope) string {
 	switch req := s.Input.Request; {
 	case t.summary != nil:
 		return t.summary.Summary(s, t.Redact)
+	case req.Hook != nil:
+		return t.hookSummary(s)
 	case req.MCP != "":
 		return shorten(req.MCP)
 	case t.redactsPath():

@@ -130,7 +130,7 @@ func (n *node) find(method string, segments []string) *route {
 	return n.many.find(method, nil)
 }
 
-// findMCP returns the most specific route for the name of an MCP tool, or nil.
+// findMCP returns the most specific route for the name of an MCP server's or a host's tool, or nil.
 func (r *router) findMCP(name string) *route {
 	name = fold(name)
 	best := r.names[name]

@@ -135,7 +135,7 @@ func (v *callView) noteRights(cfg *config.Config, r approvals.Reviewer) {
 	} else if err := r.MayApprove(cfg, rec.Caller, rec.Hold); err != nil {
 		v.NoApproval = err.Error()
 	} else if rec.State == call.Approved {
-		v.MayRun = rec.Hold.RunAt.IsZero() && !v.Paused && !rec.Hold.Proposed
+		v.MayRun = rec.Hold.RunAt.IsZero() && !v.Paused && !rec.Hold.Proposed && !rec.IsHook()
 	} else if rec.Hold.ApprovedBy(r) {
 		v.NoApproval = "You have approved it."
 	}
@@ -225,6 +225,8 @@ func (v *callView) Approving() string {
 		return fmt.Sprintf("Approving does not run it yet: it then still needs %s.", v.Lacking)
 	case len(v.Lacking) > 0:
 		return fmt.Sprintf("Approving does not run it yet: it then needs %s more.", count(v.Lacking[0].Quorum, "approval"))
+	case rec.IsHook() && !v.Paused && !rec.Hold.Proposed:
+		return "Approving lets the agent’s host run exactly this, once: right away if it is still waiting, or else when the agent calls the tool again."
 	case rec.Hold.Proposed:
 		return fmt.Sprintf("Approving sends nothing. It lets exactly this call go to %s, once, if the agent sends it before the hold expires.", rec.Upstream)
 	case v.Paused && rec.Hold.Run == config.OnApproval:

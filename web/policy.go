@@ -14,6 +14,7 @@ import (
 	"toolgate/internal/refusal"
 	"toolgate/internal/trial"
 	"toolgate/internal/wire"
+	"toolgate/rules"
 )
 
 const policyPath = "/policy"
@@ -74,6 +75,8 @@ func (v *policyView) try(policy trial.DryRun) error {
 	switch words := strings.Fields(v.Form.Get("request")); {
 	case len(words) == 3:
 		req.Upstream, req.Method, req.Target = words[0], words[1], words[2]
+	case len(words) == 2 && policy.ShowsHooks(words[0]):
+		req.Upstream, req.Hook = words[0], rules.ExampleHook(words[1])
 	case len(words) == 2 && strings.Contains(words[1], "/") && !policy.ShowsMCP(words[0]):
 		req.Method, req.Target = words[0], words[1]
 	case len(words) == 2:
@@ -81,7 +84,7 @@ func (v *policyView) try(policy trial.DryRun) error {
 	case len(words) == 1 && !strings.Contains(words[0], "/"):
 		req.MCP = words[0]
 	default:
-		return errors.New("write a method and a path, or an MCP upstream and a tool")
+		return errors.New("write a method and a path, or an MCP or hook upstream and a tool")
 	}
 	for line := range strings.Lines(v.Form.Get("headers")) {
 		if line = strings.TrimSpace(line); line != "" {

@@ -150,7 +150,7 @@ func requestsOf(up *config.Upstream, spec *config.Tool) (requests []string, try 
 			requests = append(requests, method+" "+strings.TrimSuffix(up.Prefix, "/")+strings.TrimSpace(path))
 		}
 	}
-	for _, name := range spec.MCP {
+	for _, name := range slices.Concat(spec.MCP, spec.Hook) {
 		requests = append(requests, up.Name+" "+name.Text)
 	}
 	return requests, linkTo(policyPath, nil, "request", strings.Replace(requests[0], "ANY ", "POST ", 1)) + "#request"

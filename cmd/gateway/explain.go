@@ -2,16 +2,20 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"toolgate/config"
 	"toolgate/internal/display"
+	"toolgate/internal/request"
 	"toolgate/internal/trial"
+	"toolgate/rules"
 )
 
 func init() { register(explainCommand) }
@@ -21,21 +25,23 @@ func explainCommand() *cobra.Command {
 		Use:   "explain METHOD PATH",
 		Short: "Show what the policy would make of one request",
 		Example: `  gateway explain POST /shop/charges -d '{"amount": 500}'
-  gateway explain --mcp create_refund -d @arguments.json --agent support-bot`,
+  gateway explain --mcp create_refund -d @arguments.json --agent support-bot
+  gateway explain --hook shell -d '{"command": "git push"}'`,
 	}
 	var req trial.Request
 	asJSON := jsonFlag(cmd)
 	flags := cmd.Flags()
-	data := flags.StringP("data", "d", "", "the `body` or MCP arguments; @FILE reads a file, and @- standard input")
+	data := flags.StringP("data", "d", "", "the `body`, or a tool's arguments; @FILE reads a file, and @- standard input")
 	before := flags.String("before", "", "the `JSON` that the tool's before request would get, or @FILE")
 	headers := flags.StringArrayP("header", "H", nil, "a `header`, as in \"Stripe-Account: acct_1\"; may be repeated")
 	marks := flags.StringSlice("mark", nil, "a `mark` that the caller's session has; may be repeated")
 	flags.StringVar(&req.Agent, "agent", "", "the caller's `name`, if there are several agents")
 	flags.StringVar(&req.MCP, "mcp", "", "an MCP `tool` to call, in place of METHOD and PATH")
+	hookTool := flags.String("hook", "", "a coding agent's own `tool` to call in this folder, such as shell, in place of METHOD and PATH")
 	flags.StringVar(&req.Upstream, "upstream", "", "skip routing to the upstream of this `name`; PATH is then the part after its prefix")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if req.MCP == "" && len(args) != 2 || req.MCP != "" && len(args) != 0 {
-			return usageError("give a method and a path, as in POST /shop/charges, or else --mcp and a tool's name")
+		if named := req.MCP != "" || *hookTool != ""; !named && len(args) != 2 || named && len(args) != 0 || req.MCP != "" && *hookTool != "" {
+			return usageError("give a method and a path, as in POST /shop/charges, or else --mcp or --hook and a tool's name")
 		}
 		return nil
 	}
@@ -46,6 +52,11 @@ func explainCommand() *cobra.Command {
 		}
 		if len(args) == 2 {
 			req.Method, req.Target = args[0], args[1]
+		}
+		if *hookTool != "" {
+			if req.Hook, err = hookHere(*hookTool); err != nil {
+				return err
+			}
 		}
 		for _, line := range *headers {
 			if err := req.AddHeader(line); err != nil {
@@ -73,6 +84,15 @@ func explainCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// hookHere is a call of a host's tool in a session that this user began in the current folder.
+func hookHere(tool string) (*request.Hook, error) {
+	folder, folderErr := os.Getwd()
+	home, homeErr := os.UserHomeDir()
+	here := rules.ExampleHook(tool)
+	here.Workspace, here.Folder, here.Home = filepath.ToSlash(folder), filepath.ToSlash(folder), filepath.ToSlash(home)
+	return here, errors.Join(folderErr, homeErr)
 }
 
 // loadPolicy loads the config for a command that sends nothing, and so needs no secrets.

@@ -114,7 +114,7 @@ func (s *Setup) Close() {
 // serves reports whether a request's upstream is configured, with the request's protocol.
 func (s *Setup) serves(req *request.Request) bool {
 	up := s.Config.Upstreams[req.Upstream]
-	return up != nil && (up.Protocol == config.MCP) == (req.MCP != "")
+	return up != nil && (up.Protocol == config.MCP) == (req.MCP != "") && (up.Protocol == config.Hook) == (req.Hook != nil)
 }
 
 // NoUpstream refuses a request whose upstream a reload has removed.

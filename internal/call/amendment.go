@@ -1,6 +1,7 @@
 package call
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func (a *Amendment) Revise(next *Amendment) {
 }
 
 // words is what the agent is told of the offer.
-func (a *Amendment) words() string {
+func (a *Amendment) words(takeOffer string) string {
 	ended := "A reviewer rejected this call, and offered a changed one, the call " + string(a.ID) + ". That " + a.State.Phrase() +
 		", so the offer no longer stands. Do not send either as a new call, or work around this."
 	switch {
@@ -56,8 +57,8 @@ func (a *Amendment) words() string {
 	case len(a.Changes) == 0:
 		return "A reviewer rejected this call, and offered a changed one, whose changes are no longer kept. Do not send it again or work around it." + commentWords(a.Comment)
 	}
-	return "A reviewer rejected this call, and offers a changed one. You may send the same request with " + a.Changes.String() +
-		", and nothing else changed, under a new idempotency key if it had one. Do not send the original again or work around it." + commentWords(a.Comment)
+	return "A reviewer rejected this call, and offers a changed one. " + fmt.Sprintf(takeOffer, a.Changes) +
+		" Do not send the original again or work around it." + commentWords(a.Comment)
 }
 
 // Changes are new values, as JSON, for some of a request's fields.

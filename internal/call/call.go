@@ -45,6 +45,10 @@ const (
 	Amended Cause = "amended"
 	// Unspent is why a call expired although it was approved.
 	Unspent Cause = "approval_unspent"
+	// ByHost is why a hook's call succeeded or failed: its host said so.
+	ByHost Cause = "host"
+	// Ran is the cause of an allowed call whose host has run it, and has not said how that ended.
+	Ran Cause = "ran"
 )
 
 // Call is the stored record of one guarded request. Its request and answer are
@@ -88,7 +92,7 @@ type Call struct {
 
 	// Hold is nil for a call that was never held.
 	Hold *approvals.Hold `cbor:"23,keyasint,omitempty"`
-	// Send is the latest attempt; nil for a call that never entered Sending.
+	// Send is the latest attempt; nil for a call that never entered Sending or Allowed.
 	Send *Send `cbor:"24,keyasint,omitempty"`
 	// Status is the upstream's latest; 0 where it gave none.
 	Status int `cbor:"25,keyasint,omitempty"`
@@ -203,8 +207,10 @@ type Probe struct {
 	TooEarly bool `cbor:"3,keyasint,omitempty"`
 }
 
-// Charged reports whether a call in this state counts against its budgets.
-func (s State) Charged() bool { return s == Sending || s == Succeeded || s == Unknown }
+// Charged reports whether the call may have had an effect, and so counts against its budgets. A host's tool may have had one before it failed.
+func (c *Call) Charged() bool {
+	return c.State == Sending || c.State == Succeeded || c.State == Unknown || c.State == Allowed || c.State == Failed && c.IsHook()
+}
 
 // NeededApproval reports whether the call was held, or would have been but for a grant.
 func (c *Call) NeededApproval() bool { return c.Hold != nil || c.Grant != nil }
@@ -221,7 +227,7 @@ func (c *Call) GrantID() string {
 }
 
 // HasLeft reports whether the call has been sent, and has not come back to be sent again.
-func (c *Call) HasLeft() bool { return c.State == Failed || c.State.Charged() }
+func (c *Call) HasLeft() bool { return c.State == Failed || c.Charged() }
 
 // UndoSaga names the saga that knows whether the call is undone: its rewind, or else the one that it is a step of.
 func (c *Call) UndoSaga() string { return cmp.Or(c.Rewind, c.Saga) }

@@ -26,7 +26,7 @@ func (c *Call) Approve(cfg *config.Config, fingerprint string, vote approvals.Vo
 		return c.State, false, nil
 	}
 	if !c.State.Pending() {
-		return c.State, false, refusal.New(refusal.Conflict, "This call %s, so it cannot be approved.", c.State.Phrase())
+		return c.State, false, refusal.New(refusal.Conflict, "This call %s, so it cannot be approved.", c.Phrase())
 	}
 	c.Hold.Approvals = append(c.Hold.Approvals, vote)
 	if c.State == Approved || !c.Hold.HasQuorum(cfg, c.Caller) {
@@ -49,7 +49,7 @@ func (c *Call) Reject(vote approvals.Vote) (State, error) {
 		return c.State, ErrAlreadyRejected
 	}
 	if c.Hold == nil || c.State.Final() {
-		return c.State, refusal.New(refusal.Conflict, "This call %s, so it cannot be rejected.", c.State.Phrase())
+		return c.State, refusal.New(refusal.Conflict, "This call %s, so it cannot be rejected.", c.Phrase())
 	}
 	c.Hold.Rejection = &vote
 	if c.State.Pending() {
@@ -68,10 +68,13 @@ func (c *Call) RunNow(cfg *config.Config, r approvals.Reviewer, now time.Time) e
 		return err
 	}
 	if c.State != Approved {
-		return refusal.New(refusal.Conflict, "This call %s. Only an approved call can be run.", c.State.Phrase())
+		return refusal.New(refusal.Conflict, "This call %s. Only an approved call can be run.", c.Phrase())
 	}
 	if c.Hold.Proposed {
 		return ErrNotSentByAgent
+	}
+	if c.IsHook() {
+		return ErrRunByHost
 	}
 	c.Hold.RunAt = now
 	return nil

@@ -65,7 +65,7 @@ func TestResultsTakeExactlyTheEdgesThatFollowASend(t *testing.T) {
 	for _, state := range States {
 		for _, hold := range []*approvals.Hold{nil, openHold, expiredHold, rejectedHold} {
 			for _, resolution := range resolutions {
-				if state != Denied && state != Held { // those have never been sent
+				if state != Denied && state != Held && state != Allowed { // those have never been sent
 					calls = append(calls, Call{State: state, Hold: hold, Resolution: resolution, Send: firstSend}, Call{State: state, Hold: hold, Resolution: resolution, Send: repeatSend})
 				}
 			}
@@ -86,7 +86,7 @@ func TestResultsTakeExactlyTheEdgesThatFollowASend(t *testing.T) {
 	}
 	for _, from := range States {
 		for _, to := range States {
-			byOthers := from.Pending() && to != Unknown || to == Sending // by votes, timers and claims
+			byOthers := from.Pending() && to != Unknown || to == Sending || from == Allowed // by votes, timers, claims and hosts
 			if want := slices.Contains(transitions[from], to) && !byOthers; taken[[2]State{from, to}] != want {
 				t.Errorf("%s to %s: a result takes it: %t; the table has it for results: %t", from, to, !want, want)
 			}

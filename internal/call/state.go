@@ -22,9 +22,12 @@ const (
 	// Sending is committed before the request leaves. If its owner dies, it
 	// becomes Unknown at its deadline.
 	Sending State = "sending"
+	// Allowed is final: a hook's host was told that it may run the tool. The host's
+	// report, if one comes, makes it Succeeded or Failed.
+	Allowed State = "allowed"
 	// Succeeded is final: the upstream did it.
 	Succeeded State = "succeeded"
-	// Failed is final: the upstream refused it.
+	// Failed is final: the upstream refused it, or a host's tool ended with an error.
 	Failed State = "failed"
 	// NotSent is final: it had no effect, and its key is free again.
 	NotSent State = "not_sent"
@@ -34,7 +37,7 @@ const (
 )
 
 // States lists every state, in the order of a call's life.
-var States = []State{Denied, Held, Approved, Rejected, Expired, Cancelled, Sending, Succeeded, Failed, NotSent, Unknown}
+var States = []State{Denied, Held, Approved, Rejected, Expired, Cancelled, Sending, Allowed, Succeeded, Failed, NotSent, Unknown}
 
 // Pending reports whether the call is a hold that has not been spent or ended.
 func (s State) Pending() bool { return s == Held || s == Approved }
@@ -46,7 +49,7 @@ func (s State) Final() bool { return !s.Pending() && s != Sending && s != Unknow
 var statePhrases = map[State]string{
 	Denied: "was denied", Held: "is waiting for approval", Approved: "is approved and has not run yet", Rejected: "has been rejected",
 	Expired: "has expired", Cancelled: "has been cancelled", Sending: "has already been sent", Succeeded: "has already run",
-	Failed: "was sent, and the upstream refused it", NotSent: "ended with no effect", Unknown: "was sent and may have run",
+	Allowed: "has been allowed to run", Failed: "was sent, and the upstream refused it", NotSent: "ended with no effect", Unknown: "was sent and may have run",
 }
 
 // Phrase completes "This call …".

@@ -15,8 +15,33 @@ var (
 	ErrResultNotKept  = refusal.New(refusal.ResultNotKept, "The gateway does not have this call's answer to give again. Do not repeat the call; read the current state from the upstream instead.")
 )
 
+// wording is how an agent is told to go on. A coding agent calls tools, and knows nothing of requests or keys.
+type wording struct {
+	retry, askAgain, correct string
+	// takeOffer has a %s for the changes of a counter-offer.
+	takeOffer string
+}
+
+func wordingFor(isHook bool) wording {
+	if isHook {
+		return wording{
+			retry:     "Tell the user. Once it is approved, make the same tool call again, with exactly the same input",
+			askAgain:  "To ask again, make the same tool call.",
+			correct:   "Correct that and call the tool again.",
+			takeOffer: "You may make the same tool call with %s (body is the tool's input), and nothing else changed.",
+		}
+	}
+	return wording{
+		retry:     "Send the same request again later",
+		askAgain:  "To ask again, send it under a new idempotency key, or none.",
+		correct:   "Correct that and send it again, under a new idempotency key if it had one. Never split an amount to get under a limit.",
+		takeOffer: "You may send the same request with %s, and nothing else changed, under a new idempotency key if it had one.",
+	}
+}
+
 // StatusRefusal tells the call's agent where it stands, when there is no answer to give.
 func (c *Call) StatusRefusal() *refusal.Error {
+	words := wordingFor(c.IsHook())
 	switch {
 	case c.State.Pending():
 		return c.holdRefusal()
@@ -27,19 +52,19 @@ func (c *Call) StatusRefusal() *refusal.Error {
 	case c.State == Succeeded, c.State == Failed:
 		return ErrResultNotKept
 	case c.State == Rejected && c.Amended != nil:
-		return refusal.New(refusal.ApprovalRejected, "%s", c.Amended.Latest().words())
+		return refusal.New(refusal.ApprovalRejected, "%s", c.Amended.Latest().words(words.takeOffer))
 	case c.State == Rejected:
 		return refusal.New(refusal.ApprovalRejected, "A reviewer rejected this call. Do not send it again or work around it.%s", commentWords(c.Hold.Rejection.Comment))
 	case c.State == Expired:
-		return refusal.New(refusal.ApprovalExpired, "This call's hold expired before it was approved and run. To ask again, send it under a new idempotency key, or none.")
+		return refusal.New(refusal.ApprovalExpired, "This call's hold expired before it was approved and run. %s", words.askAgain)
 	case c.State == Denied:
-		return DenialFor(c.Reasons)
+		return DenialFor(c.Reasons, c.IsHook())
 	case c.FreesKey():
 		return refusal.New(refusal.Conflict, "This call ended without running. Send it again to have it judged anew.")
 	case c.Cause == SagaEnded:
 		return refusal.New(refusal.SagaClosed, "This call was cancelled because its saga ended. Start again under a new saga id.")
 	}
-	return refusal.New(refusal.ApprovalExpired, "This call's hold was cancelled by its agent. To ask again, send it under a new idempotency key, or none.")
+	return refusal.New(refusal.ApprovalExpired, "This call's hold was cancelled by its agent. %s", words.askAgain)
 }
 
 // commentWords passes on a reviewer's comment, if there is one, with a space in front.
@@ -54,20 +79,20 @@ func commentWords(comment string) string {
 func (c *Call) holdRefusal() *refusal.Error {
 	codes, _ := ReasonText(c.Reasons)
 	_, parts := ReasonText(slices.DeleteFunc(slices.Clone(c.Reasons), func(r Reason) bool { return r.Remedy == "" }))
-	advice := "Send the same request again later; do not change or split it."
+	advice := wordingFor(c.IsHook()).retry + "; do not change or split it."
 	if namesPart(c.Reasons) && c.Hold.Run != config.OnApproval { // such a call would run beside the one that replaced it
-		advice = "Send the same request again later, or do without the part that is named; do not reword or split it."
+		advice = wordingFor(c.IsHook()).retry + ", or do without the part that is named; do not reword or split it."
 	}
 	return refusal.New(refusal.ApprovalRequired, "A person must approve this call (%s).%s %s", codes, parts, advice)
 }
 
 // DenialFor tells an agent that the policy denies its call for these reasons, and what it may do next.
-func DenialFor(reasons []Reason) *refusal.Error {
+func DenialFor(reasons []Reason, isHook bool) *refusal.Error {
 	codes, messages := ReasonText(reasons)
 	advice := "Do not retry, reword or split it."
 	switch {
 	case slices.ContainsFunc(reasons, func(r Reason) bool { return r.Remedy == Correct }):
-		advice = "Correct that and send it again, under a new idempotency key if it had one. Never split an amount to get under a limit."
+		advice = wordingFor(isHook).correct
 	case namesPart(reasons):
 		advice += " You may carry on without the part that is named."
 	}

@@ -18,11 +18,12 @@ const New State = ""
 // An answer that comes late can contradict how its send was settled. That is
 // why every state that can follow a send, final or not, leads to Unknown.
 var transitions = map[State][]State{
-	New:       {Denied, Held, Sending},
+	New:       {Denied, Held, Sending, Allowed},
 	Held:      {Approved, Rejected, Expired, Cancelled},
-	Approved:  {Sending, Rejected, Expired, Cancelled, Unknown},
+	Approved:  {Sending, Allowed, Rejected, Expired, Cancelled, Unknown},
 	Sending:   {Succeeded, Failed, NotSent, Unknown, Approved, Rejected, Expired, Cancelled},
 	Unknown:   {Succeeded, Failed, NotSent, Unknown, Approved, Rejected, Expired, Cancelled, Sending},
+	Allowed:   {Succeeded, Failed},
 	Succeeded: {Unknown},
 	Failed:    {Unknown},
 	NotSent:   {Unknown},

@@ -31,7 +31,7 @@ func (c *Call) JoinsUntil() time.Time {
 	switch {
 	case c.State == Rejected:
 		return c.Hold.ExpiresAt
-	case c.State != Succeeded && c.State != Failed:
+	case c.State != Succeeded && c.State != Failed, c.IsHook():
 		return time.Time{}
 	case c.Uncollected && c.Hold != nil:
 		return c.EndedAt.Add(max(c.Hold.Expires, c.Dedupe))

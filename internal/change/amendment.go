@@ -15,6 +15,8 @@ func (tx *Tx) updateOriginals(offered *call.Call) {
 			original.Amended.Revise(offered.Amended)
 		case offered.State.Pending():
 			offer.State = ""
+		case offered.IsHook() && offered.HasLeft():
+			offer.State = call.Allowed
 		case offered.State == call.Rejected:
 			offer.State, offer.Comment = offered.State, offered.Hold.Rejection.Comment
 		default:

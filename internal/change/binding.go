@@ -26,6 +26,9 @@ func (tx *Tx) BindOwnKey(keyID string, rec *call.Call) {
 // BindKey makes a call answer a further key.
 func (tx *Tx) BindKey(keyID string, rec *call.Call) { tx.bind(&records.Keys, keyID, rec) }
 
+// Unbind leaves a key with no call.
+func (tx *Tx) Unbind(keyID string) { records.Keys.Delete(tx.Tx, keyID) }
+
 // CallWithFingerprint returns the call that a fingerprint is bound to, or nil.
 func (tx *Tx) CallWithFingerprint(fingerprint request.Digest) *call.Call {
 	return tx.boundCall(&records.Fingerprints, records.ID(fingerprint))

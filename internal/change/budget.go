@@ -21,7 +21,7 @@ func (tx *Tx) Balances(verdict rules.Verdict) (balances []*budget.Account) {
 	return balances
 }
 
-// SetCharges notes what a call costs its budgets from now. Moving it to Sending takes that from them.
+// SetCharges notes what a call costs its budgets from now. Moving it to Sending or Allowed takes that from them.
 func (tx *Tx) SetCharges(rec *call.Call, charges []rules.Charge) {
 	rec.Charges = nil
 	for _, charge := range charges {
@@ -45,7 +45,7 @@ func (tx *Tx) account(id string) *budget.Account {
 func (tx *Tx) chargeOrRefund(rec *call.Call) {
 	for _, charge := range rec.Charges {
 		account := tx.account(charge.Account)
-		if rec.State.Charged() {
+		if rec.Charged() {
 			account.Charge(charge.Amount, charge.Until, tx.Now)
 		} else {
 			account.Refund(charge.Amount, charge.Until, tx.Now)

@@ -78,13 +78,13 @@ func (tx *Tx) ExpireIfDue(rec *call.Call) {
 // moveCall is the only place where a call's state changes. It brings along
 // everything that depends on that state, except the call's saga.
 func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details ledger.Entry) {
-	from, wasBlocking := rec.State, rec.BlocksSameEffect()
+	from, wasBlocking, wasCharged := rec.State, rec.BlocksSameEffect(), rec.Charged()
 	if err := rec.MoveTo(to, cause); err != nil {
 		tx.Fail(err)
 		return
 	}
 	tx.Save(rec)
-	tx.movesOn, tx.starts = true, tx.starts || from == call.New || to == call.Sending
+	tx.movesOn, tx.starts = true, tx.starts || from == call.New || to == call.Sending || to == call.Allowed
 
 	switch {
 	case to.Pending() && !from.Pending():
@@ -92,7 +92,7 @@ func (tx *Tx) moveCall(rec *call.Call, to call.State, cause call.Cause, details 
 	case from.Pending() && !to.Pending():
 		tx.addToHoldCount(rec.Caller, -1)
 	}
-	if from.Charged() != to.Charged() {
+	if wasCharged != rec.Charged() {
 		tx.chargeOrRefund(rec)
 	}
 	switch {

@@ -19,6 +19,7 @@ const minWindowsKept = 24 * time.Hour
 // updateWindows follows a call's change of state.
 func (tx *Tx) updateWindows(rec *call.Call, wasUnknown bool) {
 	switch {
+	case rec.IsHook(): // its host runs it anew each time
 	case rec.State == call.Unknown && !wasUnknown:
 		tx.openDefaultWindow(rec)
 	case rec.State == call.Succeeded && rec.Send.Repeat:

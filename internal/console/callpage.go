@@ -19,6 +19,7 @@ type CallPage struct {
 	// Each is nil unless the call is one.
 	Email      *Email
 	Difference *Difference
+	Hook       *HookContext
 	MCP        MCPContext
 	// Editable is set for a held call, and for an approved counter-offer that its agent has not sent.
 	// Offered is set for a call that was rejected with a counter-offer.
@@ -49,7 +50,9 @@ func (q *Queries) CallPage(ctx context.Context, r approvals.Reviewer, id call.ID
 	}
 	p.Query, p.Headers, p.Routine, p.Body = causes.list(found.Request.Query), headers(true), headers(false), causes.list(found.Request.Body)
 	found.read, _ = found.matched.Before(&found.scope) // if it cannot be built today, the snapshot is shown by itself
-	if p.Difference = found.difference(); p.Difference == nil {
+	if p.Difference = found.difference(); found.Call.IsHook() {
+		p.describeHook()
+	} else if p.Difference == nil {
 		p.Email = newEmail(&p.Query, &p.Body)
 	}
 	p.MCP, err = q.mcpContext(ctx, found)

@@ -203,6 +203,9 @@ func (m *Message) setStart(body *records.Body) {
 // requestLine is the method and path, with redacted parameters masked.
 func requestLine(scope *request.Scope, redact []request.Field) string {
 	req := scope.Input.Request
+	if h := req.Hook; h != nil {
+		return fmt.Sprintf("%s %s in %s (workspace %s)", h.Host, h.HostsName, h.Folder, h.Workspace)
+	}
 	if req.MCP != "" {
 		return "tools/call " + req.MCP
 	}

@@ -37,7 +37,7 @@ func (q *Queries) Identical(ctx context.Context, r approvals.Reviewer, rec *call
 	found, err := records.Calls.Read(ctx, q.db.Records, slices.Compact(ids)...)
 	return slices.DeleteFunc(found, func(other *call.Call) bool {
 		return other == nil || other.ID == rec.ID || other.EffectDigest != rec.EffectDigest || !r.Sees(other.Caller.Tenant) ||
-			!other.State.Charged() && other.State != call.Rejected ||
+			!other.Charged() && other.State != call.Rejected ||
 			other.State.Final() && rec.CreatedAt.Sub(other.EndedAt) > lately
 	}), err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"toolgate/internal/hook"
 	"toolgate/internal/request"
 )
 
@@ -80,6 +81,9 @@ func isVerb(word string) bool { return slices.Contains(replacingVerbs, word) }
 // namedToReplace reports whether the call's MCP name, or the last segment of its path, has a verb such as write.
 func (found *Inspection) namedToReplace() bool {
 	write := found.body.Request
+	if write.Hook != nil {
+		return write.Hook.Name == hook.WriteTool
+	}
 	return write.Method != http.MethodDelete && slices.ContainsFunc(wordsOf(cmp.Or(write.MCP, path.Base(write.Path))), isVerb)
 }
 

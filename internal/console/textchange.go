@@ -22,7 +22,7 @@ type TextChange struct {
 // TextLine is one line of a TextChange.
 type TextLine struct {
 	Kind TextLineKind
-	// Number counts from 1: in the old text for a line that is removed, and otherwise in the new.
+	// Number counts from 1: in the old text for a line that is removed, and otherwise in the new. It is 0 where that is not known.
 	Number int
 	Text   string
 }
@@ -64,13 +64,7 @@ func (d *Difference) addText(field, before, after, note string) {
 		} else if removedRun > maxRemovedRun {
 			return
 		}
-		const tagsOfLine = 2 // a line has more tags than a plain row
-		d.shown.Room -= tagsOfLine * 40
-		row := d.shown.Row(line.Text)
-		if change.Cut = change.Cut || row == nil || len(row[0]) != len(line.Text); row != nil {
-			line.Text = row[0]
-			change.Lines = append(change.Lines, line)
-		}
+		d.addLine(&change, line)
 	}
 	oldNumber, newNumber, inHunks := 1, 1, false
 	for line := range strings.Lines(string(diff.Diff("a", []byte(before), "b", []byte(after)))) {
@@ -100,6 +94,17 @@ func (d *Difference) addText(field, before, after, note string) {
 		add(TextLine{Kind: Remark, Text: unchanged(rest)})
 	}
 	d.Texts = append(d.Texts, change)
+}
+
+// addLine adds as much of a line as there is room for.
+func (d *Difference) addLine(change *TextChange, line TextLine) {
+	const tagsOfLine = 2 // a line has more tags than a plain row
+	d.shown.Room -= tagsOfLine * 40
+	row := d.shown.Row(line.Text)
+	if change.Cut = change.Cut || row == nil || len(row[0]) != len(line.Text); row != nil {
+		line.Text = row[0]
+		change.Lines = append(change.Lines, line)
+	}
 }
 
 func unchanged(lines int) string {

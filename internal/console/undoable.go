@@ -33,7 +33,7 @@ func (q *Queries) WritesToUndo(ctx context.Context, r approvals.Reviewer, filter
 			return nil, err
 		}
 		for _, rec := range found.Items {
-			if rec.Effect != config.Read && (rec.State == call.Succeeded || rec.State == call.Unknown || rec.State == call.Sending) {
+			if rec.Effect != config.Read && rec.Charged() {
 				writes = append(writes, write{rec.ID, rec.Time()})
 			}
 		}

@@ -135,11 +135,11 @@ func check(ctx context.Context, db *txn.DB, id string) error {
 	})
 }
 
-// anyMovedOn reports whether one of a stretch's open calls has another state by now.
+// anyMovedOn reports whether one of a stretch's open calls has another state by now, or can have no other.
 func anyMovedOn(ctx context.Context, db *txn.DB, s *records.Stretch) (bool, error) {
 	for _, row := range s.Rows {
 		found, err := records.Calls.Read(ctx, db, row.Open...)
-		if err != nil || slices.ContainsFunc(found, func(rec *call.Call) bool { return rec == nil || rec.State != row.Kind.State }) {
+		if err != nil || slices.ContainsFunc(found, func(rec *call.Call) bool { return rec == nil || rec.State != row.Kind.State || !mayChange(rec) }) {
 			return true, err
 		}
 	}

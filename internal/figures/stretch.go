@@ -49,12 +49,15 @@ func summarize(calls []*call.Call) (rows []records.StretchRow) {
 		for _, n := range [...]int64{made - p.lastMade, rec.Time().UnixMilli() - made, waited.Milliseconds()} {
 			row.Times = binary.AppendVarint(row.Times, n)
 		}
-		if p.lastMade = made; !rec.State.Final() {
+		if p.lastMade = made; mayChange(rec) {
 			row.Open = append(row.Open, string(rec.ID))
 		}
 	}
 	return rows
 }
+
+// mayChange reports whether a call is unfinished, or is one whose host may still say how it ended.
+func mayChange(rec *call.Call) bool { return !rec.State.Final() || rec.AwaitsReport(time.Now()) }
 
 func keyOf(k records.CallKind) string {
 	key := make([]byte, 0, 128)

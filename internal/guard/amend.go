@@ -91,7 +91,7 @@ func mayAmend(tx *change.Tx, rec *call.Call, fingerprint string, r approvals.Rev
 	case fingerprint != rec.Fingerprint.String():
 		return refusal.New(refusal.Conflict, "That is not this call's fingerprint. Read the call again, and change what it says.")
 	case !rec.State.Pending() && rec.Amended == nil:
-		return refusal.New(refusal.Conflict, "This call %s, so no counter-offer can be made.", rec.State.Phrase())
+		return refusal.New(refusal.Conflict, "This call %s, so no counter-offer can be made.", rec.Phrase())
 	}
 	return nil
 }
@@ -220,7 +220,7 @@ func (tx *writeTx) takeUpCounterOffer(rec *call.Call) {
 	if rec.State == call.Approved && rec.Hold.Run == config.OnApproval {
 		rec.Hold.ScheduleRun(tx.Now)
 	}
-	if body := tx.Head(rec.ID); body != nil && rec.Effect != config.Read {
+	if body := tx.Head(rec.ID); body != nil && rec.Effect != config.Read && !rec.IsHook() {
 		rec.Key = tx.upstreamKey(rec)
 		body.Request.Header = request.WithHeader(body.Request.Header, request.KeyHeader, tx.req.tool.KeyToSend(tx.req.Request.Header, rec.Key))
 		tx.SaveBody(rec.ID, body)

@@ -31,6 +31,8 @@ type Incoming struct {
 	Upgrade bool
 	// MCP is nil unless the upstream is an MCP server.
 	MCP *mcp.Envelope
+	// Hook is nil unless a coding agent's host asks about a tool of its own.
+	Hook *HookRun
 	// open is set while an MCP client can cancel the request.
 	open *openRequest
 }
@@ -106,6 +108,9 @@ func (g *Guard) serve(req *liveRequest) Reply {
 	}
 	if plainRead || req.MCP != nil { // these may wait on the network next
 		req.Lease.EndTurn()
+	}
+	if plainRead && req.Hook != nil {
+		return g.allowRead(req)
 	}
 	if plainRead && g.toolIsAsPinned(req) {
 		return g.passRead(req)

@@ -101,7 +101,7 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, verdict 
 	if decision.Grant != nil {
 		rec.Grant = decision.Grant.Use()
 	}
-	if effect != config.Read {
+	if effect != config.Read && !rec.IsHook() {
 		rec.Key = tx.upstreamKey(rec)
 		if key := req.tool.KeyToSend(req.Request.Header, rec.Key); req.Request.Header.Get(request.KeyHeader) != key {
 			body.Request.Header = request.WithHeader(req.Request.Header, request.KeyHeader, key)

@@ -23,9 +23,7 @@ func (g *Guard) passRead(req *liveRequest) (reply Reply) {
 	} else {
 		reply.Answer, err = g.readMCP(req)
 	}
-	g.recordRead(req.setup, req.entry(ledger.Entry{
-		Event: ledger.CallRead, Tool: req.tool.Name, Risk: req.verdict.Risk.String(), Reasons: call.ReasonCodes(req.verdict.Reasons),
-	}), reply, err)
+	g.recordRead(req.setup, req.readEntry(), reply, err)
 	if err != nil {
 		return req.unansweredRead(err)
 	}
@@ -33,6 +31,10 @@ func (g *Guard) passRead(req *liveRequest) (reply Reply) {
 		g.cutWhenPaused(req, reply.Stream)
 	}
 	return reply
+}
+
+func (req *liveRequest) readEntry() ledger.Entry {
+	return req.entry(ledger.Entry{Event: ledger.CallRead, Tool: req.tool.Name, Risk: req.verdict.Risk.String(), Reasons: call.ReasonCodes(req.verdict.Reasons)})
 }
 
 // readHTTP times only the wait for the headers, since the body may be a stream.

@@ -15,8 +15,8 @@ import (
 	"toolgate/ledger"
 )
 
-// Reply is the guard's answer to a request. It has one of Answer, Stream and
-// Refusal, except for a poll, which may have none, or an Answer and a Refusal.
+// Reply is the guard's answer to a request. It has one of Answer, Stream, Allowed
+// and Refusal, except for a poll, which may have none, or an Answer and a Refusal.
 // An answer that is withheld has both too: of the Answer, only its status and headers are left.
 type Reply struct {
 	// Answer is a whole answer from the upstream. It is shared with the record of
@@ -25,6 +25,8 @@ type Reply struct {
 	// Stream is an answer whose body is still to be read. The listener must close
 	// that body, and may change the header.
 	Stream *http.Response
+	// Allowed tells a hook that its host may run the tool.
+	Allowed bool
 	// Replayed marks an answer that another request caused.
 	Replayed bool
 	// First marks a stored result that no request had received until now.

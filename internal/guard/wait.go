@@ -57,7 +57,9 @@ func (w *waiter) limit(rec *call.Call) (until time.Time) {
 	}
 	switch rec.State {
 	case call.Held:
-		until = w.req.arrived.Add(rec.Hold.Wait)
+		if until = w.req.arrived.Add(rec.Hold.Wait); w.req.Hook != nil {
+			until = w.req.arrived.Add(min(rec.Hold.Wait, w.req.Hook.Wait))
+		}
 	case call.Approved:
 		until = w.req.arrived.Add(rec.Hold.Wait + queuePatience)
 	default:

@@ -35,6 +35,7 @@ import (
 // A write that passes goes from 1 to 4. A held one goes through every step, or
 // from 1 to 3 when its agent comes back after the approval. A read comes this
 // way too if it is held or denied, has a budget or a snapshot, or is recorded.
+// A coding agent's own tool leaves at step 4, for hook.go.
 //
 // Step 4 shares its transaction with the step before it, so nothing that the
 // decision read can have changed by the time the write is claimed. Each
@@ -134,6 +135,9 @@ func (tx *writeTx) decide(matched change.Matched, facts rules.Facts) rules.Decis
 // a new one. The earlier call comes first, so that the retry of a write that ran
 // is never told that it did not, whatever the policy says by now.
 func (tx *writeTx) admit() nextAction {
+	if rec := tx.allowedAsCommand(); rec != nil {
+		return nextAction{reply: Reply{Call: rec, Allowed: true}}
+	}
 	earlier, refused := tx.findEarlierCall()
 	switch {
 	case refused != nil:
@@ -162,6 +166,8 @@ func (tx *writeTx) follow(rec *call.Call) nextAction {
 		return nextAction{wait: true, reply: Reply{Call: rec, Refusal: errQueued}}
 	case rec.State == call.Approved:
 		return tx.sendApproved(rec)
+	case rec.IsHook() && rec.HasLeft():
+		return nextAction{startOver: true} // another hook has spent its approval, so this one needs its own
 	case rec.State == call.Unknown:
 		return tx.repeatIfAllowed(rec)
 	case rec.State == call.Succeeded, rec.State == call.Failed:
@@ -314,6 +320,9 @@ func (tx *writeTx) sendApproved(rec *call.Call) nextAction {
 // whether it passed, was approved or is a repeat. Of several requests or replicas
 // that get here for one call, only one commit wins.
 func (tx *writeTx) claim(rec *call.Call, matched change.Matched, body *records.Body) nextAction {
+	if rec.IsHook() {
+		return tx.allow(rec)
+	}
 	send := &call.Send{Claim: newClaim(), At: tx.Now, Deadline: tx.Now.Add(matched.Tool.Upstream.Timeout), Address: tx.Setup.Address(rec.Upstream)}
 	var cause call.Cause
 	if rec.State == call.Unknown {

@@ -150,7 +150,7 @@ func buildOutcome(o config.Outcome) outcome {
 
 func buildTool(t *config.Tool) tool {
 	built := tool{
-		Upstream: t.Upstream, Match: texts(t.Match), MCP: texts(t.MCP), Pin: t.Pin,
+		Upstream: t.Upstream, Match: texts(t.Match), MCP: texts(t.MCP), Hook: texts(t.Hook), Pin: t.Pin,
 		Effect: t.Effect, Risk: t.Risk, Agents: set(t.Agents),
 		Rules:    sorted(mapSlice(t.Rules, buildRule)),
 		Approval: buildApproval(t.Approval), Upgrade: t.Upgrade,

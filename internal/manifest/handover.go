@@ -150,7 +150,7 @@ func (v *verifier) aboutHandover(from, to route) report {
 }
 
 func (t tool) has(pattern string) bool {
-	return slices.Contains(t.Match, pattern) || slices.Contains(t.MCP, pattern)
+	return slices.Contains(slices.Concat(t.Match, t.MCP, t.Hook), pattern)
 }
 
 // closed reports whether every call of the tool is refused.

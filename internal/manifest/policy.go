@@ -150,6 +150,7 @@ type tool struct {
 	Upstream string        `json:"upstream"`
 	Match    []string      `json:"match,omitempty"`
 	MCP      []string      `json:"mcp,omitempty"`
+	Hook     []string      `json:"hook,omitempty"`
 	Pin      string        `json:"pin,omitzero"`
 	Effect   config.Effect `json:"effect,omitzero"`
 	Risk     config.Level  `json:"risk,omitzero"`

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"toolgate/config"
+	"toolgate/internal/hook"
 	"toolgate/rules"
 )
 
@@ -18,7 +19,7 @@ type route struct {
 	// text is the pattern as typed.
 	text    string
 	pattern rules.Pattern
-	// method is empty for MCP.
+	// method is empty for MCP and for hooks.
 	method   string
 	segments []string
 }
@@ -30,7 +31,7 @@ func (p policy) routes(r report, name string) (matched map[string]route, read, w
 		if t.Upstream != name {
 			continue
 		}
-		for i, text := range slices.Concat(t.Match, t.MCP) {
+		for i, text := range slices.Concat(t.Match, t.MCP, t.Hook) {
 			added := route{name: toolName, tool: t, text: text}
 			var err error
 			if i >= len(t.Match) {
@@ -55,9 +56,13 @@ func (p policy) routes(r report, name string) (matched map[string]route, read, w
 
 func (r route) unmatched() bool { return r.name == "" }
 
-func (r route) onlyReads() bool { return r.method == http.MethodGet || r.method == http.MethodHead }
+func (r route) onlyReads() bool {
+	return r.method == http.MethodGet || r.method == http.MethodHead || r.tool.Hook != nil && hook.OnlyReads(r.text)
+}
 
-func (r route) mayRead() bool { return r.onlyReads() || r.method == "ANY" }
+func (r route) mayRead() bool {
+	return r.onlyReads() || r.method == "ANY" || r.tool.Hook != nil && strings.ContainsAny(r.text, "*?")
+}
 
 // beats reports whether r gets a request that both routes match.
 func (r route) beats(other route) bool {

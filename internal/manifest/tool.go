@@ -20,7 +20,7 @@ func (v *verifier) compare(r report, from, to route) {
 		v.repeats(r, was.handling, now.handling)
 		r.undo(was.Undo, now.Undo)
 		// The summary is only wording, and the other members are judged above or are the route itself.
-		r.others(SettingChanged, was, now, "upstream", "match", "mcp", "summary", "effect", "risk", "agents", "rules", "mode", "pin",
+		r.others(SettingChanged, was, now, "upstream", "match", "mcp", "hook", "summary", "effect", "risk", "agents", "rules", "mode", "pin",
 			"approval", "repeatable", "repeat_within", "idempotency", "upgrade", "redact", "mask", "marks", "record", "unchanged", "recoverable", "undo")
 	}
 }

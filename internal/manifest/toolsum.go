@@ -20,7 +20,7 @@ func (m *Manifest) ToolSum(upstream, name string) [sha256.Size]byte {
 		Unmatched     unmatched
 		Approvals     map[config.Level]approval
 	}{
-		tool{Upstream: upstream, Match: t.Match, MCP: t.MCP, Pin: t.Pin, Effect: t.Effect, Risk: t.Risk, Rules: t.Rules, Approval: t.Approval, BeforeIf: t.BeforeIf, Before: t.Before, Decode: t.Decode},
+		tool{Upstream: upstream, Match: t.Match, MCP: t.MCP, Hook: t.Hook, Pin: t.Pin, Effect: t.Effect, Risk: t.Risk, Rules: t.Rules, Approval: t.Approval, BeforeIf: t.BeforeIf, Before: t.Before, Decode: t.Decode},
 		up.Rules, shared, m.policy.Approvals,
 	}))
 }

@@ -40,7 +40,7 @@ var (
 	Stretches = txn.Table[Stretch]{Prefix: 'C', Due: stretchDue, Index: stretchIndexes}
 
 	// Keys has the call that answers an idempotency key, by Digester.KeyID. It
-	// also has the call behind an MCP request or task, by Digester.MCPID.
+	// also has the call behind an MCP request or task, by Digester.MCPID, and behind a host's run of a tool, by Digester.HookID.
 	Keys = txn.Table[Binding]{Prefix: 'k', Due: bindingDue}
 	// Fingerprints has the call that identical requests may join, by the ID of its fingerprint.
 	Fingerprints = txn.Table[Binding]{Prefix: 'f', Due: bindingDue}
@@ -61,6 +61,9 @@ var (
 	MCPSessions = txn.Table[MCPSession]{Prefix: 'm', Watched: true, Due: deleteAt(func(s *MCPSession) time.Time { return s.SweepAt })}
 	// ToolDefinitions is by Digester.DefinitionID.
 	ToolDefinitions = txn.Table[ToolDefinition]{Prefix: 'D', Due: deleteAt(func(d *ToolDefinition) time.Time { return d.SweepAt })}
+
+	// Workspaces has the folder in which a coding agent's session began, by Digester.SessionKey.
+	Workspaces = txn.Table[Workspace]{Prefix: 'W', Due: deleteAt(func(w *Workspace) time.Time { return w.SweepAt })}
 
 	// Outages has an upstream's outage, and the unknown calls that may become one, by its name.
 	Outages = txn.Table[breaker.Record]{Prefix: 'O', Hot: true, Due: outageDue}

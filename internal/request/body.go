@@ -80,7 +80,7 @@ func readBody(req *Request, limits Limits) (document, error) {
 	if int64(len(req.Body)) > limits.Body {
 		return document{}, refuseSize(limits.Body)
 	}
-	if req.MCP != "" {
+	if req.ToolName() != "" {
 		if len(req.Body) == 0 {
 			return readJSON([]byte("{}"), limits.Nesting)
 		}

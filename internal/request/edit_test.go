@@ -69,7 +69,7 @@ func TestAnEditChangesOnlyItsValue(t *testing.T) {
 		}
 		got, err := readForEditing(t, c.contentType, c.query, c.body).Edited(edits)
 		if bad, _ := errors.AsType[*EditError](err); err != nil && !errors.Is(bad.Why, c.why) || err == nil && got.Query+"?"+string(got.Body) != c.want {
-			t.Errorf("%q with %q: got %q, %v; want %q, %v", c.body, c.edits, got, err, c.want, c.why)
+			t.Errorf("%q with %q: got %+v, %v; want %q, %v", c.body, c.edits, got, err, c.want, c.why)
 		}
 	}
 }

@@ -32,6 +32,7 @@ const (
 	RootBefore         Root = "before"
 	RootCall           Root = "call"
 	RootSession        Root = "session"
+	RootHook           Root = "hook"
 )
 
 // Field names a value, such as body.items.#.amount.
@@ -87,6 +88,8 @@ func ParseField(text string) (Field, error) {
 		}
 	case RootAgent:
 		f.steps, err = oneOf(root, path, "name", "tenant")
+	case RootHook:
+		f.steps, err = oneOf(root, path, "host", "tool", "workspace", "folder")
 	case RootCall:
 		f.steps, err = oneOf(root, path, "id", "key", "sent_at")
 	case RootSession:
@@ -98,7 +101,7 @@ func ParseField(text string) (Field, error) {
 			err = fmt.Errorf("%s has no parts", root)
 		}
 	default:
-		err = errors.New("it must start with body, query, param, path, header, agent, session, environment, " +
+		err = errors.New("it must start with body, query, param, path, header, agent, session, hook, environment, " +
 			"status, response, response_text, response_header, before or call")
 	}
 	if err != nil {

@@ -98,13 +98,16 @@ func (h *Hasher) Identify(in *Input, caller Caller, environment, saga string, co
 	parts[upstreamPart] = f.text(req.Upstream).sum(upstreamPart)
 	parts[methodPart] = f.text(req.Method).sum(methodPart)
 	parts[pathPart] = f.text(req.Path).sum(pathPart)
-	parts[toolPart] = f.text(req.MCP).sum(toolPart)
+	parts[toolPart] = f.text(req.ToolName()).sum(toolPart)
 	parts[queryPart] = f.form(&in.query, req.Query).sum(queryPart)
 	parts[bodyPart] = f.body(&in.body).sum(bodyPart)
 	parts[headersPart] = f.headers(in, counted).sum(headersPart)
 	parts[sagaPart] = f.text(saga).sum(sagaPart)
 	parts[callerPart] = f.text(caller.Agent).text(caller.Tenant).text(caller.Credentials).sum(callerPart)
-	parts[environmentPart] = f.text(environment).sum(environmentPart)
+	if f.text(environment); req.Hook != nil {
+		f.text(req.Setting())
+	}
+	parts[environmentPart] = f.sum(environmentPart)
 
 	var id Identity
 	id.WithoutRoots = f.whole(&parts)
@@ -117,7 +120,10 @@ func (h *Hasher) Identify(in *Input, caller Caller, environment, saga string, co
 		copy(id.Parts[i*partSize:], parts[i][:partSize])
 	}
 
-	f.text(caller.Agent).text(req.Upstream).text(req.Method).text(req.MCP)
+	f.text(caller.Agent).text(req.Upstream).text(req.Method).text(req.ToolName())
+	if req.Hook != nil {
+		f.text(req.Hook.Folder)
+	}
 	f.buf = append(append(f.buf, parts[queryPart][:]...), parts[bodyPart][:]...)
 	// Another spelling of the path may well reach the same thing, so the decoded segments count.
 	for _, segment := range in.segments {

@@ -54,7 +54,7 @@ func (in *Input) methodOverride() string {
 	switch {
 	case in.query.mayName(methodField):
 		return "_method in its query"
-	case in.Request.MCP == "" && in.body.overridesMethod():
+	case in.Request.ToolName() == "" && in.body.overridesMethod():
 		return "_method in its body"
 	}
 	return ""

@@ -3,7 +3,10 @@
 // requests are the same. It also fills in the templates of new requests.
 package request
 
-import "net/http"
+import (
+	"fmt"
+	"net/http"
+)
 
 // Caller is who sent a request. It never comes from a body.
 type Caller struct {
@@ -49,11 +52,45 @@ type Request struct {
 	Roots string `cbor:"8,keyasint,omitempty"`
 	// Task is the `task` of a tools/call that was made as one, as JSON.
 	Task string `cbor:"9,keyasint,omitempty"`
+	// Hook is set for a tool that a coding agent's host runs itself. Body then holds its input as JSON.
+	Hook *Hook `cbor:"10,keyasint,omitempty"`
+}
+
+// HookMethod is the Method of a request that has a Hook.
+const HookMethod = "HOOK"
+
+// Hook is a tool that a coding agent's host asks about, and where it would run.
+type Hook struct {
+	// Name is the tool's common name, such as "shell", if it has one. HostsName is the host's own, such as "Bash".
+	Name      string `cbor:"1,keyasint" json:"name"`
+	HostsName string `cbor:"2,keyasint" json:"tool"`
+	Host      string `cbor:"3,keyasint" json:"host"`
+	// Workspace is the folder in which the session began, and Folder the one that relative paths start from.
+	Workspace string `cbor:"4,keyasint" json:"workspace"`
+	Folder    string `cbor:"5,keyasint" json:"folder"`
+	// Home is the user's home folder. It is empty if that is not known.
+	Home string `cbor:"6,keyasint,omitempty" json:"home,omitzero"`
+}
+
+// ToolName is the name by which a request calls an MCP server's or a host's tool. It is empty for HTTP.
+func (r *Request) ToolName() string {
+	if r.Hook != nil {
+		return r.Hook.Name
+	}
+	return r.MCP
+}
+
+// Setting is what decides, besides its arguments, what a named tool does: an MCP client's roots, or a host and its folders.
+func (r *Request) Setting() string {
+	if h := r.Hook; h != nil {
+		return fmt.Sprintf("%q %q %q %q %q", h.Host, h.HostsName, h.Workspace, h.Folder, h.Home)
+	}
+	return r.Roots
 }
 
 // Size is about how many bytes the request has.
 func (r *Request) Size() int64 {
-	return int64(len(r.Path)+len(r.Query)+len(r.Body)+len(r.Roots)+len(r.Task)) + HeaderSize(r.Header)
+	return int64(len(r.Path)+len(r.Query)+len(r.Body)+len(r.Setting())+len(r.Task)) + HeaderSize(r.Header)
 }
 
 // HeaderSize is about how much memory a header takes, which for short lines is mostly not their text.

@@ -71,7 +71,7 @@ func (s *Scope) Lookup(f Field) ([]Value, error) {
 			n = node{kind: Number, text: strconv.Itoa(s.Answer.Status)}
 		}
 	default:
-		if f.root == RootPath && s.Input == nil && s.Params == nil {
+		if s.Input == nil && (f.root == RootHook || f.root == RootPath && s.Params == nil) {
 			break // like the rest of a request that there is none of
 		}
 		if n = textNode(s.setting(f)); n.empty() {
@@ -98,6 +98,8 @@ func (s *Scope) setting(f Field) string {
 	switch name := f.Name(); {
 	case f.root == RootPath:
 		return s.Params[name]
+	case f.root == RootHook:
+		return s.Input.Request.Hook.field(name)
 	case f.root == RootEnvironment:
 		return s.Environment
 	case name == "name":
@@ -112,6 +114,21 @@ func (s *Scope) setting(f Field) string {
 		return s.SentAt.UTC().Format(time.RFC3339)
 	}
 	return ""
+}
+
+// field accepts nil.
+func (h *Hook) field(name string) string {
+	switch {
+	case h == nil:
+		return ""
+	case name == "host":
+		return h.Host
+	case name == "tool":
+		return h.HostsName
+	case name == "workspace":
+		return h.Workspace
+	}
+	return h.Folder
 }
 
 func textNode(text string) node {

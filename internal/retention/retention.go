@@ -42,6 +42,7 @@ func Register(s *schedule.Scheduler, db *change.DB, log zerolog.Logger) {
 	add("delete a session's marks", records.SessionMarks.Prefix, deleteWhenDue(&records.SessionMarks))
 	add("delete a grant", records.Grants.Prefix, sweepGrant)
 	add("delete an MCP session", records.MCPSessions.Prefix, deleteWhenDue(&records.MCPSessions))
+	add("delete a session's workspace", records.Workspaces.Prefix, deleteWhenDue(&records.Workspaces))
 	add("delete a tool's definition", records.ToolDefinitions.Prefix, deleteWhenDue(&records.ToolDefinitions))
 	add("delete a session", records.Sessions.Prefix, deleteWhenDue(&records.Sessions))
 	add("delete a count of password tries", records.PasswordTries.Prefix, deleteWhenDue(&records.PasswordTries))

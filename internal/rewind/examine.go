@@ -148,6 +148,8 @@ func refusalByRecord(rec *call.Call) *refusal.Error {
 		return refusal.NoSuchCall
 	case rec.Effect == config.Read:
 		return conflict("It is a read, and changed nothing.")
+	case rec.IsHook() && rec.HasLeft():
+		return conflict("It is a coding agent's own tool, which only its host can run. The gateway cannot undo it.")
 	case rec.State == call.Unknown:
 		return conflict("It may have run, but its outcome is unknown. Resolve it first.")
 	case rec.State == call.Sending:

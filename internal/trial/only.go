@@ -19,9 +19,14 @@ func (d DryRun) ShowsRule(tool *rules.Tool, rule *config.Rule) bool {
 }
 
 // ShowsMCP reports whether a name is that of an MCP upstream of which they may know.
-func (d DryRun) ShowsMCP(name string) bool {
+func (d DryRun) ShowsMCP(name string) bool { return d.showsUpstream(name, config.MCP) }
+
+// ShowsHooks is the same for a hook upstream.
+func (d DryRun) ShowsHooks(name string) bool { return d.showsUpstream(name, config.Hook) }
+
+func (d DryRun) showsUpstream(name string, protocol config.Protocol) bool {
 	up := d.upstreams()[name]
-	return up != nil && up.Protocol == config.MCP
+	return up != nil && up.Protocol == protocol
 }
 
 // upstreams returns those to which their agents can make some call.

@@ -46,9 +46,9 @@ func (d DryRun) NewReplay() *Replay { return &Replay{dryRun: d} }
 func (r *Replay) Add(rec *call.Call, req *request.Request, before *request.Answer) {
 	c := replayed{
 		Change:      Change{Call: rec.ID, At: rec.CreatedAt, Agent: rec.Caller.Name(), Summary: rec.Summary, Was: recorded(rec)},
-		hadNoEffect: rec.State == call.Failed || rec.State == call.NotSent,
+		hadNoEffect: rec.State == call.Failed && !rec.IsHook() || rec.State == call.NotSent,
 	}
-	if rec.Send != nil && rec.State.Charged() {
+	if rec.Send != nil && rec.Charged() {
 		c.chargedAt = rec.Send.At
 	}
 	tool, scope, err := r.dryRun.match(req, rec.Caller.Agent, before, rec.MarksSeen.Names())

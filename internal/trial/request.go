@@ -27,6 +27,8 @@ type Request struct {
 	Body   []byte
 	// MCP names a tool to call, in place of Method and Target. Body holds its arguments.
 	MCP string
+	// Hook is a coding agent's own tool to call instead. Body holds its input, with the common fields.
+	Hook *request.Hook
 	// Upstream, if given, skips routing: Target is then the part after the prefix.
 	Upstream string
 	// Agent may be empty unless there are several.
@@ -62,6 +64,9 @@ func (r Request) resolve(cfg *config.Config, shown map[string]*config.Upstream) 
 	if !known && r.Upstream != "" {
 		return nil, fmt.Errorf("upstream %q is not configured; %s", r.Upstream, choices(shown))
 	}
+	if r.Hook != nil {
+		return r.hookRequest(cfg.HookUpstream(), shown, up)
+	}
 	var err error
 	if r.MCP != "" {
 		req.Method = http.MethodPost
@@ -85,6 +90,13 @@ func (r Request) resolve(cfg *config.Config, shown map[string]*config.Upstream) 
 		req.Header.Set("Content-Type", contentType(req.Body))
 	}
 	return req, nil
+}
+
+func (r Request) hookRequest(hooks *config.Upstream, shown map[string]*config.Upstream, named *config.Upstream) (*request.Request, error) {
+	if hooks == nil || shown[hooks.Name] == nil || named != nil && named != hooks {
+		return nil, errors.New("a hook's call needs an upstream whose protocol is hook")
+	}
+	return &request.Request{Upstream: hooks.Name, Method: request.HookMethod, Hook: r.Hook, Body: r.Body}, nil
 }
 
 func mcpUpstream(upstreams map[string]*config.Upstream, named *config.Upstream) (*config.Upstream, error) {
@@ -116,8 +128,12 @@ func (r Request) route(cfg *config.Config, shown map[string]*config.Upstream, up
 			return nil, fmt.Errorf("no upstream is at %q; start the path with an upstream's prefix, which is /NAME by default, or name the upstream; %s", r.Target, choices(shown))
 		}
 	}
-	if up.Protocol == config.MCP {
+	switch up.Protocol {
+	case config.MCP:
 		return nil, fmt.Errorf("upstream %q speaks MCP; give a tool's name and arguments in place of a method and path", up.Name)
+	case config.Hook:
+		return nil, fmt.Errorf("upstream %q takes hooks; give a tool's name, such as shell, and its input in place of a method and path", up.Name)
+	case config.HTTP:
 	}
 	return up, nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"toolgate/config"
+	"toolgate/rules"
 )
 
 // TestResult is how one of the config's tests went. It passed if it has no failures.
@@ -28,7 +29,7 @@ func (d DryRun) Test() ([]TestResult, config.Problems) {
 			problems.Addf(test.Pos, "%v", err)
 			continue
 		}
-		name := cmp.Or(test.Name, test.Request, test.MCP)
+		name := cmp.Or(test.Name, test.Request, test.MCP, test.Hook)
 		results = append(results, TestResult{Name: name, Line: test.Pos.Line, Failures: failures(test, result), Result: result})
 	}
 	return results, problems
@@ -36,7 +37,9 @@ func (d DryRun) Test() ([]TestResult, config.Problems) {
 
 func (d DryRun) try(test config.PolicyTest) (Result, error) {
 	req := Request{MCP: test.MCP, Upstream: test.Upstream, Agent: test.Agent, Body: body(cmp.Or(test.Body, test.Arguments)), Before: body(test.Before), Marks: test.Marks}
-	if test.MCP == "" {
+	if test.Hook != "" {
+		req.Hook = rules.ExampleHook(test.Hook)
+	} else if test.MCP == "" {
 		words := strings.Fields(test.Request)
 		if len(words) != 2 {
 			return Result{}, fmt.Errorf(`request %q needs one method and one path, as in "POST /shop/charges"`, test.Request)

@@ -13,6 +13,7 @@ var statusTexts = map[call.State]string{
 	call.Rejected:  "It did not run, and will not.",
 	call.Expired:   "It did not run: the hold ran out first.",
 	call.Sending:   "It has been sent, and the answer has not come yet.",
+	call.Allowed:   "Its host was told that it may run, and has not said whether it did.",
 	call.Succeeded: "It ran.",
 	call.Failed:    "It was sent, and the upstream refused it.",
 	call.NotSent:   "It had no effect. The agent may send it again.",
@@ -46,6 +47,10 @@ func (c AdminCall) StatusText() string {
 // progress says how far the call has come.
 func (c AdminCall) progress() string {
 	switch {
+	case c.State == call.Allowed && c.Cause == call.Ran:
+		return "Its host ran it, and has not said how it ended."
+	case c.State == call.Failed && c.Cause == call.ByHost:
+		return "Its host ran it, and it ended with an error. It may have had effects before that."
 	case c.State == call.Held && len(c.Hold.Also) > 0:
 		return "It has not run. It still needs " + c.Hold.StillNeeded.String() + "."
 	case c.State == call.Held && c.Hold.By == config.ByOwner:

@@ -10,25 +10,33 @@ import (
 
 // Bounds is a rule's base, within, protect and except. File and shell rules judge paths by it.
 type Bounds struct {
-	// Base is the folder that relative paths start from. It may be unknown.
-	Base Path
+	// Base is the folder that the rule's own relative paths start from, and Start the one that a call's do. Each may be unknown.
+	Base, Start Path
+	// Home is what ~ stands for.
+	Home Path
 
 	anywhere        bool
 	within          []Path
 	protect, except []Pattern
 }
 
-// NewBounds takes defaultBase for a rule that has no base.
-func NewBounds(rule config.Rule, defaultBase Path) (*Bounds, error) {
-	b := &Bounds{Base: defaultBase, anywhere: rule.Within == nil}
+// Site is the folders of the machine on which a call runs. Only a hook's call says what they are; for any other they are unknown.
+type Site struct {
+	Workspace, Folder, Home Path
+}
+
+// NewBounds takes as a rule's base, where it has none, the site's workspace or else defaultBase.
+func NewBounds(rule config.Rule, site Site, defaultBase Path) (*Bounds, error) {
+	b := &Bounds{Base: site.Workspace.or(defaultBase), Home: site.Home.or(someHome), anywhere: rule.Within == nil}
 	if rule.Base != "" {
 		var err error
-		if b.Base, err = (Path{}).readEntry(rule.Base); err != nil {
+		if b.Base, err = site.Workspace.readEntry(rule.Base, b.Home); err != nil {
 			return nil, fmt.Errorf("base %q %w; write a directory such as /workspace", rule.Base, err)
 		}
 	}
+	b.Start = site.Folder.or(b.Base)
 	for _, entry := range rule.Within {
-		folder, err := b.Base.readEntry(entry)
+		folder, err := b.Base.readEntry(entry, b.Home)
 		if err != nil {
 			return nil, fmt.Errorf("within entry %q %w; write a directory such as /workspace", entry, err)
 		}
@@ -38,16 +46,20 @@ func NewBounds(rule config.Rule, defaultBase Path) (*Bounds, error) {
 		b.within = append(b.within, folder)
 	}
 	for _, entry := range rule.Protect {
-		patterns, err := ReadPatterns(entry, b.Base)
+		patterns, err := b.Patterns(entry)
 		if err != nil {
 			return nil, fmt.Errorf(`protect entry %q %w; write it as /workspace/.git or "**/.env"`, entry, err)
+		}
+		if startsAtHome(entry) && site.Home.Known() { // it still covers the usual home folders too
+			usual, _ := (&Bounds{Home: someHome}).Patterns(entry)
+			patterns = append(patterns, usual...)
 		}
 		for _, t := range patterns {
 			b.protect = append(b.protect, t.protecting()...)
 		}
 	}
 	for _, entry := range rule.Except {
-		patterns, err := ReadPatterns(entry, b.Base)
+		patterns, err := b.Patterns(entry)
 		if err != nil {
 			return nil, fmt.Errorf(`except entry %q %w; write it as /workspace/.git/HEAD or "**/.env.example"`, entry, err)
 		}

@@ -25,8 +25,11 @@ type checker struct {
 }
 
 // New returns the checker for a file rule.
-func New(rule config.Rule) (finding.Checker, error) {
-	bounds, err := NewBounds(rule, Path{})
+func New(rule config.Rule) (finding.Checker, error) { return NewAt(rule, Site{}) }
+
+// NewAt is New for the calls that run at one site.
+func NewAt(rule config.Rule, site Site) (finding.Checker, error) {
+	bounds, err := NewBounds(rule, site, Path{})
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +37,7 @@ func New(rule config.Rule) (finding.Checker, error) {
 }
 
 func (c *checker) Check(text string, write bool) (found []finding.Finding) {
-	path, err := c.bounds.Base.read(text)
+	path, err := c.bounds.Start.read(text)
 	switch {
 	case err != nil:
 		return c.Refuse("The path %s %v.", finding.Quote(text), err)

@@ -40,14 +40,21 @@ type Path struct {
 }
 
 var (
-	// Home is the home folder of whoever runs the tool.
-	Home = Path{root: homeRoot}
+	// someHome is the home folder of whoever runs the tool, where the call does not say which that is.
+	someHome = Path{root: homeRoot}
 	// Workspace is the folder in which a command starts, where the config does not say which that is.
 	Workspace = Path{root: workspaceRoot}
 )
 
 // Known reports whether p is not the zero Path.
 func (p Path) Known() bool { return p.root != unknownRoot }
+
+func (p Path) or(other Path) Path {
+	if p.Known() {
+		return p
+	}
+	return other
+}
 
 // Equal reports whether two paths are spelt alike.
 func (p Path) Equal(q Path) bool { return p.root == q.root && slices.Equal(p.names, q.names) }
@@ -156,12 +163,14 @@ func (p Path) read(text string) (Path, error) {
 }
 
 // readEntry is read for a path in the config, which may start with ~/.
-func (p Path) readEntry(text string) (Path, error) {
-	if text == "~" || strings.HasPrefix(text, "~/") {
-		return Home.read("." + text[1:])
+func (p Path) readEntry(text string, home Path) (Path, error) {
+	if startsAtHome(text) {
+		return home.read("." + text[1:])
 	}
 	return p.read(text)
 }
+
+func startsAtHome(entry string) bool { return entry == "~" || strings.HasPrefix(entry, "~/") }
 
 // invisible includes format characters, some of which macOS ignores when it compares names.
 func invisible(r rune) bool {

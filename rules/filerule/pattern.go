@@ -17,15 +17,20 @@ type Pattern struct {
 	names []string
 	// literal says that no character is special.
 	literal bool
+	// inherited counts the first names, which are those of the folder that the entry starts from, and so no globs.
+	inherited int
 }
 
-// ReadPatterns returns the patterns that an entry stands for. A glob is also tried as a literal, since names such as [id] exist.
+// Patterns returns the patterns that an entry stands for. A glob is also tried as a literal, since names such as [id] exist.
 // Its errors complete "The entry …".
-func ReadPatterns(entry string, base Path) ([]Pattern, error) {
+func (b *Bounds) Patterns(entry string) ([]Pattern, error) {
+	from := b.Base
 	if strings.HasPrefix(entry, "**") {
-		base = Path{root: anyRoot}
+		from = Path{root: anyRoot}
+	} else if startsAtHome(entry) {
+		from = b.Home
 	}
-	p, err := base.readEntry(entry)
+	p, err := from.readEntry(entry, b.Home)
 	if err != nil {
 		return nil, err
 	}
@@ -33,12 +38,17 @@ func ReadPatterns(entry string, base Path) ([]Pattern, error) {
 	if !strings.ContainsAny(entry, globCharacters) {
 		return patterns, nil
 	}
-	glob := strings.Join(p.names, "/")
+	inherited := 0
+	for inherited < min(len(from.names), len(p.names)) && from.names[inherited] == p.names[inherited] {
+		inherited++
+	}
+	glob := strings.Join(p.names[inherited:], "/")
 	if !doublestar.ValidatePattern(glob) {
 		return nil, errors.New("is not a valid glob: a bracket or brace is not closed")
 	}
 	for _, choice := range expandBraces(glob) {
-		patterns = append(patterns, Pattern{root: p.root, names: strings.FieldsFunc(choice, func(r rune) bool { return r == '/' })})
+		names := slices.Concat(p.names[:inherited], strings.FieldsFunc(choice, func(r rune) bool { return r == '/' }))
+		patterns = append(patterns, Pattern{root: p.root, names: names, inherited: inherited})
 	}
 	return patterns, nil
 }
@@ -83,10 +93,10 @@ func (t Pattern) matchesNames(p Path, orAbove bool) bool {
 		switch {
 		case i == len(t.names) && (orAbove || j == len(p.names)):
 			return true
-		case i < len(t.names) && !t.literal && t.names[i] == "**":
+		case i < len(t.names) && t.mayBeGlob(i) && t.names[i] == "**":
 			i++
 			afterStars, taken = i, j
-		case i < len(t.names) && j < len(p.names) && t.matchesName(t.names[i], p.names[j], p.glob):
+		case i < len(t.names) && j < len(p.names) && t.matchesName(i, p.names[j], p.glob):
 			i, j = i+1, j+1
 		case afterStars >= 0 && taken < len(p.names):
 			taken++
@@ -97,8 +107,11 @@ func (t Pattern) matchesNames(p Path, orAbove bool) bool {
 	}
 }
 
-func (t Pattern) matchesName(own, name string, glob bool) bool {
-	ownIsGlob := !t.literal && strings.ContainsAny(own, globCharacters)
+func (t Pattern) mayBeGlob(i int) bool { return !t.literal && i >= t.inherited }
+
+func (t Pattern) matchesName(i int, name string, glob bool) bool {
+	own := t.names[i]
+	ownIsGlob := t.mayBeGlob(i) && strings.ContainsAny(own, globCharacters)
 	switch {
 	case !glob || !strings.Contains(name, "*"):
 		return own == name || ownIsGlob && doublestar.MatchUnvalidated(own, name)
@@ -129,7 +142,7 @@ func (t Pattern) protecting() []Pattern {
 		if t.root == homeRoot {
 			all = append(all, Pattern{root: slashRoot, names: slices.Concat(home, t.names)})
 		} else if len(t.names) >= len(home) && t.names[0] == home[0] {
-			all = append(all, Pattern{root: homeRoot, names: t.names[len(home):], literal: t.literal})
+			all = append(all, Pattern{root: homeRoot, names: t.names[len(home):], literal: t.literal, inherited: t.inherited - len(home)})
 		}
 	}
 	return all

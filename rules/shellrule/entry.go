@@ -70,7 +70,7 @@ type allowEntry struct {
 	paths []filerule.Pattern
 }
 
-func readAllowEntries(entries []string, base filerule.Path) (all []allowEntry, err error) {
+func readAllowEntries(entries []string, bounds *filerule.Bounds) (all []allowEntry, err error) {
 	for _, text := range entries {
 		var e allowEntry
 		args := readEntry(text)
@@ -78,7 +78,7 @@ func readAllowEntries(entries []string, base filerule.Path) (all []allowEntry, e
 			e.assignments, args = assignments, rest
 		}
 		if len(args) > 0 && args[0].isGlob() && strings.Contains(args[0].text, "/") {
-			if e.paths, err = filerule.ReadPatterns(args[0].text, base); err != nil {
+			if e.paths, err = bounds.Patterns(args[0].text); err != nil {
 				return nil, fmt.Errorf(`allow entry %q %w; give the rule a base, and write a glob such as "./**"`, text, err)
 			}
 			args[0].certainty = exact

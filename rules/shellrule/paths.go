@@ -46,7 +46,7 @@ func (s *script) path(arg argument, as role, in folders) (paths folders) {
 		if !s.spend() {
 			return unknownFolder
 		}
-		resolved, err := resolve(arg, folder)
+		resolved, err := s.resolve(arg, folder)
 		if err == nil {
 			s.resolvedPath(resolved, s.name(arg), as)
 		} else if as != roleMention {
@@ -58,13 +58,13 @@ func (s *script) path(arg argument, as role, in folders) (paths folders) {
 }
 
 // resolve's errors complete "The path …".
-func resolve(arg argument, folder filerule.Path) (filerule.Path, error) {
+func (s *script) resolve(arg argument, folder filerule.Path) (filerule.Path, error) {
 	text := arg.text
 	if arg.home {
 		if text != "~" && !strings.HasPrefix(text, "~/") {
 			return filerule.Path{}, errors.New("starts in a folder that is not known")
 		}
-		folder, text = filerule.Home, "."+text[1:]
+		folder, text = s.bounds.Home, "."+text[1:]
 	}
 	switch {
 	case arg.certainty == computed:

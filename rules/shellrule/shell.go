@@ -46,7 +46,10 @@ type checker struct {
 }
 
 // New returns the checker for a shell rule.
-func New(rule config.Rule) (_ finding.Checker, err error) {
+func New(rule config.Rule) (finding.Checker, error) { return NewAt(rule, filerule.Site{}) }
+
+// NewAt is New for the calls that run at one site.
+func NewAt(rule config.Rule, site filerule.Site) (_ finding.Checker, err error) {
 	c := &checker{Catalog: catalog, preset: rule.Preset, env: rule.Env, judgesPaths: rule.JudgesPaths()}
 	var defaultBase filerule.Path
 	if rule.Within == nil {
@@ -56,10 +59,10 @@ func New(rule config.Rule) (_ finding.Checker, err error) {
 		}
 	}
 	c.confined = rule.Within != nil
-	if c.bounds, err = filerule.NewBounds(rule, defaultBase); err != nil {
+	if c.bounds, err = filerule.NewBounds(rule, site, defaultBase); err != nil {
 		return nil, err
 	}
-	if c.allow, err = readAllowEntries(rule.Allow, c.bounds.Base); err != nil {
+	if c.allow, err = readAllowEntries(rule.Allow, c.bounds); err != nil {
 		return nil, err
 	}
 	if c.deny, err = readDenyEntries(rule.Deny); err != nil {
@@ -76,7 +79,11 @@ func (c *checker) Check(text string, _ bool) []finding.Finding {
 // judge returns the parsed text, if it can be parsed, and all that there is against it.
 func (c *checker) judge(text string) (*syntax.File, *report) {
 	s := &script{checker: c, report: &report{}, text: text}
-	return s.run(folders{c.bounds.Base}), s.report
+	start := c.bounds.Start
+	if c.judgesPaths && !start.Equal(c.bounds.Base) { // a command that names no path works there
+		s.resolvedPath(start, finding.Quote(start.String())+", where the command starts,", roleFolder)
+	}
+	return s.run(folders{start}), s.report
 }
 
 // Locate points at each command, redirection or other piece of syntax that causes a finding.
@@ -112,7 +119,7 @@ var plainOption = regexp.MustCompile(`^-[\w=,.-]*$`)
 // would pass as an operand what could be a command of its own, such as the second of ["ls", "reboot"].
 func (c *checker) mayHideCommand(words []string) (may bool) {
 	for _, e := range c.allow {
-		if e.matches(invocation{in: folders{c.bounds.Base}}, words[0], words) {
+		if e.matches(invocation{in: folders{c.bounds.Start}}, words[0], words) {
 			if may = slices.ContainsFunc(words[len(e.words):], func(word string) bool { return !plainOption.MatchString(word) }); !may {
 				return false
 			}

@@ -17,7 +17,7 @@ func SendsDuringPauses(entries []ledger.Entry) (found []string) {
 			inForce[e.Pause] = e
 		case ledger.PauseLifted:
 			delete(inForce, e.Pause)
-		case ledger.CallSending:
+		case ledger.CallSending, ledger.CallAllowed:
 			for id, p := range inForce {
 				if allows(p.Agent, e.Agent) && allows(p.Tenant, e.Tenant) && allows(p.Upstream, e.Upstream) && allows(p.Tool, e.Tool) {
 					found = append(found, fmt.Sprintf("the call %s of %s to %s was sent during the pause %s", e.Call, e.Agent, e.Tool, id))

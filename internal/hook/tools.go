@@ -1,0 +1,230 @@
+package hook
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The common names.
+const (
+	ShellTool = "shell"
+	ReadTool  = "read"
+	WriteTool = "write"
+	FetchTool = "fetch"
+)
+
+// The common fields.
+const (
+	commandField = "command"
+	pathsField   = "paths"
+	patchField   = "patch"
+	urlsField    = "urls"
+)
+
+// MainFields has the field that says what each common tool acts on.
+var MainFields = map[string]string{ShellTool: commandField, ReadTool: pathsField, WriteTool: pathsField, FetchTool: urlsField}
+
+// toolUse is one use of a tool, on its way from the host's terms to the common ones.
+type toolUse struct {
+	name, hostsName string
+	folder          string
+	input           input
+	intent          string
+}
+
+// translation gives a use its common name and fields, if it has any.
+type translation func(*toolUse) error
+
+var translations = map[Host]map[string]translation{
+	Claude: {
+		"Bash":         shell,
+		"Monitor":      monitor,
+		"Read":         file(ReadTool, "file_path"),
+		"NotebookRead": file(ReadTool, "notebook_path"),
+		"LS":           search("path", ""),
+		"Glob":         search("path", "pattern"),
+		"Grep":         search("path", "glob"),
+		"Write":        file(WriteTool, "file_path"),
+		"Edit":         file(WriteTool, "file_path"),
+		"MultiEdit":    file(WriteTool, "file_path"),
+		"NotebookEdit": file(WriteTool, "notebook_path"),
+		"WebFetch":     fetchURL,
+		"Agent":        subagent,
+	},
+	Codex: {
+		"Bash":       shellOrPatch,
+		patchTool:    patch,
+		"view_image": file(ReadTool, "path"),
+	},
+	Gemini: {
+		"run_shell_command":   shellIn("dir_path"),
+		"read_file":           file(ReadTool, "file_path"),
+		"read_many_files":     search("", "include"),
+		"list_directory":      search("dir_path", ""),
+		"glob":                search("dir_path", "pattern"),
+		"grep_search":         search("dir_path", "include_pattern"),
+		"search_file_content": search("dir_path", "include"),
+		"write_file":          file(WriteTool, "file_path"),
+		"replace":             file(WriteTool, "file_path"),
+		"web_fetch":           fetchPrompt,
+	},
+}
+
+// bookkeeping lists the tools that change nothing outside the session. A sub-agent's own tools pass through the hook like any other.
+var bookkeeping = strings.Fields(`
+	Agent AskUserQuestion BashOutput EnterPlanMode ExitPlanMode KillShell ListAgents ListMcpResourcesTool ReportFindings ScheduleWakeup Skill
+	StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoWrite ToolSearch WebSearch
+
+	close_agent list_agent_models list_agents list_mcp_resource_templates list_mcp_resources request_user_input resume_agent send_input
+	spawn_agent tool_search update_plan wait_agent
+
+	activate_skill ask_user complete_task enter_plan_mode exit_plan_mode get_internal_docs google_web_search invoke_agent list_background_processes
+	read_background_output tracker_add_dependency tracker_create_task tracker_get_task tracker_list_tasks tracker_update_task tracker_visualize
+	update_topic write_todos`)
+
+// OnlyReads reports whether the tool with this name is a read, where the config does not say.
+func OnlyReads(name string) bool {
+	same := func(other string) bool { return strings.EqualFold(name, other) } // as the config's patterns are
+	return same(ReadTool) || same(FetchTool) || slices.ContainsFunc(bookkeeping, same)
+}
+
+func (e *hostEvent) toolUse() (*toolUse, error) {
+	use := &toolUse{name: e.Tool, hostsName: e.Tool, folder: e.Folder}
+	if e.MCP != nil { // spelt as the other hosts spell it
+		use.name = "mcp__" + e.MCP.Server + "__" + e.MCP.Tool
+	}
+	switch {
+	case e.Tool == "" || max(len(e.Tool), len(use.name)) > maxName:
+		return nil, fmt.Errorf("it needs a tool_name of at most %d bytes", maxName)
+	case e.Remote:
+		return nil, errors.New("its tool acts on another machine than the session's")
+	}
+	var err error
+	if use.input, err = readInput(e.Input); err != nil {
+		return nil, err
+	}
+	if e.host == Gemini {
+		delete(use.input, "wait_for_previous") // it says when the tool runs, and is not given to it
+	}
+	if translate := translations[e.host][use.name]; translate != nil {
+		return use, translate(use)
+	}
+	for common := range MainFields {
+		if strings.EqualFold(use.name, common) { // the config's tool of that name would match it
+			return nil, fmt.Errorf("the tool %q has a common name, and input that the gateway does not know", use.name)
+		}
+	}
+	return use, nil
+}
+
+func shell(use *toolUse) error {
+	use.name, use.intent = ShellTool, use.input.takeProse("description")
+	_, err := use.input.text(commandField)
+	return err
+}
+
+// shellIn is for a shell tool whose input may name the folder to run in.
+func shellIn(folderField string) translation {
+	return func(use *toolUse) error {
+		folder, err := use.input.takeOr(folderField, ".")
+		if err != nil {
+			return err
+		}
+		if use.folder, err = Folder(use.folder, folder); err != nil {
+			return fmt.Errorf("its %s %w", folderField, err)
+		}
+		return shell(use)
+	}
+}
+
+// monitor watches either a command or a WebSocket. For the latter it keeps its own name.
+func monitor(use *toolUse) error {
+	if use.input["ws"] != nil {
+		return nil
+	}
+	return shell(use)
+}
+
+// subagent gives another name to one that runs in the cloud, where its tools meet no hook.
+func subagent(use *toolUse) error {
+	if isolation, _ := use.input.text("isolation"); isolation == "remote" {
+		use.name = "RemoteAgent"
+	}
+	return nil
+}
+
+// file is for a tool that reads or writes the one file in a field.
+func file(name, field string) translation {
+	return func(use *toolUse) error {
+		path, err := use.input.text(field)
+		if err != nil {
+			return err
+		}
+		delete(use.input, field)
+		use.name = name
+		return use.input.add(pathsField, []string{path})
+	}
+}
+
+// escapingChoice finds braces with a choice that may lead out of the folder in which the glob starts.
+var escapingChoice = regexp.MustCompile(`\{(.*,)?([/\\~]|[a-zA-Z]:)|\{.*\.\.|\.[{}]\.|\.[,}].*[{,]\.[,}]`)
+
+// search is for a tool that reads a folder. Its globs count as paths too, since one can start elsewhere or name a protected file.
+func search(folderField, globsField string) translation {
+	return func(use *toolUse) error {
+		folder, err := use.input.takeOr(folderField, ".")
+		if err != nil {
+			return err
+		}
+		globs, err := use.input.texts(globsField)
+		if err != nil {
+			return err
+		}
+		paths := []string{folder}
+		for _, glob := range globs {
+			switch {
+			case escapingChoice.MatchString(glob):
+				return fmt.Errorf("its %s has a choice in braces that may lead to another folder; search each folder by itself", globsField)
+			case glob == "" || glob[0] == '!': // it only leaves files out
+			case folder == ".":
+				paths = append(paths, glob)
+			default:
+				paths = append(paths, resolve(folder, glob))
+			}
+		}
+		use.name = ReadTool
+		return use.input.add(pathsField, paths)
+	}
+}
+
+func fetchURL(use *toolUse) error {
+	url, err := use.input.text("url")
+	if err != nil {
+		return err
+	}
+	delete(use.input, "url")
+	use.name, use.intent = FetchTool, use.input.takeProse("prompt")
+	return use.input.add(urlsField, []string{url})
+}
+
+// fetchPrompt is for Gemini, which fetches every word of a prompt that has :// in it, or else a url.
+func fetchPrompt(use *toolUse) error {
+	urls, urlErr := use.input.texts("url")
+	prompt, promptErr := use.input.texts("prompt")
+	if err := errors.Join(urlErr, promptErr); err != nil {
+		return err
+	}
+	for word := range strings.FieldsSeq(strings.Join(prompt, " ")) {
+		if strings.Contains(word, "://") {
+			urls = append(urls, word)
+		}
+	}
+	if urls == nil {
+		return errors.New("its prompt has no URL; write each in full, with https://")
+	}
+	use.name = FetchTool
+	return use.input.add(urlsField, urls)
+}
