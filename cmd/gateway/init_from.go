@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -41,8 +43,17 @@ func draftFromClient(cmd *cobra.Command, path string, force bool) error {
 		return err
 	}
 
+	file.Prepare(target, inputAsker(report))
 	printLine(report, "Listing the tools of the servers in %s…", path)
-	servers := file.Draft(cmd.Context(), draft.Target{Config: target, Ask: inputAsker(report)})
+	// Servers have process groups of their own, so an interrupt would not reach them.
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	servers := file.Draft(ctx, target, func(e *draft.Entry, limit time.Duration) {
+		printLine(report, "Still waiting for %s, for up to %s.", e.Name, display.Duration(limit))
+	})
+	if ctx.Err() != nil {
+		return errors.New("interrupted; nothing was written")
+	}
 	if len(servers) > 0 {
 		if err := saveServers(cmd, report, servers, force); err != nil {
 			return err

@@ -19,7 +19,7 @@ import (
 func adding(cmd *cobra.Command) bool { return cmd.Flag("add").Value.String() == "true" }
 
 func errExists(path string) error {
-	return usageError("%s exists; add to it with --add, name another file with -c, or replace it with --force", path)
+	return usageError("%s exists; name another file with -c, or replace it with --force", path)
 }
 
 // withConfig is a command line for the same config as this one.
@@ -49,7 +49,7 @@ func draftTarget(cmd *cobra.Command, force bool) (*config.Config, error) {
 		}
 		return settings.Config, nil
 	case exists(path) && !force:
-		return nil, errExists(path)
+		return nil, usageError("%w. To add to it, give --add", errExists(path))
 	}
 	defaults, _ := config.ForUpstream("http://localhost")
 	return &config.Config{Path: configPath(cmd), Listen: defaults.Listen}, nil

@@ -78,7 +78,7 @@ func checkRoom(cfg *config.Config, name, rename string) error {
 	if spelled := config.AsSpelled(cfg.Upstreams, name); cfg.Upstreams[spelled] != nil {
 		return fmt.Errorf("%s already has an upstream named %q; %s", cfg.Path, spelled, rename)
 	}
-	switch old, _ := cfg.Route("", "", "/"+name); {
+	switch old, _ := cfg.Route("", "127.0.0.1", "/"+name); {
 	case old == nil:
 		return nil
 	case old.Prefix == "/":

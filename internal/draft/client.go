@@ -31,7 +31,7 @@ type Entry struct {
 	// Project is the folder under which ~/.claude.json lists it, if it does.
 	Project string
 
-	// The rest is set by Draft.
+	// The rest is set by Prepare and Draft.
 	Status Status
 	// Upstream is its name in the config, where it is Drafted or Present.
 	Upstream string

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,36 +44,39 @@ func (f *ClientFile) UsesGateway(cfg *config.Config) bool {
 	})
 }
 
-// Target is where the servers of a client's file are to go.
-type Target struct {
-	// Config is the one to add to. For a new one it has only its Path and the default Listen.
-	Config *config.Config
-	// Ask gets a value from the person at the terminal. It is nil if there is none.
-	Ask func(Input) (string, error)
-}
-
 const (
+	// slowAfter is how long a server may start without a word about it.
+	slowAfter = 15 * time.Second
 	// startAtOnce bounds the servers that are being listed.
 	startAtOnce = 8
 	// keptLines is how much is shown of what a failed server printed.
 	keptLines = 8
 )
 
-// Draft starts or calls each server that is enabled and that the target lacks, and lists its tools.
-// It gives every entry its Status, and returns the servers that are Drafted.
-func (f *ClientFile) Draft(ctx context.Context, target Target) []*Server {
-	input, taken := inputsOf(f, target.Ask), names{}
-	var listing errgroup.Group
-	listing.SetLimit(startAtOnce)
+// Prepare gives every entry its Status, as far as that needs no server to be started. The target is the
+// config to add to; a new one has only its Path and Listen. Ask is nil if there is nobody to ask.
+func (f *ClientFile) Prepare(target *config.Config, ask func(Input) (string, error)) {
+	input, taken := inputsOf(f, ask), names{}
 	for _, e := range f.Entries {
 		// Every entry claims a name, so that each gets the same one in a later run.
-		if err := f.prepare(e, taken.claim(FitName(e.Name)), target.Config, input); err != nil {
+		if err := f.prepare(e, taken.claim(FitName(e.Name)), target, input); err != nil {
 			e.fail(err)
 		}
 	}
+}
+
+// Draft lists the tools of each server that has been prepared, and returns those that are still Drafted.
+// Slow is told of one that keeps the others waiting, and how long it may take.
+func (f *ClientFile) Draft(ctx context.Context, target *config.Config, slow func(e *Entry, limit time.Duration)) []*Server {
+	var listing errgroup.Group
+	listing.SetLimit(startAtOnce)
 	for _, e := range f.Entries {
 		if e.Status == Drafted {
-			listing.Go(func() error { e.list(ctx, target.Config.Path); return nil })
+			listing.Go(func() error {
+				defer time.AfterFunc(slowAfter, func() { slow(e, listLimit) }).Stop()
+				e.list(ctx, target.Path)
+				return nil
+			})
 		}
 	}
 	_ = listing.Wait() // each entry has its own result
@@ -84,7 +88,7 @@ func (f *ClientFile) Draft(ctx context.Context, target Target) []*Server {
 		}
 	}
 	// One copy of the gateway's tools serves all servers, and would change what older ones list.
-	if len(servers) > 0 && len(mcpUpstreams(target.Config)) == 0 {
+	if len(servers) > 0 && len(mcpUpstreams(target)) == 0 {
 		surest := slices.IndexFunc(servers, func(s *Server) bool { return s.URL == "" })
 		if surest < 0 {
 			surest = max(0, slices.IndexFunc(servers, func(s *Server) bool { return s.Login == nil }))
@@ -101,7 +105,6 @@ func (e *Entry) fail(err error) {
 	}
 }
 
-// prepare does all that needs no server to be started.
 func (f *ClientFile) prepare(e *Entry, name string, cfg *config.Config, input func(string) (string, error)) error {
 	l, err := f.launchOf(e)
 	if e.switchedOff || l.off() {
@@ -164,9 +167,8 @@ func sameServer(a, b *config.Upstream) bool {
 // the config listens, and up is then the MCP upstream at that address, if there is one.
 func (l launch) gateway(cfg *config.Config) (address string, up *config.Upstream, ours bool) {
 	typed := l.address()
-	connects := len(l.Args) == 2 && l.Args[0] == "connect" && strings.Contains(filepath.Base(l.Command), "gateway")
-	if connects {
-		typed = string(l.Args[1])
+	if bridge := slices.IndexFunc(l.Args, func(arg word) bool { return arg == "connect" || strings.HasPrefix(string(arg), "mcp-remote") }); bridge >= 0 && bridge+1 < len(l.Args) {
+		typed = string(l.Args[bridge+1])
 	}
 	parsed, err := url.Parse(typed)
 	if err != nil || parsed.Host == "" {
@@ -186,7 +188,7 @@ func (l launch) gateway(cfg *config.Config) (address string, up *config.Upstream
 			return address, up, true
 		}
 	}
-	if !connects {
+	if connects := len(l.Args) == 2 && strings.Contains(filepath.Base(l.Command), "gateway"); !connects {
 		address = ""
 	}
 	return address, nil, false

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,8 +32,11 @@ type launch struct {
 	HTTPURL   string           `json:"httpUrl"`
 	ServerURL string           `json:"serverUrl"`
 	Headers   map[string]*word `json:"headers"`
-	OAuth     oauthClient      `json:"oauth"`
-	Auth      oauthClient      `json:"auth"`
+	OAuth     jsontext.Value   `json:"oauth"`
+	Auth      jsontext.Value   `json:"auth"`
+
+	// Timeout is in milliseconds. Clients that count seconds give numbers too small to matter.
+	Timeout float64 `json:"timeout"`
 
 	Disabled bool  `json:"disabled"`
 	Enabled  *bool `json:"enabled"`
@@ -108,6 +112,9 @@ func (l launch) check() error {
 	return nil
 }
 
+// defaultTimeout is an upstream's.
+const defaultTimeout = 30 * time.Second
+
 // converter turns one entry into a Server.
 type converter struct {
 	launch
@@ -120,6 +127,9 @@ type converter struct {
 
 func (c *converter) server(name string) (s *Server, err error) {
 	s = &Server{Name: name, secrets: c.secrets.pending}
+	if timeout := time.Duration(c.Timeout) * time.Millisecond; timeout > defaultTimeout {
+		s.Timeout = timeout
+	}
 	if c.address() != "" {
 		address, err := c.expand(c.address())
 		if err != nil {
@@ -144,9 +154,9 @@ func (c *converter) server(name string) (s *Server, err error) {
 
 // login is nil unless the entry names an OAuth client.
 func (c *converter) login() (*Login, error) {
-	client := c.OAuth
-	if client.ID == "" {
-		client = c.Auth
+	var client oauthClient
+	for _, given := range []jsontext.Value{c.OAuth, c.Auth} {
+		_ = json.Unmarshal(given, &client) // some clients have a switch here
 	}
 	id, idErr := c.expand(client.ID)
 	secret, secretErr := c.expand(client.Secret)

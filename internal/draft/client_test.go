@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -40,9 +41,7 @@ func converted(t *testing.T, path, text string) (loaded, written string) {
 		return err.Error(), ""
 	}
 	e := file.Entries[0]
-	if err := file.prepare(e, "s", cfg, inputsOf(file, nil)); err != nil {
-		e.fail(err)
-	}
+	file.Prepare(cfg, nil)
 	if e.Status != Drafted {
 		return e.Cause, ""
 	}
@@ -63,6 +62,9 @@ func converted(t *testing.T, path, text string) (loaded, written string) {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			parts = append(parts, name+"="+values[name].Value())
 		}
+	}
+	if up.Timeout != defaultTimeout {
+		parts = append(parts, up.Timeout.String())
 	}
 	if up.Auth != nil {
 		parts = append(parts, fmt.Sprint(up.Auth.Login.ClientID, " ", up.Auth.Login.ClientSecret.Value(), " ", up.Auth.Login.Scopes))
@@ -91,7 +93,8 @@ func TestAServerIsStartedAsItsClientStartedIt(t *testing.T) {
 		{"mcp.json", one(`"command": "s", "args": ["postgres://me:hunter2@db/x", "--api-key", "hunter2", "-e", "DB_PASSWORD=hunter2", "--token=hunter2", "{\"apiKey\":\"hunter2\"}"]`),
 			`s|postgres://me:hunter2@db/x|--api-key|hunter2|-e|DB_PASSWORD=hunter2|--token=hunter2|{"apiKey":"hunter2"}`},
 		{"mcp.json", one(`"command": "s", "env": {"a": "hunter2", "A": "hunter2\nb"}`), "s|A=hunter2\nb|a=hunter2"},
-		{"mcp.json", one(`"url": "https://a.example", "auth": {"CLIENT_ID": "me", "CLIENT_SECRET": "hunter2", "scopes": ["read"]}`), "https://a.example|me hunter2 [read]"},
+		{"mcp.json", one(`"url": "https://a.example", "oauth": false, "timeout": 600000`), "https://a.example|10m0s"},
+		{"mcp.json", one(`"url": "https://a.example", "timeout": 60, "auth": {"CLIENT_ID": "me", "CLIENT_SECRET": "hunter2", "scopes": ["read"]}`), "https://a.example|me hunter2 [read]"},
 	} {
 		got, written := converted(t, c.path, c.text)
 		if got != c.want {
@@ -105,21 +108,22 @@ func TestAServerIsStartedAsItsClientStartedIt(t *testing.T) {
 
 func TestWhatCannotBeDraftedNamesItsCause(t *testing.T) {
 	for text, want := range map[string]string{
-		one(`"command": "s", "env": {"A": "${UNSET}"}`):                       "export UNSET",
-		one(`"command": "s", "env": {"UNSET": "${UNSET}"}`):                   "export UNSET",
-		one(`"command": "s", "args": ["${input:key}"]`):                       "${input:key}, whose value only its client has",
-		one(`"command": "s", "args": ["${workspaceFolder}"]`):                 "belongs to no one workspace",
-		one(`"command": "s", "args": ["${config:a.b}"]`):                      "only its client knows",
-		one(`"command": "s", "cwd": "sub"`):                                   "write it in full",
-		one(`"command": "s", "envFile": "HOME/none"`):                         `"envFile" cannot be read`,
-		one(`"command": "s", "args": "-y s"`):                                 "line 1: args has the wrong kind",
-		one(`"command": "s", "sandboxEnabled": true`):                         "sandbox",
-		one(`"command": "s", "disabled": true`):                               "disabled",
-		one(`"type": "sse", "url": "https://a.example/sse"`):                  "old HTTP+SSE",
-		one(`"url": "https://a.example", "headersHelper": "h"`):               "headersHelper",
-		one(`"url": "unix:///s.sock"`):                                        "not an http or https address",
-		one(`"url": "http://localhost:8080/mcp"`):                             "where the gateway listens",
-		one(`"command": "/b/gateway", "args": ["connect", "https://team/s"]`): "another gateway",
+		one(`"command": "s", "env": {"A": "${UNSET}"}`):                              "export UNSET",
+		one(`"command": "s", "env": {"UNSET": "${UNSET}"}`):                          "export UNSET",
+		one(`"command": "s", "args": ["${input:key}"]`):                              "${input:key}, whose value only its client has",
+		one(`"command": "s", "args": ["${workspaceFolder}"]`):                        "belongs to no one workspace",
+		one(`"command": "s", "args": ["${config:a.b}"]`):                             "only its client knows",
+		one(`"command": "s", "cwd": "sub"`):                                          "write it in full",
+		one(`"command": "s", "envFile": "HOME/none"`):                                `"envFile" cannot be read`,
+		one(`"command": "s", "args": "-y s"`):                                        "line 1: args has the wrong kind",
+		one(`"command": "s", "sandboxEnabled": true`):                                "sandbox",
+		one(`"command": "s", "disabled": true`):                                      "disabled",
+		one(`"type": "sse", "url": "https://a.example/sse"`):                         "old HTTP+SSE",
+		one(`"url": "https://a.example", "headersHelper": "h"`):                      "headersHelper",
+		one(`"url": "unix:///s.sock"`):                                               "not an http or https address",
+		one(`"url": "http://localhost:8080/mcp"`):                                    "where the gateway listens",
+		one(`"command": "/b/gateway", "args": ["connect", "https://team/s"]`):        "another gateway",
+		one(`"command": "npx", "args": ["mcp-remote@1", "http://127.0.0.1:8080/s"]`): "where the gateway listens",
 		one(``):                    `needs either a "command" or a "url"`,
 		`{"mcpServers": {"s": 1}}`: "not an object",
 		`{"mcp": {"excluded": ["s"]}, "mcpServers": {"s": {"command": "s"}}}`: "disabled",
@@ -155,7 +159,7 @@ func TestOnlyWorkingServersAreReplacedInTheClientsFile(t *testing.T) {
 			"headers": {"X-Key": "k"},
 			"excludeTools": ["purge"], // kept
 		},
-		"my notes": {"url": "URL/mcp", "alwaysAllow": ["search"]},
+		"my nötes": {"url": "URL/mcp", "alwaysAllow": ["search"]},
 		"null": {"url": "URL/locked"},
 		"stale": {"url": "URL/locked", "headers": {"Authorization": "Bearer old"}},
 		"old": {"url": "URL/sse"},
@@ -165,7 +169,8 @@ func TestOnlyWorkingServersAreReplacedInTheClientsFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	target := emptyConfig(t.TempDir())
-	servers := file.Draft(t.Context(), Target{Config: target})
+	file.Prepare(target, nil)
+	servers := file.Draft(t.Context(), target, func(*Entry, time.Duration) {})
 	want := saved(`{
 	// Mine.
 	"mcpServers": {
@@ -175,7 +180,7 @@ func TestOnlyWorkingServersAreReplacedInTheClientsFile(t *testing.T) {
 			"args": ["connect", "my-notes"],
 			"excludeTools": ["purge"]
 		},
-		"my notes": {"command": "/bin/gateway", "args": ["connect", "my-notes_2"], "alwaysAllow": ["search"]},
+		"my nötes": {"command": "/bin/gateway", "args": ["connect", "my-notes_2"], "alwaysAllow": ["search"]},
 		"null": {"command": "/bin/gateway", "args": ["connect", "null"]},
 		"stale": {"url": "URL/locked", "headers": {"Authorization": "Bearer old"}},
 		"old": {"url": "URL/sse"},

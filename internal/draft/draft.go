@@ -13,6 +13,8 @@ import (
 	"text/template"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"toolgate/config"
 )
 
@@ -97,11 +99,15 @@ func scalar(name string) string {
 	return quote(name)
 }
 
-var unfitForName = regexp.MustCompile(`[^a-z0-9_-]+`)
+var (
+	accent       = regexp.MustCompile(`\p{Mn}`)
+	unfitForName = regexp.MustCompile(`[^a-z0-9_-]+`)
+)
 
 // FitName turns any text into a name for an upstream, which is also a segment of its address.
 func FitName(text string) string {
-	return cmp.Or(strings.Trim(fmt.Sprintf("%.40s", unfitForName.ReplaceAllString(strings.ToLower(text), "-")), "-_"), "mcp")
+	text = accent.ReplaceAllString(norm.NFD.String(strings.ToLower(text)), "")
+	return cmp.Or(strings.Trim(fmt.Sprintf("%.40s", unfitForName.ReplaceAllString(text, "-")), "-_"), "mcp")
 }
 
 // ForURL drafts a service that has no description. As with no config, its reads pass and its writes are held.

@@ -42,6 +42,8 @@ type Server struct {
 	URL          string
 	Command      []string
 	Headers, Env map[string]string
+	// Timeout is zero for the default.
+	Timeout time.Duration
 	// GatewayTools has the gateway list its own tools with this server's.
 	GatewayTools bool
 
@@ -145,7 +147,9 @@ func listTools(ctx context.Context, up *config.Upstream, client *upstream.Client
 	ctx, cancel := context.WithTimeoutCause(ctx, listLimit, fmt.Errorf("the server did not answer within %v", listLimit))
 	defer cancel()
 	definitions, err := server.Tools(ctx, http.Header{}, "")
-	if err != nil {
+	if errors.Is(err, mcp.ErrExited) { // its own advice is for serve
+		return nil, errors.New("the server exited before it listed its tools")
+	} else if err != nil {
 		return nil, fmt.Errorf("listing the server's tools: %w", cmp.Or(context.Cause(ctx), err))
 	}
 	return definitions, nil

@@ -27,7 +27,8 @@ const exitGrace = time.Second
 // maxAnswering bounds the answers that wait for a server which asks and does not read.
 const maxAnswering = 256
 
-var errExited = errors.New("the server exited; `serve --log-level debug` shows what it prints")
+// ErrExited is the cause of a request to a stdio server that has gone.
+var ErrExited = errors.New("the server exited; `serve --log-level debug` shows what it prints")
 
 // process is one run of a stdio server.
 type process struct {
@@ -144,7 +145,7 @@ func (p *process) write(ctx context.Context, message JSON, startBy time.Time) er
 		defer time.AfterFunc(p.timeout+lateLimit, p.stop).Stop()
 		n, err := io.WriteString(p.stdin, string(message)+"\n")
 		if err != nil && n == 0 {
-			err = notSent(errExited)
+			err = notSent(ErrExited)
 		}
 		written <- err
 	}()

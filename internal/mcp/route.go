@@ -165,7 +165,7 @@ func (w *waiter) next(ctx context.Context) (JSON, error) {
 		if len(w.mailbox.messages) > 0 {
 			return w.mailbox.took(<-w.mailbox.messages), nil
 		}
-		return "", errExited
+		return "", ErrExited
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
