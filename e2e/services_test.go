@@ -160,7 +160,8 @@ tools:
     mask: [response.ssn]
     redact: [query]
   post: {upstream: google, match: [POST /search, POST /post-only], effect: read}
-  write: {upstream: google, match: POST /write, undo: {request: POST /undo}}
+  write: {upstream: google, match: POST /write, before: GET /snapshot}
+  undoable: {upstream: google, match: POST /undoable, undo: {request: POST /undo}}
 `)
 	long := func(target, query string, headers ...string) gatetest.Answer {
 		return g.Send("POST "+target, query, append(headers, contentType, form, override, "GET")...)
@@ -191,9 +192,9 @@ tools:
 		t.Errorf("the GET's mask or redaction is missing from %s %s", all, shown)
 	}
 
-	long("/google/write", "q=a", saga, "s1").Want(200)
-	g.Send("POST /_gateway/sagas/s1/abort?wait=20s", "").Want(200)
-	equal(t, "the undo's override", up.WantHits(t, "POST /undo", 1)[0].Header.Get(override), "")
+	long("/google/write", "q=a").Want(200)
+	equal(t, "the snapshot's override", up.WantHits(t, "GET /snapshot", 1)[0].Header.Get(override), "")
+	wantAdvice(t, long("/google/undoable", "q=a").WantRefusal(400, refusal.InvalidRequest), "has an undo")
 }
 
 func TestAQuotedKeyStaysQuoted(t *testing.T) {

@@ -46,11 +46,18 @@ var errOverride = refusal.New(refusal.InvalidRequest,
 	"The request overrides its method with the X-HTTP-Method-Override header, which only some servers obey. "+
 		"Send a real GET, or have the gateway's operator set `method_override: true` on this upstream.")
 
-// lookalikesAsGET finds all that would judge the GET that a POST stands for. That may be the
+var errOverrideWithUndo = refusal.New(refusal.InvalidRequest,
+	"The request asks with X-HTTP-Method-Override to be taken for a GET, but as a POST it is a write that has an undo. "+
+		"The gateway could not tell which of the two ran, and so whether to undo it. Send the real method instead.")
+
+// lookalikesAsGET finds all that would judge the GET that a POST of this tool stands for. That may be the
 // upstream's unmatched requests. The error is a *refusal.Error.
-func (r *router) lookalikesAsGET(in *request.Input) ([]lookalike, error) {
-	if !r.unmatched.Upstream.MethodOverride {
+func (r *router) lookalikesAsGET(in *request.Input, post *Tool) ([]lookalike, error) {
+	if !post.Upstream.MethodOverride {
 		return nil, errOverride
+	}
+	if post.HasUndo() {
+		return nil, errOverrideWithUndo
 	}
 	get, err := in.AsGET()
 	if err != nil {

@@ -141,7 +141,7 @@ func (p *Policy) match(in *request.Input) (*Tool, map[string]string, error) {
 	}
 	tool, params, lookalikes := r.findHTTP(in)
 	if in.Request.StandsForGET() {
-		asGET, err := r.lookalikesAsGET(in)
+		asGET, err := r.lookalikesAsGET(in, tool)
 		if err != nil {
 			return nil, nil, err
 		}
