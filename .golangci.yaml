@@ -80,6 +80,7 @@ linters:
             - {pkg: toolgate/internal/reconcile, desc: imports point down}
             - {pkg: toolgate/internal/console, desc: imports point down}
             - {pkg: toolgate/internal/signin, desc: imports point down}
+            - {pkg: toolgate/internal/login, desc: imports point down}
             - {pkg: toolgate/internal/retention, desc: imports point down}
             - {pkg: toolgate/internal/health, desc: imports point down}
             - {pkg: toolgate/internal/trial, desc: imports point down}
@@ -88,7 +89,7 @@ linters:
             - {pkg: toolgate/proxy, desc: imports point down}
             - {pkg: toolgate/web, desc: imports point down}
         services:
-          files: ["**/internal/{guard,review,rewind,reconcile,console,signin,retention,health,trial}/**", "!$test"]
+          files: ["**/internal/{guard,review,rewind,reconcile,console,signin,login,retention,health,trial}/**", "!$test"]
           deny:
             - {pkg: toolgate/internal/wire, desc: services know no listener}
             - {pkg: toolgate/proxy, desc: services know no listener}

@@ -81,6 +81,12 @@ var access = map[string]string{
 	"POST /api/v1/rewinds":           mustDecide,
 	"GET /api/v1/rewinds/candidates": mustSignIn,
 
+	// These name no upstream. Their rights are tested in e2e/mcp/login_test.go.
+	"GET /api/v1/logins":              "ssyyyyyy",
+	"POST /api/v1/logins/{id}/begin":  mustSignIn,
+	"POST /api/v1/logins/{id}/finish": mustSignIn,
+	"DELETE /api/v1/logins/{id}":      mustSignIn,
+
 	"GET /api/v1/calls/{id}/download/{part}": "ssnyyyyy",
 
 	"GET /grants/{id}":             "ssnyyyyy",

@@ -79,12 +79,16 @@ func (c *callbackServer) deliver(query string) (outcome string) {
 // readPastes delivers each address that is pasted, for a browser that cannot reach this machine.
 func (c *callbackServer) readPastes(in io.Reader) {
 	for lines := bufio.NewScanner(in); lines.Scan(); {
-		if line := strings.Trim(lines.Text(), " \t\r\"'<>"); line != "" {
-			line, _, _ = strings.Cut(line, "#")
-			_, query, _ := strings.Cut(line, "?")
-			c.deliver(query)
+		if strings.TrimSpace(lines.Text()) != "" {
+			c.deliver(queryOfPaste(lines.Text()))
 		}
 	}
+}
+
+func queryOfPaste(line string) string {
+	line, _, _ = strings.Cut(strings.Trim(line, " \t\r\"'<>"), "#")
+	_, query, _ := strings.Cut(line, "?")
+	return query
 }
 
 // await calls finish with the first answer to the login at an address. Any other is turned
@@ -108,7 +112,7 @@ func (c *callbackServer) await(ctx context.Context, cmd *cobra.Command, address 
 			}
 			err := finish(back.query)
 			if err != nil {
-				back.outcome <- "Toolgate is not logged in. " + err.Error()
+				back.outcome <- "Toolgate's login ended with an error: " + err.Error()
 			} else {
 				back.outcome <- "Toolgate is logged in. You can close this page."
 			}

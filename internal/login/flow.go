@@ -164,21 +164,30 @@ func (k *Keeper) LogOut(ctx context.Context, r approvals.Reviewer, name string) 
 	if err != nil || l == nil {
 		return Logout{}, err
 	}
+	// Under other settings, the config's client secret is not for this login's authorization server.
+	if !isFor(up.Upstream, l) || l.Client.RevocationURL == "" {
+		return Logout{WasLoggedIn: true}, nil
+	}
 	// A refresh that is under way, or was lost, may have left tokens that are not known here.
-	return Logout{WasLoggedIn: true, Revoked: revoke(ctx, up, l) && l.Claim == nil && l.Ended != records.RefreshUnknown}, nil
+	revoked := l.Claim == nil && l.Ended != records.RefreshUnknown
+	for _, token := range []string{l.RefreshToken, l.AccessToken} {
+		if token != "" && !revoke(ctx, up, l.Client, token) {
+			revoked = false
+		}
+	}
+	return Logout{WasLoggedIn: true, Revoked: revoked}, nil
 }
 
-// revoke follows RFC 7009, by which a refresh token takes its access tokens with it.
-func revoke(ctx context.Context, up *target, l *records.Login) bool {
-	c, secret := l.Client, secretOf(l.Client, up)
-	form := url.Values{"token": {cmp.Or(l.RefreshToken, l.AccessToken)}, "client_id": {c.ID}}
+// revoke follows RFC 7009, and reports whether the server has agreed.
+func revoke(ctx context.Context, up *target, c records.LoginClient, token string) bool {
+	form, secret := url.Values{"token": {token}, "client_id": {c.ID}}, secretOf(c, up)
 	if c.AuthStyle == oauth2.AuthStyleInParams && secret != "" {
 		form.Set("client_secret", secret)
 	}
 	ctx, cancel := context.WithTimeout(ctx, up.Timeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.RevocationURL, strings.NewReader(form.Encode()))
-	if err != nil || c.RevocationURL == "" || form.Get("token") == "" {
+	if err != nil {
 		return false
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")

@@ -37,6 +37,8 @@ const (
 	lateAnswerWait = 2 * time.Minute
 	// A token is refreshed when a quarter of its life is left, or maxRefreshLead if that is less.
 	maxRefreshLead = 5 * time.Minute
+	// It counts as expired when a tenth is left, or maxExpiryLead, so that it does not run out on its way.
+	maxExpiryLead = 10 * time.Second
 	// leastLife keeps a server that gives out expired tokens from being asked without pause.
 	leastLife = time.Second
 )
@@ -45,7 +47,7 @@ func setTokens(l *records.Login, token *oauth2.Token, now time.Time) {
 	l.AccessToken, l.RefreshToken, l.ExpiresAt, l.RefreshAt = token.AccessToken, token.RefreshToken, time.Time{}, time.Time{}
 	if !token.Expiry.IsZero() {
 		life := max(token.Expiry.Sub(now), leastLife)
-		l.ExpiresAt, l.RefreshAt = now.Add(life), now.Add(life-min(life/4, maxRefreshLead))
+		l.ExpiresAt, l.RefreshAt = now.Add(life-min(life/10, maxExpiryLead)), now.Add(life-min(life/4, maxRefreshLead))
 	}
 }
 

@@ -22,7 +22,7 @@ const (
 
 var (
 	errStore       = errors.New("its login is in the gateway's store, which cannot be used")
-	errRefreshing  = errors.New("its token is being refreshed")
+	errNoTime      = errors.New("no fresh token came in time")
 	errNotRenewed  = errors.New("its authorization server cannot be reached to refresh the token; the gateway keeps trying")
 	errEndingFirst = errors.New("its token needs a refresh, and the gateway is shutting down")
 )
@@ -59,8 +59,10 @@ func (s *source) Refused(token string) {
 func (s *source) Token(ctx context.Context) (string, error) {
 	for {
 		l, err := records.Logins.ReadOne(ctx, s.keeper.db, s.up.Name)
-		if err != nil {
-			return s.lastToken(ctx)
+		if ctx.Err() != nil {
+			return "", errNoTime
+		} else if err != nil {
+			return s.lastToken()
 		}
 		now := txn.Now()
 		switch need := needOf(s.up.Upstream, l, now); {
@@ -70,7 +72,7 @@ func (s *source) Token(ctx context.Context) (string, error) {
 		case isUsable(l, now) && s.give(l):
 			return l.AccessToken, nil
 		case need == "" && l.Claim != nil:
-			err = s.awaitRefresh(ctx, l.Claim)
+			s.awaitRefresh(ctx, l.Claim)
 		case isUsable(l, now):
 			err = s.drop(ctx, l.AccessToken)
 		case need != "":
@@ -80,9 +82,9 @@ func (s *source) Token(ctx context.Context) (string, error) {
 		default:
 			return "", errNotRenewed
 		}
-		if errors.Is(err, errRefreshing) || errors.Is(err, errEndingFirst) {
+		if errors.Is(err, errEndingFirst) {
 			return "", err
-		} else if err != nil {
+		} else if err != nil && ctx.Err() == nil {
 			s.keeper.life.LogFailure(err)
 			return "", errStore
 		}
@@ -101,10 +103,10 @@ func (s *source) give(l *records.Login) bool {
 }
 
 // lastToken lets reads go on while the store is down, as they do to other upstreams.
-func (s *source) lastToken(ctx context.Context) (string, error) {
+func (s *source) lastToken() (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l := s.given; ctx.Err() == nil && l != nil && isUsable(l, time.Now()) && l.AccessToken != s.refused {
+	if l := s.given; l != nil && isUsable(l, time.Now()) && l.AccessToken != s.refused {
 		return l.AccessToken, nil
 	}
 	return "", errStore
@@ -128,20 +130,18 @@ func (s *source) drop(ctx context.Context, token string) error {
 }
 
 // awaitRefresh returns when the claim may have ended.
-func (s *source) awaitRefresh(ctx context.Context, claim *records.RefreshClaim) error {
+func (s *source) awaitRefresh(ctx context.Context, claim *records.RefreshClaim) {
 	woken, stop := s.keeper.db.Watch(records.Logins.Topic(s.up.Name))
 	defer stop()
 	l, err := records.Logins.ReadOne(ctx, s.keeper.db, s.up.Name)
 	if err == nil && (l == nil || l.Claim == nil || l.Claim.ID != claim.ID) {
-		return nil
+		return
 	}
 	select {
 	case <-woken:
 	case <-time.After(claimPoll):
 	case <-ctx.Done():
-		return errRefreshing
 	}
-	return nil
 }
 
 // StoredToken reads an upstream's access token from a store that a gateway may be using. It refreshes nothing.
