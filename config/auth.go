@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,6 +47,15 @@ type Login struct {
 	Scopes []string `yaml:"scopes"`
 	// Roles lists the roles of which a reviewer needs one to log in or out. Default: any reviewer.
 	Roles []string `yaml:"roles"`
+}
+
+// InjectedHeaders names the headers whose values the gateway supplies, whatever the agent sends.
+func (u *Upstream) InjectedHeaders() []string {
+	names := slices.Collect(maps.Keys(u.Headers))
+	if u.Auth != nil {
+		names = append(names, "Authorization")
+	}
+	return names
 }
 
 // AWSKey returns the key with which an upstream's requests are signed, or nil.

@@ -159,3 +159,24 @@ func TestANewClientKeepsAnApprovalAndANewIssuerDoesNot(t *testing.T) {
 	g.AwaitState("alice", "/calls/"+lost, "cancelled")
 	up.WantHits(t, "POST /pay", 1)
 }
+
+func TestReviewersDoNotSeeATokenThatAnAnswerQuotes(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, newTokenBank(t).Upstream, edited(oauthBank, "mask: [secrets],", ""))
+	answer := g.Send(pay, small).Want(200)
+	equal(t, "what the agent gets with no mask", answer.Get("as"), "issued-1")
+	if shown := g.Admin("alice", "GET /calls/"+answer.CallID(), "").Want(200).Body; strings.Contains(shown, "issued-1") || !strings.Contains(shown, "paid") {
+		t.Fatalf("got %s", shown)
+	}
+}
+
+func TestAgentsThatShareATokenDoNotShareKeys(t *testing.T) {
+	t.Parallel()
+	up := newTokenBank(t)
+	g := gatetest.Start(t, up.Upstream, oauthBank+"agents: {one: {token: one-token}, two: {token: two-token}}\n")
+	g.Send(pay, small, key, "k", "Gateway-Token", "one-token").Want(200)
+	g.Send(pay, small, key, "k", "Gateway-Token", "two-token").Want(200)
+	if hits := up.WantHits(t, "POST /pay", 2); hits[0].Header.Get(key) == hits[1].Header.Get(key) {
+		t.Fatal("the upstream would answer one agent with the other's result")
+	}
+}

@@ -70,11 +70,8 @@ func (x *exchange) forwardedHeader() http.Header {
 	if header.Get("User-Agent") == "" {
 		delete(header, "User-Agent")
 	}
-	for name := range x.upstream.Headers {
+	for _, name := range x.upstream.InjectedHeaders() {
 		delete(header, name) // it will be replaced, so nobody must take the agent's value for the one sent
-	}
-	if x.upstream.Auth != nil {
-		delete(header, "Authorization") // the same
 	}
 	return header
 }

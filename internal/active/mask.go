@@ -1,6 +1,7 @@
 package active
 
 import (
+	"toolgate/config"
 	"toolgate/internal/mask"
 	"toolgate/rules"
 )
@@ -16,3 +17,6 @@ func (s *Setup) Masker(m rules.Mask) *mask.Masker {
 
 // WidestMask hides all that any tool of an upstream does. It is for what cannot be traced to one of them.
 func (s *Setup) WidestMask(upstream string) rules.Mask { return s.widestMasks[upstream] }
+
+// AuthCredentials returns the secrets and tokens of an upstream's `auth`, which its answers may quote.
+func (s *Setup) AuthCredentials(up *config.Upstream) []string { return s.secrets.OfAuth(up) }

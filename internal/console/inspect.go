@@ -13,7 +13,7 @@ import (
 
 	"toolgate/approvals"
 	"toolgate/compensate"
-	"toolgate/config"
+	"toolgate/internal/active"
 	"toolgate/internal/call"
 	"toolgate/internal/display"
 	"toolgate/internal/mask"
@@ -154,7 +154,7 @@ func (q *Queries) messages(rec *call.Call, body *records.Body, answer *request.A
 			found.Request.setStart(body)
 		}
 		limit := int64(max(setup.Config.Limits.Body, setup.Config.Limits.Answer))
-		credentials := injectedCredentials(setup.Config, rec.Upstream)
+		credentials := injectedCredentials(setup, rec.Upstream)
 		quotes := func(answer *request.Answer, redact []request.Field) *strings.Replacer {
 			if answer == nil || len(redact)+len(credentials) == 0 {
 				return nil
@@ -170,8 +170,9 @@ func (q *Queries) messages(rec *call.Call, body *records.Body, answer *request.A
 }
 
 // injectedCredentials returns those that the gateway sends to an upstream, which may quote them.
-func injectedCredentials(cfg *config.Config, upstream string) (credentials []string) {
-	if up := cfg.Upstreams[upstream]; up != nil {
+func injectedCredentials(setup *active.Setup, upstream string) (credentials []string) {
+	if up := setup.Config.Upstreams[upstream]; up != nil {
+		credentials = setup.AuthCredentials(up)
 		for name, secret := range up.Headers {
 			if request.IsCredential(name) { // a reviewer may need to see a value that only might be one
 				credentials = append(credentials, mask.CredentialsIn(name, secret.Value())...)

@@ -37,7 +37,7 @@ func newUndoMasks(setup *active.Setup, rec *call.Call, asRead change.Matched) *u
 }
 
 func (m *undoMasks) quotes(undo compensate.Undo) *strings.Replacer {
-	secrets := slices.Concat(secretsInUndo(m.asRead.Tool), undo.Inserted, injectedCredentials(m.setup.Config, undo.Request.Upstream))
+	secrets := slices.Concat(secretsInUndo(m.asRead.Tool), undo.Inserted, injectedCredentials(m.setup, undo.Request.Upstream))
 	return m.asRead.Scope.Quotes(m.anywhere, secrets...)
 }
 

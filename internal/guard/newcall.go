@@ -125,7 +125,7 @@ func (tx *writeTx) upstreamKey(rec *call.Call) string {
 	switch req := tx.req; {
 	case req.Key == "":
 		return string(rec.ID)
-	case len(req.tool.Upstream.Headers) > 0:
+	case len(req.tool.Upstream.InjectedHeaders()) > 0:
 		// Agents share the injected account, where their keys could collide.
 		return tx.Digests.UpstreamKey(req.Caller, req.Key)
 	default:

@@ -33,3 +33,9 @@ func (t *issuedTokens) add(upstream, token string) {
 	all := slices.Concat(slices.Collect(maps.Values(t.byUpstream))...)
 	t.all.Store(&all)
 }
+
+func (t *issuedTokens) of(upstream string) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.byUpstream[upstream])
+}

@@ -127,6 +127,15 @@ func (s *Secrets) Inherit(old *Secrets) {
 // Learn adds a token that has been issued for an upstream. It is cheap if the token is known.
 func (s *Secrets) Learn(upstream, token string) { s.issued.add(upstream, token) }
 
+// OfAuth returns the secrets of an upstream's `auth`, and the latest tokens that they have got.
+func (s *Secrets) OfAuth(up *config.Upstream) []string {
+	found := s.issued.of(up.Name)
+	for name, secret := range authSecrets(up.Auth) {
+		found = append(found, CredentialsIn(name, secret.Value())...)
+	}
+	return found
+}
+
 // patterns returns what to look for now. A setting that is read from a file may have changed.
 func (s *Secrets) patterns() *patternSet {
 	s.mu.Lock()

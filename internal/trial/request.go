@@ -83,13 +83,13 @@ func (r Request) resolve(cfg *config.Config, shown map[string]*config.Upstream) 
 	}
 	req.Upstream = up.Name
 	req.Header.Del("Host")
-	for injected := range up.Headers {
+	for _, injected := range up.InjectedHeaders() {
 		req.Header.Del(injected)
 	}
 	if len(req.Body) > 0 && req.Header["Content-Type"] == nil {
 		req.Header.Set("Content-Type", contentType(req.Body))
 	}
-	return req, nil
+	return req, req.Unsign(up.AWSKey())
 }
 
 func (r Request) hookRequest(hooks *config.Upstream, shown map[string]*config.Upstream, named *config.Upstream) (*request.Request, error) {

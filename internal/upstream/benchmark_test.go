@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"runtime"
 	"testing"
+
+	"toolgate/config"
 )
 
 // BenchmarkPost sends 1 KB from about 64 callers. The figures include the
@@ -46,6 +48,11 @@ func BenchmarkPost(b *testing.B) {
 
 	client := open(b, configFor(b, server.URL))
 	measure("Client", func(ctx context.Context) (*http.Response, error) { return client.Send(ctx, req) })
+
+	cfg := configFor(b, server.URL)
+	cfg.Auth = &config.Auth{AWS: &config.AWS{Region: "eu-west-1", Service: "s3", AccessKey: config.NewSecret("key"), SecretKey: config.NewSecret("secret")}}
+	signing := open(b, cfg)
+	measure("Signed", func(ctx context.Context) (*http.Response, error) { return signing.Send(ctx, req) })
 
 	transport := &http.Transport{MaxIdleConnsPerHost: 4 * callers, DisableCompression: true}
 	defer transport.CloseIdleConnections()
