@@ -119,15 +119,16 @@ func saveServers(cmd, report *cobra.Command, servers []*draft.Server, force bool
 	if err != nil {
 		return err
 	}
-	checked, err := checkDraft(cmd, text)
-	if err != nil {
-		return err
-	}
 	hasSecrets, err := draft.WriteSecrets(configPath(cmd), servers)
 	if err != nil {
 		return err
 	}
-	if err := checked.save(cmd, report, force); err != nil {
+	if adding(cmd) {
+		err = addToConfig(report, configPath(cmd), text)
+	} else {
+		err = createConfig(report, configPath(cmd), text, force)
+	}
+	if err != nil {
 		return err
 	}
 	if hasSecrets {

@@ -55,70 +55,33 @@ func draftTarget(cmd *cobra.Command, force bool) (*config.Config, error) {
 	return &config.Config{Path: configPath(cmd), Listen: defaults.Listen}, nil
 }
 
-// writeDraft saves a draft as the config, or with --add into it.
+// writeDraft saves a draft as the config, or with --add into it, once that is known to pass check.
 func writeDraft(cmd *cobra.Command, text []byte, force bool) error {
 	if _, err := draftTarget(cmd, force); err != nil {
 		return err
 	}
-	checked, err := checkDraft(cmd, text)
-	if err != nil {
-		return err
-	}
-	return checked.save(cmd, cmd, force)
-}
-
-// checkedDraft is a config that passes check, and is not yet saved.
-type checkedDraft struct {
-	text   []byte
-	config *config.Config
-	// added is nil without --add.
-	added *draft.Addition
-}
-
-func checkDraft(cmd *cobra.Command, text []byte) (*checkedDraft, error) {
-	path, checked := configPath(cmd), &checkedDraft{text: text}
 	if adding(cmd) {
-		// It is read again here, as it may have been edited while servers were starting.
-		existing, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if checked.added, err = draft.Add(path, existing, text); err != nil {
-			return nil, badInput(err)
-		}
-		checked.text = checked.added.Text
+		return addToConfig(cmd, configPath(cmd), text)
 	}
-	settings, err := server.Compile(config.Parse(path, checked.text, config.Options{AllowUnset: true}))
+	return createConfig(cmd, configPath(cmd), text, force)
+}
+
+func checkDraft(path string, text []byte) (*config.Config, error) {
+	settings, err := server.Compile(config.Parse(path, text, config.Options{AllowUnset: true}))
 	if err != nil {
 		return nil, fmt.Errorf("the draft would not be a valid config, so it was not written:\n%w", err)
 	}
-	checked.config = settings.Config
-	return checked, nil
+	return settings.Config, nil
 }
 
-// save writes the config, and tells of that on report.
-func (c *checkedDraft) save(cmd, report *cobra.Command, force bool) error {
-	path := configPath(cmd)
-	switch {
-	case path == "-":
-		_, err := cmd.OutOrStdout().Write(c.text)
+func createConfig(report *cobra.Command, path string, text []byte, force bool) error {
+	cfg, err := checkDraft(path, text)
+	if err != nil {
 		return err
-	case c.added != nil:
-		if err := disk.Replace(path, c.text); err != nil {
-			return fmt.Errorf("%s is unchanged, as it cannot be replaced (%w); you need the right to write it and its folder", path, err)
-		}
-		for _, name := range c.added.Upstreams {
-			printLine(report, "Added %s to %s, with %s.", name, path, count(c.added.Tools[name], "tool"))
-		}
-		for name, tools := range c.added.Tools {
-			if !slices.Contains(c.added.Upstreams, name) {
-				printLine(report, "Added %s of %s to %s.", count(tools, "tool"), name, path)
-			}
-		}
-		for _, note := range c.added.Notes {
-			printLine(report, "%s", note)
-		}
-		return nil
+	}
+	if path == "-" {
+		_, err := report.OutOrStdout().Write(text)
+		return err
 	}
 	existing := os.O_EXCL
 	if force {
@@ -130,10 +93,52 @@ func (c *checkedDraft) save(cmd, report *cobra.Command, force bool) error {
 	} else if err != nil {
 		return err
 	}
-	_, err = file.Write(c.text)
+	_, err = file.Write(text)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	printLine(report, `Wrote %s (tools: %d). Read and edit it, then run "gateway check" and "gateway serve".`, path, len(c.config.Tools))
+	printLine(report, `Wrote %s (tools: %d). Read and edit it, then run "gateway check" and "gateway serve".`, path, len(cfg.Tools))
+	return nil
+}
+
+func addToConfig(report *cobra.Command, path string, text []byte) error {
+	unwritable := func(err error) error {
+		return fmt.Errorf("%s is unchanged, as it cannot be replaced (%w); you need to own it, and the right to write it and its folder", path, err)
+	}
+	// Of two commands at once, the later would drop what the earlier has added.
+	lock := path + ".lock"
+	if err := os.Mkdir(lock, 0o700); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("another command is adding to %s; try again or, if none is running, remove %s", path, lock)
+	} else if err != nil {
+		return unwritable(err)
+	}
+	defer os.Remove(lock)
+
+	// It is read only now, as it may have been edited while servers were starting.
+	existing, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	added, err := draft.Add(path, existing, text)
+	if err != nil {
+		return badInput(err)
+	}
+	if _, err := checkDraft(path, added.Text); err != nil {
+		return err
+	}
+	if err := disk.Replace(path, added.Text); err != nil {
+		return unwritable(err)
+	}
+	for _, name := range added.Upstreams {
+		printLine(report, "Added %s to %s, with %s.", name, path, count(added.Tools[name], "tool"))
+	}
+	for name, tools := range added.Tools {
+		if !slices.Contains(added.Upstreams, name) {
+			printLine(report, "Added %s of %s to %s.", count(tools, "tool"), name, path)
+		}
+	}
+	for _, note := range added.Notes {
+		printLine(report, "%s", note)
+	}
 	return nil
 }

@@ -114,13 +114,19 @@ func (f *ClientFile) lineOf(e *Entry) int {
 // workspaceOf is the project that a client's file belongs to. It is empty for a user's own settings.
 func workspaceOf(path string) string {
 	folder := filepath.Dir(path)
-	switch home, _ := os.UserHomeDir(); {
+	switch {
 	case filepath.Base(path) == ".mcp.json":
 		return folder
-	case slices.Contains([]string{".vscode", ".cursor", ".gemini"}, filepath.Base(folder)) && filepath.Dir(folder) != home:
+	case slices.Contains([]string{".vscode", ".cursor", ".gemini"}, filepath.Base(folder)) && !isHome(filepath.Dir(folder)):
 		return filepath.Dir(folder)
 	}
 	return ""
+}
+
+func isHome(folder string) bool {
+	home, _ := os.Stat(withHome("~"))
+	other, _ := os.Stat(folder)
+	return os.SameFile(home, other)
 }
 
 // members yields those of an object, and nothing for any other value or for nil.

@@ -63,8 +63,7 @@ type oauthClient struct {
 type word string
 
 func (w *word) UnmarshalJSON(data []byte) error {
-	switch jsontext.Value(data).Kind() {
-	case '0', 't', 'f':
+	if kind := jsontext.Value(data).Kind(); kind == '0' || kind == 't' || kind == 'f' {
 		*w = word(data)
 		return nil
 	}

@@ -142,7 +142,9 @@ func (s *Server) upstream(configPath string) (*config.Upstream, error) {
 }
 
 func listTools(ctx context.Context, up *config.Upstream, client *upstream.Client, printed printedLines) ([]mcp.JSON, error) {
-	server := mcp.NewServer(up, client, nil, zerolog.New(printed))
+	patient := *up
+	patient.Timeout = listLimit // or a process that is slow to start is stopped as hung
+	server := mcp.NewServer(&patient, client, nil, zerolog.New(printed))
 	defer server.Close()
 	ctx, cancel := context.WithTimeoutCause(ctx, listLimit, fmt.Errorf("the server did not answer within %v", listLimit))
 	defer cancel()
