@@ -155,19 +155,15 @@ func (t *yamlText) prepend(mapping *yaml.Node, entries ...string) {
 	}
 }
 
-// extend adds the entries of block, a mapping that is indented in steps of two, to a mapping or to a key with no value.
+// extend adds the entries of block, a mapping that is indented in steps of two, to another.
 // Between braces they go first, and lose their comments.
 func (t *yamlText) extend(mapping *yaml.Node, block string) error {
-	switch {
-	case isFlow(mapping):
+	if isFlow(mapping) {
 		entries, err := flowEntries(block)
 		t.prepend(mapping, entries...)
 		return err
-	case mapping.Kind != yaml.MappingNode:
-		t.inserts = append(t.inserts, insertion{mapping.Line, 0, t.reindent(block, indentOf(t.lines[mapping.Line-1])+t.step)})
-	default:
-		t.inserts = append(t.inserts, insertion{t.end(mapping), 0, "\n" + t.reindent(block, mapping.Content[0].Column-1)})
 	}
+	t.inserts = append(t.inserts, insertion{t.end(mapping), 0, "\n" + t.reindent(block, mapping.Content[0].Column-1)})
 	return nil
 }
 
