@@ -220,3 +220,16 @@ func TestATokenWithNoRefreshTokenEndsItsLogin(t *testing.T) {
 	r.awaitNeed("token_expired")
 	r.wantAskedToLogIn("token_expired")
 }
+
+func TestAServerThatRefusesEveryTokenIsNotRefreshedForEachCall(t *testing.T) {
+	t.Parallel()
+	r := startWithLogin(t, gatetest.SQLite(t), oauthtest.Start(t, oauthtest.Settings{RefusesTokens: true}))
+	r.logIn()
+	const calls = 20
+	for range calls {
+		r.note()
+	}
+	if spent := r.server.Counts().Spent; spent == 0 || spent >= calls/2 {
+		t.Errorf("%d calls caused %d refreshes", calls, spent)
+	}
+}

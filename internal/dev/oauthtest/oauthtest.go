@@ -26,7 +26,7 @@ type Settings struct {
 	// ClientSecret, if set, replaces dynamic registration with one client, "toolgate", which uses Basic auth.
 	ClientSecret string
 
-	NoMetadata, NoRefreshTokens, Declines bool
+	NoMetadata, NoRefreshTokens, Declines, RefusesTokens bool
 	// KeepsRefreshToken answers a refresh with no new refresh token, and leaves the old one good.
 	KeepsRefreshToken bool
 	// Resource replaces the MCP server's name for itself.
@@ -133,7 +133,7 @@ func (s *Server) serveMCP(w http.ResponseWriter, r *http.Request) {
 		gatetest.JSON(w, http.StatusOK, fmt.Sprintf(`{"resource":%q,"authorization_servers":[%q],"scopes_supported":["notes"]}`, resource, s.Authority.URL))
 	case !strings.HasPrefix(r.URL.Path, "/mcp"):
 		http.NotFound(w, r)
-	case time.Now().After(s.access[token]):
+	case s.settings.RefusesTokens || time.Now().After(s.access[token]):
 		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer resource_metadata="%s/about"`, s.MCP.URL))
 		gatetest.JSON(w, http.StatusUnauthorized, `{"error":"invalid_token"}`)
 	case !gjson.GetBytes(body, "id").Exists():
