@@ -12,6 +12,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/refusal"
+	"toolgate/internal/request"
 	"toolgate/ledger"
 )
 
@@ -349,4 +350,45 @@ func TestAHookTakesUpACounterOffer(t *testing.T) {
 	equal(t, "the offer", strings.Contains(told, `make the same tool call with body.command set to "make deploy-staging"`), true)
 	equal(t, "the changed call", wantAllowed(t, s.shell("make deploy-staging")), offered)
 	s.shell("make deploy-staging").WantHeld()
+}
+
+func TestAnHTTPRequestCannotPassForAHook(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, edited(bank, "match: POST /pay", "match: ANY /pay"))
+	equal(t, "its state", standing(g, g.Send(request.HookMethod+" /bank/pay", small).Want(201).CallID()), "succeeded")
+	up.WantHits(t, "", 1)
+}
+
+func TestReplicasShareWorkspacesApprovalsAndReports(t *testing.T) {
+	t.Parallel()
+	backend := gatetest.Redis(t)
+	first := beginSession(gatetest.StartOn(t, backend, nil, coding), "codex", "s")
+	second := first.in(project + "/src")
+	second.g = gatetest.StartOn(t, backend, nil, coding)
+	wantAllowed(t, second.shell("cat ../README.md"))
+
+	first = first.in(second.folder)
+	id := first.shell("make").WantHeld().CallID()
+	first.g.Approve("alice", id).Want(200)
+	event := second.before("Bash", fields{"command": "make"})
+	equal(t, "the call", wantAllowed(t, second.send(event)), id)
+	first.shell("make").WantHeld()
+	first.send(after(event, "PostToolUse", "")).Want(200)
+	wantEvents(t, first.g, id, ledger.CallHeld, ledger.CallApproved, ledger.CallAllowed, ledger.CallRan)
+}
+
+// BenchmarkHook times the gateway's part of a hook that passes, over a new connection as each hook's process makes.
+func BenchmarkHook(b *testing.B) {
+	s := beginSession(gatetest.Start(b, nil, coding), "claude", "s")
+	b.Run("shell", func(b *testing.B) {
+		for b.Loop() {
+			s.shell("git status && grep -rn TODO src | head").Want(200)
+		}
+	})
+	b.Run("read", func(b *testing.B) {
+		for b.Loop() {
+			s.ask("Read", fields{"file_path": project + "/README.md"}).Want(200)
+		}
+	})
 }

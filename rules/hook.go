@@ -73,9 +73,9 @@ func (t *Tool) at(h *request.Hook) (*Tool, error) {
 // hookSummaries are the summaries of the common tools, where the config gives none.
 var hookSummaries = map[string]request.Template{
 	hook.ShellTool: fixedSummary("Run {{body.command}}"),
-	hook.ReadTool:  fixedSummary("Read {{body.paths}}"),
-	hook.WriteTool: fixedSummary("Change {{body.paths}}"),
-	hook.FetchTool: fixedSummary("Fetch {{body.urls}}"),
+	hook.ReadTool:  fixedSummary("Read {{body.paths.#}}"),
+	hook.WriteTool: fixedSummary("Change {{body.paths.#}}"),
+	hook.FetchTool: fixedSummary("Fetch {{body.urls.#}}"),
 }
 
 func fixedSummary(text string) request.Template {

@@ -57,6 +57,17 @@ func findingWords(spec *config.Rule, code string) string {
 	return cmp.Or(findingPhrases[code], "has this finding")
 }
 
+// inWorkspace spells out the folder that a hook's rule leaves out, or writes as a dot.
+func inWorkspace(spec config.Rule) *config.Rule {
+	if spec.Base == "" && spec.JudgesPaths() {
+		spec.Base, spec.Within = "the workspace", slices.Clone(spec.Within)
+		if i := slices.Index(spec.Within, "."); i >= 0 {
+			spec.Within[i] = spec.Base
+		}
+	}
+	return &spec
+}
+
 // shellPathWords is findingWords for the findings that only a shell rule which judges paths has.
 func shellPathWords(spec *config.Rule, code string) string {
 	base, within := spec.Base, spec.Within

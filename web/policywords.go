@@ -191,6 +191,9 @@ func (w policyWords) rule(tool *rules.Tool, spec *config.Rule, findings map[stri
 	if spec.If != nil && spec.Risk != 0 { // or it only leaves marks, which a note says
 		add(spec.Reason, spec.Risk, "when "+w.condition(*spec.If))
 	}
+	if tool.Upstream.Protocol == config.Hook {
+		spec = inWorkspace(*spec)
+	}
 	for _, code := range slices.Sorted(maps.Keys(findings)) {
 		if words := findingWords(spec, code); words != "" {
 			add(code, findings[code], "when "+cmp.Or(spec.Field.Text, "the body")+" "+words)

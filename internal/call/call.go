@@ -148,6 +148,9 @@ type Call struct {
 	MarksLeft []config.Mark `cbor:"50,keyasint,omitempty"`
 	// Mask names what its tool masked when it was made. That stays masked, whatever becomes of the tool.
 	Mask []string `cbor:"51,keyasint,omitempty"`
+
+	// Host is the coding agent that runs the call itself. It is empty for a call that the gateway sends.
+	Host string `cbor:"52,keyasint,omitempty"`
 }
 
 // GrantUse names the grant that stood in for a call's approval, and the reviewers who gave it.

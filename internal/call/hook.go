@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"toolgate/internal/refusal"
-	"toolgate/internal/request"
 )
 
 // This file is what differs for a call that a coding agent's host runs itself.
@@ -13,7 +12,7 @@ import (
 const reportWithin = time.Hour
 
 // IsHook reports whether a coding agent's host runs the call, and not the gateway.
-func (c *Call) IsHook() bool { return c.Method == request.HookMethod }
+func (c *Call) IsHook() bool { return c.Host != "" }
 
 // AwaitsReport reports whether the call's host may still say how it ended.
 func (c *Call) AwaitsReport(now time.Time) bool {

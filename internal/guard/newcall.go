@@ -98,6 +98,9 @@ func (tx *writeTx) createCall(scope *request.Scope, body *records.Body, verdict 
 		Fingerprint: req.identity.Fingerprint, EffectDigest: req.identity.EffectDigest, Parts: req.identity.Parts, Twin: tx.twin,
 		MarksSeen: req.marksSeen, MarksLeft: verdict.Marks, Mask: req.tool.Mask.Names(),
 	}
+	if tool := req.Request.Hook; tool != nil {
+		rec.Host = tool.Host
+	}
 	if decision.Grant != nil {
 		rec.Grant = decision.Grant.Use()
 	}

@@ -170,7 +170,7 @@ func file(name, field string) translation {
 }
 
 // escapingChoice finds braces with a choice that may lead out of the folder in which the glob starts.
-var escapingChoice = regexp.MustCompile(`\{(.*,)?([/\\~]|[a-zA-Z]:)|\{.*\.\.|\.[{}]\.|\.[,}].*[{,]\.[,}]`)
+var escapingChoice = regexp.MustCompile(`\{(.*,)?([/\\~]|[a-zA-Z]:)|\{.*\.\.|\.[{}]+\.`)
 
 // search is for a tool that reads a folder. Its globs count as paths too, since one can start elsewhere or name a protected file.
 func search(folderField, globsField string) translation {

@@ -56,7 +56,7 @@ type Request struct {
 	Hook *Hook `cbor:"10,keyasint,omitempty"`
 }
 
-// HookMethod is the Method of a request that has a Hook.
+// HookMethod is the Method of a request that has a Hook. It proves nothing, since an HTTP request may have any method.
 const HookMethod = "HOOK"
 
 // Hook is a tool that a coding agent's host asks about, and where it would run.

@@ -13,7 +13,7 @@ var statusTexts = map[call.State]string{
 	call.Rejected:  "It did not run, and will not.",
 	call.Expired:   "It did not run: the hold ran out first.",
 	call.Sending:   "It has been sent, and the answer has not come yet.",
-	call.Allowed:   "Its host was told that it may run, and has not said whether it did.",
+	call.Allowed:   "The gateway allowed it, and its host has not said whether it ran.",
 	call.Succeeded: "It ran.",
 	call.Failed:    "It was sent, and the upstream refused it.",
 	call.NotSent:   "It had no effect. The agent may send it again.",
