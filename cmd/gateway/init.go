@@ -85,5 +85,6 @@ It goes to the file that -c names, or with "-c -" to standard output. With --add
 		}
 		return writeDraft(cmd, text, *force)
 	}
+	addCoding(cmd, force)
 	return cmd
 }
