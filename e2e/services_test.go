@@ -52,11 +52,14 @@ func TestANextLinkBuiltFromForwardedHeadersWorks(t *testing.T) {
 	})
 	g := gatetest.Start(t, up, `
 upstreams:
-  crm: {url: "${UPSTREAM}"}
-  root: {url: "${UPSTREAM}", prefix: /}
-  same: {url: "${UPSTREAM}/v1", prefix: /v1}
-  ends: {url: "${UPSTREAM}/v2", prefix: /ends/v2}
-  other: {url: "${UPSTREAM}/v3"}
+  crm: {url: "${UPSTREAM}", forward_prefix: true}
+  root: {url: "${UPSTREAM}", forward_prefix: true, prefix: /}
+  same: {url: "${UPSTREAM}/v1", forward_prefix: true, prefix: /v1}
+  ends: {url: "${UPSTREAM}/v2", forward_prefix: true, prefix: /ends/v2}
+  other: {url: "${UPSTREAM}/v3", forward_prefix: true}
+  unasked: {url: "${UPSTREAM}"}
+tools:
+  own-path: {upstream: crm, match: GET /crm/items}
 approvals: {high: {wait: 0s}}
 `)
 	for _, base := range []string{"", "/_gateway/in/s1"} {
@@ -69,6 +72,7 @@ approvals: {high: {wait: 0s}}
 			}
 		}
 	}
+	equal(t, "Location without forward_prefix", g.Send("GET /unasked/items", "").Header.Get("Location"), "/unasked/items?page=2")
 	id := g.Send("POST /crm/items", small, "X-Forwarded-Prefix", "/a").WantHeld().CallID()
 	equal(t, "the call of a retry", g.Send("POST /crm/items", small, "X-Forwarded-Prefix", "/b").WantHeld().CallID(), id)
 }
@@ -78,12 +82,7 @@ func TestLinksInAnyHeaderAreMappedBack(t *testing.T) {
 	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(r.Header.Get("X-Name"), r.Header.Get("X-Value"))
 	})
-	g := gatetest.Start(t, up, `
-upstreams:
-  orders: {url: "${UPSTREAM}"}
-tools:
-  order: {match: "GET /orders/{id}"}
-`)
+	g := gatetest.Start(t, up, `upstreams: {orders: {url: "${UPSTREAM}"}}`)
 	fill := strings.NewReplacer("UP", up.URL, "GATEWAY", g.URL()+"/orders").Replace
 	for _, c := range [][3]string{
 		{"Operation-Location", "UP/ops/1?a=1,2", "GATEWAY/ops/1?a=1,2"},
@@ -91,11 +90,11 @@ tools:
 		{"X-Pagination", `{"next":"UP/a?p=2","last":"UP/a?p=9"}`, `{"next":"GATEWAY/a?p=2","last":"GATEWAY/a?p=9"}`},
 		{"Refresh", "5; url=UP/done", "5; url=GATEWAY/done"},
 		{"Refresh", "0;URL='/done'", "0;URL='/orders/done'"},
-		{"X-Next-Page", "/a?page=2", "/orders/a?page=2"},
 		{"Location", "/orders/7", "/orders/orders/7"},
+		{"Location", "UP/orders/7", "GATEWAY/orders/7"},
 		{"Refresh", "5"},
-		{"X-Next-Page", "2"},
-		{"X-File", "/etc/hosts"},
+		{"X-Next-Page", "/a?page=2"},
+		{"X-Amz-Website-Redirect-Location", "/index.html"},
 		{"X-Docs", "https://docs.example/a"},
 		{"Access-Control-Allow-Origin", "UP"},
 		{"WWW-Authenticate", `Bearer realm="UP/token"`},

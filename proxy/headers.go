@@ -61,9 +61,10 @@ func (x *exchange) forwardedHeader() http.Header {
 	delete(header, "Forwarded")
 	delete(header, "X-Forwarded-For")
 	(&httputil.ProxyRequest{In: x.r, Out: &http.Request{Header: header}}).SetXForwarded()
-	delete(header, "X-Forwarded-Prefix")
 	if prefix := x.forwardedPrefix(); prefix != "" {
 		header.Set("X-Forwarded-Prefix", prefix)
+	} else if x.upstream.ForwardPrefix {
+		delete(header, "X-Forwarded-Prefix")
 	}
 
 	delete(header, wire.SagaHeader)

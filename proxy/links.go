@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"toolgate/config"
 )
 
 var (
@@ -17,8 +15,6 @@ var (
 	refreshTarget = regexp.MustCompile(`(?i)^([\d.\s]*[;,]\s*(?:url\s*=\s*)?['"]?)([^'"]+)(.*)$`)
 	// wholeURL finds a URL that has a path. One that has none names an origin, and is no link.
 	wholeURL = regexp.MustCompile(`(?i)https?://[^\s<>"',;/]+/[^\s<>"',;]*`)
-	// namesLink finds the headers in which a bare path is a link too.
-	namesLink = regexp.MustCompile(`(?i)(^|-)(location|url|uri|link|href|next|prev|previous|page)($|-)`)
 	// notLinks finds the headers whose URLs must stay as they are: those of sign-in, of a
 	// browser's policy, and what users have stored with an object, as in X-Amz-Meta-Source.
 	notLinks = regexp.MustCompile(`^(Set-Cookie|Www-Authenticate|Content-Security-Policy.*|.*-Meta-.*)$`)
@@ -39,7 +35,7 @@ func (x *exchange) mapLinks(header http.Header) {
 
 func (x *exchange) mapHeader(name, value string) string {
 	switch {
-	case name == "Location", name == "Content-Location", strings.HasPrefix(value, "/") && namesLink.MatchString(name) && !notLinks.MatchString(name):
+	case name == "Location", name == "Content-Location":
 		return x.mapURL(value)
 	case name == "Link":
 		return linkTarget.ReplaceAllStringFunc(value, func(match string) string {
@@ -101,45 +97,30 @@ func (x *exchange) upstreamPath() string {
 	return ""
 }
 
-// forwardedPrefix is what an upstream must put before its own paths, so that they lead through the gateway.
+// forwardedPrefix is what an upstream with `forward_prefix` must put before its own paths, so that they
+// lead through the gateway. It is empty for any other: a link does not show whether /orders/7 has the
+// prefix /orders or is a path of the upstream's own, so the config must say.
 func (x *exchange) forwardedPrefix() string {
+	if !x.upstream.ForwardPrefix {
+		return ""
+	}
 	return strings.TrimSuffix(x.gatewayPath(), x.upstreamPath())
 }
 
 // belowUpstream returns what a link's path adds to the upstream's URL. It reports false for a link that is to stay as it is.
 func (x *exchange) belowUpstream(path string, atGateway bool) (rest string, ok bool) {
 	prefix := x.forwardedPrefix()
-	if own, prefixed := under(path, prefix); prefixed && prefix != "" && (atGateway || isUnder(own, prefix) || !x.hasOwnPathsUnder(prefix)) {
+	if own, prefixed := under(path, prefix); prefixed && prefix != "" {
 		// The upstream has used X-Forwarded-Prefix: before its whole path, or in place of the path at which it is mounted.
 		if rest, ok = under(own, x.upstreamPath()); ok {
 			return rest, true
 		}
 		return under(path, x.gatewayPath())
 	}
-	if atGateway && isUnder(path, strings.TrimSuffix(x.upstream.Prefix, "/")) {
+	if _, prefixed := under(path, strings.TrimSuffix(x.upstream.Prefix, "/")); prefixed && atGateway {
 		return "", false // it knows its address at the gateway
 	}
 	return under(path, x.upstreamPath())
-}
-
-// hasOwnPathsUnder reports whether the request or a tool shows that the upstream's own paths
-// may start like the prefix, as /orders/7 does at an upstream named orders.
-func (x *exchange) hasOwnPathsUnder(prefix string) bool {
-	own := func(path string) bool { return isUnder(x.upstreamPath()+path, prefix) }
-	for _, tool := range x.config.Tools {
-		if tool.Upstream == x.upstream.Name && slices.ContainsFunc(tool.Match, func(pattern config.Source) bool {
-			_, path, _ := strings.Cut(pattern.Text, "/")
-			return own("/" + path)
-		}) {
-			return true
-		}
-	}
-	return own(x.in.Request.Path)
-}
-
-func isUnder(path, prefix string) bool {
-	_, ok := under(path, prefix)
-	return ok
 }
 
 // under returns what follows prefix in a path, at a segment's boundary.

@@ -100,6 +100,7 @@ func buildUpstream(u *config.Upstream) upstream {
 		Prefix: u.Prefix, Host: u.Host, Listen: u.Listen,
 		PrivateCA: presentIf(tls.CA != ""), Certificate: presentIf(tls.Cert != ""),
 		PreserveHost:   u.PreserveHost,
+		ForwardPrefix:  u.ForwardPrefix,
 		Headers:        mapValues(u.Headers, presence),
 		Auth:           buildAuth(u.Auth),
 		Proxy:          withoutPassword(u.Proxy),
