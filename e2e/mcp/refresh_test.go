@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/oauthtest"
@@ -34,14 +35,17 @@ func TestTokensAreRefreshedBeforeTheyExpire(t *testing.T) {
 
 func TestReplicasTakeTurnsToRefresh(t *testing.T) {
 	t.Parallel()
-	backend, server := gatetest.Redis(t), oauthtest.Start(t, oauthtest.Settings{Life: 1})
+	backend, server := gatetest.Redis(t), oauthtest.Start(t, oauthtest.Settings{Life: 1, OnRefresh: func(w http.ResponseWriter, answer func(http.ResponseWriter)) {
+		answer(w)
+		time.Sleep(1200 * time.Millisecond) // in which each replica looks for refreshes that are due
+	}})
 	replicas := []loginRig{startWithLogin(t, backend, server), startWithLogin(t, backend, server)}
 	replicas[1].finish("alice", replicas[0].visit()).Want(http.StatusOK)
 	var noted atomic.Int64
 	var callers sync.WaitGroup
 	for i := range 8 {
 		callers.Go(func() {
-			for n := 0; n < 5000 && server.Counts().Spent < 5; n++ {
+			for n := 0; n < 5000 && server.Counts().Spent < 3; n++ {
 				if strings.Contains(replicas[i%2].note().Body, "noted for") {
 					noted.Add(1)
 				}
