@@ -19,7 +19,7 @@ var notForHooks = map[string]string{
 // checkHookKeys reports the keys of a hook upstream, or of its tool, that cannot work: these, and those of Handling.
 func checkHookKeys(d *decoder, n *node, keys ...string) {
 	for _, key := range slices.Concat(keys, []string{"outcome", "repeatable", "idempotency"}) {
-		if p, ok := n.find(key); ok && !(key == "undo" && p.value.text == "none") {
+		if p, ok := n.find(key); ok && (key != "undo" || p.value.text != "none") {
 			d.addf(p.line, "%s cannot work with a hook, as %s; remove it", key, notForHooks[key])
 		}
 	}

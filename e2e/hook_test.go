@@ -11,8 +11,10 @@ import (
 
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/storetest"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
+	"toolgate/internal/store"
 	"toolgate/ledger"
 )
 
@@ -391,4 +393,27 @@ func BenchmarkHook(b *testing.B) {
 			s.ask("Read", fields{"file_path": project + "/README.md"}).Want(200)
 		}
 	})
+}
+
+func TestAToolCallWithTheAgentsOwnTokenIsRefused(t *testing.T) {
+	t.Parallel()
+	const token = "anns-laptop-token"
+	g := gatetest.Start(t, nil, coding+"agents: {ann: {token: "+token+"}}\n")
+	for input, status := range map[string]int{`{"token":"another"}`: 428, `{"token":"` + token + `"}`: 400} {
+		event := `{"hook_event_name":"PreToolUse","session_id":"s","cwd":"/a","tool_use_id":"1","tool_name":"mcp__a__b","tool_input":` + input + `}`
+		equal(t, input, g.Send("POST /_gateway/hooks/claude", event, "Gateway-Token", token).Status, status)
+	}
+	equal(t, "the stored calls", g.Admin("alice", "GET /calls", "").Get("items.#"), "1")
+}
+
+func TestNoToolIsAllowedWhileTheStoreFails(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, nil, coding)
+	s := beginSession(g, "claude", "s")
+	g.Approve("alice", s.shell("make deploy").WantHeld().CallID()).Want(200)
+	g.Store.Break(func(*store.Change) storetest.Fault { return storetest.Refused })
+	s.shell("make deploy").WantRefusal(503, refusal.StoreUnavailable)
+	s.shell("ls").WantRefusal(503, refusal.StoreUnavailable)
+	g.Store.Break(nil)
+	wantAllowed(t, s.shell("make deploy"))
 }

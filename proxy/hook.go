@@ -86,7 +86,12 @@ func (x *exchange) readEvent(host hook.Host) (*hook.Event, error) {
 		return nil, err
 	}
 	defer x.in.Lease.EndTurn()
-	return hook.Read(host, body)
+	event, err := hook.Read(host, body)
+	if err != nil || event.Moment != hook.BeforeTool {
+		return event, err
+	}
+	// The host runs the input as it is, so a token cannot be taken out of it.
+	return event, x.callersTokens().Refuse("tool call", string(event.Arguments), event.Intent)
 }
 
 // askToRun hands the guard a tool that its host is about to run.

@@ -5,13 +5,9 @@ import "toolgate/internal/request"
 // keepTokensBack takes the caller's tokens out of its request, before anything is judged,
 // stored or sent. It refuses a request from which they cannot be taken.
 func (x *exchange) keepTokensBack() error {
-	agent := x.config.Agents[x.in.Caller.Agent]
-	if agent == nil {
+	tokens := x.callersTokens()
+	if tokens == nil {
 		return nil
-	}
-	tokens := make(request.Tokens, len(agent.Tokens))
-	for i, token := range agent.Tokens {
-		tokens[i] = token.Value()
 	}
 	req, said := &x.in.Request, x.in.Attribution
 	if err := tokens.Refuse("saga, user, intent or session", x.in.Saga, said.User, said.Intent, said.Session); err != nil {
@@ -26,4 +22,14 @@ func (x *exchange) keepTokensBack() error {
 	}
 	defer x.in.Lease.EndTurn()
 	return tokens.TakeFromBody(req, request.Limits{Body: int64(x.config.Limits.Body), Nesting: x.config.Limits.Nesting})
+}
+
+// callersTokens is nil for an anonymous caller.
+func (x *exchange) callersTokens() (tokens request.Tokens) {
+	if agent := x.config.Agents[x.in.Caller.Agent]; agent != nil {
+		for _, token := range agent.Tokens {
+			tokens = append(tokens, token.Value())
+		}
+	}
+	return tokens
 }

@@ -23,8 +23,9 @@ func readInput(value jsontext.Value) (in input, _ error) {
 			return nil, errNotText
 		}
 		return in, nil
+	default:
+		return nil, errors.New("its tool_input is missing, or is not an object")
 	}
-	return nil, errors.New("its tool_input is missing, or is not an object")
 }
 
 // canonical returns the input as JSON, with its fields in order.
