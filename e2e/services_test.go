@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +13,7 @@ import (
 
 func TestAnAgentsTokensAreNeitherSentNorKept(t *testing.T) {
 	t.Parallel()
-	const current, old = "the-current-token", "the-token-before"
+	const current, old = "c41d07be34a55b1c8e6a0d3f", "7e02b9a6-d3f7-4a55-9f2c"
 	up := gatetest.NewUpstream(t, nil)
 	g := gatetest.Start(t, up, bank+"agents: {bot: {token: ["+current+", "+old+"]}}\n")
 	send := func(token string) gatetest.Answer {
@@ -39,6 +40,49 @@ func TestAnAgentsTokensAreNeitherSentNorKept(t *testing.T) {
 	up.WantHits(t, "", 1)
 	if all := fmt.Sprint(shown, hit.Header, g.Ledger(), g.Log()); strings.Contains(all, old) || strings.Contains(all, current) {
 		t.Errorf("a token is in %s", all)
+	}
+}
+
+// While the value is not yet among the agent's tokens, a call is stored with it, as older gateways stored every token.
+func TestACallThatWasStoredWithItsTokenAnswersItsRetry(t *testing.T) {
+	t.Parallel()
+	const token = "c41d07be34a55b1c8e6a0d3f"
+	for name, c := range map[string]struct {
+		query, member string
+		headers       []string
+	}{
+		"body":   {member: `"token":"` + token + `",`},
+		"query":  {query: "?api_key=" + token},
+		"header": {headers: []string{"X-Api-Key", token}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/lost" {
+					gatetest.Drop()
+				}
+			})
+			g := gatetest.Start(t, up, bank+`
+  lost: {match: POST /lost}
+  deduped: {match: POST /deduped, idempotency: {dedupe: 10m}}
+agents: {bot: {token: first}}
+`)
+			send := func(path string, amount int, more ...string) gatetest.Answer {
+				return g.Send("POST /bank/"+path+c.query, fmt.Sprintf(`{%s"amount":%d}`, c.member, amount), slices.Concat(c.headers, more, []string{"Gateway-Token", "first"})...)
+			}
+			lost := send("lost", 1).WantRefusal(502, refusal.OutcomeUnknown).CallID()
+			held := send("pay", 2000).WantHeld().CallID()
+			send("pay", 1, key, "k").Want(200)
+			send("deduped", 1).Want(200)
+
+			g.Edit("token: first", "token: [first, "+token+"]")
+			equal(t, "the unknown call", send("lost", 1).WantRefusal(502, refusal.OutcomeUnknown).CallID(), lost)
+			equal(t, "the held call", send("pay", 2000).WantHeld().CallID(), held)
+			equal(t, "replayed by key", send("pay", 1, key, "k").Replayed(), true)
+			equal(t, "replayed in its window", send("deduped", 1).Replayed(), true)
+			send("pay", 2, key, "k").WantRefusal(422, refusal.IdempotencyMismatch)
+			up.WantHits(t, "", 3)
+		})
 	}
 }
 

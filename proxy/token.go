@@ -1,6 +1,10 @@
 package proxy
 
-import "toolgate/internal/request"
+import (
+	"bytes"
+
+	"toolgate/internal/request"
+)
 
 // keepTokensBack takes the caller's tokens out of its request, before anything is judged,
 // stored or sent. It refuses a request from which they cannot be taken.
@@ -14,9 +18,23 @@ func (x *exchange) keepTokensBack() error {
 		x.in.Saga = "" // the log and the ledger would have it
 		return err
 	}
-	if err := tokens.TakeFromHead(req); err != nil || !tokens.MayBeInBody(req) {
+	sent := *req
+	if err := tokens.TakeFromHead(req); err != nil {
 		return err
 	}
+	if tokens.MayBeInBody(req) {
+		if err := x.takeFromBody(tokens); err != nil {
+			return err
+		}
+	}
+	if x.in.Taken = request.TakenFrom(&sent, req); !bytes.Equal(sent.Body, req.Body) {
+		x.in.Lease.Count(int64(len(req.Body))) // it is a copy, and may have been inflated
+	}
+	return nil
+}
+
+func (x *exchange) takeFromBody(tokens request.Tokens) error {
+	req := &x.in.Request
 	if err := x.in.Lease.TakeTurnToParse(x.r.Context(), req.Header["Content-Encoding"] != nil); err != nil {
 		return err
 	}

@@ -176,7 +176,7 @@ func sameSnapshotRead(a, b change.Matched) bool {
 
 // checkIsNew refuses a counter-offer whose request another call already answers, or may have carried out.
 func (tx *writeTx) checkIsNew(original *call.Call) *refusal.Error {
-	switch other := tx.identicalCall(); {
+	switch other := tx.identicalCall(tx.req.identity); {
 	case tx.req.identity.Fingerprint == original.Fingerprint:
 		return errNoChange
 	case tx.UnknownWrites(tx.req.identity.EffectDigest) != nil:

@@ -22,20 +22,33 @@ var errLikeUnknown = refusal.New(refusal.OutcomeUnknown, "A write with this targ
 // one. A refusal means that the request may neither follow a call nor start one;
 // the call, which may then be nil, is the one that the refusal speaks of.
 func (tx *writeTx) findEarlierCall() (*call.Call, *refusal.Error) {
+	rec, refused := tx.findCallFor(tx.req.identity)
+	if tx.req.withTokens == nil || rec != nil && refused == nil {
+		return rec, refused
+	}
+	// Older gateways stored a call with its agent's token in it, and its retry must still find it.
+	older, olderRefused := tx.findCallFor(*tx.req.withTokens)
+	if refused == nil || older != nil && olderRefused == nil {
+		return older, olderRefused
+	}
+	return rec, refused
+}
+
+func (tx *writeTx) findCallFor(identity request.Identity) (*call.Call, *refusal.Error) {
 	req := tx.req
 	// This must be asked before the store is read. A write leaves the set only
 	// after its result is committed, so it is then in one place or the other.
-	unrecorded := tx.guard.unrecorded.has(req.identity.EffectDigest)
+	unrecorded := tx.guard.unrecorded.has(identity.EffectDigest)
 
 	if req.keyID != "" {
 		if rec := tx.CallWithKey(req.keyID); rec != nil && !rec.FreesKey() {
-			return tx.checkKeyReuse(rec)
+			return tx.checkKeyReuse(rec, identity)
 		}
 	}
-	if ids := tx.UnknownWrites(req.identity.EffectDigest); ids != nil {
-		return tx.findAmongUnknown(ids)
+	if ids := tx.UnknownWrites(identity.EffectDigest); ids != nil {
+		return tx.findAmongUnknown(ids, identity)
 	}
-	if rec := tx.identicalCall(); rec != nil && !tx.readsAfresh(rec) {
+	if rec := tx.identicalCall(identity); rec != nil && !tx.readsAfresh(rec) {
 		tx.ExpireIfDue(rec)
 		switch inWindow := rec.InWindow(tx.Now); {
 		case inWindow && !tx.WindowClosed(rec):
@@ -63,9 +76,8 @@ func (tx *writeTx) readsAfresh(earlier *call.Call) bool {
 		tx.CoveringGrant(&change.Matched{Tool: req.tool, Scope: req.scope}, req.verdict, req.Attribution.Session) != nil
 }
 
-// identicalCall returns the latest call that has the request's fingerprint, or nil.
-func (tx *writeTx) identicalCall() *call.Call {
-	identity := tx.req.identity
+// identicalCall returns the latest call that has that fingerprint, or nil.
+func (tx *writeTx) identicalCall(identity request.Identity) *call.Call {
 	if rec := tx.CallWithFingerprint(identity.Fingerprint); rec != nil && rec.Parts.SameEnvironment(identity.Parts) {
 		return rec
 	}
@@ -92,11 +104,10 @@ func (tx *writeTx) twinUnderOtherRoots() *call.Twin {
 }
 
 // checkKeyReuse lets a request follow the call that has its key only if it is the same request.
-func (tx *writeTx) checkKeyReuse(rec *call.Call) (*call.Call, *refusal.Error) {
-	identity := tx.req.identity
+func (tx *writeTx) checkKeyReuse(rec *call.Call, identity request.Identity) (*call.Call, *refusal.Error) {
 	sameEffect := rec.EffectDigest == identity.EffectDigest
 	switch {
-	case rec.Fingerprint == identity.Fingerprint, sameEffect && tx.identicalToday(rec):
+	case rec.Fingerprint == identity.Fingerprint, sameEffect && tx.identicalToday(rec, identity):
 		return rec, nil
 	case sameEffect && rec.State == call.Unknown:
 		return rec, errLikeUnknown
@@ -110,7 +121,7 @@ func (tx *writeTx) checkKeyReuse(rec *call.Call) (*call.Call, *refusal.Error) {
 // that. Other headers may have counted when the call was made, and its
 // credentials may have been renewed since. A call that has run answers its key
 // whatever roots its client has now.
-func (tx *writeTx) identicalToday(rec *call.Call) bool {
+func (tx *writeTx) identicalToday(rec *call.Call, identity request.Identity) bool {
 	body := tx.Body(rec.ID)
 	if body == nil {
 		return false
@@ -128,17 +139,17 @@ func (tx *writeTx) identicalToday(rec *call.Call) bool {
 		return false
 	}
 	today := tx.guard.hasher.Identify(scope.Input, rec.Caller, tx.Setup.Config.Environment, rec.Saga, tool.Headers)
-	return today.Fingerprint == tx.req.identity.Fingerprint
+	return today.Fingerprint == identity.Fingerprint
 }
 
 // findAmongUnknown is for a request with the same effect as some unknown calls.
 // It joins one that it is identical to, and is otherwise refused.
-func (tx *writeTx) findAmongUnknown(ids []call.ID) (*call.Call, *refusal.Error) {
+func (tx *writeTx) findAmongUnknown(ids []call.ID, identity request.Identity) (*call.Call, *refusal.Error) {
 	var own *call.Call // the refusal may name only the caller's own call
 	for _, id := range ids {
 		switch rec := tx.Call(id); {
 		case rec == nil:
-		case rec.Fingerprint == tx.req.identity.Fingerprint:
+		case rec.Fingerprint == identity.Fingerprint:
 			return tx.join(rec)
 		case rec.Caller == tx.req.Caller:
 			own = rec

@@ -20,6 +20,8 @@ import (
 type Incoming struct {
 	Caller  request.Caller
 	Request request.Request
+	// Taken is nil unless the listener has taken the agent's tokens out of Request.
+	Taken *request.Taken
 	// Lease counts what the request holds against its caller's share. The listener closes it.
 	Lease *share.Lease
 	// Host is the one the agent addressed.
@@ -64,6 +66,8 @@ type liveRequest struct {
 	// identify sets these. KeyID is empty for a request with no key.
 	identity request.Identity
 	keyID    string
+	// withTokens is the identity of the request as it was sent. It is nil where no token was taken out.
+	withTokens *request.Identity
 
 	// rootsUnheard says that the request's MCP server has not been given its client's present roots.
 	rootsUnheard bool
@@ -168,7 +172,12 @@ func (g *Guard) identify(req *liveRequest) {
 		req.Key, req.Saga = "", ""
 	}
 	req.identity = g.hasher.Identify(req.scope.Input, req.Caller, req.setup.Config.Environment, req.Saga, req.tool.Headers)
-	req.keyID = ""
+	req.keyID, req.withTokens = "", nil
+	if req.Taken != nil {
+		if tool, scope, err := req.setup.Read(req.Taken.PutBack(req.Request), req.Caller); err == nil { // otherwise it was never stored
+			req.withTokens = new(g.hasher.Identify(scope.Input, req.Caller, req.setup.Config.Environment, req.Saga, tool.Headers))
+		}
+	}
 	if req.Key != "" {
 		req.keyID = g.db.Digests.KeyID(req.Caller, req.Request.Upstream, req.Key)
 	}

@@ -1,7 +1,9 @@
 package request
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -18,8 +20,12 @@ import (
 // Such a field is taken out. A token anywhere else is part of what the call says, which
 // the gateway must not change, so the request is refused.
 
-// leastDistinctToken is the length below which a token may well be ordinary text too, as "test" is.
-const leastDistinctToken = 12
+// looksRandom reports whether a token can be told from ordinary text. One such as "billing-agent"
+// may well be in a User-Agent, a session's name or a message for other reasons.
+func looksRandom(token string) bool {
+	const leastLength = 20
+	return len(token) >= leastLength && strings.ContainsAny(token, "0123456789")
+}
 
 // Tokens are all those of one agent.
 type Tokens []string
@@ -30,6 +36,7 @@ func (t Tokens) TakeFromHead(req *Request) error {
 		switch {
 		case !slices.ContainsFunc(values, t.mayBeInHeader):
 		case IsCredential(name) && slices.ContainsFunc(values, t.isCredentialHeader):
+			req.Header = maps.Clone(req.Header)
 			delete(req.Header, name)
 		case slices.ContainsFunc(values, t.foundIn):
 			return refuseToken(shorten(name, maxShown) + " header")
@@ -69,6 +76,37 @@ func (t Tokens) TakeFromBody(req *Request, limits Limits) error {
 	return t.Refuse("body", text)
 }
 
+// Taken has the parts of a request that changed when tokens were taken out of it, as they were before.
+type Taken struct {
+	header http.Header
+	query  string
+	body   []byte
+}
+
+// TakenFrom compares a request as it was sent with what is left of it. It returns nil if they are the same.
+func TakenFrom(sent, left *Request) *Taken {
+	sameBody := bytes.Equal(sent.Body, left.Body)
+	if sameBody && sent.Query == left.Query && len(sent.Header) == len(left.Header) {
+		return nil
+	}
+	taken := &Taken{header: maps.Clone(sent.Header), query: sent.Query}
+	maps.DeleteFunc(taken.header, func(name string, values []string) bool { return slices.Equal(values, left.Header[name]) })
+	if !sameBody {
+		taken.body = sent.Body
+	}
+	return taken
+}
+
+// PutBack returns a copy of the request that has its tokens again.
+func (t *Taken) PutBack(req Request) *Request {
+	req.Header, req.Query = maps.Clone(req.Header), t.query
+	maps.Copy(req.Header, t.header)
+	if t.body != nil && req.MCP == "" { // nothing is taken from a tool's arguments
+		req.Body = t.body
+	}
+	return &req
+}
+
 // Refuse returns a *refusal.Error, which names that part of a request, if a token is in any of the texts.
 func (t Tokens) Refuse(part string, texts ...string) error {
 	if slices.ContainsFunc(texts, t.foundIn) {
@@ -87,8 +125,11 @@ func (t Tokens) isCredentialField(name, value string) bool {
 	if !slices.Contains(t, value) {
 		return false
 	}
-	lower := strings.ToLower(name)
-	return strings.HasSuffix(lower, "token") || len(value) >= leastDistinctToken && (IsCredential(name) || strings.HasSuffix(lower, "key"))
+	name = strings.ToLower(name)
+	if !looksRandom(value) {
+		return name == "token"
+	}
+	return IsCredential(name) || strings.HasSuffix(name, "token") || strings.HasSuffix(name, "key")
 }
 
 // isCredentialHeader allows for a scheme in front of the token, and for Basic's encoding.
@@ -179,10 +220,10 @@ func mayBeEscaped(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
 }
 
-// foundIn reports whether the text has a token that is long enough to be told from ordinary text.
+// foundIn reports whether the text has a token that can be told from ordinary text.
 func (t Tokens) foundIn(text string) bool {
 	return slices.ContainsFunc(t, func(token string) bool {
-		return len(token) >= leastDistinctToken && mayHave(text, token) && spellingsOf(token).MatchString(text)
+		return looksRandom(token) && mayHave(text, token) && spellingsOf(token).MatchString(text)
 	})
 }
 
