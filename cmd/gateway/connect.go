@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"toolgate/config"
-	"toolgate/internal/client"
 	"toolgate/internal/mcp"
 	"toolgate/internal/upstream"
 	"toolgate/internal/wire"
@@ -22,8 +20,7 @@ func connectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "connect URL", Short: "Bridge an MCP client that speaks only stdio to a gateway", Args: cobra.ExactArgs(1),
 		Long: `Bridge an MCP client that speaks only stdio to one of a gateway's MCP upstreams.
-The agent's token, if the gateway has agents, is read from ` + agentTokenVar + `.
-Under "gateway saga run", every write is a step of that command's saga.`,
+The agent's token, if the gateway has agents, is read from ` + agentTokenVar + `.`,
 		Example: "  gateway connect http://127.0.0.1:8080/files",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkGatewayURL(args[0]); err != nil {
@@ -38,14 +35,6 @@ Under "gateway saga run", every write is a step of that command's saga.`,
 			header := http.Header{}
 			if token := strings.TrimSpace(os.Getenv(agentTokenVar)); token != "" {
 				header.Set(wire.TokenHeader, token)
-			}
-			switch saga := findEnclosingSaga(); {
-			case saga.id == "", client.NewAgent(args[0], nil).InSaga():
-			case saga.isAt(address):
-				header.Set(wire.SagaHeader, saga.id)
-			default:
-				fmt.Fprintf(cmd.ErrOrStderr(), "gateway connect: calls to %s are NOT steps of the saga %q, which is at another address. "+
-					"If both are one gateway, start this URL's path with /_gateway/in/$%s.\n", address.Host, saga.id, sagaVar)
 			}
 			return mcp.Bridge(cmd.Context(), endpoint, header, cmd.InOrStdin(), cmd.OutOrStdout())
 		},

@@ -52,9 +52,6 @@ The program gets:
   GATEWAY_URL    a base URL under which every write is a step: $GATEWAY_URL/shop/charges
   GATEWAY_SAGA   the saga's id, for a client that sends the Saga-Id header instead
 
-Each "gateway connect" that it starts joins the saga, even through an MCP client that
-passes on few variables: the last entry of the program's PATH names the saga too.
-
 Only the program's own caller can end its saga. Put the agent's token in GATEWAY_TOKEN.
 A gateway with no agents tells callers apart by all the credentials that they send, so
 give with --header exactly those that the program sends; they replace GATEWAY_TOKEN.
@@ -84,7 +81,7 @@ func runSaga(cmd *cobra.Command, flags sagaFlags, args []string) error {
 	if err := saga.checkOpen(cmd.Context()); err != nil {
 		return err
 	}
-	failure := runProgram(args, enclosingSaga{id: saga.id, url: agent.SagaURL(saga.id)}.variables()...)
+	failure := runProgram(args, agentURLVar+"="+agent.SagaURL(saga.id), sagaVar+"="+saga.id)
 	if failure == nil {
 		return saga.complete(cmd.Context())
 	}
