@@ -82,7 +82,11 @@ func (x *exchange) readMeta() error {
 	message := x.in.MCP.Request
 	key, sagas := message.Meta.Get(mcp.KeyMeta), []mcp.JSON{message.Meta.Get(mcp.SagaMeta)}
 	if x.hasOwnTools() {
-		sagas = append(sagas, message.Arguments.Get(sagaArgument))
+		named := message.Arguments.Get(sagaArgument)
+		if named == `""` { // models fill in optional arguments, and the general advice would have one invent an id
+			return refusal.New(refusal.InvalidRequest, "%s is empty. Outside a saga, leave it out. Inside one, give the id from %s.", sagaArgument, x.pointTo(beginTool))
+		}
+		sagas = append(sagas, named)
 		x.in.Request.Body = []byte(message.Arguments.With("", sagaArgument))
 	}
 	for _, saga := range sagas {

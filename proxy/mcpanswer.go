@@ -37,7 +37,7 @@ func (x *exchange) toolResponse(reply toolReply) *http.Response {
 	case reply.Refusal != nil: // its body is withheld
 		return mcp.NewResponse(answer.Status, x.problemError(mcp.InternalError, x.toolProblem(reply.Refusal, reply.Call)), answer.Header, own)
 	case isUnknown(reply.Call):
-		return mcp.NewResponse(answer.Status, mcp.WithNote(x.withSaga(x.in.MCP.ErrorFor(answer), reply.Reply), unknownNote), answer.Header, own)
+		return mcp.NewResponse(answer.Status, mcp.WithNote(x.withSagaFailure(x.in.MCP.ErrorFor(answer), reply.Reply), unknownNote), answer.Header, own)
 	default:
 		return mcp.NewResponse(answer.Status, mcp.JSON(answer.Body), answer.Header)
 	}
@@ -58,12 +58,12 @@ func (x *exchange) present(reply guard.Reply) toolReply {
 	case refused.Code == refusal.Forbidden && x.in.Saga != "":
 		refused = x.withCallerHint(refused)
 	}
-	return toolReply{reply, x.withSaga(x.problemMessage(x.toolProblem(refused, reply.Call)), reply)}
+	return toolReply{reply, x.withSagaFailure(x.problemMessage(x.toolProblem(refused, reply.Call)), reply)}
 }
 
 // answerMessage is the upstream's answer in a reply, with what the model must know of it.
 func (x *exchange) answerMessage(reply guard.Reply) mcp.JSON {
-	response := x.withSaga(x.in.MCP.Response(reply.Answer, reply.Replayed), reply)
+	response := x.withSagaFailure(x.in.MCP.Response(reply.Answer, reply.Replayed), reply)
 	switch {
 	case isUnknown(reply.Call):
 		return withDoubt(response, reply.Call)
@@ -78,7 +78,7 @@ func (x *exchange) endMessage(reply guard.Reply) mcp.JSON {
 	if reply.Refusal == nil && reply.Answer != nil && !reply.Answer.Partial {
 		return x.answerMessage(reply)
 	}
-	return x.withSaga(x.problemMessage(x.toolProblem(cmp.Or(reply.Refusal, reply.Call.StatusRefusal()), reply.Call)), reply)
+	return x.withSagaFailure(x.problemMessage(x.toolProblem(cmp.Or(reply.Refusal, reply.Call.StatusRefusal()), reply.Call)), reply)
 }
 
 // stillHeld is the status of a held call, for a client that goes on waiting for it.

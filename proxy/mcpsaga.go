@@ -71,16 +71,14 @@ func undoReport(saga wire.Saga, calls []*call.Call) string {
 	return strings.Join(append(lines, "Any call that is not listed here was not a step of this saga, and has not been undone with it."), "\n")
 }
 
-// withSaga tells a model which saga its call has joined, and whether that has failed:
-// one step's failure undoes the others, on servers that the model hears nothing from.
-func (x *exchange) withSaga(response mcp.JSON, reply guard.Reply) mcp.JSON {
-	rec := reply.Call
-	if rec == nil || reply.Saga == "" || reply.Saga == compensate.Open && rec.State != call.Succeeded || !x.hasOwnTools() {
+// withSagaFailure tells a model that its call's saga has failed: one step's failure undoes the others,
+// on servers that the model hears nothing from. Until then a step's result is the server's alone, as programs parse it.
+func (x *exchange) withSagaFailure(response mcp.JSON, reply guard.Reply) mcp.JSON {
+	failed := reply.Saga != "" && reply.Saga != compensate.Open && reply.Saga != compensate.Completed
+	if !failed || reply.Call == nil || !x.hasOwnTools() {
 		return response
 	}
-	note := fmt.Sprintf("This call, %s, is a step of the saga %q, which %s.", rec.ID, rec.Saga, reply.Saga.Phrase())
-	if reply.Saga != compensate.Open && reply.Saga != compensate.Completed {
-		note += " That goes for its steps on every server. To undo what can be and learn what is left, call " + x.pointTo(abortTool) + "."
-	}
+	note := fmt.Sprintf("This call, %s, is a step of the saga %q, which %s. That goes for its steps on every server. "+
+		"To undo what can be and learn what is left, call %s.", reply.Call.ID, reply.Call.Saga, reply.Saga.Phrase(), x.pointTo(abortTool))
 	return mcp.WithNote(response, note)
 }

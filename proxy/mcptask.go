@@ -88,7 +88,7 @@ func (x *exchange) asTask(reply guard.Reply) mcp.JSON {
 		if refused.Code == refusal.OutcomeUnknown || reply.Call != nil && reply.Call.State == call.Succeeded {
 			code = mcp.InternalError
 		}
-		return x.withSaga(x.problemError(code, wire.NewToolProblem(refused, reply.Call)), reply)
+		return x.withSagaFailure(x.problemError(code, wire.NewToolProblem(refused, reply.Call)), reply)
 	}
 	state := ownTask{x: x, call: reply.Call.ID, replay: reply.Replayed}.state(guard.TaskPoll{Call: reply.Call})
 	state.Status = taskWorking // every task begins so

@@ -112,7 +112,7 @@ func (t *ownTool) definition() mcp.JSON {
 
 func (t *ownTool) answer(ctx context.Context, x *exchange) toolReply {
 	reply := guard.Reply{Tool: t.name}
-	message, err := t.run(x, ctx, x.in.MCP.Request.Arguments.Get(t.argument).Text())
+	message, err := t.call(ctx, x)
 	if err != nil {
 		if reply.Refusal = refusal.From(err, x.proxy.log); reply.Refusal.Code == refusal.NotFound {
 			reply.Refusal = x.withCallerHint(reply.Refusal)
@@ -120,6 +120,14 @@ func (t *ownTool) answer(ctx context.Context, x *exchange) toolReply {
 		message = x.problemMessage(wire.NewProblem(reply.Refusal, nil))
 	}
 	return toolReply{reply, message}
+}
+
+func (t *ownTool) call(ctx context.Context, x *exchange) (mcp.JSON, error) {
+	given := x.in.MCP.Request.Arguments.Get(t.argument).Text()
+	if t.argument != "" && given == "" {
+		return "", refusal.New(refusal.InvalidRequest, "%s did nothing. Call it again with the id in the argument %q.", t.name, t.argument)
+	}
+	return t.run(x, ctx, given)
 }
 
 func ownToolResponse(reply toolReply) *http.Response {

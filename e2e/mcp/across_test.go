@@ -129,15 +129,14 @@ func TestOneCopyOfTheGatewaysToolsRunsASagaAcrossServers(t *testing.T) {
 			d.bank.t.Fatalf("the bank lists %v", tools)
 		}
 		saga, otherChat := d.begin(), d.begin()
-		joined := `This call, \S+, is a step of the saga "` + saga + `", which is open\.`
-		d.bank.step(saga, 1, "").wantText(joined).wantID("pay_1", false)
-		d.till.step(saga, 2, "").wantText(joined)
+		d.bank.step(saga, 1, "").wantText(`^\{"id":"pay_1"\}$`).wantID("pay_1", false)
+		d.till.step(saga, 2, "")
 		d.bank.step(otherChat, 3, "")
 		d.bank.pay(4, "").wantText(`^\{"id":"pay_4"\}$`)
 
 		held := d.bank.step(saga, 2000, "").wantText(`call gateway_wait \(a tool of the server till\) with .*/calls/\S+$`).wantHeld()
 		d.bank.Approve("alice", held).Want(200)
-		invoke(d.till, "gateway_wait", arguments{"call": held}).wantText(joined+`\nEXECUTED EARLIER`).wantID("pay_5", true)
+		invoke(d.till, "gateway_wait", arguments{"call": held}).wantText(`^\{"id":"pay_5"\}\nEXECUTED EARLIER`).wantID("pay_5", true)
 		d.bank.step(saga, 3000, "").wantHeld()
 
 		d.abort(saga).wantText(`^The saga is compensated\. .*\nwire: undone \[call \S+ to bank]\npay: undone \[call \S+ to till]\n` +
@@ -179,6 +178,16 @@ func TestAnAbortReportsWhatItDidNotUndo(t *testing.T) {
 		report := d.abort(saga).wantText(`^The saga is needs_attention\. .*\nwire: undone .*\npay: NOT UNDONE: its undo failed .* to till]\nwipe: NOT UNDONE: its tool has no undo .* to bank]`)
 		d.till.equal("isError", string(report.Get("isError")), "true")
 		d.till.wantEffects("pay:1 pay:2 pay:3 wipe refund:bank/2")
+	})
+}
+
+func TestAModelThatMisplacesASagasIdIsToldWhereItGoes(t *testing.T) {
+	onEachDesktop(t, func(d *desktop) {
+		d.bank.step("", 1, "").wantText(`Outside a saga, leave it out`).wantRefusal(refusal.InvalidRequest, "NOT EXECUTED")
+		saga := d.begin()
+		d.bank.step(saga, 2, "")
+		invoke(d.till, "gateway_abort_saga", arguments{"gateway_saga": saga}).wantText(`did nothing\. .* the argument "saga"`)
+		d.till.wantEffects("pay:2")
 	})
 }
 
@@ -251,7 +260,7 @@ func TestAModelCannotBeginASagaInsideItsConnections(t *testing.T) {
 	d := startDesktop(t, gatetest.SQLite(t), inSession, inSession)
 	d.till.open("/_gateway/in/run-1/till")
 	invoke(d.till, "gateway_begin_saga", arguments{}).wantText(`^No new saga was begun: .* "run-1"`)
-	d.till.pay(1, "").wantText(`a step of the saga "run-1"`)
+	d.till.pay(1, "")
 	d.till.step("saga-2", 2, "").wantRefusal(refusal.InvalidRequest, "NOT EXECUTED")
 	d.till.wantEffects("pay:1")
 }
