@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -87,15 +88,37 @@ func (f *ClientFile) Draft(ctx context.Context, target *config.Config, slow func
 			servers = append(servers, e.Server)
 		}
 	}
-	// One copy of the gateway's tools serves all servers, and would change what older ones list.
-	if len(servers) > 0 && len(mcpUpstreams(target)) == 0 {
-		surest := slices.IndexFunc(servers, func(s *Server) bool { return s.URL == "" })
-		if surest < 0 {
-			surest = max(0, slices.IndexFunc(servers, func(s *Server) bool { return s.Login == nil }))
-		}
-		servers[surest].GatewayTools = true
+	if len(mcpUpstreams(target)) == 0 { // they would change what older upstreams list
+		f.placeGatewayTools()
 	}
 	return servers
+}
+
+// placeGatewayTools gives each client one copy of the gateway's tools, which serves all its servers. A server
+// that every project has takes it. If there is none, one in each project does.
+func (f *ClientFile) placeGatewayTools() {
+	chosen := map[string]*Entry{}
+	for _, e := range f.Entries {
+		if best := chosen[e.Project]; e.Status == Drafted && (best == nil || e.hindrance() < best.hindrance()) {
+			chosen[e.Project] = e
+		}
+	}
+	for project, e := range chosen {
+		e.Server.GatewayTools = project == "" || chosen[""] == nil
+	}
+}
+
+// hindrance ranks how likely a client is to miss a tool that is listed with this server's.
+func (e *Entry) hindrance() int {
+	switch {
+	case e.value.Find("/includeTools") != nil:
+		return 3
+	case e.Server.Login != nil:
+		return 2
+	case e.Server.URL != "":
+		return 1
+	}
+	return 0
 }
 
 func (e *Entry) fail(err error) {
@@ -163,6 +186,9 @@ func sameServer(a, b *config.Upstream) bool {
 		maps.EqualFunc(a.Env, b.Env, same) && maps.EqualFunc(a.Headers, b.Headers, same)
 }
 
+// withDefault finds the address in ${GATEWAY_URL:-http://127.0.0.1:8080}.
+var withDefault = regexp.MustCompile(`^\$\{\w+:-([^}]*)\}`)
+
 // gateway finds the address of a gateway in an entry, if it has one. Ours says that this is where
 // the config listens, and up is then the MCP upstream at that address, if there is one.
 func (l launch) gateway(cfg *config.Config) (address string, up *config.Upstream, ours bool) {
@@ -170,9 +196,13 @@ func (l launch) gateway(cfg *config.Config) (address string, up *config.Upstream
 	if bridge := slices.IndexFunc(l.Args, func(arg word) bool { return arg == "connect" || strings.HasPrefix(string(arg), "mcp-remote") }); bridge >= 0 && bridge+1 < len(l.Args) {
 		typed = string(l.Args[bridge+1])
 	}
-	parsed, err := url.Parse(typed)
+	connects := len(l.Args) == 2 && l.Args[0] == "connect" && strings.Contains(filepath.Base(l.Command), "gateway")
+	parsed, err := url.Parse(withDefault.ReplaceAllString(typed, "$1"))
 	if err != nil || parsed.Host == "" {
-		return "", nil, false
+		if !connects {
+			typed = ""
+		}
+		return typed, nil, false
 	}
 	address = parsed.Scheme + "://" + parsed.Host + parsed.EscapedPath()
 	listens := map[string]bool{"": true}
@@ -188,7 +218,7 @@ func (l launch) gateway(cfg *config.Config) (address string, up *config.Upstream
 			return address, up, true
 		}
 	}
-	if connects := len(l.Args) == 2 && strings.Contains(filepath.Base(l.Command), "gateway"); !connects {
+	if !connects {
 		address = ""
 	}
 	return address, nil, false

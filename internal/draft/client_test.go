@@ -93,6 +93,7 @@ func TestAServerIsStartedAsItsClientStartedIt(t *testing.T) {
 		{"mcp.json", one(`"command": "s", "args": ["postgres://me:hunter2@db/x", "--api-key", "hunter2", "-e", "DB_PASSWORD=hunter2", "--token=hunter2", "{\"apiKey\":\"hunter2\"}"]`),
 			`s|postgres://me:hunter2@db/x|--api-key|hunter2|-e|DB_PASSWORD=hunter2|--token=hunter2|{"apiKey":"hunter2"}`},
 		{"mcp.json", one(`"command": "s", "env": {"a": "hunter2", "A": "hunter2\nb"}`), "s|A=hunter2\nb|a=hunter2"},
+		{"mcp.json", one(`"command": "s", "env": {"PEM": "hunter2\r\n", "TWO": "hunter2\n${TOKEN}"}`), "s|PEM=hunter2\r\n|TWO=hunter2\nfrom-env"},
 		{"mcp.json", one(`"url": "https://a.example", "oauth": false, "timeout": 600000`), "https://a.example|10m0s"},
 		{"mcp.json", one(`"url": "https://a.example", "timeout": 60, "auth": {"CLIENT_ID": "me", "CLIENT_SECRET": "hunter2", "scopes": ["read"]}`), "https://a.example|me hunter2 [read]"},
 	} {
@@ -108,22 +109,24 @@ func TestAServerIsStartedAsItsClientStartedIt(t *testing.T) {
 
 func TestWhatCannotBeDraftedNamesItsCause(t *testing.T) {
 	for text, want := range map[string]string{
-		one(`"command": "s", "env": {"A": "${UNSET}"}`):                              "export UNSET",
-		one(`"command": "s", "env": {"UNSET": "${UNSET}"}`):                          "export UNSET",
-		one(`"command": "s", "args": ["${input:key}"]`):                              "${input:key}, whose value only its client has",
-		one(`"command": "s", "args": ["${workspaceFolder}"]`):                        "belongs to no one workspace",
-		one(`"command": "s", "args": ["${config:a.b}"]`):                             "only its client knows",
-		one(`"command": "s", "cwd": "sub"`):                                          "write it in full",
-		one(`"command": "s", "envFile": "HOME/none"`):                                `"envFile" cannot be read`,
-		one(`"command": "s", "args": "-y s"`):                                        "line 1: args has the wrong kind",
-		one(`"command": "s", "sandboxEnabled": true`):                                "sandbox",
-		one(`"command": "s", "disabled": true`):                                      "disabled",
-		one(`"type": "sse", "url": "https://a.example/sse"`):                         "old HTTP+SSE",
-		one(`"url": "https://a.example", "headersHelper": "h"`):                      "headersHelper",
-		one(`"url": "unix:///s.sock"`):                                               "not an http or https address",
-		one(`"url": "http://localhost:8080/mcp"`):                                    "where the gateway listens",
-		one(`"command": "/b/gateway", "args": ["connect", "https://team/s"]`):        "another gateway",
-		one(`"command": "npx", "args": ["mcp-remote@1", "http://127.0.0.1:8080/s"]`): "where the gateway listens",
+		one(`"command": "s", "env": {"A": "${UNSET}"}`):                               "export UNSET",
+		one(`"command": "s", "env": {"UNSET": "${UNSET}"}`):                           "export UNSET",
+		one(`"command": "s", "args": ["${input:key}"]`):                               "${input:key}, whose value only its client has",
+		one(`"command": "s", "args": ["${workspaceFolder}"]`):                         "belongs to no one workspace",
+		one(`"command": "s", "args": ["${config:a.b}"]`):                              "only its client knows",
+		one(`"command": "s", "cwd": "sub"`):                                           "write it in full",
+		one(`"command": "s", "envFile": "HOME/none"`):                                 `"envFile" cannot be read`,
+		one(`"command": "s", "args": "-y s"`):                                         "line 1: args has the wrong kind",
+		one(`"command": "s", "sandboxEnabled": true`):                                 "sandbox",
+		one(`"command": "s", "disabled": true`):                                       "disabled",
+		one(`"type": "sse", "url": "https://a.example/sse"`):                          "old HTTP+SSE",
+		one(`"url": "https://a.example", "headersHelper": "h"`):                       "headersHelper",
+		one(`"url": "unix:///s.sock"`):                                                "not an http or https address",
+		one(`"url": "http://localhost:8080/mcp"`):                                     "where the gateway listens",
+		one(`"command": "/b/gateway", "args": ["connect", "https://team/s"]`):         "another gateway",
+		one(`"command": "npx", "args": ["mcp-remote@1", "http://127.0.0.1:8080/s"]`):  "where the gateway listens",
+		one(`"command": "gateway", "args": ["connect", "${U}/s"]`):                    "another gateway",
+		one(`"command": "gateway", "args": ["connect", "${U:-http://[::1]:8080}/s"]`): "where the gateway listens",
 		one(``):                    `needs either a "command" or a "url"`,
 		`{"mcpServers": {"s": 1}}`: "not an object",
 		`{"mcp": {"excluded": ["s"]}, "mcpServers": {"s": {"command": "s"}}}`: "disabled",
@@ -134,6 +137,31 @@ func TestWhatCannotBeDraftedNamesItsCause(t *testing.T) {
 	} {
 		if got, _ := converted(t, "mcp.json", text); !strings.Contains(got, want) {
 			t.Errorf("%s\n gives %s\n want %s", text, got, want)
+		}
+	}
+}
+
+func TestEveryProjectGetsOneCopyOfTheGatewaysTools(t *testing.T) {
+	const projects = `"projects": {"/a": {"mcpServers": {"a1": {"command": "s"}, "a2": {"command": "s"}}}, "/b": {"mcpServers": {"b": {"command": "s"}}}}`
+	for text, want := range map[string][]string{
+		`{` + projects + `}`: {"a1", "b"},
+		`{` + projects + `, "mcpServers": {"web": {"url": "https://a.example"}}}`:                                                        {"web"},
+		`{"mcpServers": {"few": {"command": "s", "includeTools": ["x"]}, "web": {"url": "https://a.example"}, "all": {"command": "s"}}}`: {"all"},
+	} {
+		file, err := ParseClientFile(".claude.json", []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		file.Prepare(emptyConfig(t.TempDir()), nil)
+		file.placeGatewayTools()
+		var got []string
+		for _, e := range file.Entries {
+			if e.Server.GatewayTools {
+				got = append(got, e.Name)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s\n has them at %v; want %v", text, got, want)
 		}
 	}
 }

@@ -27,14 +27,16 @@ type secretFiles struct {
 	pending map[string]string
 }
 
-// keep never chooses a file that holds something else.
-func (s *secretFiles) keep(name, secret string) string {
+// keep never chooses a file that holds something else. A config drops the line breaks
+// with which a file ends, so those of a secret, such as a PEM key's, follow the reference.
+func (s *secretFiles) keep(name, text string) string {
+	secret := strings.TrimRight(text, "\r\n")
 	for tried := (names{}); ; {
 		file := SecretsFolder(s.configPath) + "/" + s.server + "/" + tried.claim(FitName(name))
 		held, err := os.ReadFile(filepath.Join(filepath.Dir(s.configPath), file))
 		if _, chosen := s.pending[file]; !chosen && (err != nil || string(held) == secret+"\n") {
 			s.pending[file] = secret
-			return fileReference(file)
+			return fileReference(file) + text[len(secret):]
 		}
 	}
 }
