@@ -32,7 +32,7 @@ const (
 // addCoding gives init its --coding flag, which goes with no other of init's but --force.
 func addCoding(cmd *cobra.Command, force *bool) {
 	coding := cmd.Flags().Bool("coding", false, "write a config for the hooks of Claude Code, Codex and Gemini CLI, by default in your config folder")
-	for _, other := range []string{"mcp", "openapi", "from", "add", "upstream", "name"} {
+	for _, other := range []string{"mcp", "openapi", "from", "add", "name"} {
 		cmd.MarkFlagsMutuallyExclusive("coding", other)
 	}
 	otherwise := cmd.RunE
