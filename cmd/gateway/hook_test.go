@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -211,7 +212,7 @@ func TestTheTeamGuidesConfigIsValid(t *testing.T) {
 		t.Fatal(err)
 	}
 	top := regexp.MustCompile(`(?m)^ *tls: .*$`).ReplaceAll(recipeConfig.FindSubmatch(guide)[1], nil) // there are no certificates here
-	text := append(top, draft[bytes.Index(draft, []byte("x-private")):]...)
+	text := slices.Concat(top, draft[bytes.Index(draft, []byte("x-private")):])
 	if _, err := server.Compile(config.Parse("gateway.yaml", text, config.Options{AllowUnset: true})); err != nil {
 		t.Error(err)
 	}
