@@ -45,7 +45,7 @@ func TestReplicasTakeTurnsToRefresh(t *testing.T) {
 	var callers sync.WaitGroup
 	for i := range 8 {
 		callers.Go(func() {
-			for n := 0; n < 5000 && server.Counts().Spent < 3; n++ {
+			for n, began := 0, time.Now(); n < 5000 && time.Since(began) < gatetest.Patience && server.Counts().Spent < 3; n++ {
 				if strings.Contains(replicas[i%2].note().Body, "noted for") {
 					noted.Add(1)
 				}
