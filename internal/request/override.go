@@ -3,6 +3,8 @@ package request
 import (
 	"net/http"
 	"strings"
+
+	"toolgate/internal/refusal"
 )
 
 const (
@@ -20,13 +22,20 @@ func (r *Request) StandsForGET() bool {
 	return len(named) == 1 && strings.EqualFold(named[0], http.MethodGet) && r.Method == http.MethodPost && r.MCP == ""
 }
 
+// errOverrideBody is for a body that a server may take for the query, though no rule could read it as one.
+var errOverrideBody = refusal.New(refusal.InvalidRequest,
+	"The request asks with X-HTTP-Method-Override to be taken for a GET, but its body is not a form. Send the query as %s in UTF-8.", formType)
+
 // AsGET returns the GET that a request stands for, in which a form is part of the query.
 // It is for an input that Read has just returned, since it adds the memory that it takes to that one's Size.
 func (in *Input) AsGET() (*Input, error) {
 	get, req := *in, *in.Request
 	get.Request, req.Method = &req, http.MethodGet
-	if in.body.format != formBody {
+	if in.body.format == noBody {
 		return &get, nil
+	}
+	if in.body.format != formBody {
+		return nil, errOverrideBody
 	}
 	req.Query, req.Body = strings.TrimPrefix(req.Query+"&"+strings.TrimPrefix(in.body.text, bom), "&"), nil
 	var err error
