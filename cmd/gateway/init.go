@@ -47,6 +47,8 @@ It goes to the file that -c names, or with "-c -" to standard output. With --add
 			return errors.New("--add needs something to add: --openapi, --mcp, --upstream or --from")
 		case flags.Changed("tools-of") && !*add:
 			return errors.New("--tools-of goes with --add")
+		case flags.Changed("from") && len(args) > 0:
+			return errors.New("--from takes one file; put a path that has spaces in quotes, and give a further file with --add")
 		case mcp.on != (len(args) > 0) || !mcp.on && len(mcp.headers)+len(mcp.env) > 0:
 			return errors.New("a server's URL or command, --header and --env go with --mcp, which needs the first")
 		case len(choice.Tags)+len(choice.Paths) > 0 && !flags.Changed("openapi"):

@@ -38,7 +38,7 @@ func draftFromClient(cmd *cobra.Command, path string, force bool) error {
 	if err != nil {
 		return err
 	}
-	program, err := os.Executable()
+	program, err := entryProgram()
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (f *mcpFlags) draft(cmd *cobra.Command, args []string, name string, force b
 	if err := writeDraft(cmd, text, force); err != nil || configPath(cmd) == "-" {
 		return err
 	}
-	program, err := os.Executable()
+	program, err := entryProgram()
 	if err != nil {
 		return err
 	}
@@ -151,6 +151,14 @@ func loginAdvice(cmd *cobra.Command, server *draft.Server) string {
 		advice += fmt.Sprintf(` Even its reads are held until you then run "%s".`, withConfig(cmd, "gateway init --add --tools-of "+server.Name))
 	}
 	return advice
+}
+
+// entryProgram is the command for a client's entry. Unlike a hook, an entry may name what "go run" has built.
+func entryProgram() (string, error) {
+	if path, err := programPath(); err == nil {
+		return path, nil
+	}
+	return os.Executable()
 }
 
 // warnOfEntries tells of what would keep a client's new entries from working.

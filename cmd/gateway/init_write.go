@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,8 @@ func draftTarget(cmd *cobra.Command, force bool) (*config.Config, error) {
 			return nil, usageError("%w\nNothing can be added to %s until it passes \"gateway check\"", err, path)
 		}
 		return settings.Config, nil
+	case !exists(filepath.Dir(path)):
+		return nil, usageError("there is no folder %s for the config; create it", filepath.Dir(path))
 	case exists(path) && !force:
 		return nil, usageError("%w. To add to it, give --add", errExists(path))
 	}

@@ -70,7 +70,7 @@ func Add(path string, existing, drafted []byte) (*Addition, error) {
 	return added, nil
 }
 
-const byHand = `print the draft with "-c -" in place of --add, and add it by hand`
+const byHand = "leave out --add, name a new file beside it with -c, and copy the draft from there"
 
 // checkRoom makes sure that an upstream of this name would take no name or request from another.
 // Rename says how to choose another name.

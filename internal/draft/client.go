@@ -65,6 +65,9 @@ func ParseClientFile(path string, text []byte) (*ClientFile, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, errors.New(`the file is empty, as it is once ">" has sent the output to it; restore it, and send the output to another file`)
 	}
+	if filepath.Ext(path) == ".toml" {
+		return nil, errors.New(`only JSON is read, and not TOML; draft the first server with "gateway init --mcp", and the others with --add too`)
+	}
 	root, err := hujson.Parse(append(slices.Clip(text), '\n')) // a last comment needs its line break
 	if err != nil {
 		return nil, fmt.Errorf(`this is not JSON: %s; look there for a missing comma or brace, a curly quote, or a \ that is not doubled`,

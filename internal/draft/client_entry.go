@@ -73,7 +73,8 @@ func (w *word) UnmarshalJSON(data []byte) error {
 func (f *ClientFile) launchOf(e *Entry) (launch, error) {
 	l, err := decodeJSON[launch](e.value)
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
-		return l, fmt.Errorf(`line %d: %s has the wrong kind of value; "command" is text, "args" a list of texts, and "env" and "headers" are objects of texts`,
+		return l, fmt.Errorf(`line %d: %s has the wrong kind of value; "command" is text, "args" a list of texts, "env" and "headers" objects of texts, `+
+			`"timeout" a number, and a switch true or false`,
 			f.lineOf(e), strings.TrimPrefix(string(wrong.JSONPointer), "/"))
 	} else if err != nil {
 		return l, fmt.Errorf(`line %d: it is not an object with a "command" or a "url"; correct or remove it`, f.lineOf(e))
