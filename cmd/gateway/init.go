@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"toolgate/config"
 	"toolgate/internal/draft"
 )
 
@@ -22,7 +21,7 @@ It goes to the file that -c names, or with "-c -" to standard output. With --add
   gateway init --mcp https://mcp.example.com/mcp -H 'Authorization: Bearer ${TOKEN}'
   gateway init --mcp -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   gateway init --from ~/.cursor/mcp.json > guarded.json
-  gateway init --add --upstream https://api.example.com --name crm`,
+  gateway init --add --openapi crm.json --name crm`,
 	}
 	flags := cmd.Flags()
 	spec := flags.String("openapi", "", "the `file or URL` of an OpenAPI 3 or Swagger 2 description")
@@ -30,21 +29,20 @@ It goes to the file that -c names, or with "-c -" to standard output. With --add
 	flags.StringSliceVar(&choice.Tags, "tag", nil, "with --openapi: draft only the operations with these `tags`; other writes stay held")
 	flags.StringSliceVar(&choice.Paths, "path", nil, "with --openapi: draft only the operations at or below these `paths`; other writes stay held")
 	from := flags.String("from", "", "draft every server in this MCP client's `file`, and print the JSON to use in its place")
-	address := flags.String("upstream", "", "draft the HTTP service at this `URL`, with no tools")
-	name := flags.String("name", "", "with --openapi, --mcp or --upstream: the upstream's `name`")
+	name := flags.String("name", "", "with --openapi or --mcp: the upstream's `name`")
 	toolsOf := flags.String("tools-of", "", "with --add: draft the tools of this MCP `upstream`, which the config has without any")
 	add := flags.Bool("add", false, "add the draft to the config, and keep all that it has")
 	force := flags.Bool("force", false, "replace the config if it exists")
 	var mcp mcpFlags
 	mcp.add(cmd)
-	refuseRepeats(cmd, "from", "upstream", "tools-of")
-	cmd.MarkFlagsMutuallyExclusive("mcp", "openapi", "from", "upstream", "tools-of")
+	refuseRepeats(cmd, "from", "tools-of")
+	cmd.MarkFlagsMutuallyExclusive("mcp", "openapi", "from", "tools-of")
 	cmd.MarkFlagsMutuallyExclusive("add", "force")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		oneUpstream := mcp.on || flags.Changed("openapi") || flags.Changed("upstream")
+		oneUpstream := mcp.on || flags.Changed("openapi")
 		switch {
 		case *add && !oneUpstream && !flags.Changed("from") && !flags.Changed("tools-of"):
-			return errors.New("--add needs something to add: --openapi, --mcp, --upstream or --from")
+			return errors.New("--add needs something to add: --openapi, --mcp, --from or --tools-of")
 		case flags.Changed("tools-of") && !*add:
 			return errors.New("--tools-of goes with --add")
 		case flags.Changed("from") && len(args) > 0:
@@ -54,7 +52,7 @@ It goes to the file that -c names, or with "-c -" to standard output. With --add
 		case len(choice.Tags)+len(choice.Paths) > 0 && !flags.Changed("openapi"):
 			return errors.New("--tag and --path go with --openapi")
 		case flags.Changed("name") && !oneUpstream:
-			return errors.New("--name goes with --openapi, --mcp or --upstream")
+			return errors.New("--name goes with --openapi or --mcp")
 		case flags.Changed("name") && *name != draft.FitName(*name):
 			return fmt.Errorf("--name takes lower-case letters, digits, - and _, as in %q", draft.FitName(*name))
 		case configPath(cmd) == "-" && (*add || flags.Changed("from")):
@@ -71,11 +69,6 @@ It goes to the file that -c names, or with "-c -" to standard output. With --add
 			return draftFromClient(cmd, *from, *force)
 		case flags.Changed("tools-of"):
 			return draftToolsOf(cmd, *toolsOf)
-		case flags.Changed("upstream"):
-			if _, problems := config.ForUpstream(*address); len(problems) > 0 {
-				return badInput(problems)
-			}
-			text = draft.ForURL(*address, *name)
 		case flags.Changed("openapi"):
 			d, err := draft.FromOpenAPI(cmd.Context(), *spec, *name, choice)
 			if err != nil {

@@ -110,18 +110,6 @@ func FitName(text string) string {
 	return cmp.Or(strings.Trim(fmt.Sprintf("%.40s", unfitForName.ReplaceAllString(text, "-")), "-_"), "mcp")
 }
 
-// ForURL drafts a service that has no description. As with no config, its reads pass and its writes are held.
-// An empty name is taken from the address.
-func ForURL(address, name string) []byte {
-	name = cmp.Or(name, guessName(nil, address, "api"))
-	return fmt.Appendf(nil, `# GET and HEAD pass, and every other request waits for a person until a tool says otherwise.
-
-upstreams:
-  %s:  # agents call http://127.0.0.1:8080/%s/...
-    url: %q
-`, scalar(name), name, address)
-}
-
 // oneLine leaves nothing that could end a comment, or hide part of it.
 func oneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }), " ")

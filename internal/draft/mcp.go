@@ -74,7 +74,7 @@ type serverTool struct {
 // List reaches the server exactly as a gateway with its config at that path would, and drafts
 // a tool for each that it lists. What the server prints goes to printed, line by line.
 func (s *Server) List(ctx context.Context, configPath string, printed func(string)) error {
-	s.Name = cmp.Or(s.Name, guessName(s.Command, s.URL, "mcp"))
+	s.Name = cmp.Or(s.Name, guessName(s.Command, s.URL))
 	up, err := s.upstream(configPath)
 	if err != nil {
 		return err
@@ -260,7 +260,7 @@ var commonWords = strings.Fields(`npx uvx uv node python docker run go bunx mcp 
 	usr local opt bin dist build src index main js mjs py exe`)
 
 // guessName takes "filesystem" from "npx -y @modelcontextprotocol/server-filesystem /srv".
-func guessName(command []string, address, fallback string) string {
+func guessName(command []string, address string) string {
 	candidates := command
 	if parsed, err := url.Parse(address); err == nil && address != "" {
 		candidates = []string{parsed.Hostname()}
@@ -278,5 +278,5 @@ func guessName(command []string, address, fallback string) string {
 			}
 		}
 	}
-	return fallback
+	return "mcp"
 }
