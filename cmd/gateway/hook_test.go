@@ -145,7 +145,7 @@ func installedCommands(t *testing.T, url string) (program, before, after string)
 		t.Fatal(err)
 	}
 	install := exec.Command(program, "hook", "install", "claude", "--url", url)
-	install.Env = []string{"HOME=" + home, agentTokenVar + "=s3cret"}
+	install.Env = []string{"HOME=" + home, "PATH=" + home, agentTokenVar + "=s3cret"}
 	if out, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
