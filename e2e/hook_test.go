@@ -397,7 +397,7 @@ func BenchmarkHook(b *testing.B) {
 
 func TestAToolCallWithTheAgentsOwnTokenIsRefused(t *testing.T) {
 	t.Parallel()
-	const token = "anns-laptop-token"
+	const token = "c41d07be34a55b1c8e6a0d3f"
 	g := gatetest.Start(t, nil, coding+"agents: {ann: {token: "+token+"}}\n")
 	for input, status := range map[string]int{`{"token":"another"}`: 428, `{"token":"` + token + `"}`: 400} {
 		event := `{"hook_event_name":"PreToolUse","session_id":"s","cwd":"/a","tool_use_id":"1","tool_name":"mcp__a__b","tool_input":` + input + `}`
