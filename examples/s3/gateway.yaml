@@ -7,7 +7,7 @@ upstreams:
     url: ${S3_URL}
     auth:
       aws: {region: us-east-1, service: s3, access_key: "${S3_ACCESS_KEY}", secret_key: "${S3_SECRET_KEY}"}
-    outcome: {not_sent: {status: {eq: 403}}}    # S3 refuses a wrong key with 403; this keeps the approval
+    outcome: {not_sent: {status: {eq: 403}}}    # a wrong key or a missing right does not spend the approval
 tools:
   # The bucket keeps versions, so deleting the one that a write made undoes that write.
   put-object:
@@ -16,15 +16,16 @@ tools:
       - &other-operation                        # these share the method and the path
         if:
           any:
-            - query.x-id: {not_in: [PutObject, DeleteObject]}
-            - query.versionId: {present: true}
-            - query.uploadId: {present: true}
-            - query.acl: {present: true}
-            - query.tagging: {present: true}
-            - query.retention: {present: true}
-            - query.legal-hold: {present: true}
+            - path.key: {blank: true}           # the bucket itself
+            - expr: "query.exists(name, name != 'x-id')"
             - header.x-amz-copy-source: {present: true}
             - header.x-amz-acl: {present: true}
+            - header.x-amz-grant-read: {present: true}
+            - header.x-amz-grant-read-acp: {present: true}
+            - header.x-amz-grant-write-acp: {present: true}
+            - header.x-amz-grant-full-control: {present: true}
+            - header.x-amz-object-lock-mode: {present: true}
+            - header.x-amz-object-lock-legal-hold: {present: true}
         risk: deny
         reason: OTHER_OPERATION
     reconcile:
@@ -43,3 +44,6 @@ tests:
   - {request: "DELETE /s3/docs/notes/a.txt?x-id=DeleteObject", expect: held}
   - {request: "DELETE /s3/docs/notes/a.txt?x-id=DeleteObject&versionId=1", expect: denied}
   - {request: "PUT /s3/docs/notes/a.txt?acl", expect: denied}
+  - {request: "PUT /s3/docs/notes/a.txt?x-id=PutObject&renameObject", expect: denied}
+  - {request: "PUT /s3/docs?x-id=PutObject&versioning", expect: denied}
+  - {request: "DELETE /s3/docs?x-id=DeleteObject", expect: denied}
