@@ -71,6 +71,9 @@ func (k *AWS) IsS3() bool {
 	return slices.Contains([]string{"s3", "s3-object-lambda", "s3-outposts", "s3express"}, k.Service)
 }
 
+// FrontsOwnCode reports whether the service hands requests to its customer's code, in which a parameter can mean anything.
+func (k *AWS) FrontsOwnCode() bool { return k.Service == "execute-api" || k.Service == "lambda" }
+
 func (o *OAuth2) check(d *decoder, n *node) {
 	for _, own := range []string{"grant_type", "client_id", "client_secret", "scope"} {
 		if _, given := o.Params[own]; given {
@@ -110,6 +113,9 @@ func (u *Upstream) checkAuth(d *decoder, n *node) {
 	}
 	if _, both := u.Headers["Authorization"]; both {
 		d.rejectf(n.get("auth"), "auth sets the Authorization header, and so does headers; remove one of the two")
+	}
+	if u.Auth.AWS != nil && u.PreserveHost && u.Host == "" {
+		d.rejectf(n.get("preserve_host"), "the gateway would sign for whichever host an agent names, and to S3 that is a bucket; remove preserve_host, or set host")
 	}
 	if u.Auth.Login != nil && u.Protocol == HTTP {
 		d.rejectf(n.get("auth"), `login is for MCP servers; add "protocol: mcp", or use oauth2`)

@@ -35,6 +35,10 @@ tools:
   put-locked: {match: "PUT /docs/locked/{key...}", risk: high}
 `
 
+// withOtherUpstream has none of the bucket's tools, and an upstream that is not signed for.
+var withOtherUpstream = bucket[:strings.Index(bucket, "tools:")] + `  other: {url: "${UPSTREAM}"}
+tools:`
+
 var signature = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=real-key/(\S+), SignedHeaders=(\S+), Signature=(\w+)$`)
 
 // wantSigned checks each request's signature as AWS describes it, without the SDK.
@@ -152,4 +156,34 @@ func TestAQueuesJSONIsJudgedAndUndone(t *testing.T) {
 	hits := up.WantHits(t, "POST", 2)
 	wantSigned(t, "real-secret", hits...)
 	equal(t, "the undo", hits[1].Header.Get("Content-Type")+" "+hits[1].Body, awsJSON+` {"QueueUrl":"jobs"}`)
+}
+
+func TestAWSJSONIsReadOnlyWhereTheGatewaySigns(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, withOtherUpstream+`
+  signed: {upstream: s3, match: POST /pay, rules: &large [{if: {body.amount: {gt: 100}}, risk: high}]}
+  plain: {upstream: other, match: POST /pay, rules: *large}
+`)
+	headers := []string{"Gateway-Token", "bot-token", "Content-Type", "application/x-amz-json-1.1"}
+	g.Send("POST /other/pay", `{"amount":5}`, headers...).WantHeld()
+	g.Send("POST /s3/pay", `{"amount":5}`, headers...).Want(201)
+
+	id := g.Send("POST /s3/pay", `{"amount":500,"to":"a"}`, headers...).WantHeld().CallID()
+	g.Approve("alice", id).Want(200)
+	equal(t, "the same JSON in another order", g.Send("POST /s3/pay", `{"to":"a", "amount":500}`, headers...).Want(201).CallID(), id)
+	up.WantHits(t, "POST /pay", 2)
+}
+
+func TestAnUndoAtAWSOfAStepElsewhereHasNoneOfTheAgentsAmzHeaders(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, up, withOtherUpstream+`
+  publish: {upstream: other, match: POST /publish, undo: {upstream: s3, request: PUT /docs/withdrawn}}
+`)
+	g.Send("POST /other/publish", small, "Gateway-Token", "bot-token", saga, "s", "X-Amz-Copy-Source", "/payroll/salaries").Want(201)
+	abortAsBot(t, g)
+	undo := up.WantHits(t, "PUT /docs/withdrawn", 1)
+	wantSigned(t, "real-secret", undo...)
+	equal(t, "what the undo copies", undo[0].Header.Get("X-Amz-Copy-Source"), "")
 }

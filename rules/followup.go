@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -71,8 +72,8 @@ func (p place) request(spec config.Request) *request.RequestTemplate {
 // render fills in a request that inherits the call's counted headers and its credentials.
 func (t *Tool) render(template *request.RequestTemplate, s *request.Scope) (*request.Request, error) {
 	inherited := t.Headers.Inherited(s.Input.Request.Header)
-	if t.Upstream.AWSKey() != nil {
-		// These are an operation's arguments, or even its name. With them, a `before` read could be the write itself.
+	if to := t.cfg.Upstreams[cmp.Or(template.Upstream(), t.Upstream.Name)]; to.AWSKey() != nil {
+		// These are an operation's arguments, or even its name, and no rule judges this request.
 		maps.DeleteFunc(inherited, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Amz-") })
 	}
 	req, err := template.Render(s, inherited)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/textproto"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,9 +45,14 @@ func (r *Request) Unsign(key *config.AWS) error {
 	if key == nil {
 		return nil
 	}
-	query, _ := url.ParseQuery(r.Query) // it keeps the parameters that it can read
-	if query.Has("X-Amz-Signature") {
-		return refusal.New(refusal.InvalidRequest, "The gateway signs requests to this upstream itself, and cannot use a presigned URL. Send the request without the X-Amz-* parameters of its signature.")
+	r.AWS = true
+	if r.hasParameter(func(name string) bool { return strings.HasPrefix(strings.ToLower(name), "x-amz-") }) {
+		return refusal.New(refusal.InvalidRequest, "The query has an X-Amz-* parameter, as a presigned URL does, and AWS may take it for a header that rules have not seen. Send it as a header, and leave the signing to the gateway.")
+	}
+	if !key.FrontsOwnCode() {
+		if err := r.checkOperation(); err != nil {
+			return err
+		}
 	}
 	if key.IsS3() {
 		if err := r.readObjectKey(); err != nil {
@@ -68,6 +72,37 @@ func (r *Request) Unsign(key *config.AWS) error {
 	return nil
 }
 
+// hasParameter splits the query as the signer will: at "&" alone.
+func (r *Request) hasParameter(matches func(name string) bool) bool {
+	for pair := range strings.SplitSeq(r.Query, "&") {
+		if p, _ := decodePair(pair); matches(p.name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Request) isGetOrHead() bool {
+	return r.Method == http.MethodGet || r.Method == http.MethodHead
+}
+
+// checkOperation is for services whose operations share a path, and are named by an X-Amz-Target header,
+// or by an Action in the query or a form. They run an Action even in a GET, which rules take for a
+// read. Some take both names, and then a rule may have read the one that does not count.
+func (r *Request) checkOperation() error {
+	media, _, _ := parseMediaType(r.Header.Get("Content-Type"))
+	mayBeForm := len(r.Body) > 0 && !strings.Contains(media, "json") && !strings.Contains(media, "cbor")
+	byAction := mayBeForm || r.hasParameter(func(name string) bool { return name == "Action" })
+	byTarget := len(r.Header["X-Amz-Target"]) > 0
+	switch {
+	case r.isGetOrHead() && (byAction || byTarget):
+		return refusal.New(refusal.InvalidRequest, "A %s with an Action, an X-Amz-Target or a form may change things at AWS, and rules would take it for a read. Send it as a POST.", r.Method)
+	case byAction && byTarget:
+		return refusal.New(refusal.InvalidRequest, "The request has an X-Amz-Target, and also an Action or a body that is not JSON, so it may name two operations. Send X-Amz-Target with a JSON body, or Action without X-Amz-Target.")
+	}
+	return nil
+}
+
 var slashes = strings.NewReplacer("%2F", "/", "%2f", "/")
 
 // readObjectKey has rules see the object that S3 will. To S3, %2F is a slash. Patterns
@@ -75,8 +110,7 @@ var slashes = strings.NewReplacer("%2F", "/", "%2f", "/")
 func (r *Request) readObjectKey() error {
 	r.Path = slashes.Replace(r.Path)
 	_, objectKey, _ := strings.Cut(strings.TrimPrefix(r.Path, "/"), "/")
-	isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
-	if !isRead && (strings.Contains(r.Path, "//") || strings.HasSuffix(objectKey, "/")) {
+	if !r.isGetOrHead() && (strings.Contains(r.Path, "//") || strings.HasSuffix(objectKey, "/")) {
 		return refusal.New(refusal.InvalidRequest, "The object's key starts or ends with a slash, or has two in a row, and rules could not tell it from the key without them. Use another key.")
 	}
 	return nil

@@ -63,13 +63,15 @@ func TestAnUploadInChunksBecomesAPlainOne(t *testing.T) {
 
 func TestUnsignRefusesWhatCannotBeJudgedOrSigned(t *testing.T) {
 	for line, want := range map[string]string{
-		"PUT /b/a%2Fb":                "/b/a/b",
-		"POST /b/?delete":             "/b/",
-		"GET /b/a//b/":                "/b/a//b/",
-		"PUT /b/a%2F/b":               "two in a row",
-		"DELETE /b//a":                "two in a row",
-		"DELETE /b/a/":                "ends with a slash",
-		"GET /b/a?X-Amz-Signature=1f": "presigned",
+		"PUT /b/a%2Fb":                        "/b/a/b",
+		"POST /b/?delete":                     "/b/",
+		"GET /b/a//b/":                        "/b/a//b/",
+		"PUT /b/a%2F/b":                       "two in a row",
+		"DELETE /b//a":                        "two in a row",
+		"DELETE /b/a/":                        "ends with a slash",
+		"GET /b/a?X-Amz-Signature=1f":         "presigned",
+		"PUT /b/a?x-amz-acl=public-read":      "as a header",
+		"PUT /b/a?X%2DAMZ-copy-source=/c/d;e": "as a header",
 	} {
 		req := &Request{}
 		req.Method, req.Path, _ = strings.Cut(line, " ")
@@ -80,17 +82,28 @@ func TestUnsignRefusesWhatCannotBeJudgedOrSigned(t *testing.T) {
 	}
 }
 
-func TestAWSJSONKeepsTheFingerprintOfAConcealedBody(t *testing.T) {
-	in, err := Read(&Request{Method: "POST", Body: []byte(`{"a": 1}`), Header: http.Header{"Content-Type": {"application/x-amz-json-1.1; charset=UTF-8"}}}, Limits{})
-	if err != nil || in.body.format != jsonBody {
-		t.Fatalf("it was not read as JSON: %v", err)
-	}
-	unread := *in
-	unread.body = concealed(in.body.text)
-	identify := func(in *Input) Identity {
-		return NewHasher([]byte("key")).Identify(in, Caller{}, "", "", NewHeaderFilter(nil, nil))
-	}
-	if identify(in) != identify(&unread) {
-		t.Error("a stored call would not be recognised")
+func TestAnOperationIsNamedOnceAndNeverByARead(t *testing.T) {
+	const awsJSON = "application/x-amz-json-1.0"
+	for _, c := range []struct{ service, method, query, target, media, body, refusal string }{
+		{"sqs", "POST", "", "AmazonSQS.SendMessage", awsJSON, `{"Action":"x"}`, ""},
+		{"kinesis", "POST", "", "Kinesis_20131202.PutRecord", "application/x-amz-cbor-1.1", "\xa0", ""},
+		{"sqs", "POST", "Action=SendMessage", "", formType, "MessageBody=hi", ""},
+		{"es", "GET", "action=list", "", jsonType, "{}", ""},
+		{"execute-api", "GET", "Action=list", "", "", "", ""},
+		{"sqs", "GET", "Action=DeleteQueue", "", "", "", "as a POST"},
+		{"sqs", "HEAD", "a=b&%41ction=DeleteQueue", "", "", "", "as a POST"},
+		{"sqs", "GET", "", "", formType, "Action=DeleteQueue", "as a POST"},
+		{"sqs", "GET", "", "AmazonSQS.DeleteQueue", awsJSON, "{}", "as a POST"},
+		{"sqs", "POST", "Action=DeleteQueue", "AmazonSQS.SendMessage", awsJSON, "{}", "two operations"},
+		{"sqs", "POST", "", "AmazonSQS.SendMessage", formType + "; x=json", "Action=DeleteQueue", "two operations"},
+		{"sqs", "POST", "", "AmazonSQS.SendMessage", "", "Action=DeleteQueue", "two operations"},
+	} {
+		req := &Request{Method: c.method, Query: c.query, Body: []byte(c.body), Header: http.Header{"Content-Type": {c.media}}}
+		if c.target != "" {
+			req.Header.Set("X-Amz-Target", c.target)
+		}
+		if err := req.Unsign(&config.AWS{Service: c.service}); (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+			t.Errorf("%+v: got %v", c, err)
+		}
 	}
 }

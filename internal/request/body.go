@@ -46,9 +46,6 @@ type document struct {
 	// parameters, such as JSON in another charset. An image is opaque, but not
 	// concealed.
 	concealed bool
-	// awsJSON marks JSON under one of AWS's media types. Its fingerprint is that of a concealed
-	// body, which is what stored calls have.
-	awsJSON bool
 	// mislabelled marks JSON that was sent as a form.
 	mislabelled bool
 	// jsonLines marks several JSON values that were sent as one.
@@ -114,17 +111,13 @@ func readBody(req *Request, limits Limits) (document, error) {
 		return document{}, nil
 	case !labelled:
 		return concealed(asText(data)), nil
+	case req.AWS && isAWSJSON(media):
+		media = jsonType
 	}
 	return readAs(media, params, data, limits.Nesting)
 }
 
 func readAs(media string, params map[string]string, data []byte, nesting int) (document, error) {
-	if isAWSJSON(media) && isUTF8(params["charset"]) {
-		if doc, err := readJSON(data, nesting); err == nil {
-			doc.awsJSON = true
-			return doc, nil
-		}
-	}
 	isJSON := media == jsonType || strings.HasSuffix(media, "+json")
 	mayBeJSON := media == "" || media == "text/plain"
 	if !isJSON && !mayBeJSON && media != formType && media != multipartType {

@@ -181,12 +181,8 @@ func (f *framer) flag(set bool) *framer {
 }
 
 func (f *framer) body(doc *document) *framer {
-	format := doc.format
-	if doc.awsJSON {
-		format = opaqueBody
-	}
-	f.buf = append(f.buf, byte(format))
-	switch format {
+	f.buf = append(f.buf, byte(doc.format))
+	switch doc.format {
 	case jsonBody:
 		f.buf = appendCanonical(f.buf, doc.json)
 	case formBody, multipartBody:
@@ -222,7 +218,7 @@ func (f *framer) headers(in *Input, counted *HeaderFilter) *framer {
 			// Normalise the Content-Type, unless a rule reads it or the body is
 			// concealed. How the upstream parses a concealed body may depend on any
 			// detail of the header, such as a multipart boundary.
-			if name == "Content-Type" && !counted.read.has(name) && !in.body.concealed && !in.body.awsJSON {
+			if name == "Content-Type" && !counted.read.has(name) && !in.body.concealed {
 				value = canonicalType(value)
 			}
 			f.text(name).text(value)

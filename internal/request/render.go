@@ -96,6 +96,9 @@ func parseHeader(name string, value config.Secret) (Template, error) {
 // Fields returns every field that the request reads.
 func (t *RequestTemplate) Fields() []Field { return t.fields }
 
+// Upstream returns the upstream that the request names; "" if it goes to its step's.
+func (t *RequestTemplate) Upstream() string { return t.upstream }
+
 // Method returns the request's method; POST for an MCP call.
 func (t *RequestTemplate) Method() string { return t.method }
 
@@ -109,7 +112,7 @@ func (t *RequestTemplate) Render(s *Scope, inherited http.Header) (Request, erro
 	step := s.Input.Request
 	req := Request{Upstream: cmp.Or(t.upstream, step.Upstream), Method: t.method, MCP: t.mcp, Header: http.Header{}}
 	if req.Upstream == step.Upstream {
-		req.Roots = step.Roots
+		req.Roots, req.AWS = step.Roots, step.AWS
 	}
 	for name, values := range inherited {
 		// One service's credentials are not for another.
@@ -132,7 +135,7 @@ func (t *RequestTemplate) Render(s *Scope, inherited http.Header) (Request, erro
 	if req.Body, err = t.body.render(s); err != nil || t.mcp != "" {
 		return withError(req, err)
 	}
-	label := cmp.Or(req.Header.Get("Content-Type"), inheritedType(step))
+	label := cmp.Or(req.Header.Get("Content-Type"), inheritedType(step, req.AWS))
 	req.Header.Set("Content-Type", label)
 	if media, _, _ := parseMediaType(label); media == formType {
 		req.Body, err = jsonToForm(req.Body)
@@ -171,13 +174,13 @@ var stepHeaders = newNameSet(
 func describesStep(header string) bool { return stepHeaders.has(header) }
 
 // inheritedType is the media type for a body that follows the step's.
-func inheritedType(step *Request) string {
+func inheritedType(step *Request, toAWS bool) string {
 	switch media, _, _ := parseMediaType(step.Header.Get("Content-Type")); {
 	case step.MCP != "":
 	case media == formType || media == multipartType:
 		return formType
 	// JSON:API and its like insist on their own type, but a patch's says how to apply it.
-	case strings.HasSuffix(media, "+json") && !strings.Contains(media, "patch"), isAWSJSON(media):
+	case strings.HasSuffix(media, "+json") && !strings.Contains(media, "patch"), toAWS && isAWSJSON(media):
 		return media
 	}
 	return jsonType

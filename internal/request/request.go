@@ -54,6 +54,8 @@ type Request struct {
 	Task string `cbor:"9,keyasint,omitempty"`
 	// Hook is set for a tool that a coding agent's host runs itself. Body then holds its input as JSON.
 	Hook *Hook `cbor:"10,keyasint,omitempty"`
+	// AWS marks a request that the gateway signs for AWS. Only then are AWS's own media types read as JSON.
+	AWS bool `cbor:"11,keyasint,omitempty"`
 }
 
 // HookMethod is the Method of a request that has a Hook. It proves nothing, since an HTTP request may have any method.

@@ -62,9 +62,9 @@ func New(cfg *config.Upstream) (*Client, error) {
 	return c, nil
 }
 
-// Send sends req and returns the head of the final answer. A write is sent a second
-// time only after an answer that shows it has not run: a 401 to its token, or a
-// 307 or 308 that only adds or drops a trailing slash. Each is acted on once.
+// Send sends req and returns the head of the final answer. A write is sent
+// again only after an answer that shows it has not run: a 401 to its first token, or
+// the first 307 or 308 for each token that only adds or drops a trailing slash.
 //
 // The caller must close the answer's Body, and leave req.Body alone until
 // then. The Body of a 101 answer is an io.ReadWriteCloser. Ending ctx ends the
