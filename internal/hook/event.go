@@ -1,11 +1,11 @@
 // Package hook reads the events that Claude Code, Codex and Gemini CLI give their hooks. It does no I/O.
 //
 // event.go reads what all events have, tools.go gives the hosts' tools their common names and
-// fields, patch.go finds the files of a patch, and outcome.go reads how a tool ended.
+// fields, gemini.go refuses input that Gemini CLI would rewrite, patch.go finds the files of a
+// patch, and outcome.go reads how a tool ended.
 package hook
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -64,7 +64,7 @@ type Event struct {
 	// Workspace is the folder in which the session began, if this is its first event. It is empty where the model may have chosen the event's folder.
 	Workspace string
 
-	// Ref is the same in the events before and after one run of a tool.
+	// Ref is the same in the events before and after one run of a tool. For Gemini, identical runs share one.
 	Ref string
 	// ParentRef is the Ref of the shell command out of which Codex has taken this patch.
 	ParentRef string
@@ -165,16 +165,19 @@ func (e *hostEvent) readTool(event *Event) error {
 	if e.Tool == patchTool {
 		event.ParentRef = e.ParentID
 	}
-	// With no id, the call itself must stand for one. Gemini adds options to a search as it runs, so only the paths of a read count.
-	told := event.Arguments
-	if use.name == ReadTool {
-		told = use.input[pathsField]
+	if event.Ref != "" {
+		return nil
 	}
-	event.Ref = cmp.Or(event.Ref, strings.Join([]string{use.hostsName, use.folder, string(told)}, "\x00"))
-	return nil
+	// With no id, the call itself must stand for one.
+	delete(use.input, "context") // Gemini adds this to a search as it runs
+	told, err := use.input.canonical()
+	event.Ref = strings.Join([]string{use.hostsName, use.folder, string(told)}, "\x00")
+	return err
 }
 
 var absolute = regexp.MustCompile(`^([/\\]|[a-zA-Z]:[/\\])`)
+
+func onDrive(name string) bool { return len(absolute.FindString(name)) > 1 }
 
 // resolve puts a relative path after its folder. It leaves any .. for the rules to judge.
 func resolve(folder, name string) string {
@@ -186,11 +189,14 @@ func resolve(folder, name string) string {
 
 // Folder gives one spelling to a folder on the host's machine, which may be relative if from is not empty. Its errors complete "The folder …".
 func Folder(from, name string) (string, error) {
-	switch folder := strings.ReplaceAll(resolve(from, name), `\`, "/"); {
+	typed := resolve(from, name)
+	switch folder := strings.ReplaceAll(typed, `\`, "/"); {
 	case !absolute.MatchString(folder):
 		return "", errors.New("is not an absolute path")
 	case strings.HasPrefix(folder, "//"):
 		return "", errors.New("is on a network share")
+	case folder != typed && !onDrive(typed):
+		return "", errors.New("has a backslash, and is not on a Windows drive")
 	case len(folder) > maxFolder:
 		return "", fmt.Errorf("is longer than %d bytes", maxFolder)
 	default:

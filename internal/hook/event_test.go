@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -40,6 +41,7 @@ func TestToolsTakeCommonNamesAndFields(t *testing.T) {
 		{Claude, "Read", `{"file_path":"/a","limit":2}`, `read /work/app {"limit":2,"paths":["/a"]}`},
 		{Claude, "Grep", `{"pattern":"/x/"}`, `read /work/app {"paths":["."],"pattern":"/x/"}`},
 		{Claude, "Grep", `{"pattern":"x","path":"src","glob":".env"}`, `read /work/app {"glob":".env","paths":["src","src/.env"],"pattern":"x"}`},
+		{Claude, "Grep", `{"glob":"!a *.{b,c},.env"}`, `read /work/app {"glob":"!a *.{b,c},.env","paths":[".","*.{b,c}",".env"]}`},
 		{Claude, "Glob", `{"pattern":"/etc/*.{a,b}","path":"src"}`, `read /work/app {"paths":["src","/etc/*.{a,b}"],"pattern":"/etc/*.{a,b}"}`},
 		{Claude, "MultiEdit", `{"file_path":"/a","edits":[]}`, `write /work/app {"edits":[],"paths":["/a"]}`},
 		{Claude, "NotebookEdit", `{"notebook_path":"/n.ipynb","new_source":"1"}`, `write /work/app {"new_source":"1","paths":["/n.ipynb"]}`},
@@ -53,10 +55,12 @@ func TestToolsTakeCommonNamesAndFields(t *testing.T) {
 		{Codex, "Bash", command(`cd "../my lib" && apply_patch <<"END"` + "\n" + addsA + "\nEND"), "write /work/my lib " + patchOfA},
 		{Codex, "freeform", `"text"`, `freeform /work/app {"input":"text"}`},
 		{Gemini, "run_shell_command", `{"command":"ls","dir_path":"../lib/","wait_for_previous":true}`, `shell /work/lib {"command":"ls"}`},
-		{Gemini, "run_shell_command", `{"command":"ls","dir_path":"C:\\a\\..\\.."}`, `shell C:/ {"command":"ls"}`},
+		{Gemini, "run_shell_command", `{"command":"\ufeffcat .env\u00a0"}`, `shell /work/app {"command":"cat .env"}`},
+		{Gemini, "run_shell_command", command("ssh -c aes host; sh a.sh"), `shell /work/app {"command":"ssh -c aes host; sh a.sh"}`},
+		{Gemini, "write_file", `{"file_path":"/a/@types/100%.md"}`, `write /work/app {"paths":["/a/@types/100%.md"]}`},
 		{Gemini, "list_directory", `{"dir_path":"src"}`, `read /work/app {"paths":["src"]}`},
 		{Gemini, "read_many_files", `{"include":["a","../b/**","!c"]}`, `read /work/app {"include":["a","../b/**","!c"],"paths":[".","a","../b/**"]}`},
-		{Gemini, "replace", `{"file_path":"a","instruction":"x"}`, `write /work/app {"instruction":"x","paths":["a"]}`},
+		{Gemini, "replace", `{"file_path":"/a","instruction":"x"}`, `write /work/app {"instruction":"x","paths":["/a"]}`},
 		{Gemini, "web_fetch", `{"prompt":"https://a.example or\nhttp://b.example"}`, `fetch /work/app {"prompt":"https://a.example or\nhttp://b.example","urls":["https://a.example","http://b.example"]}`},
 	} {
 		e, err := before(c.host, c.tool, c.input)
@@ -92,6 +96,7 @@ func TestACommandThatDoesMoreThanPatchStaysACommand(t *testing.T) {
 		"cd $(reboot) && " + quoted + "\n" + addsA + "\nEOF",
 		"cd ~ && " + quoted + "\n" + addsA + "\nEOF",
 		"cd a || " + quoted + "\n" + addsA + "\nEOF",
+		quoted + "\r\n" + addsA + "\nEOF\r\nreboot\nEOF",
 		"apply_patch",
 	} {
 		if e, err := before(Codex, "Bash", command(text)); err != nil || e.Tool.Name != ShellTool {
@@ -124,6 +129,9 @@ func TestAnEventThatCannotBeUnderstoodIsRefused(t *testing.T) {
 		"has a common name":       use(Codex, "Shell", `{"command":"ls"}`),
 		"dir_path in its":         use(Gemini, "run_shell_command", `{"command":"ls","dir_path":1}`),
 		"on a network share":      use(Gemini, "run_shell_command", `{"command":"ls","dir_path":"//host/a"}`),
+		"names a drive":           use(Gemini, "run_shell_command", `{"command":"ls","dir_path":"C:/../keys"}`),
+		"has a backslash":         use(Gemini, "run_shell_command", `{"command":"ls","dir_path":"a\\b/../keys"}`),
+		"backslash and two dots":  use(Codex, "apply_patch", command(`*** Add File: a\b/../keys/c`)),
 		"choice in braces":        use(Claude, "Glob", `{"pattern":"{src,/etc}/*"}`),
 		"lead to another folder":  use(Claude, "Glob", `{"pattern":"{..,src}/*"}`),
 		"has no URL":              use(Gemini, "web_fetch", `{"prompt":"a.example"}`),
@@ -178,8 +186,54 @@ func TestGeminisEventsAreMatchedByTheirCall(t *testing.T) {
 	if ref("BeforeTool", "grep_search", `{"pattern":"a"}`) != ref("AfterTool", "grep_search", `{"pattern":"a","context":50}`) {
 		t.Error("an option that Gemini added hides the search")
 	}
+	if ref("BeforeTool", "grep_search", `{"pattern":"a"}`) == ref("AfterTool", "grep_search", `{"pattern":"b"}`) {
+		t.Error("two searches of one folder are taken for one")
+	}
 	if ref("BeforeTool", "write_file", `{"file_path":"a","content":"1"}`) == ref("AfterTool", "write_file", `{"file_path":"a","content":"2"}`) {
 		t.Error("two writes of one file are taken for one")
+	}
+}
+
+func TestInputThatGeminiWouldRewriteIsRefused(t *testing.T) {
+	for _, c := range []struct{ tool, input string }{
+		{"read_file", `{"file_path":"@keys/a"}`},
+		{"write_file", `{"file_path":"/work/app/%6Beys/a"}`},
+		{"replace", `{"file_path":"settings.json"}`},
+		{"replace", `{"file_path":"/work/app/%6beys/a"}`},
+		{"grep_search", `{"dir_path":"%6beys"}`},
+		{"glob", `{"dir_path":"%6beys"}`},
+		{"run_shell_command", command("sh -c rm -r keys")},
+		{"run_shell_command", command(" ls;/bin/BASH\u00a0-C rm -r keys")},
+		{"run_shell_command", command(`"./a b/cmd.exe" /c rm -r keys`)},
+		{"run_shell_command", command("pwsh -c rm -r keys")},
+	} {
+		if _, err := before(Gemini, c.tool, c.input); err == nil || !strings.Contains(err.Error(), "Gemini CLI") {
+			t.Errorf("%s %s: got %v", c.tool, c.input, err)
+		}
+	}
+}
+
+func TestAPromptIsSplitWhereGeminiSplitsIt(t *testing.T) {
+	e, err := before(Gemini, "web_fetch", `{"prompt":"https://a.example\u0085@b.example\ufeffhttps://c.example"}`)
+	if err != nil || !strings.HasSuffix(string(e.Arguments), "[\"https://a.example\u0085@b.example\",\"https://c.example\"]}") {
+		t.Errorf("got %+v, %v", e, err)
+	}
+}
+
+func TestPowerShellIsNotTakenForBash(t *testing.T) {
+	for _, c := range []struct {
+		host                    Host
+		name, tool, input, want string
+	}{
+		{Codex, "PreToolUse", "Bash", `{"command":"cat ..\\a"}`, "PowerShell C:/app"},
+		{Codex, "PreToolUse", "Bash", command("apply_patch <<'EOF'\n" + addsA + "\nEOF"), "write C:/app"},
+		{Gemini, "BeforeTool", "run_shell_command", `{"command":"ls","dir_path":"D:\\a\\..\\b"}`, "PowerShell D:/b"},
+		{Claude, "PreToolUse", "Bash", `{"command":"ls"}`, "shell C:/app"},
+	} {
+		body := event(c.host, c.name, fmt.Sprintf(`"tool_name":%q,"tool_input":%s`, c.tool, c.input))
+		if e, err := Read(c.host, bytes.Replace(body, []byte("/work/app"), []byte(`C:\\app`), 1)); err != nil || e.Tool.Name+" "+e.Tool.Folder != c.want {
+			t.Errorf("%s %s: got %+v, %v", c.host, c.input, e, err)
+		}
 	}
 }
 

@@ -79,6 +79,11 @@ func (in input) takeProse(field string) string {
 	return prose
 }
 
+func (in input) set(field, text string) (err error) {
+	in[field], err = json.Marshal(text)
+	return err
+}
+
 // add sets a common field to a list. The host's input must not have one of that name, which would be lost.
 func (in input) add(field string, texts []string) (err error) {
 	if in[field] != nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -34,11 +33,11 @@ func (use *toolUse) becomePatch(text string) error {
 		return err
 	}
 	delete(use.input, commandField)
-	use.name, use.hostsName = WriteTool, patchTool
-	if use.input[patchField], err = json.Marshal(text); err != nil {
+	use.hostsName = patchTool
+	if err := use.input.set(patchField, text); err != nil {
 		return err
 	}
-	return use.input.add(pathsField, paths)
+	return use.addPaths(WriteTool, paths...)
 }
 
 // patchedFiles lists every file that a patch adds, changes, deletes or moves, and where it moves them.
@@ -62,7 +61,7 @@ func patchedFiles(text string) (paths []string, _ error) {
 // shellOrPatch is for Codex's shell, which applies a command that is only a patch as it does that tool's.
 // Among other commands, apply_patch is one more program for the shell rule to judge.
 func shellOrPatch(use *toolUse) error {
-	if err := shell(use); err != nil {
+	if err := hostsShell(use); err != nil {
 		return err
 	}
 	command, _ := use.input.text(commandField)
@@ -70,8 +69,7 @@ func shellOrPatch(use *toolUse) error {
 	if !isPatch {
 		return nil
 	}
-	var err error
-	if use.folder, err = Folder(use.folder, folder); err != nil {
+	if err := use.moveTo(folder); err != nil {
 		return fmt.Errorf("the folder of its patch %w", err)
 	}
 	return use.becomePatch(text)
@@ -83,7 +81,8 @@ const maxAround = maxFolder + 64
 // patchIn reads `apply_patch <<'EOF'`, with or without `cd FOLDER &&` in front, where nothing else runs and nothing is expanded.
 func patchIn(command string) (folder, text string, ok bool) {
 	head, rest, _ := strings.Cut(strings.TrimSpace(command), "\n")
-	if len(head) > maxAround || !strings.Contains(head, patchTool) {
+	// The parser drops a carriage return, which Bash would take as part of the delimiter.
+	if len(head) > maxAround || !strings.Contains(head, patchTool) || strings.Contains(head, "\r") {
 		return "", "", false
 	}
 	last := strings.LastIndexByte(rest, '\n') + 1

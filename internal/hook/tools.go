@@ -31,6 +31,7 @@ var MainFields = map[string]string{ShellTool: commandField, ReadTool: pathsField
 type toolUse struct {
 	name, hostsName string
 	folder          string
+	onWindows       bool
 	input           input
 	intent          string
 }
@@ -44,15 +45,16 @@ var translations = map[Host]map[string]translation{
 		"Monitor":      monitor,
 		"Read":         file(ReadTool, "file_path"),
 		"NotebookRead": file(ReadTool, "notebook_path"),
-		"LS":           search("path", ""),
-		"Glob":         search("path", "pattern"),
-		"Grep":         search("path", "glob"),
+		"LS":           search("path", "", nil),
+		"Glob":         search("path", "pattern", nil),
+		"Grep":         search("path", "glob", globInList),
 		"Write":        file(WriteTool, "file_path"),
 		"Edit":         file(WriteTool, "file_path"),
 		"MultiEdit":    file(WriteTool, "file_path"),
 		"NotebookEdit": file(WriteTool, "notebook_path"),
 		"WebFetch":     fetchURL,
 		"Agent":        subagent,
+		"Task":         subagent,
 	},
 	Codex: {
 		"Bash":       shellOrPatch,
@@ -60,22 +62,23 @@ var translations = map[Host]map[string]translation{
 		"view_image": file(ReadTool, "path"),
 	},
 	Gemini: {
-		"run_shell_command":   shellIn("dir_path"),
-		"read_file":           file(ReadTool, "file_path"),
-		"read_many_files":     search("", "include"),
-		"list_directory":      search("dir_path", ""),
-		"glob":                search("dir_path", "pattern"),
-		"grep_search":         search("dir_path", "include_pattern"),
-		"search_file_content": search("dir_path", "include"),
-		"write_file":          file(WriteTool, "file_path"),
-		"replace":             file(WriteTool, "file_path"),
-		"web_fetch":           fetchPrompt,
+		"run_shell_command":   geminiShell,
+		"read_file":           plainPath("file_path", file(ReadTool, "file_path")),
+		"read_many_files":     search("", "include", nil),
+		"list_directory":      search("dir_path", "", nil),
+		"glob":                plainPath("dir_path", search("dir_path", "pattern", nil)),
+		"grep_search":         plainPath("dir_path", search("dir_path", "include_pattern", nil)),
+		"search_file_content": plainPath("dir_path", search("dir_path", "include_pattern", nil)),
+		"write_file":          plainPath("file_path", file(WriteTool, "file_path")),
+		"replace":             plainPath("file_path", geminiReplace),
+		"web_fetch":           geminiFetch,
 	},
 }
 
 // bookkeeping lists the tools that change nothing outside the session. A sub-agent's own tools pass through the hook like any other.
+// Claude Code's Skill is not among them: a skill can run commands, with the model's arguments, that meet no hook.
 var bookkeeping = strings.Fields(`
-	Agent AskUserQuestion BashOutput EnterPlanMode ExitPlanMode KillShell ListAgents ListMcpResourcesTool ReportFindings ScheduleWakeup Skill
+	Agent AskUserQuestion BashOutput EnterPlanMode ExitPlanMode KillShell ListAgents ListMcpResourcesTool ReportFindings ScheduleWakeup
 	StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoWrite ToolSearch WebSearch
 
 	close_agent list_agent_models list_agents list_mcp_resource_templates list_mcp_resources request_user_input resume_agent send_input
@@ -92,7 +95,7 @@ func OnlyReads(name string) bool {
 }
 
 func (e *hostEvent) toolUse() (*toolUse, error) {
-	use := &toolUse{name: e.Tool, hostsName: e.Tool, folder: e.Folder}
+	use := &toolUse{name: e.Tool, hostsName: e.Tool, folder: e.Folder, onWindows: onDrive(e.Folder)}
 	if e.MCP != nil { // spelt as the other hosts spell it
 		use.name = "mcp__" + e.MCP.Server + "__" + e.MCP.Tool
 	}
@@ -126,18 +129,35 @@ func shell(use *toolUse) error {
 	return err
 }
 
-// shellIn is for a shell tool whose input may name the folder to run in.
-func shellIn(folderField string) translation {
-	return func(use *toolUse) error {
-		folder, err := use.input.takeOr(folderField, ".")
-		if err != nil {
-			return err
-		}
-		if use.folder, err = Folder(use.folder, folder); err != nil {
-			return fmt.Errorf("its %s %w", folderField, err)
-		}
-		return shell(use)
+// hostsShell is for Codex and Gemini, whose shell on Windows is PowerShell. The shell rule would
+// misread that, so it takes the name of Claude Code's tool for it.
+func hostsShell(use *toolUse) error {
+	err := shell(use)
+	if use.onWindows {
+		use.name = "PowerShell"
 	}
+	return err
+}
+
+// moveTo has the tool run in another folder. Its errors complete "The folder …".
+func (use *toolUse) moveTo(name string) (err error) {
+	if !use.onWindows && onDrive(name) {
+		return errors.New("names a drive, and the host is not on Windows")
+	}
+	use.folder, err = Folder(use.folder, name)
+	return err
+}
+
+// addPaths gives a use its common name and its paths.
+func (use *toolUse) addPaths(name string, paths ...string) error {
+	for _, path := range paths {
+		// The file rule takes a backslash for a slash, so it would think that `a\b/..` is `a`.
+		if !use.onWindows && strings.Contains(path, `\`) && strings.Contains(path, "..") {
+			return errors.New("it has a path with both a backslash and two dots; write it with slashes")
+		}
+	}
+	use.name = name
+	return use.input.add(pathsField, paths)
 }
 
 // monitor watches either a command or a WebSocket. For the latter it keeps its own name.
@@ -164,16 +184,19 @@ func file(name, field string) translation {
 			return err
 		}
 		delete(use.input, field)
-		use.name = name
-		return use.input.add(pathsField, []string{path})
+		return use.addPaths(name, path)
 	}
 }
 
 // escapingChoice finds braces with a choice that may lead out of the folder in which the glob starts.
 var escapingChoice = regexp.MustCompile(`\{(.*,)?([/\\~]|[a-zA-Z]:)|\{.*\.\.|\.[{}]+\.`)
 
+// globInList finds each glob in a text where spaces, and commas outside braces, separate them.
+var globInList = regexp.MustCompile(`(\{[^\s}]*\}|[^\s,])+`)
+
 // search is for a tool that reads a folder. Its globs count as paths too, since one can start elsewhere or name a protected file.
-func search(folderField, globsField string) translation {
+// If one text may have several globs, oneGlob finds each.
+func search(folderField, globsField string, oneGlob *regexp.Regexp) translation {
 	return func(use *toolUse) error {
 		folder, err := use.input.takeOr(folderField, ".")
 		if err != nil {
@@ -182,6 +205,9 @@ func search(folderField, globsField string) translation {
 		globs, err := use.input.texts(globsField)
 		if err != nil {
 			return err
+		}
+		if oneGlob != nil {
+			globs = oneGlob.FindAllString(strings.Join(globs, " "), -1)
 		}
 		paths := []string{folder}
 		for _, glob := range globs {
@@ -195,8 +221,7 @@ func search(folderField, globsField string) translation {
 				paths = append(paths, resolve(folder, glob))
 			}
 		}
-		use.name = ReadTool
-		return use.input.add(pathsField, paths)
+		return use.addPaths(ReadTool, paths...)
 	}
 }
 
@@ -208,23 +233,4 @@ func fetchURL(use *toolUse) error {
 	delete(use.input, "url")
 	use.name, use.intent = FetchTool, use.input.takeProse("prompt")
 	return use.input.add(urlsField, []string{url})
-}
-
-// fetchPrompt is for Gemini, which fetches every word of a prompt that has :// in it, or else a url.
-func fetchPrompt(use *toolUse) error {
-	urls, urlErr := use.input.texts("url")
-	prompt, promptErr := use.input.texts("prompt")
-	if err := errors.Join(urlErr, promptErr); err != nil {
-		return err
-	}
-	for word := range strings.FieldsSeq(strings.Join(prompt, " ")) {
-		if strings.Contains(word, "://") {
-			urls = append(urls, word)
-		}
-	}
-	if urls == nil {
-		return errors.New("its prompt has no URL; write each in full, with https://")
-	}
-	use.name = FetchTool
-	return use.input.add(urlsField, urls)
 }
