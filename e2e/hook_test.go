@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
 	"toolgate/internal/dev/storetest"
@@ -278,6 +280,7 @@ func TestAHostsOtherToolsKeepTheirNames(t *testing.T) {
 	claude, gemini := beginSession(g, "claude", "c"), beginSession(g, "gemini", "g")
 	equal(t, "a todo list makes no call", wantAllowed(t, claude.ask("TodoWrite", fields{"todos": []string{}})), "")
 	equal(t, "a tool that is not known", claude.ask("CronCreate", fields{"cron": "* * * * *"}).WantHeld().Get("call.reasons.0"), "UNMATCHED_WRITE")
+	claude.ask("Skill", fields{"skill": "deploy"}).WantHeld()
 	claude.ask("mcp__tracker__close_issue", fields{"id": 1}).WantHeld()
 	wantAllowed(t, claude.ask("mcp__tracker__get_issue", fields{"id": 1}))
 	event := gemini.before("mcp_tracker_get_issue", fields{"id": 1})
@@ -301,11 +304,62 @@ func TestWhatCannotBeReadAsAHookIsRefused(t *testing.T) {
 	gatetest.Start(t, gatetest.NewUpstream(t, nil), bank).Send("POST /_gateway/hooks/claude", "{}").WantRefusal(404, refusal.NotFound)
 }
 
+var codingWithMarks = edited(edited(coding, "hook: fetch", "hook: fetch\n    marks: [untrusted]"),
+	"      - {shell:", "      - {if: {session.marks.untrusted: {present: true}}, risk: high, reason: AFTER_WEB}\n      - {shell:")
+
+func TestAMarkedSessionCannotSpendAnApprovalGivenWithoutItsMarks(t *testing.T) {
+	t.Parallel()
+	g := gatetest.Start(t, nil, codingWithMarks)
+	clean, marked := beginSession(g, "claude", "clean"), beginSession(g, "claude", "marked")
+	wantAllowed(t, marked.ask("WebFetch", fields{"url": "https://docs.example/a"}))
+	first := clean.shell("make deploy").WantHeld().CallID()
+	g.Approve("alice", first).Want(200)
+	second := marked.shell("make deploy").WantHeld()
+	equal(t, "the first call", standing(g, first), "cancelled policy_changed")
+	equal(t, "the mark is shown", strings.Contains(second.Get("call.reasons"), "AFTER_WEB"), true)
+	g.Approve("alice", second.CallID()).Want(200)
+	equal(t, "the second call", wantAllowed(t, marked.shell("make deploy")), second.CallID())
+}
+
+func TestAReportThatFitsTwoCallsCountsForNeither(t *testing.T) {
+	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+		g := gatetest.StartOn(t, backend, nil, coding)
+		s := beginSession(g, "gemini", "s")
+		report := func() string {
+			event := s.before("run_shell_command", fields{"command": "mkdir a"})
+			return s.send(after(event, "AfterTool", fields{"llmContent": "Output: \nProcess Group PGID: 7"})).Want(200).Get("call")
+		}
+		alone := wantAllowed(t, s.shell("mkdir a"))
+		equal(t, "a call by itself", report(), alone)
+		first, second := wantAllowed(t, s.shell("mkdir a")), wantAllowed(t, s.shell("mkdir a"))
+		equal(t, "one of two", report(), "")
+		third := wantAllowed(t, s.shell("mkdir a"))
+		equal(t, "the other, or a third", report(), "")
+		equal(t, "their states", standing(g, first)+standing(g, second)+standing(g, third), strings.Repeat("allowed", 3))
+	})
+}
+
+func TestAWebhookHearsThatAHeldToolIsAllowedAndHowItEnds(t *testing.T) {
+	t.Parallel()
+	hooks := gatetest.NewUpstream(t, nil)
+	g := gatetest.Start(t, nil, coding+"notifications:\n  host: {url: "+hooks.URL+"/hook, secret: "+signingKey+", events: [call.finished]}\n")
+	s := beginSession(g, "claude", "s")
+	wantAllowed(t, s.shell("ls"))
+	event := s.before("Bash", fields{"command": "make"})
+	id := s.send(event).WantHeld().CallID()
+	g.Approve("alice", id).Want(200)
+	for i, state := range []string{"allowed", "failed"} {
+		s.send(event).Want(200)
+		gatetest.Eventually(t, "the event", func() bool { return len(hooks.Hits("POST /hook")) > i })
+		heard := awaitNotices(t, g, hooks, "/hook", i+1)[i].Body
+		equal(t, "its data", gjson.Get(heard, "data.[call,state,session]").Raw, `["`+id+`","`+state+`","s"]`)
+		event = after(event, "PostToolUseFailure", nil)
+	}
+}
+
 func TestMarksGrantsAndPausesGoByTheHostsSession(t *testing.T) {
 	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
-		marking := edited(edited(coding, "hook: fetch", "hook: fetch\n    marks: [untrusted]"),
-			"      - {shell:", "      - {if: {session.marks.untrusted: {present: true}}, risk: high, reason: AFTER_WEB}\n      - {shell:")
-		g := gatetest.StartOn(t, backend, nil, marking)
+		g := gatetest.StartOn(t, backend, nil, codingWithMarks)
 		s, other := beginSession(g, "claude", "s"), beginSession(g, "claude", "other")
 		g.Grant("alice", s.shell("make test").WantHeld().CallID(), `{"session":true}`).Want(200)
 		for range 3 {
@@ -413,7 +467,11 @@ func TestNoToolIsAllowedWhileTheStoreFails(t *testing.T) {
 	g.Approve("alice", s.shell("make deploy").WantHeld().CallID()).Want(200)
 	g.Store.Break(func(*store.Change) storetest.Fault { return storetest.Refused })
 	s.shell("make deploy").WantRefusal(503, refusal.StoreUnavailable)
-	s.shell("ls").WantRefusal(503, refusal.StoreUnavailable)
+	const want = "NOT EXECUTED. The gateway cannot use its store, so it did not act on this request. Make the same tool call again later, and tell the user if this goes on."
+	equal(t, "the advice", s.shell("ls").WantRefusal(503, refusal.StoreUnavailable).Get("detail"), want)
+	unseen := s
+	unseen.id = "unseen"
+	equal(t, "in a new session", unseen.shell("ls").WantRefusal(503, refusal.StoreUnavailable).Get("detail"), want)
 	g.Store.Break(nil)
 	wantAllowed(t, s.shell("make deploy"))
 }

@@ -21,8 +21,33 @@ const hookPrefix = ownPrefix + "hooks/"
 // intentRoom bounds the prose of a tool call that is kept as its intent.
 const intentRoom display.Room = 500
 
+const retryTool = "Make the same tool call again later, and tell the user if this goes on."
+
+// hookAdvice replaces the advice of refusals that are worded for an HTTP client, with its keys and earlier attempts.
+var hookAdvice = map[refusal.Code]string{
+	refusal.StoreUnavailable: retryTool,
+	refusal.Overloaded:       retryTool,
+	refusal.BodyTooLarge:     "Do this in smaller parts.",
+	refusal.Internal:         "Stop and tell the user, who will find the cause in the gateway's log.",
+}
+
 // serveHook answers an event of a coding agent's host.
-func (x *exchange) serveHook(host hook.Host) (*http.Response, error) {
+func (x *exchange) serveHook(host hook.Host) *http.Response {
+	response, err := x.answerEvent(host)
+	if err == nil {
+		return response
+	}
+	if x.reply.Refusal == nil { // it did not reach the guard
+		x.reply = refusalReply(refusal.From(err, x.proxy.log))
+	}
+	if refused := x.reply.Refusal; hookAdvice[refused.Code] != "" {
+		cause, _, _ := strings.Cut(refused.Detail+" ", ". ")
+		x.reply.Refusal = refusal.New(refused.Code, "%s. %s", cause, hookAdvice[refused.Code])
+	}
+	return x.refusalResponse()
+}
+
+func (x *exchange) answerEvent(host hook.Host) (*http.Response, error) {
 	x.upstream = x.config.HookUpstream()
 	switch {
 	case x.r.Method != http.MethodPost:
@@ -106,7 +131,7 @@ func (x *exchange) askToRun(event *hook.Event, home string) (_ *http.Response, e
 		x.in.Attribution.Intent = strings.Clone(display.Clip(intent, intentRoom))
 	}
 	if x.reply = x.proxy.guard.Handle(ctx, &x.in); !x.reply.Allowed {
-		return x.refusalResponse(), nil
+		return nil, x.reply.Refusal
 	}
 	x.status = http.StatusOK
 	return hookResponse(x.reply), nil

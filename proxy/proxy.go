@@ -82,7 +82,7 @@ func (x *exchange) serve(listen string) (*http.Response, error) {
 		return nil, err
 	}
 	if host, isHook := strings.CutPrefix(path, hookPrefix); isHook {
-		return x.serveHook(hook.Host(host))
+		return x.serveHook(hook.Host(host)), nil
 	}
 	if strings.HasPrefix(path, ownPrefix) {
 		return x.serveOwn(path), nil

@@ -163,6 +163,8 @@ func (d Decision) forPendingCall(t *Tool, f Facts) Decision {
 		d.Action, d.Refusal = Refuse, noRoom(d.Reasons) // only a budget denies it, and that may have room later
 	case needsApproval && !f.Stored.Hold.SameTerms(terms), needsApproval && f.Stored.Grant != nil && !d.covered(f):
 		d.Action = Cancel
+	case needsApproval && f.Stored.IsHook() && hasNewReason(f.Verdict, f.Stored):
+		d.Action = Cancel // what a command does depends on files that its reviewer has not seen, and that a marked session may have written
 	default:
 		// If it would no longer be held at all, it has had more review than it needs.
 		d.Action = Pass

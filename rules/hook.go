@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"toolgate/config"
+	"toolgate/internal/call"
 	"toolgate/internal/hook"
 	"toolgate/internal/refusal"
 	"toolgate/internal/request"
@@ -68,6 +69,12 @@ func (t *Tool) at(h *request.Hook) (*Tool, error) {
 		}
 	}
 	return &placed, nil
+}
+
+// hasNewReason reports whether a verdict has a reason that the call was not held for.
+func hasNewReason(verdict Verdict, held *call.Call) bool {
+	shown := call.ReasonCodes(held.Reasons)
+	return slices.ContainsFunc(verdict.Reasons, func(r call.Reason) bool { return !slices.Contains(shown, r.Code) })
 }
 
 // hookSummaries are the summaries of the common tools, where the config gives none.

@@ -21,7 +21,8 @@ tools:
 	}
 	const command = `{"command":"make '<b>'"}`
 	id := send("claude", "PreToolUse", "Bash", command).WantHeld().CallID()
-	s.visit("alice", "/calls/"+id).says(200, "The command", "claude, with its tool Bash", "/app", "Approving lets the agent’s host run", "Run make '<b>'")
+	s.visit("alice", "/calls/"+id).says(200, "The command", "claude, with its tool Bash", "/app", "Approving lets the agent’s host run", "Run make '<b>'", "!type into")
+	s.visit("alice", "/calls/"+send("codex", "PreToolUse", "Bash", command).WantHeld().CallID()).says(200, "Codex can type into a command")
 	s.Approve("alice", id).Want(200)
 	s.visit("alice", "/calls/"+id).says(200, "It waits for its agent", "!Run it now")
 	send("claude", "PreToolUse", "Bash", command).Want(200)

@@ -178,6 +178,8 @@ type Send struct {
 	Task string `cbor:"5,keyasint,omitempty"`
 	// Address is where it went. It is 0 in stores of format 1.
 	Address Address `cbor:"6,keyasint,omitempty"`
+	// Ambiguous marks a hook's call whose report could not be told from that of an earlier one.
+	Ambiguous bool `cbor:"7,keyasint,omitempty"`
 }
 
 // Address is a digest of an upstream's address and of the gateway's environment.

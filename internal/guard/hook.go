@@ -33,7 +33,7 @@ const (
 var (
 	errNoWorkspace = refusal.New(refusal.Conflict, "The gateway did not see this session begin, so it does not know its workspace. "+
 		"Ask the user to quit the coding agent, and to start or resume the session while the gateway is running.")
-	errReadUnmarked = refusal.New(refusal.StoreUnavailable, "The gateway could not note this read on the session. Make the same tool call again later.")
+	errReadUnmarked = refusal.New(refusal.StoreUnavailable, "The gateway could not note this read on the session.")
 )
 
 // Workspace returns the folder in which a session began. The first folder that is offered for it stays; "" offers none.
@@ -84,8 +84,13 @@ func (g *Guard) allowRead(req *liveRequest) Reply {
 // and of several hooks that get here for one call, only one commit wins.
 func (tx *writeTx) allow(rec *call.Call) nextAction {
 	req := tx.req
-	rec.Send = &call.Send{Claim: newClaim(), At: tx.Now, Deadline: tx.Now, Address: tx.Setup.Address(rec.Upstream)}
-	tx.BindOwnKey(tx.guard.hookID(req.Incoming, req.Hook.Ref), rec)
+	hookID := tx.guard.hookID(req.Incoming, req.Hook.Ref)
+	earlier := tx.CallWithKey(hookID)
+	rec.Send = &call.Send{
+		Claim: newClaim(), At: tx.Now, Deadline: tx.Now, Address: tx.Setup.Address(rec.Upstream),
+		Ambiguous: earlier != nil && earlier.AwaitsReport(tx.Now),
+	}
+	tx.BindOwnKey(hookID, rec)
 	tx.Move(rec, call.Allowed, "", ledger.Entry{})
 	if left := req.marksLeft(rec); left != nil {
 		tx.LeaveMarks(req.ctx, req.session(), left)
@@ -112,10 +117,13 @@ func (tx *writeTx) allowedAsCommand() *call.Call {
 }
 
 // ReportOutcome records what a host says after it has run a tool, and returns that tool's call. That is nil for a plain read,
-// and for a run that the gateway did not allow. Only the first report of a run counts.
+// for a run that the gateway did not allow, and where the report could be another call's. Only the first report of a run counts.
 func (g *Guard) ReportOutcome(ctx context.Context, in *Incoming, outcome hook.Outcome) (rec *call.Call, err error) {
 	err = g.db.Update(ctx, func(tx *change.Tx) error {
-		if rec = tx.CallWithKey(g.hookID(in, in.Hook.Ref)); rec == nil || !rec.AwaitsReport(tx.Now) {
+		if rec = tx.CallWithKey(g.hookID(in, in.Hook.Ref)); rec != nil && rec.Send.Ambiguous {
+			rec = nil
+		}
+		if rec == nil || !rec.AwaitsReport(tx.Now) {
 			return nil
 		}
 		tx.UseReserve()
