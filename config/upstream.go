@@ -52,8 +52,9 @@ type Upstream struct {
 	TLS *ClientTLS `yaml:"tls" for:"http,mcp"`
 	// PreserveHost forwards the agent's Host header instead of the service's own.
 	PreserveHost bool `yaml:"preserve_host" for:"http,mcp"`
-	// ForwardPrefix sends X-Forwarded-Prefix, and says that the service puts it before the paths in its links.
-	ForwardPrefix bool `yaml:"forward_prefix" for:"http"`
+	// ForwardPrefix says whether the service puts X-Forwarded-Prefix before the paths in its links, and so gets that header.
+	// Default (nil): it goes with a GET, unless its path at the service starts like the prefix.
+	ForwardPrefix *bool `yaml:"forward_prefix" for:"http"`
 	// Headers are injected into every request. Names are in canonical form.
 	Headers map[string]Secret `yaml:"headers" config:"empty" for:"http,mcp"`
 	// Auth gets credentials that expire, or signs each request.

@@ -102,12 +102,10 @@ upstreams:
   ends: {url: "${UPSTREAM}/v2", forward_prefix: true, prefix: /ends/v2}
   other: {url: "${UPSTREAM}/v3", forward_prefix: true}
   unasked: {url: "${UPSTREAM}"}
-tools:
-  own-path: {upstream: crm, match: GET /crm/items}
 approvals: {high: {wait: 0s}}
 `)
 	for _, base := range []string{"", "/_gateway/in/s1"} {
-		for _, path := range []string{"/crm/items", "/crm/crm/items", "/items", "/v1/items", "/ends/v2/items", "/other/items"} {
+		for _, path := range []string{"/crm/items", "/crm/crm/items", "/items", "/v1/items", "/ends/v2/items", "/other/items", "/unasked/items"} {
 			answer, next := g.Send("GET "+base+path, "", "X-Forwarded-Prefix", "/forged").Want(200), base+path+"?page=2"
 			equal(t, "Location", answer.Header.Get("Location"), next)
 			equal(t, "Content-Location", answer.Header.Get("Content-Location"), g.URL()+next)
@@ -116,9 +114,22 @@ approvals: {high: {wait: 0s}}
 			}
 		}
 	}
-	equal(t, "Location without forward_prefix", g.Send("GET /unasked/items", "").Header.Get("Location"), "/unasked/items?page=2")
 	id := g.Send("POST /crm/items", small, "X-Forwarded-Prefix", "/a").WantHeld().CallID()
 	equal(t, "the call of a retry", g.Send("POST /crm/items", small, "X-Forwarded-Prefix", "/b").WantHeld().CallID(), id)
+}
+
+func TestAnUpstreamsOwnPathThatStartsLikeItsPrefixIsMapped(t *testing.T) {
+	t.Parallel()
+	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Location", "/files/7") })
+	g := gatetest.Start(t, up, `upstreams: {files: {url: "${UPSTREAM}", unmatched: {write: low}}}`)
+	location := func(line string) string { return g.Send(line, "").Header.Get("Location") }
+	equal(t, "a write's", location("POST /files/upload"), "/files/files/7")
+	equal(t, "a read's, at such a path", location("GET /files/files/latest"), "/files/files/7")
+	g.Edit("unmatched:", "forward_prefix: false, unmatched:")
+	equal(t, "any read's, with forward_prefix off", location("GET /files/latest"), "/files/files/7")
+	for _, hit := range up.WantHits(t, "", 3) {
+		equal(t, "X-Forwarded-Prefix", hit.Header.Get("X-Forwarded-Prefix"), "")
+	}
 }
 
 func TestLinksInAnyHeaderAreMappedBack(t *testing.T) {
@@ -126,7 +137,7 @@ func TestLinksInAnyHeaderAreMappedBack(t *testing.T) {
 	up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(r.Header.Get("X-Name"), r.Header.Get("X-Value"))
 	})
-	g := gatetest.Start(t, up, `upstreams: {orders: {url: "${UPSTREAM}"}}`)
+	g := gatetest.Start(t, up, `upstreams: {orders: {url: "${UPSTREAM}", forward_prefix: false}}`)
 	fill := strings.NewReplacer("UP", up.URL, "GATEWAY", g.URL()+"/orders").Replace
 	for _, c := range [][3]string{
 		{"Operation-Location", "UP/ops/1?a=1,2", "GATEWAY/ops/1?a=1,2"},

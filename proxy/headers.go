@@ -61,9 +61,9 @@ func (x *exchange) forwardedHeader() http.Header {
 	delete(header, "Forwarded")
 	delete(header, "X-Forwarded-For")
 	(&httputil.ProxyRequest{In: x.r, Out: &http.Request{Header: header}}).SetXForwarded()
-	if prefix := x.forwardedPrefix(); prefix != "" {
+	if prefix, sent := x.forwardedPrefix(); sent && prefix != "" {
 		header.Set("X-Forwarded-Prefix", prefix)
-	} else if x.upstream.ForwardPrefix {
+	} else if sent {
 		delete(header, "X-Forwarded-Prefix")
 	}
 

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"toolgate/config"
 )
 
 var (
@@ -97,20 +99,25 @@ func (x *exchange) upstreamPath() string {
 	return ""
 }
 
-// forwardedPrefix is what an upstream with `forward_prefix` must put before its own paths, so that they
-// lead through the gateway. It is empty for any other: a link does not show whether /orders/7 has the
-// prefix /orders or is a path of the upstream's own, so the config must say.
-func (x *exchange) forwardedPrefix() string {
-	if !x.upstream.ForwardPrefix {
-		return ""
+// forwardedPrefix is what the upstream must put before its own paths, so that they lead through the gateway.
+// It reports false if the upstream is not told.
+//
+// A link does not show whether /orders/7 has the prefix /orders, or is a path of an upstream that ignores the
+// header. So unless the config says, only a GET gets it, whose answer may have a next link, and only if
+// its own path could not be misread. A write's Location is then never in doubt.
+func (x *exchange) forwardedPrefix() (prefix string, sent bool) {
+	prefix = strings.TrimSuffix(x.gatewayPath(), x.upstreamPath())
+	if stated := x.upstream.ForwardPrefix; stated != nil {
+		return prefix, *stated
 	}
-	return strings.TrimSuffix(x.gatewayPath(), x.upstreamPath())
+	_, startsLikePrefix := under(x.upstreamPath()+x.in.Request.Path, prefix)
+	return prefix, x.upstream.Protocol == config.HTTP && x.r.Method == http.MethodGet && !startsLikePrefix
 }
 
 // belowUpstream returns what a link's path adds to the upstream's URL. It reports false for a link that is to stay as it is.
 func (x *exchange) belowUpstream(path string, atGateway bool) (rest string, ok bool) {
-	prefix := x.forwardedPrefix()
-	if own, prefixed := under(path, prefix); prefixed && prefix != "" {
+	prefix, sent := x.forwardedPrefix()
+	if own, prefixed := under(path, prefix); sent && prefixed && prefix != "" {
 		// The upstream has used X-Forwarded-Prefix: before its whole path, or in place of the path at which it is mounted.
 		if rest, ok = under(own, x.upstreamPath()); ok {
 			return rest, true

@@ -92,7 +92,7 @@ type upstream struct {
 	PrivateCA      secret            `json:"tls_ca,omitzero"`
 	Certificate    secret            `json:"tls_cert,omitzero"`
 	PreserveHost   bool              `json:"preserve_host,omitzero"`
-	ForwardPrefix  bool              `json:"forward_prefix,omitzero"`
+	ForwardPrefix  *bool             `json:"forward_prefix,omitzero"`
 	Headers        map[string]secret `json:"headers,omitempty"`
 	Auth           auth              `json:"auth,omitzero"`
 	Proxy          secret            `json:"proxy,omitzero"`
