@@ -37,6 +37,6 @@ func TestTamperingThatAnExportFindsStopsWritesAndIsWarnedOf(t *testing.T) {
 
 func TestAnEventNameThatFitsSeveralIsRefused(t *testing.T) {
 	s := newScene(t, gatetest.SQLite(t), desk)
-	s.visit("alice", "/ledger?event=started").says(400, "could be pause.started or gateway.started")
+	s.visit("alice", "/ledger?event=started").says(400, "could be login.started or pause.started or gateway.started")
 	s.visit("alice", "/ledger?event=gateway+started").says(200, "Event: gateway.started")
 }

@@ -79,7 +79,8 @@ func (c *clockwork) start() {
 	c.Core, err = server.StartCore(c.t.Context(), c.settings, c.store, "", zerolog.Nop())
 	c.must(err)
 	c.pages = web.New(web.Options{
-		Queries: console.New(c.DB, c.Life), Decisions: c.Decisions, Sessions: signin.New(c.DB), Health: health.New(c.DB, c.Life), URL: "http://127.0.0.1",
+		Queries: console.New(c.DB, c.Life), Decisions: c.Decisions, Sessions: signin.New(c.DB), Health: health.New(c.DB, c.Life), Logins: c.Logins,
+		URL: "http://127.0.0.1",
 	})
 	synctest.Wait()
 }

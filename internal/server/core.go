@@ -35,7 +35,7 @@ type Core struct {
 	Guard     *guard.Guard
 	Decisions *review.Decisions
 	Notifier  *notify.Notifier
-	logins    *login.Keeper
+	Logins    *login.Keeper
 	prober    *reconcile.Prober
 	jobs      *schedule.Scheduler
 	// stopSealing returns once the last entries are sealed.
@@ -61,7 +61,7 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	g := guard.New(db, life, request.NewHasher(fingerprintKey[:]))
 	c := &Core{
 		Life: life, DB: db, Guard: g, Decisions: review.New(db, g, prober), Notifier: notify.New(db.Records, life, db.Config, consoleURL),
-		logins: login.New(db.Records, book, db.Setup, life), prober: prober, jobs: jobs, stopSealing: func() {},
+		Logins: login.New(db.Records, book, db.Setup, life), prober: prober, jobs: jobs, stopSealing: func() {},
 	}
 
 	// Every job that a gateway runs is registered here.
@@ -94,7 +94,7 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	}
 	life.Loop(func() { db.FollowPauses(life.Alive()) })
 	life.Loop(c.Guard.WatchOutages)
-	life.Loop(c.logins.Tend)
+	life.Loop(c.Logins.Tend)
 	life.Loop(func() { db.KeepFlushing(life.Alive()) })
 	life.Loop(func() { schedule.Every(life.Serving(), time.Second, func() { db.Space.Measure(life.Serving()) }) })
 	c.stopSealing = run(book.Run)
@@ -111,7 +111,7 @@ func (c *Core) adopt(ctx context.Context, settings Settings, events ...ledger.Ev
 	if err != nil {
 		return err
 	}
-	c.logins.Supply(setup)
+	c.Logins.Supply(setup)
 	if err := c.DB.Adopt(ctx, setup, events...); err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func Start(ctx context.Context, settings Settings, s store.Store, log zerolog.Lo
 		srv.tracer.Observe(r, summary)
 	})
 	srv.console = web.New(web.Options{
-		Queries: queries, Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: srv.health, Logins: core.logins,
+		Queries: queries, Decisions: core.Decisions, Sessions: signin.New(core.DB), Health: srv.health, Logins: core.Logins,
 		URL: srv.AdminURL(), Log: log,
 	})
 	srv.listeners.serve(cfg, log, withMetrics(metrics.Handler(), srv.console), func(listen string) http.Handler {
