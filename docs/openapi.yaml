@@ -720,6 +720,7 @@ components:
         logged_in_at: *time
         expires_at: {type: string, format: date-time, description: When the present access token ends}
         renews: {type: boolean, description: The gateway has a refresh token}
+        refresh_failing: {type: boolean, description: "There is no token to send, and failed refreshes are being tried again"}
     PauseRequest:
       type: object
       description: Either `all`, or the names that a call must all match

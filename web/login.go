@@ -43,6 +43,11 @@ func (c *Console) loginWarnings(r request) (all warnings) {
 				Tone: warn, Title: status.Upstream + " needs a login.",
 				Text: fmt.Sprintf("That is because %s. While it has no token, nothing is sent to it. Run “gateway login %s”.", status.Cause(), status.Upstream),
 			})
+		} else if status.RefreshFailing {
+			all = append(all, notice{
+				Tone: warn, Title: "The token of " + status.Upstream + " could not be refreshed.",
+				Text: fmt.Sprintf("Nothing is sent to it meanwhile. The gateway keeps trying, and its log has the cause. If this lasts, run “gateway login %s”.", status.Upstream),
+			})
 		}
 	}
 	return all

@@ -79,7 +79,7 @@ func (f loginFlags) logIn(ctx context.Context, cmd *cobra.Command, logins loginK
 	printLine(cmd, "To log in to %s, open this address:", name)
 	printf(cmd, "\n  %s\n\n", display.Visible(address))
 	printf(cmd, "If your browser is on another machine, it ends at a page that does not load. Paste that page's address here.\n")
-	if !f.noBrowser {
+	if !f.noBrowser && plainAddress.MatchString(address) {
 		openBrowser(address)
 	}
 
@@ -100,6 +100,8 @@ func describeLogin(l wire.Login) string {
 	switch {
 	case l.Need != "":
 		return "needs a login, because " + l.Cause
+	case l.RefreshFailing:
+		return "has no token, because refreshes fail; the gateway keeps trying, and logs the cause"
 	case l.Renews:
 		return "the gateway keeps its token fresh"
 	case l.ExpiresAt.IsZero():

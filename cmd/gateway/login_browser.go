@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -134,12 +135,14 @@ func (c *callbackServer) close() {
 	_ = c.server.Shutdown(ctx) // a browser may keep a spare connection open
 }
 
+// plainAddress is what may be handed to an opener. The authorization server has chosen the address,
+// and an opener starts whatever program its scheme names, or passes it through a shell.
+var plainAddress = regexp.MustCompile(`^https?://([\w.-]+|\[[\da-fA-F:]+])(:\d+)?[\w./~%:-]*\?[\w./~%:=&+-]*$`)
+
 // openBrowser tries, and no more: the address has been printed.
 func openBrowser(address string) {
 	opener := []string{"xdg-open"}
 	switch chosen := os.Getenv("BROWSER"); {
-	case !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://"):
-		return // an opener would start whatever program such an address names
 	case chosen != "":
 		opener = []string{chosen}
 	case runtime.GOOS == "darwin":

@@ -54,6 +54,11 @@ func findLogins(ctx context.Context, cmd *cobra.Command, address *adminFlags) (l
 	if err != nil {
 		return nil, nil, errors.Join(err, s.Close())
 	}
+	place := sqlitePath(settings.Config)
+	if settings.Config.Redis != nil {
+		place = "the config's Redis"
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "No gateway listens at %s, so this uses the store in %s. If one runs elsewhere, give its --url.\n", settings.Config.Admin.Listen, place)
 	return storedLogins{keeper}, func() { seal(); s.Close() }, nil
 }
 

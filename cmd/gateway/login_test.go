@@ -31,3 +31,16 @@ func TestAPastedAddressGivesItsQuery(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPlainAddressIsHandedToAnOpener(t *testing.T) {
+	const query = "?client_id=a&redirect_uri=http%3A%2F%2F127.0.0.1%3A1%2Fcallback&scope=a+b"
+	for endpoint, want := range map[string]bool{
+		"https://id.example.test/tenant-1/oauth2/v2.0/authorize": true, "http://[::1]:3001/authorize": true,
+		"file:///some/program": false, "https://id.example.test/$(program)": false, "https://id.example.test/a b": false,
+		"https://id.example.test/\";program": false, "https://id.example.test/?a=`program`&": false,
+	} {
+		if plainAddress.MatchString(endpoint+query) != want {
+			t.Errorf("%s: want %t", endpoint, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -63,9 +64,9 @@ func (r loginRig) logIn() {
 	r.finish("alice", r.visit()).Want(http.StatusOK)
 }
 
-func (r loginRig) call(arguments string) gatetest.Answer {
+func (r loginRig) call(arguments string, headers ...string) gatetest.Answer {
 	return r.Send("POST /notes", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"note","arguments":`+arguments+`}}`,
-		"Accept", "application/json, text/event-stream", "MCP-Protocol-Version", "2025-06-18")
+		append(headers, "Accept", "application/json, text/event-stream", "MCP-Protocol-Version", "2025-06-18")...)
 }
 
 var noteNumber atomic.Int64
@@ -85,6 +86,11 @@ func (r loginRig) wantText(answer gatetest.Answer, texts ...string) {
 func (r loginRig) wantNoted() {
 	r.t.Helper()
 	r.wantText(r.note(), "noted for")
+}
+
+func (r loginRig) awaitNoted() {
+	r.t.Helper()
+	gatetest.Eventually(r.t, "a call to run", func() bool { return strings.Contains(r.note().Body, "noted for") })
 }
 
 // wantAskedToLogIn checks what an agent and a reviewer are told, and that nothing is sent.
@@ -232,6 +238,9 @@ func TestAFailedLoginNamesItsCause(t *testing.T) {
 	}{
 		"no metadata":      {settings: oauthtest.Settings{NoMetadata: true}, told: "has no OAuth metadata"},
 		"another resource": {settings: oauthtest.Settings{Resource: "https://bank.test/mcp"}, told: "bank.test"},
+		"not a web page":   {settings: oauthtest.Settings{AuthorizeAt: "file://localhost/some/program"}, told: "only https"},
+		"disguised host":   {settings: oauthtest.Settings{AuthorizeAt: "https://bank.test@other.test/"}, told: "no user name"},
+		"escape sequence":  {spoil: func(q url.Values) { q.Set("error", "\x1b[2J") }, told: "‹U+001B›[2J"},
 		"no registration":  {settings: oauthtest.Settings{ClientSecret: "right"}, told: "Put its client_id under"},
 		"wrong secret":     {settings: oauthtest.Settings{ClientSecret: "right"}, login: "client_id: toolgate, client_secret: wrong", spoil: func(url.Values) {}, told: "invalid_client"},
 		"declined":         {settings: oauthtest.Settings{Declines: true}, spoil: func(url.Values) {}, told: "was declined"},
@@ -265,7 +274,85 @@ func TestARegisteredClientLogsInAndRefreshesWithItsPresentSecret(t *testing.T) {
 	r.finish("alice", query).WantRefusal(http.StatusConflict, refusal.Conflict)
 
 	r.server.Change(func(s *oauthtest.Settings) { s.ClientSecret = "second" })
-	r.Edit("first", "second")
 	r.server.RevokeAccess()
+	r.wantText(r.note(), "NOT EXECUTED", "keeps trying")
+	r.Edit("first", "second")
+	r.awaitNoted()
+	r.awaitEntries("login.started alice")
+}
+
+func TestAClientsSecretDoesNotFollowTheUpstreamToAnotherIssuer(t *testing.T) {
+	t.Parallel()
+	registered := oauthtest.Settings{ClientSecret: "right"}
+	r := startWithLogin(t, gatetest.SQLite(t), oauthtest.Start(t, registered), "login: {}", "login: {client_id: toolgate, client_secret: right}")
+	r.logIn()
+	other := oauthtest.Start(t, registered).Authority
+	r.server.Change(func(s *oauthtest.Settings) { s.Issuer = other.URL })
+	r.wantText(r.begin("alice").WantRefusal(http.StatusConflict, refusal.Conflict), other.URL, "gateway logout notes")
+	r.Admin("alice", "DELETE /logins/notes", "").Want(http.StatusOK)
+	other.WantHits(t, "POST", 0)
+	r.wantText(r.begin("alice").Want(http.StatusOK), other.URL)
+}
+
+func TestAServersNameMayHaveItsURLsQuery(t *testing.T) {
+	t.Parallel()
+	r := startWithLogin(t, gatetest.SQLite(t), oauthtest.Start(t, oauthtest.Settings{}), "/mcp", "/mcp?project=a")
+	r.server.Change(func(s *oauthtest.Settings) { s.Resource = r.server.URL() + "?project=a" })
+	r.wantText(r.begin("alice").Want(http.StatusOK), "mcp%3Fproject%3Da")
+}
+
+func TestProbesAndUndosWaitForALoginAndCarryIt(t *testing.T) {
+	t.Parallel()
+	r := startWithLogin(t, gatetest.SQLite(t), oauthtest.Start(t, oauthtest.Settings{}), "tools:\n", "tools:\n  look: {mcp: look, effect: read}\n",
+		"    mcp: note\n", "    mcp: note\n    undo: {mcp: erase}\n    reconcile: {mcp: look, succeeded: {status: {eq: 200}}}\n")
+	r.logIn()
+	r.wantText(r.call(`{}`, "Saga-Id", "trip"), "noted for")
+	r.Admin("alice", "DELETE /logins/notes", "").Want(http.StatusOK)
+	r.Send("POST /_gateway/sagas/trip/abort?wait=0s", "")
+	gatetest.Eventually(t, "the undo's first try", func() bool {
+		return strings.Contains(r.Send("GET /_gateway/sagas/trip", "").Body, "next_try_at")
+	})
+	r.logIn()
+	r.server.RevokeAccess()
+	gatetest.Eventually(t, "the undo", func() bool { return r.Send("GET /_gateway/sagas/trip", "").Get("state") == "compensated" })
+
+	unknown := r.call(`{"breaks":true}`).CallID()
+	r.server.RevokeAccess()
+	r.AwaitState("alice", "/calls/"+unknown, "succeeded")
+	if ran := r.server.Counts().Notes; ran != 3 {
+		t.Errorf("%d tools ran, want the write, its undo and a probe", ran)
+	}
+}
+
+// unreadable is a store whose reads fail while it is down.
+type unreadable struct {
+	store.Store
+	down *atomic.Bool
+}
+
+func (s unreadable) Get(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+	if s.down.Load() {
+		return nil, store.ErrUnavailable
+	}
+	return s.Store.Get(ctx, keys...)
+}
+
+func TestWhileTheStoreIsDownReadsCarryTheLoginThatWasInForce(t *testing.T) {
+	t.Parallel()
+	backend, down := gatetest.SQLite(t), &atomic.Bool{}
+	r := startWithLogin(t, func() (store.Store, error) {
+		opened, err := backend()
+		return unreadable{opened, down}, err
+	}, oauthtest.Start(t, oauthtest.Settings{}), "tools:\n", "tools:\n  look: {mcp: look, effect: read}\n")
+	lookInOutage := func() gatetest.Answer {
+		down.Store(true)
+		defer down.Store(false)
+		return r.Send("POST /notes", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"look"}}`)
+	}
+	r.logIn()
 	r.wantNoted()
+	r.wantText(lookInOutage(), "noted for")
+
+	r.Admin("alice", "DELETE /logins/notes", "").Want(http.StatusOK)
+	gatetest.Eventually(t, "reads to stop", func() bool { return strings.Contains(lookInOutage().Body, "cannot be used") })
 }

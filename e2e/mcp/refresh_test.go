@@ -15,7 +15,7 @@ import (
 	"toolgate/internal/store"
 )
 
-// In every test here, oauthtest fails the test if a refresh token is presented twice.
+// In every test here, oauthtest fails the test if a one-use refresh token is presented twice.
 
 // shortTimeout brings a refresh's deadline near.
 var shortTimeout = []string{"protocol: mcp", "protocol: mcp, timeout: 2s"}
@@ -95,14 +95,14 @@ func TestARefreshThatMayHaveSpentItsTokenAsksForALogin(t *testing.T) {
 }
 
 func TestARefreshThatDidNotGetThroughIsTriedAgain(t *testing.T) {
+	answering := func(status int, body string) func(loginRig) func() {
+		return func(r loginRig) func() { return r.failRefreshes(status, body) }
+	}
 	for name, obstruct := range map[string]func(loginRig) (mend func()){
-		"no connection": func(r loginRig) func() { return r.server.StopAuthority() },
-		"429": func(r loginRig) func() {
-			r.server.Change(func(s *oauthtest.Settings) {
-				s.OnRefresh = func(w http.ResponseWriter, _ func(http.ResponseWriter)) { w.WriteHeader(http.StatusTooManyRequests) }
-			})
-			return func() { r.server.Change(func(s *oauthtest.Settings) { s.OnRefresh = nil }) }
-		},
+		"no connection":           func(r loginRig) func() { return r.server.StopAuthority() },
+		"429":                     answering(http.StatusTooManyRequests, ""),
+		"a firewall's 403":        answering(http.StatusForbidden, ""),
+		"temporarily unavailable": answering(http.StatusServiceUnavailable, `{"error":"temporarily_unavailable"}`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
@@ -111,6 +111,7 @@ func TestARefreshThatDidNotGetThroughIsTriedAgain(t *testing.T) {
 				mend := obstruct(r)
 				r.server.RevokeAccess()
 				r.wantText(r.note(), "NOT EXECUTED", "keeps trying")
+				r.wantText(r.Admin("alice", "GET /logins", ""), `"refresh_failing":true`)
 				r.Restart()
 				mend()
 				gatetest.Eventually(t, "the refresh", func() bool { return r.server.Counts().Spent == 1 })
@@ -119,6 +120,53 @@ func TestARefreshThatDidNotGetThroughIsTriedAgain(t *testing.T) {
 			})
 		})
 	}
+}
+
+// failRefreshes answers each refresh without spending its token.
+func (r loginRig) failRefreshes(status int, body string) (mend func()) {
+	r.server.Change(func(s *oauthtest.Settings) {
+		s.OnRefresh = func(w http.ResponseWriter, _ func(http.ResponseWriter)) { gatetest.JSON(w, status, body) }
+	})
+	return func() { r.server.Change(func(s *oauthtest.Settings) { s.OnRefresh = nil }) }
+}
+
+func TestARefreshTokenThatStaysGoodOutlastsALostRefresh(t *testing.T) {
+	t.Parallel()
+	r := startWithLogin(t, gatetest.SQLite(t), oauthtest.Start(t, oauthtest.Settings{KeepsRefreshToken: true}), shortTimeout...)
+	r.logIn()
+	r.server.RevokeAccess()
+	r.wantNoted()
+
+	r.Restart() // so that the next 401 causes a refresh at once
+	mend := r.failRefreshes(http.StatusBadGateway, "")
+	r.server.RevokeAccess()
+	r.wantText(r.note(), "NOT EXECUTED", "keeps trying")
+	mend()
+	r.awaitNoted()
+
+	r.Restart()
+	r.holdRefresh()
+	r.Kill()
+	mend()
+	r.Restart()
+	r.awaitNoted()
+
+	r.Restart()
+	r.failRefreshes(http.StatusBadRequest, `{"error":"invalid_grant"}`)
+	r.server.RevokeAccess()
+	r.wantText(r.note(), "NOT EXECUTED", "refused to refresh")
+	r.awaitEntries("login.started alice", "login.ended refresh_refused")
+}
+
+func TestAReloadAndAShutdownLetARefreshFinish(t *testing.T) {
+	t.Parallel()
+	r := startWithLogin(t, gatetest.SQLite(t), oauthtest.Start(t, oauthtest.Settings{}), shortTimeout...)
+	r.logIn()
+	release := r.holdRefresh()
+	r.Edit("timeout: 2s", "timeout: 20s")
+	time.AfterFunc(300*time.Millisecond, release)
+	r.Restart()
+	r.wantNoted()
 }
 
 // holdRefresh makes a refresh due, and returns once the server has spent its token and is keeping the answer back.
@@ -197,7 +245,7 @@ func TestARefreshSurvivesAStoreThatFails(t *testing.T) {
 					return storetest.None
 				})
 				r.server.RevokeAccess()
-				gatetest.Eventually(t, "a call to run", func() bool { return strings.Contains(r.note().Body, "noted for") })
+				r.awaitNoted()
 				mu.Lock()
 				defer mu.Unlock()
 				if len(changes) <= step {

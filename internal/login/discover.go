@@ -41,8 +41,13 @@ func discover(ctx context.Context, up *target) (authority, error) {
 	case server == nil:
 		return authority{}, failure("The upstream %s names the authorization server %s, whose metadata cannot be used: %s. Tell whoever runs the upstream.",
 			up.Name, quoteText(issuer), quote(cmp.Or(err, errors.New("it publishes none"))))
-	case !slices.Contains(server.CodeChallengeMethodsSupported, "S256") || !isWebAddress(server.AuthorizationEndpoint) || !isWebAddress(server.TokenEndpoint):
+	case !slices.Contains(server.CodeChallengeMethodsSupported, "S256") || server.AuthorizationEndpoint == "" || server.TokenEndpoint == "":
 		return authority{}, failure("The authorization server %s offers no login in a browser with PKCE's S256. Use auth's oauth2, or a fixed token under headers.", quoteText(issuer))
+	}
+	for _, endpoint := range []string{server.AuthorizationEndpoint, server.TokenEndpoint} {
+		if err := checkEndpoint(endpoint, up.URL.Parsed); err != nil {
+			return authority{}, failure("The authorization server %s names the endpoint %s, but %s. Tell whoever runs the upstream.", quoteText(issuer), quoteText(endpoint), quote(err))
+		}
 	}
 	found := authority{AuthServerMeta: server, resource: described.Resource}
 	for _, scopes := range [][]string{up.Auth.Login.Scopes, strings.Fields(challenge["scope"]), described.ScopesSupported} {
@@ -58,9 +63,12 @@ func discover(ctx context.Context, up *target) (authority, error) {
 	return found, nil
 }
 
-func isWebAddress(text string) bool {
+func checkEndpoint(text string, upstream *url.URL) error {
 	address, err := url.Parse(text)
-	return err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http")
+	if err != nil || address.User != nil { // https://bank.example@other.example is made to be misread
+		return errors.New("a login uses only a plain URL, with no user name")
+	}
+	return checkAddress(address, upstream)
 }
 
 // challengeOf pings the server with no token, and returns what its WWW-Authenticate says, if anything.
@@ -90,10 +98,14 @@ func challengeOf(ctx context.Context, up *target) (map[string]string, error) {
 func describeResource(ctx context.Context, web *http.Client, address *url.URL, announced string) (*oauthex.ProtectedResourceMetadata, error) {
 	origin, path := address.Scheme+"://"+address.Host, strings.TrimSuffix(address.EscapedPath(), "/")
 	wellKnown := origin + "/.well-known/oauth-protected-resource"
+	// A server may call itself by its endpoint or by its origin. Any other name could get it another server's token.
+	names := slices.Compact([]string{origin + path, origin + path + "/", origin, origin + "/"})
+	if address.RawQuery != "" {
+		names = append(names, origin+address.RequestURI())
+	}
 	var first error
 	for _, place := range slices.Compact([]string{cmp.Or(announced, wellKnown+path), wellKnown + path, wellKnown}) {
-		// A server may call itself by its endpoint or by its origin. Any other name could get it another server's token.
-		for _, name := range slices.Compact([]string{origin + path, origin + path + "/", origin, origin + "/"}) {
+		for _, name := range names {
 			described, err := oauthex.GetProtectedResourceMetadata(ctx, place, name, web)
 			if err == nil && described != nil && len(described.AuthorizationServers) > 0 {
 				return described, nil
@@ -113,7 +125,7 @@ const (
 
 // client returns the configured client, or registers one.
 func (a authority) client(ctx context.Context, up *target, callback string) (records.LoginClient, error) {
-	c := records.LoginClient{ID: up.Auth.Login.ClientID, TokenURL: a.TokenEndpoint, RevocationURL: a.RevocationEndpoint, Resource: a.resource}
+	c := records.LoginClient{ID: up.Auth.Login.ClientID, Issuer: a.Issuer, TokenURL: a.TokenEndpoint, RevocationURL: a.RevocationEndpoint, Resource: a.resource}
 	method := a.firstSupported(secretInForm, secretInHeader)
 	if c.ID == "" {
 		registered, err := a.register(ctx, up.web, callback)

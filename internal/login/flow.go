@@ -55,9 +55,14 @@ func (k *Keeper) Begin(ctx context.Context, r approvals.Reviewer, name, callback
 	}
 	attempt := &records.LoginAttempt{
 		Settings: settingsOf(up.Upstream), Client: client, Reviewer: r.Name, ExpiresAt: txn.Now().Add(Patience), Callback: callback,
-		State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Issuer: found.Issuer, NamesIssuer: found.AuthorizationResponseIssParameterSupported,
+		State: rand.Text(), Verifier: oauth2.GenerateVerifier(), NamesIssuer: found.AuthorizationResponseIssParameterSupported,
 	}
 	err = k.update(ctx, func(tx *txn.Tx) error {
+		// The upstream names its authorization server, and could name one that only wants the secret.
+		if l := records.Logins.Get(tx, name); l != nil && up.Auth.Login.ClientSecret.IsSet() && l.Client.ID == client.ID && l.Client.Issuer != client.Issuer {
+			return refusal.New(refusal.Conflict, "The upstream %[1]s now names the authorization server %[2]s, but its client_secret was last used at %[3]s. "+
+				"If the new one may have that secret, run `gateway logout %[1]s`, and log in again.", name, quoteText(client.Issuer), quoteText(l.Client.Issuer))
+		}
 		records.LoginAttempts.Put(tx, name, attempt)
 		return nil
 	})
@@ -118,8 +123,8 @@ func exchange(ctx context.Context, up *target, attempt *records.LoginAttempt, an
 		return nil, refusal.New(refusal.Forbidden, "The login was declined (%s), and nothing has changed. To try again, run `gateway login %s`.", said, up.Name)
 	case answer.Has("error") || answer.Get("code") == "":
 		return nil, failure("The authorization server gave no code (%s). Check the client_id and scopes under the upstream's login.", cmp.Or(said, "and no reason"))
-	case issuer != attempt.Issuer && (issuer != "" || attempt.NamesIssuer):
-		return nil, failure("The browser's answer names %q as its issuer, and not %s, so its code was not used. Tell whoever runs the upstream.", quoteText(issuer), quoteText(attempt.Issuer))
+	case issuer != attempt.Client.Issuer && (issuer != "" || attempt.NamesIssuer):
+		return nil, failure("The browser's answer names %q as its issuer, and not %s, so its code was not used. Tell whoever runs the upstream.", quoteText(issuer), quoteText(attempt.Client.Issuer))
 	}
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, up.web), up.Timeout)
 	defer cancel()

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"toolgate/approvals"
@@ -31,11 +32,26 @@ type Keeper struct {
 	book  *ledger.Ledger
 	setup func() *active.Setup
 	life  *schedule.Lifetime
+
+	mu sync.Mutex
+	// lastRead has each upstream's login as the store last gave it, which Tend keeps within a second.
+	lastRead map[string]*records.Login
 }
 
 // New returns a Keeper over a store. Setup returns the setup in force.
 func New(db *txn.DB, book *ledger.Ledger, setup func() *active.Setup, life *schedule.Lifetime) *Keeper {
-	return &Keeper{db: db, book: book, setup: setup, life: life}
+	return &Keeper{db: db, book: book, setup: setup, life: life, lastRead: map[string]*records.Login{}}
+}
+
+// read returns an upstream's login, or nil. If the store fails, it returns the last that was read with the error.
+func (k *Keeper) read(ctx context.Context, name string) (*records.Login, error) {
+	l, err := records.Logins.ReadOne(ctx, k.db, name)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err == nil {
+		k.lastRead[name] = l
+	}
+	return k.lastRead[name], err
 }
 
 // Status is what people may know of an upstream's login.
@@ -49,6 +65,8 @@ type Status struct {
 	// Renews says that the server has given a refresh token. If not, the login ends at ExpiresAt, unless that is zero.
 	Renews    bool
 	ExpiresAt time.Time
+	// RefreshFailing says that there is no token to send, and that refreshes have failed and are being tried again.
+	RefreshFailing bool
 }
 
 func statusOf(up *config.Upstream, l *records.Login, now time.Time) Status {
@@ -56,6 +74,7 @@ func statusOf(up *config.Upstream, l *records.Login, now time.Time) Status {
 	if isFor(up, l) {
 		s.Reviewer, s.At, s.ExpiresAt = l.Reviewer, l.At, l.ExpiresAt
 		s.Renews = s.Need == "" && (l.RefreshToken != "" || l.Claim != nil)
+		s.RefreshFailing = s.Renews && l.Failures > 0 && !isUsable(l, now)
 	}
 	return s
 }
@@ -148,4 +167,4 @@ func failure(format string, args ...any) *refusal.Error {
 // quote and quoteText fit another server's words into a message.
 func quote(err error) string { return quoteText(err.Error()) }
 
-func quoteText(text string) string { return display.Clip(display.Flatten(text), 500) }
+func quoteText(text string) string { return display.Visible(display.Clip(display.Flatten(text), 500)) }

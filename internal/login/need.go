@@ -17,9 +17,11 @@ func needOf(up *config.Upstream, l *records.Login, now time.Time) records.LoginN
 		return records.LoginOutdated
 	case l.Ended != "":
 		return l.Ended
-	case l.Claim != nil && !now.Before(l.Claim.Deadline):
+	case l.RefreshToken != "" || isRefreshing(l, now):
+		return ""
+	case l.Claim != nil:
 		return records.RefreshUnknown
-	case l.Claim != nil || l.RefreshToken != "" || isUsable(l, now):
+	case isUsable(l, now):
 		return ""
 	case l.AccessToken == "":
 		return records.LoginRejected

@@ -17,6 +17,7 @@ import (
 	"toolgate/internal/call"
 	"toolgate/internal/dispatch"
 	"toolgate/internal/records"
+	"toolgate/internal/request"
 	"toolgate/internal/store"
 	"toolgate/internal/txn"
 	"toolgate/ledger"
@@ -31,6 +32,8 @@ import (
 //
 // If that process dies, freezes or gets no answer, no other has a token to present. When the claim's
 // deadline has passed, people are asked to log in. An answer that comes later still mends the login.
+//
+// A token that the server has left good after a refresh is not taken out, and may be presented again.
 
 const (
 	// lateAnswerWait is how long past its deadline a refresh is still listened for.
@@ -52,7 +55,11 @@ func setTokens(l *records.Login, token *oauth2.Token, now time.Time) {
 }
 
 func refreshIsDue(l *records.Login, now time.Time) bool {
-	return l.RefreshToken != "" && !l.RefreshAt.IsZero() && !now.Before(l.RefreshAt)
+	return l.RefreshToken != "" && !l.RefreshAt.IsZero() && !now.Before(l.RefreshAt) && !isRefreshing(l, now)
+}
+
+func isRefreshing(l *records.Login, now time.Time) bool {
+	return l.Claim != nil && now.Before(l.Claim.Deadline)
 }
 
 // startRefresh begins a refresh if one is still due, and does not wait for it.
@@ -67,7 +74,10 @@ func (k *Keeper) startRefresh(ctx context.Context, up *target) error {
 			return nil, nil
 		}
 		r := &refresh{keeper: k, up: up, client: l.Client, token: l.RefreshToken, claim: store.NewVersion()}
-		l.RefreshToken, l.Claim = "", &records.RefreshClaim{ID: r.claim, Deadline: tx.Now.Add(up.Timeout + records.SenderGrace)}
+		l.Claim = &records.RefreshClaim{ID: r.claim, Deadline: tx.Now.Add(up.Timeout + records.SenderGrace)}
+		if !l.Reusable {
+			l.RefreshToken = ""
+		}
 		records.Logins.Put(tx, up.Name, l)
 		return r, nil
 	})
@@ -113,24 +123,29 @@ func (r *refresh) Send(ctx context.Context) refreshResult {
 		if !connected.Load() {
 			return r.Unsent()
 		}
-		return refreshResult{need: needAfter(err)}
+		return refreshResult{need: needAfter(err, r.up)}
 	}
 	tokens.RefreshToken = cmp.Or(tokens.RefreshToken, r.token) // a server that gives no new one keeps the old one good
 	return refreshResult{tokens: tokens}
 }
 
-// needAfter reads a refresh that may have arrived by the table for writes. It is empty if the answer invites another try.
-func needAfter(err error) records.LoginNeed {
+// needAfter reads a refresh that may have arrived by its OAuth error, and otherwise by the table
+// for writes. It is empty if the token is unspent and another try may succeed.
+func needAfter(err error, up *target) records.LoginNeed {
 	answer, answered := errors.AsType[*oauth2.RetrieveError](err)
 	if !answered {
 		return records.RefreshUnknown
 	}
-	status := answer.Response.StatusCode
-	switch state := call.StateForStatus(status); {
-	case state == call.Failed || status == http.StatusUnauthorized || status == http.StatusOK && answer.ErrorCode != "":
-		return records.RefreshRefused
-	case state == call.NotSent:
+	status, code := answer.Response.StatusCode, answer.ErrorCode
+	switch state := call.StateForAnswer(&request.Answer{Status: status, Header: answer.Response.Header}); {
+	case code == "temporarily_unavailable":
 		return ""
+	case code == "invalid_client" && up.Auth.Login.ClientSecret.IsSet():
+		return "" // the config's secret can be corrected
+	case code == "invalid_grant", status == http.StatusUnauthorized, status == http.StatusBadRequest && state == call.Failed, status == http.StatusOK && code != "":
+		return records.RefreshRefused
+	case state == call.NotSent, state == call.Failed:
+		return "" // OAuth refuses with a 400 or 401. A 403 or 404 may be a firewall's, or a router's during a deployment
 	default:
 		return records.RefreshUnknown
 	}
@@ -146,15 +161,16 @@ func (r *refresh) Record(result refreshResult) error {
 		l.Claim = nil
 		records.Logins.Put(tx, name, l)
 		switch {
-		case result.need != "":
+		case result.need == records.RefreshRefused, result.need == records.RefreshUnknown && !l.Reusable:
+			l.RefreshToken = ""
 			k.end(tx, name, l, result.need)
 			return nil
 		case result.tokens != nil:
-			l.Unsent = 0
+			l.Failures, l.Reusable = 0, result.tokens.RefreshToken == r.token
 			setTokens(l, result.tokens, tx.Now)
 		default:
-			l.RefreshToken, l.RefreshAt = r.token, tx.Now.Add(backoff.Doubling(time.Second, l.Unsent, 30*time.Second))
-			l.Unsent++
+			l.RefreshToken, l.RefreshAt = r.token, tx.Now.Add(backoff.Doubling(time.Second, l.Failures, 30*time.Second))
+			l.Failures++
 		}
 		if l.Ended != "" {
 			l.Ended = ""

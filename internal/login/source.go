@@ -23,7 +23,6 @@ const (
 var (
 	errStore       = errors.New("its login is in the gateway's store, which cannot be used")
 	errNoTime      = errors.New("no fresh token came in time")
-	errNotRenewed  = errors.New("its authorization server cannot be reached to refresh the token; the gateway keeps trying")
 	errEndingFirst = errors.New("its token needs a refresh, and the gateway is shutting down")
 )
 
@@ -41,9 +40,8 @@ type source struct {
 	up     *target
 
 	mu sync.Mutex
-	// given is the login whose token was last given out, and refused a token that has got a 401.
-	given   *records.Login
-	refused string
+	// given is the token that was last given out, and refused one that has got a 401.
+	given, refused string
 	// droppedAt is when a refused token was last dropped from the store.
 	droppedAt time.Time
 }
@@ -51,36 +49,33 @@ type source struct {
 func (s *source) Refused(token string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.given != nil && s.given.AccessToken == token && time.Since(s.droppedAt) > refusalPause {
+	if s.given == token && time.Since(s.droppedAt) > refusalPause {
 		s.refused = token
 	}
 }
 
 func (s *source) Token(ctx context.Context) (string, error) {
 	for {
-		l, err := records.Logins.ReadOne(ctx, s.keeper.db, s.up.Name)
-		if ctx.Err() != nil {
-			return "", errNoTime
-		} else if err != nil {
-			return s.lastToken()
-		}
+		l, err := s.keeper.read(ctx, s.up.Name)
 		now := txn.Now()
-		switch need := needOf(s.up.Upstream, l, now); {
-		case !isFor(s.up.Upstream, l):
-			s.give(nil)
-			return "", needsLogin(s.up.Name, need)
-		case isUsable(l, now) && s.give(l):
-			return l.AccessToken, nil
-		case need == "" && l.Claim != nil:
+		need := needOf(s.up.Upstream, l, now)
+		switch usable := isFor(s.up.Upstream, l) && isUsable(l, now); {
+		case ctx.Err() != nil:
+			return "", errNoTime
+		case usable && s.give(l.AccessToken):
+			return l.AccessToken, nil // even while the store is down, when reads go on as they do to other upstreams
+		case err != nil:
+			return "", errStore
+		case need == "" && isRefreshing(l, now):
 			s.awaitRefresh(ctx, l.Claim)
-		case isUsable(l, now):
+		case usable:
 			err = s.drop(ctx, l.AccessToken)
 		case need != "":
 			return "", needsLogin(s.up.Name, need)
 		case refreshIsDue(l, now):
 			err = s.keeper.startRefresh(ctx, s.up)
 		default:
-			return "", errNotRenewed
+			return "", fmt.Errorf("it has not been possible to refresh the token, and the gateway keeps trying; if this lasts, have someone run `gateway login %s`", s.up.Name)
 		}
 		if errors.Is(err, errEndingFirst) {
 			return "", err
@@ -91,25 +86,15 @@ func (s *source) Token(ctx context.Context) (string, error) {
 	}
 }
 
-// give notes that a login's token is to be sent, unless that has been refused.
-func (s *source) give(l *records.Login) bool {
+// give notes that a token is to be sent, unless it has been refused.
+func (s *source) give(token string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l != nil && l.AccessToken == s.refused {
+	if token == s.refused {
 		return false
 	}
-	s.given = l
+	s.given = token
 	return true
-}
-
-// lastToken lets reads go on while the store is down, as they do to other upstreams.
-func (s *source) lastToken() (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if l := s.given; l != nil && isUsable(l, time.Now()) && l.AccessToken != s.refused {
-		return l.AccessToken, nil
-	}
-	return "", errStore
 }
 
 // drop takes a refused token from every replica, and makes a refresh due.
@@ -124,7 +109,7 @@ func (s *source) drop(ctx context.Context, token string) error {
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.given, s.refused, s.droppedAt = nil, "", time.Now() // a refresh may give the same token again
+		s.given, s.refused, s.droppedAt = "", "", time.Now() // a refresh may give the same token again
 	}
 	return err
 }

@@ -17,10 +17,12 @@ func (k *Keeper) Tend() {
 	ctx, logged := k.life.Serving(), map[string]records.LoginNeed{}
 	schedule.Every(ctx, time.Second, func() {
 		setup := k.setup()
-		names := upstreamsOf(setup.Config)
-		logins, _ := records.Logins.Read(ctx, k.db, names...) // whatever else uses a store that has failed reports it
-		for i, l := range logins {
-			up := targetOf(setup, names[i])
+		for _, name := range upstreamsOf(setup.Config) {
+			l, err := k.read(ctx, name)
+			if err != nil {
+				return // whatever else uses a store that has failed reports it
+			}
+			up := targetOf(setup, name)
 			need := needOf(up.Upstream, l, txn.Now())
 			if need != logged[up.Name] {
 				logged[up.Name] = need

@@ -24,20 +24,34 @@ func targetOf(setup *active.Setup, name string) *target {
 	}
 	web := *setup.Clients[name].AuthClient()
 	web.Timeout = 0 // each use has its own
-	if !isLoopback(up.URL.Parsed) {
-		web.Transport = remoteOnly{web.Transport}
-	}
+	web.Transport = guardedTransport{web.Transport, up.URL.Parsed}
 	return &target{Upstream: up, web: &web}
 }
 
-// remoteOnly keeps a remote server's metadata from sending the gateway to its own machine, or over plain HTTP.
-type remoteOnly struct{ http.RoundTripper }
+// guardedTransport applies checkAddress to each request, and so to each redirect.
+type guardedTransport struct {
+	http.RoundTripper
+	upstream *url.URL
+}
 
-func (t remoteOnly) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Scheme != "https" || isLoopback(req.URL) {
-		return nil, errors.New("a login at a remote server uses only https, and no address on loopback")
+func (t guardedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if err := checkAddress(req.URL, t.upstream); err != nil {
+		return nil, err
 	}
 	return t.RoundTripper.RoundTrip(req)
+}
+
+// checkAddress keeps a server's metadata from sending the gateway or a browser over
+// plain HTTP to another machine, and a remote server's from sending them to their own.
+func checkAddress(address, upstream *url.URL) error {
+	switch {
+	case isLoopback(address) && !isLoopback(upstream):
+		return errors.New("a login at a remote server uses no address on loopback")
+	case address.Host == "" || address.Scheme != "https" && (address.Scheme != "http" || !isLoopback(address)):
+		return errors.New("a login uses only https, except on loopback")
+	default:
+		return nil
+	}
 }
 
 func isLoopback(address *url.URL) bool {

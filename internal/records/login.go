@@ -33,10 +33,12 @@ type Login struct {
 	// RefreshToken is here only while it is known to be unspent. RefreshAt is when to spend it; zero waits for a 401.
 	RefreshToken string    `cbor:"7,keyasint,omitempty"`
 	RefreshAt    time.Time `cbor:"8,keyasint"`
-	// Claim is set while a replica has taken the refresh token out, and has not said what came of it.
+	// Claim is set while a replica has begun a refresh, and has not said what came of it.
 	Claim *RefreshClaim `cbor:"9,keyasint,omitempty"`
-	// Unsent counts the latest refreshes that did not get through.
-	Unsent int `cbor:"10,keyasint,omitempty"`
+	// Failures counts the refreshes since the last that gave tokens.
+	Failures int `cbor:"10,keyasint,omitempty"`
+	// Reusable says that the last refresh left its refresh token good, so the next does not spend it either.
+	Reusable bool `cbor:"12,keyasint,omitempty"`
 
 	// Ended is set once the ledger has been told that the login cannot be renewed.
 	Ended LoginNeed `cbor:"11,keyasint,omitempty"`
@@ -58,6 +60,7 @@ type LoginClient struct {
 	RevocationURL string           `cbor:"5,keyasint,omitempty"`
 	// Resource is the MCP server's name for itself, to which its tokens are limited.
 	Resource string `cbor:"6,keyasint"`
+	Issuer   string `cbor:"7,keyasint"`
 }
 
 // LoginAttempt is what must be remembered while a person is in their browser.
@@ -69,7 +72,6 @@ type LoginAttempt struct {
 	Callback  string         `cbor:"5,keyasint"`
 	State     string         `cbor:"6,keyasint"`
 	Verifier  string         `cbor:"7,keyasint"`
-	Issuer    string         `cbor:"8,keyasint"`
 	// NamesIssuer says that the server has promised to name itself in the callback, as in RFC 9207.
 	NamesIssuer bool `cbor:"9,keyasint,omitempty"`
 }

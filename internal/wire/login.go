@@ -27,17 +27,21 @@ type LoginCallback struct {
 type Login struct {
 	Upstream string `json:"upstream"`
 	// Need and Cause say why someone must log in, as a word and as a clause.
-	Need       string    `json:"need,omitempty"`
-	Cause      string    `json:"cause,omitempty"`
-	Reviewer   string    `json:"reviewer,omitempty"`
-	LoggedInAt time.Time `json:"logged_in_at,omitzero"`
-	ExpiresAt  time.Time `json:"expires_at,omitzero"`
-	Renews     bool      `json:"renews"`
+	Need           string    `json:"need,omitempty"`
+	Cause          string    `json:"cause,omitempty"`
+	Reviewer       string    `json:"reviewer,omitempty"`
+	LoggedInAt     time.Time `json:"logged_in_at,omitzero"`
+	ExpiresAt      time.Time `json:"expires_at,omitzero"`
+	Renews         bool      `json:"renews"`
+	RefreshFailing bool      `json:"refresh_failing,omitzero"`
 }
 
 // NewLogin describes a login.
 func NewLogin(s login.Status) Login {
-	return Login{Upstream: s.Upstream, Need: string(s.Need), Cause: s.Cause(), Reviewer: s.Reviewer, LoggedInAt: s.At, ExpiresAt: s.ExpiresAt, Renews: s.Renews}
+	return Login{
+		Upstream: s.Upstream, Need: string(s.Need), Cause: s.Cause(), Reviewer: s.Reviewer, LoggedInAt: s.At, ExpiresAt: s.ExpiresAt,
+		Renews: s.Renews, RefreshFailing: s.RefreshFailing,
+	}
 }
 
 // NewLogins describes them all, on one page.

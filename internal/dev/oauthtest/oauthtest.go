@@ -3,6 +3,7 @@
 package oauthtest
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -29,15 +30,16 @@ type Settings struct {
 	NoMetadata, NoRefreshTokens, Declines, RefusesTokens bool
 	// KeepsRefreshToken answers a refresh with no new refresh token, and leaves the old one good.
 	KeepsRefreshToken bool
-	// Resource replaces the MCP server's name for itself.
-	Resource string
+	// Resource replaces the MCP server's name for itself, Issuer the authorization server
+	// that it names, and AuthorizeAt the address to which that sends a browser.
+	Resource, Issuer, AuthorizeAt string
 	// OnRefresh, if set, is given each refresh. To call answer spends its token.
 	OnRefresh func(w http.ResponseWriter, answer func(http.ResponseWriter))
 }
 
 // Server is both servers.
 type Server struct {
-	// MCP has one tool, "note", whose result quotes the token that called it.
+	// MCP has one tool, "note", whose result quotes the token that called it. With the argument "breaks" it answers 502.
 	MCP       *gatetest.Upstream
 	Authority *gatetest.Upstream
 
@@ -126,16 +128,15 @@ func (s *Server) serveMCP(w http.ResponseWriter, r *http.Request) {
 	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	switch {
 	case r.URL.Path == "/about" && !s.settings.NoMetadata:
-		resource := s.settings.Resource
-		if resource == "" {
-			resource = s.URL()
-		}
-		gatetest.JSON(w, http.StatusOK, fmt.Sprintf(`{"resource":%q,"authorization_servers":[%q],"scopes_supported":["notes"]}`, resource, s.Authority.URL))
+		resource, issuer := cmp.Or(s.settings.Resource, s.URL()), cmp.Or(s.settings.Issuer, s.Authority.URL)
+		gatetest.JSON(w, http.StatusOK, fmt.Sprintf(`{"resource":%q,"authorization_servers":[%q],"scopes_supported":["notes"]}`, resource, issuer))
 	case !strings.HasPrefix(r.URL.Path, "/mcp"):
 		http.NotFound(w, r)
 	case s.settings.RefusesTokens || time.Now().After(s.access[token]):
 		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer resource_metadata="%s/about"`, s.MCP.URL))
 		gatetest.JSON(w, http.StatusUnauthorized, `{"error":"invalid_token"}`)
+	case gjson.GetBytes(body, "params.arguments.breaks").Bool():
+		w.WriteHeader(http.StatusBadGateway)
 	case !gjson.GetBytes(body, "id").Exists():
 		w.WriteHeader(http.StatusAccepted)
 	default:
@@ -164,8 +165,8 @@ func (s *Server) serveAuthority(w http.ResponseWriter, r *http.Request) {
 		if settings.ClientSecret != "" {
 			clients = ""
 		}
-		gatetest.JSON(w, http.StatusOK, fmt.Sprintf(`{%s"issuer":"%[2]s","authorization_endpoint":"%[2]s/authorize","token_endpoint":"%[2]s/token",`+
-			`"revocation_endpoint":"%[2]s/revoke","code_challenge_methods_supported":["S256"],"scopes_supported":["notes","offline_access"]}`, clients, base))
+		gatetest.JSON(w, http.StatusOK, fmt.Sprintf(`{%s"issuer":"%[2]s","authorization_endpoint":%[3]q,"token_endpoint":"%[2]s/token",`+
+			`"revocation_endpoint":"%[2]s/revoke","code_challenge_methods_supported":["S256"],"scopes_supported":["notes","offline_access"]}`, clients, base, cmp.Or(settings.AuthorizeAt, base+"/authorize")))
 	case r.URL.Path == "/register":
 		gatetest.JSON(w, http.StatusCreated, `{"client_id":"registered","token_endpoint_auth_method":"none"}`)
 	case r.URL.Path == "/authorize":
