@@ -73,7 +73,8 @@ func (c *compiler) routes(r *router, tool *Tool) place {
 		}
 	}
 	add(spec.Match, ParsePattern)
-	add(slices.Concat(spec.MCP, spec.Hook), ParseMCPPattern)
+	add(spec.MCP, ParseMCPPattern)
+	add(spec.Hook, parseHookPattern)
 	return p
 }
 

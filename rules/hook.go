@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"errors"
 	"slices"
 
 	"toolgate/config"
@@ -19,6 +20,13 @@ import (
 var siteCheckers = map[config.Kind]func(config.Rule, filerule.Site) (finding.Checker, error){
 	config.KindFile:  filerule.NewAt,
 	config.KindShell: shellrule.NewAt,
+}
+
+func parseHookPattern(text string) (Pattern, error) {
+	if hook.AlwaysRenamed(text) {
+		return Pattern{}, errors.New("it would never match, as that tool takes a common name; write shell, read, write or fetch, and test hook.tool in a rule")
+	}
+	return ParseMCPPattern(text)
 }
 
 // ExampleHook is a call of a host's tool in made-up folders. Rules are checked there when they are compiled, and dry runs take place there.
@@ -77,9 +85,11 @@ func hasNewReason(verdict Verdict, held *call.Call) bool {
 	return slices.ContainsFunc(verdict.Reasons, func(r call.Reason) bool { return !slices.Contains(shown, r.Code) })
 }
 
-// hookSummaries are the summaries of the common tools, where the config gives none.
+// hookSummaries are the summaries of the tools that are often held, where the config gives none.
 var hookSummaries = map[string]request.Template{
 	hook.ShellTool: fixedSummary("Run {{body.command}}"),
+	"PowerShell":   fixedSummary("Run {{body.command}}"),
+	"Skill":        fixedSummary("Use the skill {{body.skill}}"),
 	hook.ReadTool:  fixedSummary("Read {{body.paths.#}}"),
 	hook.WriteTool: fixedSummary("Change {{body.paths.#}}"),
 	hook.FetchTool: fixedSummary("Fetch {{body.urls.#}}"),
@@ -95,7 +105,7 @@ func fixedSummary(text string) request.Template {
 
 func (t *Tool) hookSummary(s *request.Scope) string {
 	name := s.Input.Request.Hook.Name
-	if summary, common := hookSummaries[name]; common {
+	if summary, known := hookSummaries[name]; known {
 		return summary.Summary(s, t.Redact)
 	}
 	return shorten(name)

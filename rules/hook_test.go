@@ -63,9 +63,10 @@ func TestAHooksRulesAreReadInTheFoldersOfItsCall(t *testing.T) {
 	}
 }
 
-func TestFieldsThatAHookLacksOrAloneHasAreReported(t *testing.T) {
+func TestHookNamesAndFieldsThatCouldNeverMatchAreReported(t *testing.T) {
 	for tool, want := range map[string]string{
 		"{upstream: laptop, hook: shell, rules: [{if: {query.a: {eq: 1}}, risk: high}]}":    "a hook's call has only its tool's input",
+		"{upstream: laptop, hook: [WebFetch, Read, Monitor, Agent], risk: deny}":            `"WebFetch": it would never match`,
 		"{upstream: shop, match: POST /a, rules: [{if: {hook.host: {eq: a}}, risk: high}]}": "only the calls of an upstream whose protocol is hook",
 	} {
 		if _, problems := compileHooks(t, "  a: "+tool); len(problems) != 1 || !strings.Contains(problems[0].Message, want) {

@@ -3,6 +3,7 @@ package hook
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,9 +24,6 @@ const (
 	patchField   = "patch"
 	urlsField    = "urls"
 )
-
-// MainFields has the field that says what each common tool acts on.
-var MainFields = map[string]string{ShellTool: commandField, ReadTool: pathsField, WriteTool: pathsField, FetchTool: urlsField}
 
 // toolUse is one use of a tool, on its way from the host's terms to the common ones.
 type toolUse struct {
@@ -90,8 +88,24 @@ var bookkeeping = strings.Fields(`
 
 // OnlyReads reports whether the tool with this name is a read, where the config does not say.
 func OnlyReads(name string) bool {
-	same := func(other string) bool { return strings.EqualFold(name, other) } // as the config's patterns are
-	return same(ReadTool) || same(FetchTool) || slices.ContainsFunc(bookkeeping, same)
+	return among(name, ReadTool, FetchTool) || among(name, bookkeeping...)
+}
+
+// AlwaysRenamed reports whether this is a host's name for a tool that rules know only by its common name.
+func AlwaysRenamed(name string) bool {
+	for _, tools := range translations {
+		if among(name, slices.Collect(maps.Keys(tools))...) {
+			return !isCommon(name) && !among(name, "Monitor", "Agent", "Task")
+		}
+	}
+	return false
+}
+
+func isCommon(name string) bool { return among(name, ShellTool, ReadTool, WriteTool, FetchTool) }
+
+// among ignores letter case, as the config's patterns do.
+func among(name string, names ...string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
 }
 
 func (e *hostEvent) toolUse() (*toolUse, error) {
@@ -115,10 +129,8 @@ func (e *hostEvent) toolUse() (*toolUse, error) {
 	if translate := translations[e.host][use.name]; translate != nil {
 		return use, translate(use)
 	}
-	for common := range MainFields {
-		if strings.EqualFold(use.name, common) { // the config's tool of that name would match it
-			return nil, fmt.Errorf("the tool %q has a common name, and input that the gateway does not know", use.name)
-		}
+	if isCommon(use.name) { // the config's tool of that name would match it
+		return nil, fmt.Errorf("the tool %q has a common name, and input that the gateway does not know", use.name)
 	}
 	return use, nil
 }
