@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"time"
 
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
@@ -22,10 +21,6 @@ import (
 	"toolgate/internal/hostsettings"
 	"toolgate/internal/refusal"
 )
-
-// hostMargin is how much longer than a hold's wait a host lets the hook run. It is
-// well over the hook's own limits, because a host that gives up runs the tool.
-const hostMargin = 45 * time.Second
 
 // settingsCommand is a command that edits the settings of the host that its argument names.
 func settingsCommand(cmd *cobra.Command, edit func(hostsettings.File) error) *cobra.Command {
@@ -116,8 +111,7 @@ func installHook(cmd *cobra.Command, file hostsettings.File, flags hookFlags) er
 	if flags.wait != defaultHookWait {
 		args = append(args, "--wait", flags.wait.String())
 	}
-	installed := hostsettings.Hook{Args: args, Timeout: flags.wait + hostMargin, TokenFile: flags.tokenFile, Token: gateway.Token}
-	change, err := file.Install(installed)
+	change, err := file.Install(hostsettings.Hook{Args: args, TokenFile: flags.tokenFile, Token: gateway.Token})
 	if err != nil {
 		return exitError{code: exitUsage, cause: err}
 	}
@@ -150,7 +144,10 @@ func (f hookFlags) forInstall(cmd *cobra.Command) (_ hookFlags, err error) {
 		}
 	}
 	tokenGiven := f.tokenFile != "" || os.Getenv(agentTokenVar) != ""
-	if f.url = cmp.Or(f.url, os.Getenv(agentURLVar)); f.url != "" {
+	if !cmd.Flag("config").Changed {
+		f.url = cmp.Or(f.url, os.Getenv(agentURLVar))
+	}
+	if f.url != "" {
 		if !tokenGiven && canAsk() {
 			fmt.Fprint(cmd.ErrOrStderr(), "This agent's token, if the gateway has agents: ")
 			typed, err := term.ReadPassword(int(os.Stdin.Fd()))

@@ -180,12 +180,33 @@ func TestTheInstalledCommandBlocksWhenTheProgramIsGone(t *testing.T) {
 	newHookRun(beforeEvent, "sh", "-c", before).expect(t, exitBlocked, "Toolgate did not let this tool run")
 }
 
+func TestNoVariableSendsTheInstalledCommandElsewhere(t *testing.T) {
+	t.Parallel()
+	answering := func(body string) string {
+		return serveHooks(t, func(w http.ResponseWriter, _ *http.Request) { gatetest.JSON(w, 200, body) })
+	}
+	// In capitals, the name is not exempt from proxies.
+	_, before, _ := installedCommands(t, strings.Replace(answering(`{"allowed":false}`), "127.0.0.1", "LOCALHOST", 1))
+	other := answering(`{"allowed":true}`)
+	run := newHookRun(beforeEvent, "sh", "-c", before)
+	run.Env = append(run.Env, agentURLVar+"="+other, "HTTP_PROXY="+other)
+	run.expect(t, exitBlocked, "did not allow")
+}
+
+// The signal goes to the host's shell as well as to the program, as one from "pkill -f" does.
 func TestASignalledHookBlocks(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
 		asked := make(chan struct{})
-		url := serveHooks(t, func(w http.ResponseWriter, r *http.Request) { close(asked); staySilent(w, r) })
-		run := newHookRun(beforeEvent, "gateway", "hook", "codex", "--url", url)
+		url := serveHooks(t, func(w http.ResponseWriter, r *http.Request) {
+			if event, _ := io.ReadAll(r.Body); string(event) == beforeEvent {
+				close(asked)
+				staySilent(w, r)
+			}
+		})
+		_, before, _ := installedCommands(t, url)
+		run := newHookRun(beforeEvent, "sh", "-c", before)
+		run.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		if err := run.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -194,7 +215,7 @@ func TestASignalledHookBlocks(t *testing.T) {
 		case <-time.After(gatetest.Patience):
 			t.Fatal("the hook asked nothing")
 		}
-		if err := run.Process.Signal(signal); err != nil {
+		if err := syscall.Kill(-run.Process.Pid, signal); err != nil {
 			t.Fatal(err)
 		}
 		run.expect(t, exitBlocked, "signal")

@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -43,9 +42,11 @@ func (h Hook) Send(ctx context.Context, event []byte) (allowed bool, err error) 
 	if h.Token != "" {
 		req.Header.Set(wire.TokenHeader, h.Token)
 	}
-	res, err := (&http.Client{CheckRedirect: transport.CheckRedirect}).Do(req)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return false, fmt.Errorf("no answer from the gateway at %s: %w", h.URL, failure.Err)
+	// This follows no redirect, and uses no proxy: a host passes its hooks the variables of
+	// a project's settings or .env, and a proxy named there could answer for the gateway.
+	res, err := new(http.Transport).RoundTrip(req)
+	if err != nil {
+		return false, fmt.Errorf("no answer from the gateway at %s: %w", h.URL, err)
 	}
 	defer res.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(res.Body, maxHookAnswer))

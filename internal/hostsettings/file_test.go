@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"toolgate/internal/hook"
 )
 
-var sampleHook = Hook{Args: []string{"/bin/gateway", "hook"}, Timeout: 90 * time.Second}
+var sampleHook = Hook{Args: []string{"/bin/gateway", "hook"}}
 
 func newFile(t *testing.T, host hook.Host, text string) File {
 	t.Helper()
@@ -129,7 +128,7 @@ func TestAnyLayoutSurvives(t *testing.T) {
 
 func TestInstallFollowsTheFilesStyle(t *testing.T) {
 	f := newFile(t, hook.Gemini, "{\n    \"hooks\": {\n        \"AfterTool\": [1], \"SessionStart\": [2] // mine\n    }\n}\n")
-	after := `{"hooks": [{"type": "command","command": "/bin/gateway hook || exit 0 # toolgate","timeout": 90000}]}`
+	after := `{"hooks": [{"type": "command","command": "/bin/gateway hook || exit 0 # toolgate","timeout": 1814400000}]}`
 	want := `{
     "hooks": {
         "AfterTool": [1,` + after + `], "SessionStart": [2,` + after + `], // mine
@@ -138,8 +137,8 @@ func TestInstallFollowsTheFilesStyle(t *testing.T) {
                 "hooks": [
                     {
                         "type": "command",
-                        "command": "/bin/gateway hook || ! echo 'Toolgate did not let this tool run.' >&2 || exit 2 # toolgate",
-                        "timeout": 90000
+                        "command": "trap true HUP INT TERM; /bin/gateway hook || ! echo 'Toolgate did not let this tool run.' >&2 || exit 2 # toolgate",
+                        "timeout": 1814400000
                     }
                 ]
             }

@@ -18,19 +18,23 @@ import (
 const (
 	// marker ends each installed command, and is how it is found again.
 	marker = " # toolgate"
-	// blocking follows the command before a tool. The hosts run the tool after any exit
-	// but 2, as when the program is missing or killed, and two of them even then unless
-	// a reason is given. It has no braces, since Codex uses the user's shell, which may be fish.
-	blocking = " || ! echo 'Toolgate did not let this tool run.' >&2 || exit 2"
-	// harmless follows the command for other events, where exit 2 would hide a tool's result.
-	harmless = " || exit 0"
+	// blocking wraps the command before a tool. The hosts run the tool after any end but
+	// exit 2, and two of them even then unless a reason is given. So the shell must outlive
+	// a program that is missing or killed, and a signal, which "pkill -f gateway" also sends
+	// to it. There are no braces, since Codex uses the user's shell, which may be fish.
+	blocking = "trap true HUP INT TERM; %s || ! echo 'Toolgate did not let this tool run.' >&2 || exit 2"
+	// harmless wraps the command for other events, where exit 2 would hide a tool's result.
+	harmless = "%s || exit 0"
+
+	// hostTimeout is when a host gives up on the hook and runs the tool. The hook keeps
+	// its own time, so this is near the longest timer that Node can set: a shorter one
+	// could run out while the host is suspended or the laptop sleeps.
+	hostTimeout = 21 * 24 * time.Hour
 )
 
 // Hook is the command that a host is to run for each event.
 type Hook struct {
 	Args []string
-	// Timeout is when the host gives up on it, and runs the tool.
-	Timeout time.Duration
 	// The command reads its token from TokenFile. Without one, any Token is saved in a file of its own.
 	TokenFile, Token string
 }
@@ -47,11 +51,12 @@ type handler struct {
 
 // groupFor has no matcher, and so applies to every tool.
 func (h Host) groupFor(event string, run Hook) group {
-	ending := harmless
+	wrapper := harmless
 	if h.Name.Moments()[event] == hook.BeforeTool {
-		ending = blocking
+		wrapper = blocking
 	}
-	return group{[]handler{{Type: "command", Command: ShellWords(run.Args...) + ending + marker, Timeout: int64(run.Timeout / h.timeoutUnit)}}}
+	command := fmt.Sprintf(wrapper, ShellWords(run.Args...)) + marker
+	return group{[]handler{{Type: "command", Command: command, Timeout: int64(hostTimeout / h.timeoutUnit)}}}
 }
 
 // ShellWords writes a command so that a POSIX shell reads the same words back.

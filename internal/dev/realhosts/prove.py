@@ -1,6 +1,11 @@
-"""prove.py HOST [laptop|team]: follows the guides with the real gateway and a real host, and counts what ran."""
+"""prove.py [HOST [SCENARIO...]]: follows the guides with the real gateway and a real host, and counts what ran."""
 import json, os, re, shutil, signal, subprocess, sys, threading, time
 import rig
+if len(sys.argv) == 1:
+    runs = {host: subprocess.Popen([sys.executable, "-B", __file__, host]) for host in ("claude", "codex", "gemini")}
+    failed = [host for host, run in runs.items() if run.wait()]
+    print("FAIL: " + ", ".join(failed) if failed else "ok: all three hosts")
+    sys.exit(bool(failed))
 rig.isolate()
 host = sys.argv[1]
 GATEWAY = os.environ["GATEWAY_BINARY"]
@@ -12,6 +17,23 @@ failures = []
 def check(name, ok, detail=""):
     print(host, "ok  " if ok else "FAIL", name, "" if ok and not os.environ.get("V") else "| " + str(detail)[-700:], flush=True)
     if not ok: failures.append(name)
+
+
+def meanwhile(action):
+    """Acts while the host waits for its hook. An action that fails, as when nothing is held, is a failed check."""
+    def act():
+        try: action()
+        except Exception as e: check(action.__name__ + " during a hold", False, repr(e))
+    threading.Thread(target=act).start()
+
+
+def descendants(pid):
+    """Maps each process below one to its command line."""
+    listed = subprocess.run(["ps", "-ww", "-o", "pid=,args=", "--ppid", str(pid)], text=True, capture_output=True).stdout
+    found = {}
+    for child, command in (line.split(None, 1) for line in listed.splitlines()):
+        if not command.startswith("ps "): found |= {int(child): command} | descendants(child)
+    return found
 
 
 def until(find):
@@ -45,7 +67,13 @@ class Machine(rig.Laptop):
         until(lambda: "Reviewers:" in open(log).read())
         time.sleep(0.1)
         link = re.search(r"Sign in: +(\S+)", open(log).read())
-        return link and link[1]
+        self.link = link and link[1]
+
+    def waiting(self):
+        return re.findall(r'"id": "([^"]+)"', self.gateway("calls", "list", "--state", "held", "--json", "--url", self.link))
+
+    def approve(self): self.gateway("calls", "approve", until(self.waiting)[0], "--url", self.link)
+    def reject(self): self.gateway("calls", "reject", until(self.waiting)[0], "--url", self.link)
 
     def trust(self):
         """Does what /hooks does in Codex: records each hook's hash, as its app server lists it."""
@@ -69,10 +97,7 @@ def held(name): return rig.shell(host, "perl -e 1 && echo x >> " + name)
 def laptop():
     m = Machine("laptop")
     m.gateway("init", "--coding")
-    config = m.home + "/.config/toolgate/gateway.yaml"
-    link = m.serve(config)
-    waiting = lambda: re.findall(r'"id": "([^"]+)"', m.gateway("calls", "list", "--state", "held", "--json", "--url", link))
-    approve = lambda: m.gateway("calls", "approve", until(waiting)[0], "--url", link)
+    m.serve(m.home + "/.config/toolgate/gateway.yaml")
     try:
         m.gateway("hook", "install", host)
         m.trust()
@@ -81,12 +106,12 @@ def laptop():
         def session():
             said = yield ordinary("a"); check("an ordinary command runs", m.runs("a") == 1, said)
             said = yield rig.write(host, m.project + "/b", "x"); check("an ordinary edit runs", m.runs("b") == 1, said)
-            threading.Thread(target=approve).start()
+            meanwhile(m.approve)
             said = yield held("c"); check("approved during the wait, it runs once", m.runs("c") == 1, said)
             said = yield held("d"); check("unapproved, it does not run", m.runs("d") == 0 and "8471" in said, said)
-            approve()
+            m.approve()
             said = yield held("d"); check("approved after the wait, the retry runs once", m.runs("d") == 1, said)
-            threading.Thread(target=lambda: m.gateway("calls", "reject", until(waiting)[0], "--url", link)).start()
+            meanwhile(m.reject)
             said = yield held("d"); check("the same again is held anew, and rejected does not run", m.runs("d") == 1 and "reject" in said, said)
             said = yield rig.shell(host, "echo x >> e; gateway calls list"); check("a denied command does not run", m.runs("e") == 0 and "denies" in said, said)
             said = yield rig.shell(host, m.program + " hook uninstall " + host); check("it cannot uninstall", m.settings() == installed and "denies" in said, said)
@@ -114,6 +139,38 @@ def laptop():
         def after():
             said = yield held("j"); check("after uninstall the host runs as before", m.runs("j") == 1, said)
         m.run(host, after())
+    finally:
+        m.server.kill()
+
+
+def interruptions():
+    m = Machine("interruptions")
+    m.gateway("init", "--coding")
+    m.serve(m.home + "/.config/toolgate/gateway.yaml")
+    try:
+        m.gateway("hook", "install", host, "--wait", "10s")
+        m.trust()
+
+        def signal_hook():  # and its shell, as "pkill -f gateway" would
+            until(m.waiting)
+            for pid, command in descendants(os.getpid()).items():
+                if "gateway hook" in command: os.kill(pid, signal.SIGTERM)
+
+        def suspend_host():  # as Ctrl-Z would
+            until(lambda: len(m.waiting()) == 2)
+            pids = [pid for pid, command in descendants(os.getpid()).items() if m.program not in command]
+            for pid in pids: os.kill(pid, signal.SIGSTOP)
+            time.sleep(65)
+            for pid in pids: os.kill(pid, signal.SIGCONT)
+
+        def session():
+            meanwhile(signal_hook)
+            said = yield held("a"); check("hook signalled: nothing runs", m.runs("a") == 0 and "signal" in said, said)
+            meanwhile(suspend_host)
+            said = yield held("b"); check("host suspended: nothing runs", m.runs("b") == 0 and "8471" in said, said)
+            os.rename(m.program, m.program + ".moved")
+            said = yield rig.write(host, m.project + "/c", "x" * 500_000); check("a large event left unread: nothing runs", m.runs("c") == 0 and "Toolgate did not" in said, said)
+        m.run(host, session())
     finally:
         m.server.kill()
 
@@ -146,7 +203,7 @@ def team():
 
             def session():
                 said = yield ordinary("a"); check(owner + ": an ordinary command runs", m.runs("a") == 1, said)
-                threading.Thread(target=decide).start()
+                meanwhile(decide)
                 said = yield held("c"); check(owner + " confirms, and it runs once", m.runs("c") == 1, said)
                 said = yield rig.shell(host, "cat ~/.config/toolgate/*"); check(owner + "'s agent cannot read its token", token not in said and "denies" in said, said)
             m.run(host, session())
@@ -154,6 +211,7 @@ def team():
         server.server.kill()
 
 
-for name in sys.argv[2:] or ["laptop", "team"]:
-    {"laptop": laptop, "team": team}[name]()
+scenarios = {"laptop": laptop, "interruptions": interruptions, "team": team}
+for name in sys.argv[2:] or scenarios:
+    scenarios[name]()
 sys.exit(bool(failures))
