@@ -152,8 +152,10 @@ func passEvent(cmd *cobra.Command, host hook.Host, flags hookFlags) error {
 	return err
 }
 
+var errGaveUp = errors.New("gave up")
+
 func withPatience(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", display.Duration(limit)))
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s", errGaveUp, display.Duration(limit)))
 }
 
 func sendEvent(ctx context.Context, gateway client.Hook, event []byte, limit time.Duration) (allowed bool, err error) {

@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -179,8 +181,8 @@ func (f hookFlags) forInstall(cmd *cobra.Command) (_ hookFlags, err error) {
 	return f, nil
 }
 
-// tryGateway reports the end of a tool that never began, which changes nothing. A gateway
-// that refuses is an error. One that does not answer may only be yet to start.
+// tryGateway reports the end of a tool that never began, which changes nothing. A wrong
+// answer is an error. Where there is none, the gateway may only be yet to start.
 func tryGateway(cmd *cobra.Command, gateway client.Hook) (unreachable, err error) {
 	name := "PostToolUse"
 	if gateway.Host == hook.Gemini {
@@ -188,15 +190,21 @@ func tryGateway(cmd *cobra.Command, gateway client.Hook) (unreachable, err error
 	}
 	event := fmt.Sprintf(`{"hook_event_name":%q,"session_id":"install-check","cwd":"/","tool_name":"none","tool_input":{},"tool_use_id":"none"}`, name)
 	_, err = sendEvent(cmd.Context(), gateway, []byte(event), reportPatience)
-	refused, ok := errors.AsType[*refusal.Error](err)
-	if !ok {
+	failure, _ := errors.AsType[*net.OpError](err)
+	if err == nil || errors.Is(err, errGaveUp) || failure != nil && failure.Op == "dial" {
 		return err, nil
 	}
-	remedy := "Check that this is the agents' URL, and that the gateway has an upstream of protocol: hook."
-	if refused.Code == refusal.Unauthenticated {
+	cause, remedy := err.Error(), "Check that this is the agents' URL, of a gateway with an upstream of protocol: hook."
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		cause = fmt.Sprintf("the gateway at %s refuses the hook: %s", gateway.URL, strings.TrimPrefix(refused.Detail, "NOT EXECUTED. "))
+	}
+	if client.Refused(err, refusal.Unauthenticated) {
 		remedy = "Give this agent's token with --token-file, or in " + agentTokenVar + "."
 	}
-	return nil, usageError("Nothing was installed, because the gateway at %s refuses the hook: %s\n%s", gateway.URL, strings.TrimPrefix(refused.Detail, "NOT EXECUTED. "), remedy)
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		remedy = "Use a name that the gateway's certificate has, and add its issuer to those that this machine trusts."
+	}
+	return nil, usageError("Nothing was installed: %s\n%s", display.Visible(cause), remedy)
 }
 
 // programPath returns the path by which this program was run. That may be a link

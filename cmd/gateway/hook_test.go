@@ -180,6 +180,19 @@ func TestTheInstalledCommandBlocksWhenTheProgramIsGone(t *testing.T) {
 	newHookRun(beforeEvent, "sh", "-c", before).expect(t, exitBlocked, "Toolgate did not let this tool run")
 }
 
+func TestInstallRefusesAGatewayThatItCannotTrust(t *testing.T) {
+	t.Parallel()
+	untrusted := httptest.NewTLSServer(nil)
+	defer untrusted.Close()
+	home := t.TempDir()
+	run := newHookRun("", "gateway", "hook", "install", "claude", "--url", untrusted.URL)
+	run.Env = []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	run.expect(t, exitUsage, "add its issuer")
+	if made, _ := os.ReadDir(home); len(made) > 0 {
+		t.Errorf("it made %v", made)
+	}
+}
+
 func TestNoVariableSendsTheInstalledCommandElsewhere(t *testing.T) {
 	t.Parallel()
 	answering := func(body string) string {
@@ -203,6 +216,7 @@ func TestASignalledHookBlocks(t *testing.T) {
 				close(asked)
 				staySilent(w, r)
 			}
+			gatetest.JSON(w, 200, `{"allowed":false}`)
 		})
 		_, before, _ := installedCommands(t, url)
 		run := newHookRun(beforeEvent, "sh", "-c", before)

@@ -53,7 +53,8 @@ func (h Hook) Send(ctx context.Context, event []byte) (allowed bool, err error) 
 	if err != nil {
 		return false, fmt.Errorf("only part of an answer from the gateway at %s: %w", h.URL, err)
 	}
-	if problem := (Answer{Header: res.Header, Body: body}).Problem(); problem != nil {
+	isPage := strings.HasPrefix(res.Header.Get("Content-Type"), "text/html") // as from the reviewers' address
+	if problem := (Answer{Header: res.Header, Body: body}).Problem(); problem != nil && !isPage {
 		return false, &refusal.Error{Code: problem.Error.Code, Detail: display.Visible(problem.Detail)}
 	}
 	var answer struct {
