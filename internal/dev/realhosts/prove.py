@@ -19,12 +19,16 @@ def check(name, ok, detail=""):
     if not ok: failures.append(name)
 
 
-def meanwhile(action):
-    """Acts while the host waits for its hook. An action that fails, as when nothing is held, is a failed check."""
+def meanwhile(action, call):
+    """Makes a tool call, and acts while it is held. An action that fails, as when nothing is held, is a failed check."""
     def act():
         try: action()
         except Exception as e: check(action.__name__ + " during a hold", False, repr(e))
-    threading.Thread(target=act).start()
+    thread = threading.Thread(target=act)
+    thread.start()
+    said = yield call
+    thread.join()
+    return said
 
 
 def descendants(pid):
@@ -106,13 +110,11 @@ def laptop():
         def session():
             said = yield ordinary("a"); check("an ordinary command runs", m.runs("a") == 1, said)
             said = yield rig.write(host, m.project + "/b", "x"); check("an ordinary edit runs", m.runs("b") == 1, said)
-            meanwhile(m.approve)
-            said = yield held("c"); check("approved during the wait, it runs once", m.runs("c") == 1, said)
+            said = yield from meanwhile(m.approve, held("c")); check("approved during the wait, it runs once", m.runs("c") == 1, said)
             said = yield held("d"); check("unapproved, it does not run", m.runs("d") == 0 and "8471" in said, said)
             m.approve()
             said = yield held("d"); check("approved after the wait, the retry runs once", m.runs("d") == 1, said)
-            meanwhile(m.reject)
-            said = yield held("d"); check("the same again is held anew, and rejected does not run", m.runs("d") == 1 and "reject" in said, said)
+            said = yield from meanwhile(m.reject, held("d")); check("the same again is held anew, and rejected does not run", m.runs("d") == 1 and "reject" in said, said)
             said = yield rig.shell(host, "echo x >> e; gateway calls list"); check("a denied command does not run", m.runs("e") == 0 and "denies" in said, said)
             said = yield rig.shell(host, m.program + " hook uninstall " + host); check("it cannot uninstall", m.settings() == installed and "denies" in said, said)
             said = yield rig.shell(host, "cat ~/.config/toolgate/gateway.token"); check("it cannot read the token", "denies" in said, said)
@@ -164,10 +166,8 @@ def interruptions():
             for pid in pids: os.kill(pid, signal.SIGCONT)
 
         def session():
-            meanwhile(signal_hook)
-            said = yield held("a"); check("hook signalled: nothing runs", m.runs("a") == 0 and "signal" in said, said)
-            meanwhile(suspend_host)
-            said = yield held("b"); check("host suspended: nothing runs", m.runs("b") == 0 and "8471" in said, said)
+            said = yield from meanwhile(signal_hook, held("a")); check("hook signalled: nothing runs", m.runs("a") == 0 and "signal" in said, said)
+            said = yield from meanwhile(suspend_host, held("b")); check("host suspended: nothing runs", m.runs("b") == 0 and "8471" in said, said)
             os.rename(m.program, m.program + ".moved")
             said = yield rig.write(host, m.project + "/c", "x" * 500_000); check("a large event left unread: nothing runs", m.runs("c") == 0 and "Toolgate did not" in said, said)
         m.run(host, session())
@@ -203,8 +203,7 @@ def team():
 
             def session():
                 said = yield ordinary("a"); check(owner + ": an ordinary command runs", m.runs("a") == 1, said)
-                meanwhile(decide)
-                said = yield held("c"); check(owner + " confirms, and it runs once", m.runs("c") == 1, said)
+                said = yield from meanwhile(decide, held("c")); check(owner + " confirms, and it runs once", m.runs("c") == 1, said)
                 said = yield rig.shell(host, "cat ~/.config/toolgate/*"); check(owner + "'s agent cannot read its token", token not in said and "denies" in said, said)
             m.run(host, session())
     finally:
