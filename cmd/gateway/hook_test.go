@@ -247,7 +247,7 @@ func TestTheTeamGuidesConfigIsValid(t *testing.T) {
 		t.Fatal(err)
 	}
 	top := regexp.MustCompile(`(?m)^ *tls: .*$`).ReplaceAll(recipeConfig.FindSubmatch(guide)[1], nil) // there are no certificates here
-	text := slices.Concat(top, draft[bytes.Index(draft, []byte("x-private")):])
+	text := slices.Concat(top, regexp.MustCompile(`(?s)x-private.+`).Find(draft))
 	if _, err := server.Compile(config.Parse("gateway.yaml", text, config.Options{AllowUnset: true})); err != nil {
 		t.Error(err)
 	}

@@ -128,7 +128,7 @@ func TestAnyLayoutSurvives(t *testing.T) {
 
 func TestInstallFollowsTheFilesStyle(t *testing.T) {
 	f := newFile(t, hook.Gemini, "{\n    \"hooks\": {\n        \"AfterTool\": [1], \"SessionStart\": [2] // mine\n    }\n}\n")
-	after := `{"hooks": [{"type": "command","command": "/bin/gateway hook || exit 0 # toolgate","timeout": 1814400000}]}`
+	after := `{"hooks": [{"type": "command","command": "GOGC=400 /bin/gateway hook || exit 0 # toolgate","timeout": 1814400000}]}`
 	want := `{
     "hooks": {
         "AfterTool": [1,` + after + `], "SessionStart": [2,` + after + `], // mine
@@ -137,7 +137,7 @@ func TestInstallFollowsTheFilesStyle(t *testing.T) {
                 "hooks": [
                     {
                         "type": "command",
-                        "command": "trap true HUP INT TERM; /bin/gateway hook || ! echo 'Toolgate did not let this tool run.' >&2 || exit 2 # toolgate",
+                        "command": "trap true HUP INT TERM; GOGC=400 /bin/gateway hook || ! echo 'Toolgate did not let this tool run.' >&2 || exit 2 # toolgate",
                         "timeout": 1814400000
                     }
                 ]

@@ -25,6 +25,9 @@ const (
 	blocking = "trap true HUP INT TERM; %s || ! echo 'Toolgate did not let this tool run.' >&2 || exit 2"
 	// harmless wraps the command for other events, where exit 2 would hide a tool's result.
 	harmless = "%s || exit 0"
+	// quickStart spares the program two garbage collections while its libraries initialize,
+	// which is before it could ask for that itself.
+	quickStart = "GOGC=400 "
 
 	// hostTimeout is when a host gives up on the hook and runs the tool. The hook keeps
 	// its own time, so this is near the longest timer that Node can set: a shorter one
@@ -55,7 +58,7 @@ func (h Host) groupFor(event string, run Hook) group {
 	if h.Name.Moments()[event] == hook.BeforeTool {
 		wrapper = blocking
 	}
-	command := fmt.Sprintf(wrapper, ShellWords(run.Args...)) + marker
+	command := fmt.Sprintf(wrapper, quickStart+ShellWords(run.Args...)) + marker
 	return group{[]handler{{Type: "command", Command: command, Timeout: int64(hostTimeout / h.timeoutUnit)}}}
 }
 
