@@ -17,6 +17,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/login"
 	"toolgate/internal/server"
+	"toolgate/internal/store/sqlite"
 	"toolgate/internal/txn"
 	"toolgate/internal/upstream"
 	"toolgate/internal/wire"
@@ -47,8 +48,10 @@ func findLogins(ctx context.Context, cmd *cobra.Command, address *adminFlags) (l
 		settings.Config.MoveData(dataDir)
 	}
 	s, err := openStore(ctx, settings.Config, zerolog.Nop())
-	if err != nil {
-		return nil, nil, fmt.Errorf("%w\nIf a gateway is running, give its admin address as --url", err)
+	if errors.Is(err, sqlite.ErrLocked) {
+		return nil, nil, errors.New("a gateway or another login is using the store; if it is a gateway, give its admin address as --url")
+	} else if err != nil {
+		return nil, nil, err
 	}
 	keeper, seal, err := server.OpenLogins(ctx, settings, s)
 	if err != nil {

@@ -167,4 +167,4 @@ func failure(format string, args ...any) *refusal.Error {
 // quote and quoteText fit another server's words into a message.
 func quote(err error) string { return quoteText(err.Error()) }
 
-func quoteText(text string) string { return display.Visible(display.Clip(display.Flatten(text), 500)) }
+func quoteText(text string) string { return display.Clip(display.Flatten(text), 500) }

@@ -15,7 +15,8 @@ import (
 	"toolgate/internal/store"
 )
 
-var errLocked = errors.New("another gateway is using it; stop that one, choose another data_dir, or use Redis to run several")
+// ErrLocked means that another process has the store open for writing.
+var ErrLocked = errors.New("another gateway is using it; stop that one, choose another data_dir, or use Redis to run several")
 
 // Open opens the file at path for reading and writing, creating or migrating it
 // as needed. It fails if another process has the file open for writing.
@@ -54,7 +55,7 @@ func open(path string) (_ *readWrite, err error) {
 	if locked, err := s.lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
-		return nil, errLocked
+		return nil, ErrLocked
 	}
 	if s.writer, err = openWriter(path); err != nil {
 		return nil, errors.Join(err, s.lock.Close())
