@@ -17,7 +17,7 @@ import (
 	"toolgate/internal/refusal"
 )
 
-const bucket = `
+const bucketUpstream = `
 reviewers: {alice: {token: alice-token}}
 approvals: {high: {wait: 0s}}
 agents: {bot: {token: bot-token}}
@@ -27,7 +27,9 @@ upstreams:
     headers: {X-Amz-Expected-Bucket-Owner: "1234"}
     mask: [secrets]
     auth: {aws: {region: eu-west-1, service: s3, access_key: real-key, secret_key: real-secret, session_token: real-session}}
-tools:
+`
+
+const bucket = bucketUpstream + `tools:
   put:
     match: PUT /docs/{key...}
     before: GET /docs/{{path.key}}?tagging
@@ -36,7 +38,7 @@ tools:
 `
 
 // withOtherUpstream has none of the bucket's tools, and an upstream that is not signed for.
-var withOtherUpstream = bucket[:strings.Index(bucket, "tools:")] + `  other: {url: "${UPSTREAM}"}
+const withOtherUpstream = bucketUpstream + `  other: {url: "${UPSTREAM}"}
 tools:`
 
 var signature = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=real-key/(\S+), SignedHeaders=(\S+), Signature=(\w+)$`)
