@@ -58,6 +58,8 @@ type Server struct {
 // Start runs both on loopback until the test ends, and then fails it if any one-use token was presented twice.
 func Start(t testing.TB, settings Settings) *Server {
 	s := &Server{t: t, settings: settings, codes: map[string]url.Values{}, access: map[string]time.Time{}, refresh: map[string]bool{}, presented: map[string]int{}}
+	s.mu.Lock() // the handlers read both addresses, and are running before those are set
+	defer s.mu.Unlock()
 	s.MCP, s.Authority = gatetest.NewUpstream(t, s.serveMCP), gatetest.NewUpstream(t, s.serveAuthority)
 	t.Cleanup(func() {
 		s.mu.Lock()
