@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"toolgate/config"
@@ -259,7 +258,7 @@ func (t *Tool) declaredEffect(req *request.Request) config.Effect {
 	switch {
 	case t.Config != nil && t.Config.Effect != "":
 		return t.Config.Effect
-	case req.Hook != nil && hook.OnlyReads(req.Hook.Name), req.MCP == "" && (req.Method == http.MethodGet || req.Method == http.MethodHead):
+	case req.Hook != nil && hook.OnlyReads(req.Hook.Name), req.MCP == "" && request.IsReadMethod(req.Method):
 		return config.Read
 	default:
 		return config.Write

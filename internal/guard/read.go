@@ -42,7 +42,7 @@ func (req *liveRequest) readHTTP() (*http.Response, error) {
 	out := active.Outgoing(&req.Request, req.Host)
 	out.Header = req.setup.Masker(req.tool.Mask).Request(out.Method, out.Header)
 	// A POST that the rules take for a read is still sent at most once.
-	out.Safe = out.Method == http.MethodGet || out.Method == http.MethodHead
+	out.Safe = request.IsReadMethod(out.Method)
 	out.KeepRedirect = func(*request.Answer) bool { return out.Safe } // the agent's client follows it, as it would without the gateway
 	out.CountsAsNotSent = countsAsNotSent(req.tool, &req.scope)
 	ctx := req.ctx

@@ -8,6 +8,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/hook"
+	"toolgate/internal/request"
 	"toolgate/rules"
 )
 
@@ -57,7 +58,7 @@ func (p policy) routes(r report, name string) (matched map[string]route, read, w
 func (r route) unmatched() bool { return r.name == "" }
 
 func (r route) onlyReads() bool {
-	return r.method == http.MethodGet || r.method == http.MethodHead || r.tool.Hook != nil && hook.OnlyReads(r.text)
+	return request.IsReadMethod(r.method) || r.tool.Hook != nil && hook.OnlyReads(r.text)
 }
 
 func (r route) mayRead() bool {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"net/http"
 	"net/http/httputil"
 	"net/textproto"
 	"slices"
@@ -82,10 +81,6 @@ func (r *Request) hasParameter(matches func(name string) bool) bool {
 	return false
 }
 
-func (r *Request) isGetOrHead() bool {
-	return r.Method == http.MethodGet || r.Method == http.MethodHead
-}
-
 // checkOperation is for services whose operations share a path, and are named by an X-Amz-Target header,
 // or by an Action in the query or a form. They run an Action even in a GET, which rules take for a
 // read. Some take both names, and then a rule may have read the one that does not count.
@@ -95,7 +90,7 @@ func (r *Request) checkOperation() error {
 	byAction := mayBeForm || r.hasParameter(func(name string) bool { return name == "Action" })
 	byTarget := len(r.Header["X-Amz-Target"]) > 0
 	switch {
-	case r.isGetOrHead() && (byAction || byTarget):
+	case IsReadMethod(r.Method) && (byAction || byTarget):
 		return refusal.New(refusal.InvalidRequest, "A %s with an Action, an X-Amz-Target or a form may change things at AWS, and rules would take it for a read. Send it as a POST.", r.Method)
 	case byAction && byTarget:
 		return refusal.New(refusal.InvalidRequest, "The request has an X-Amz-Target, and also an Action or a body that is not JSON, so it may name two operations. Send X-Amz-Target with a JSON body, or Action without X-Amz-Target.")
@@ -110,7 +105,7 @@ var slashes = strings.NewReplacer("%2F", "/", "%2f", "/")
 func (r *Request) readObjectKey() error {
 	r.Path = slashes.Replace(r.Path)
 	_, objectKey, _ := strings.Cut(strings.TrimPrefix(r.Path, "/"), "/")
-	if !r.isGetOrHead() && (strings.Contains(r.Path, "//") || strings.HasSuffix(objectKey, "/")) {
+	if !IsReadMethod(r.Method) && (strings.Contains(r.Path, "//") || strings.HasSuffix(objectKey, "/")) {
 		return refusal.New(refusal.InvalidRequest, "The object's key starts or ends with a slash, or has two in a row, and rules could not tell it from the key without them. Use another key.")
 	}
 	return nil

@@ -58,6 +58,9 @@ type Request struct {
 	AWS bool `cbor:"11,keyasint,omitempty"`
 }
 
+// IsReadMethod reports whether a request with this method is a read, where the config does not say.
+func IsReadMethod(method string) bool { return method == http.MethodGet || method == http.MethodHead }
+
 // HookMethod is the Method of a request that has a Hook. It proves nothing, since an HTTP request may have any method.
 const HookMethod = "HOOK"
 
