@@ -87,12 +87,12 @@ func hasNewReason(verdict Verdict, held *call.Call) bool {
 
 // hookSummaries are the summaries of the tools that are often held, where the config gives none.
 var hookSummaries = map[string]request.Template{
-	hook.ShellTool: fixedSummary("Run {{body.command}}"),
-	"PowerShell":   fixedSummary("Run {{body.command}}"),
-	"Skill":        fixedSummary("Use the skill {{body.skill}}"),
-	hook.ReadTool:  fixedSummary("Read {{body.paths.#}}"),
-	hook.WriteTool: fixedSummary("Change {{body.paths.#}}"),
-	hook.FetchTool: fixedSummary("Fetch {{body.urls.#}}"),
+	hook.ShellTool:      fixedSummary("Run {{body.command}}"),
+	hook.PowerShellTool: fixedSummary("Run {{body.command}}"),
+	"Skill":             fixedSummary("Use the skill {{body.skill}}"),
+	hook.ReadTool:       fixedSummary("Read {{body.paths.#}}"),
+	hook.WriteTool:      fixedSummary("Change {{body.paths.#}}"),
+	hook.FetchTool:      fixedSummary("Fetch {{body.urls.#}}"),
 }
 
 func fixedSummary(text string) request.Template {

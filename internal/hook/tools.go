@@ -17,6 +17,9 @@ const (
 	FetchTool = "fetch"
 )
 
+// PowerShellTool is Claude Code's name for its tool for that shell, which the other hosts' commands take on Windows.
+const PowerShellTool = "PowerShell"
+
 // The common fields.
 const (
 	commandField = "command"
@@ -146,7 +149,7 @@ func shell(use *toolUse) error {
 func hostsShell(use *toolUse) error {
 	err := shell(use)
 	if use.onWindows {
-		use.name = "PowerShell"
+		use.name = PowerShellTool
 	}
 	return err
 }
