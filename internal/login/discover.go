@@ -99,7 +99,10 @@ func describeResource(ctx context.Context, web *http.Client, address *url.URL, a
 	origin, path := address.Scheme+"://"+address.Host, strings.TrimSuffix(address.EscapedPath(), "/")
 	wellKnown := origin + "/.well-known/oauth-protected-resource"
 	// A server may call itself by its endpoint or by its origin. Any other name could get it another server's token.
-	names := slices.Compact([]string{origin + path, origin + path + "/", origin, origin + "/"})
+	names := []string{origin + path, origin + path + "/"}
+	if path != "" {
+		names = append(names, origin, origin+"/")
+	}
 	if address.RawQuery != "" {
 		names = append(names, origin+address.RequestURI())
 	}
