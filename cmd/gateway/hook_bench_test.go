@@ -53,13 +53,13 @@ func BenchmarkPassedHook(b *testing.B) {
 
 	for _, tool := range []struct{ name, input string }{
 		{"Bash", `{"command": "go test ./... 2>&1 | tail -20"}`},
-		{"Read", `{"file_path": "/work/main.go"}`},
+		{"Read", `{"file_path": "/project/main.go"}`},
 	} {
 		b.Run(tool.name, func(b *testing.B) {
 			var times []time.Duration
 			for b.Loop() {
 				hook := inHome("sh", "-c", command)
-				hook.Stdin = strings.NewReader(fmt.Sprintf(`{"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/work", "tool_name": %q, "tool_input": %s, "tool_use_id": "%d"}`,
+				hook.Stdin = strings.NewReader(fmt.Sprintf(`{"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/project", "tool_name": %q, "tool_input": %s, "tool_use_id": "%d"}`,
 					tool.name, tool.input, time.Now().UnixNano()))
 				start := time.Now()
 				run(b, hook)

@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	beforeEvent = `{"hook_event_name":"PreToolUse","session_id":"s","cwd":"/work","tool_name":"Bash","tool_input":{"command":"ls"},"tool_use_id":"t"}`
-	afterEvent  = `{"hook_event_name":"PostToolUse","session_id":"s","cwd":"/work","tool_name":"Bash","tool_input":{"command":"ls"},"tool_use_id":"t"}`
+	beforeEvent = `{"hook_event_name":"PreToolUse","session_id":"s","cwd":"/project","tool_name":"Bash","tool_input":{"command":"ls"},"tool_use_id":"t"}`
+	afterEvent  = `{"hook_event_name":"PostToolUse","session_id":"s","cwd":"/project","tool_name":"Bash","tool_input":{"command":"ls"},"tool_use_id":"t"}`
 )
 
 // hookRun is a command that is given an event, with nothing in its environment but HOME.
