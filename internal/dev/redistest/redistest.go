@@ -106,7 +106,7 @@ func (s *Server) Restart() {
 	s.launch(s.Port)
 }
 
-// repairAppendOnlyFile does what docs/stores.md asks of an operator after Redis
+// repairAppendOnlyFile does what docs/redis.md asks of an operator after Redis
 // has crashed. A kill can cut the file off inside a transaction, and Redis's own
 // repair at start-up leaves the first part of that transaction in place.
 func (s *Server) repairAppendOnlyFile() {
