@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"iter"
 )
 
 // ErrUnavailable is in every error that a Marked store returns. It tells a failure
@@ -44,6 +45,25 @@ func (s marked) Scan(ctx context.Context, r Range) ([]string, error) {
 func (s marked) Count(ctx context.Context, r Range) (int, error) {
 	return read(ctx, func(ctx context.Context) (int, error) { return s.Store.Count(ctx, r) })
 }
+
+// markEach sets no deadline, since a walk takes as long as the store is large.
+func markEach[T any](walk iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for item, err := range walk {
+			if !yield(item, mark(err)) {
+				return
+			}
+		}
+	}
+}
+
+func (s marked) Keys(ctx context.Context) iter.Seq2[Key, error] { return markEach(s.Store.Keys(ctx)) }
+
+func (s marked) Indexes(ctx context.Context) iter.Seq2[Index, error] {
+	return markEach(s.Store.Indexes(ctx))
+}
+
+func (s marked) LogStart(ctx context.Context) (int64, error) { return read(ctx, s.Store.LogStart) }
 
 func (s marked) LogSize(ctx context.Context) (int64, error) { return read(ctx, s.Store.LogSize) }
 

@@ -1,13 +1,14 @@
 // Package store defines what the gateway needs from a database.
 //
 // A store knows nothing of calls or sagas. It holds versioned records, ordered
-// indexes and an append-only log, and changes them together or not at all.
+// indexes and a log that grows at one end, and changes them together or not at all.
 package store
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"time"
 )
@@ -80,11 +81,14 @@ type Change struct {
 	Remove  []Member
 	// Log holds entries to append. They get consecutive numbers.
 	Log [][]byte
+	// TrimLog drops the entries numbered below it. The newest entry always stays, so the log keeps its size.
+	// If TrimLog is past the log's end, the first entry of Log gets that number.
+	TrimLog int64
 	// Wake is announced to subscribers once the change is durable.
 	Wake []Topic
 	// UseReserve lets the change into a store that is full. It is for the changes
 	// without which a gateway could not start, free space, record what it has sent, or end what it has begun.
-	// A change that only deletes is let in without it.
+	// A change that only deletes or trims is let in without it.
 	UseReserve bool
 	// Queued, if set, is called by Commit, on its caller's goroutine, once the change has its place in
 	// line. A change that this process commits after that is judged after it, and so may expect its ID
@@ -118,7 +122,7 @@ var (
 	// ErrInDoubt is for a change that was offered again and again, and may or may
 	// not have been applied.
 	ErrInDoubt = errors.New("the store did not say whether it applied the change")
-	// ErrLogGap means that the store has lost the entry that was asked for, or holds
+	// ErrLogGap means that the store has lost or trimmed the entry that was asked for, or holds
 	// it damaged. Later entries may still be read.
 	ErrLogGap = errors.New("missing or damaged")
 )
@@ -136,12 +140,22 @@ type Store interface {
 	// Count returns the number of members in a range.
 	Count(ctx context.Context, r Range) (int, error)
 
-	// LogSize returns the number of entries, which is the next entry's number.
+	// Keys yields the key of every record, in no order. A record that is there throughout comes
+	// at least once, and may come twice. The loop may use the store. An error ends the sequence.
+	Keys(ctx context.Context) iter.Seq2[Key, error]
+
+	// Indexes yields every index that has a member, as Keys does.
+	Indexes(ctx context.Context) iter.Seq2[Index, error]
+
+	// LogStart returns the number of the oldest entry that the log has, or 0 if it has none.
+	LogStart(ctx context.Context) (int64, error)
+
+	// LogSize returns the next entry's number. Trimming does not lower it.
 	LogSize(ctx context.Context) (int64, error)
 
 	// ReadLog returns up to limit entries, starting at the one numbered from.
 	// Numbers start at 0 and have no gaps. It holds nothing open between calls.
-	// It stops short of an entry that is lost, and returns ErrLogGap if that is the first.
+	// It stops short of an entry that is lost or trimmed, and returns ErrLogGap if that is the first.
 	ReadLog(ctx context.Context, from int64, limit int) ([][]byte, error)
 
 	// Commit applies a change and returns nil once it is durable. It takes no

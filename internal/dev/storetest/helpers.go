@@ -65,20 +65,28 @@ func Get(t testing.TB, s store.Store, key store.Key) store.Record {
 	return records[0]
 }
 
-// Log returns the whole log.
+// Log returns all the entries that the log has.
 func Log(t testing.TB, s store.Store) (entries []string) {
 	t.Helper()
-	size, err := s.LogSize(t.Context())
-	check(t, err)
-	for int64(len(entries)) < size {
-		page, err := s.ReadLog(t.Context(), int64(len(entries)), 777)
+	for next, size := logBounds(t, s); next < size; {
+		page, err := s.ReadLog(t.Context(), next, 777)
 		check(t, err)
 		if len(page) == 0 {
-			t.Fatalf("the log ends at %d, but its size is %d", len(entries), size)
+			t.Fatalf("the log ends at %d, but its size is %d", next, size)
 		}
 		entries = append(entries, texts(page)...)
+		next += int64(len(page))
 	}
 	return entries
+}
+
+func logBounds(t testing.TB, s store.Store) (start, size int64) {
+	t.Helper()
+	start, err := s.LogStart(t.Context())
+	check(t, err)
+	size, err = s.LogSize(t.Context())
+	check(t, err)
+	return start, size
 }
 
 func texts(entries [][]byte) (out []string) {

@@ -51,8 +51,9 @@ if not storedFormat then return finding('behind') end
 if storedFormat ~= format and storedFormat ~= olderFormat then return reply('format') end
 if seenSize ~= '0' then
   -- The size alone would miss a loss that others have since written over.
-  local seen = redis.call('XRANGE', log, seenSize, seenSize)[1]
-  if not seen or seen[2][2] ~= seenID then return finding('behind') end
+  -- If that entry and all before it have been trimmed, there is only the size to go by.
+  local seen = redis.call('XREVRANGE', log, seenSize, '-', 'COUNT', 1)[1]
+  if size < tonumber(seenSize) or seen and (seen[1] ~= seenSize .. '-0' or seen[2][2] ~= seenID) then return finding('behind') end
 end
 if #ARGV == 4 then return finding('ok') end
 
@@ -60,9 +61,9 @@ if #ARGV == 4 then return finding('ok') end
 local changes, changeIDs, expected = {}, {}, {}
 local at = 5
 while at <= #ARGV do
-  local id, expects, puts, deletes, adds, removes, entries, topics, useReserve = struct.unpack('>c8I4I4I4I4I4I4I4B', ARGV[at])
-  local onlyFrees = puts + adds + entries == 0 and deletes + removes > 0
-  local c = {id = id, expects = at + 1, needsRoom = useReserve == 0 and not onlyFrees}
+  local id, expects, puts, deletes, adds, removes, entries, topics, trim, useReserve = struct.unpack('>c8I4I4I4I4I4I4I4I8B', ARGV[at])
+  local onlyFrees = puts + adds + entries == 0 and deletes + removes + trim > 0
+  local c = {id = id, expects = at + 1, trim = trim, needsRoom = useReserve == 0 and not onlyFrees}
   c.puts = c.expects + 2 * expects
   c.deletes = c.puts + 2 * puts
   c.adds = c.deletes + deletes
@@ -85,7 +86,7 @@ local inIDs, inOlderIDs = spread('SMISMEMBER', ids, changeIDs), spread('SMISMEMB
 -- Every key has now been read, except these: one of the wrong type fails here.
 for k = firstIndex, #KEYS do redis.call('ZCARD', KEYS[k]) end
 -- So does a user who may not run every command below. The numbers are arities.
-for command, arity in pairs({EXISTS = 1, UNLINK = 1, RENAME = 2, HDEL = 2, SADD = 2, SREM = 2, ZREM = 2, ZADD = 3, XADD = 4}) do
+for command, arity in pairs({EXISTS = 1, UNLINK = 1, RENAME = 2, HDEL = 2, SADD = 2, SREM = 2, ZREM = 2, ZADD = 3, XADD = 4, XTRIM = 3}) do
   if not redis.acl_check_cmd(command, unpack(KEYS, 1, arity)) then
     return redis.error_reply('NOPERM this user may not run ' .. command)
   end
@@ -131,9 +132,10 @@ local appliedIDs = {}
 for n, c in ipairs(applied) do
   appliedIDs[n] = c.id
   for i = c.entries, c.topics - 1 do
-    size, lastID = size + 1, c.id
+    size, lastID = math.max(size, c.trim) + 1, c.id
     redis.call('XADD', log, string.format('%d-0', size), 'c', c.id, 'e', ARGV[i])
   end
+  if c.trim > 0 then redis.call('XTRIM', log, 'MINID', string.format('%d-0', math.min(c.trim + 1, size))) end
 end
 
 local set, unset = {}, {}

@@ -36,6 +36,18 @@ func TestFailoverToALaggingReplicaStopsWrites(t *testing.T) {
 	storetest.WantClaims(t, newcomer, "kept", "b", "c")
 }
 
+func TestTrimmingIsNotTakenForALoss(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	idle, archiver := mustOpen(t, at(server.URL())), mustOpen(t, at(server.URL()))
+	storetest.WantCommit(t, idle, storetest.Claim("a", nil), nil)
+	storetest.Commit(t, archiver, store.Change{TrimLog: 2, Log: [][]byte{[]byte("archived")}})
+	storetest.WantCommit(t, idle, storetest.Claim("b", nil), nil)
+
+	do(t, server, "DEL", "{toolgate}:log")
+	storetest.WantCommit(t, idle, storetest.Claim("c", nil), store.ErrBehind)
+}
+
 // takeDataOf makes a primary's address serve another server's data, as after a failover.
 func takeDataOf(t *testing.T, from, to *redistest.Server) {
 	t.Helper()

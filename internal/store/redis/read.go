@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -98,6 +99,15 @@ func (s *shared) Count(ctx context.Context, span store.Range) (int, error) {
 		return err
 	})
 	return int(n), err
+}
+
+func (s *shared) LogStart(ctx context.Context) (int64, error) {
+	cmd := redis.NewXMessageSliceCmd(ctx, "xrange", s.keys.log, "-", "+", "count", 1)
+	if err := s.read(ctx, cmd); err != nil || len(cmd.Val()) == 0 {
+		return 0, err
+	}
+	id, err := strconv.ParseInt(strings.TrimSuffix(cmd.Val()[0].ID, "-0"), 10, 64)
+	return id - 1, err
 }
 
 // LogSize reports the size that Redis has, even if that is behind.

@@ -81,15 +81,16 @@ func (in *invocation) command(ctx context.Context, verb string, body any) *redis
 	return redis.NewCmd(ctx, append(args, in.args...)...)
 }
 
-// encodeChange appends a header, with the ID, the length of each section and
+// encodeChange appends a header, with the ID, the length of each section, TrimLog and
 // UseReserve, and then the sections. Versions stay bytes:
 // Lua's numbers would round them.
 func (in *invocation) encodeChange(k keys, c *store.Change) {
 	id := encodeVersion(c.ID)
-	header := slices.Grow(slices.Clip(id), 7*4+1)
+	header := slices.Grow(slices.Clip(id), 7*4+8+1)
 	for _, n := range [...]int{len(c.Expect), len(c.Puts), len(c.Deletes), len(c.Add), len(c.Remove), len(c.Log), len(c.Wake)} {
 		header = binary.BigEndian.AppendUint32(header, uint32(n))
 	}
+	header = binary.BigEndian.AppendUint64(header, uint64(max(c.TrimLog, 0)))
 	var useReserve byte
 	if c.UseReserve {
 		useReserve = 1

@@ -93,12 +93,7 @@ func (w *writer) apply(change *store.Change) error {
 	if err := w.eachMember("DELETE FROM members WHERE name = ? AND value = ?", change.Remove); err != nil {
 		return err
 	}
-	for _, entry := range change.Log {
-		if err := w.log.append(entry); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.log.apply(change)
 }
 
 func (w *writer) eachMember(query string, members []store.Member) error {

@@ -15,7 +15,11 @@ func logSize(c *conn) (int64, error) {
 	return c.number("SELECT last + 1 FROM log ORDER BY last DESC LIMIT 1")
 }
 
-// logWriter appends entries within one transaction.
+func logStart(c *conn) (int64, error) {
+	return c.number("SELECT first FROM log ORDER BY last LIMIT 1")
+}
+
+// logWriter appends and trims entries within one transaction.
 type logWriter struct {
 	conn        *conn
 	first, next int64
@@ -26,6 +30,54 @@ func (l *logWriter) begin() (err error) {
 	l.first, err = logSize(l.conn)
 	l.next, l.row = l.first, l.row[:0]
 	return err
+}
+
+func (l *logWriter) apply(change *store.Change) error {
+	if change.TrimLog > l.next && len(change.Log) > 0 {
+		// Entries that are not yet in a row are all below the trim.
+		l.first, l.next, l.row = change.TrimLog, change.TrimLog, l.row[:0]
+	}
+	for _, entry := range change.Log {
+		if err := l.append(entry); err != nil {
+			return err
+		}
+	}
+	if change.TrimLog <= 0 {
+		return nil
+	}
+	return l.trim(min(change.TrimLog, l.next-1))
+}
+
+// trim deletes the rows that end before the entry numbered start, and shortens the row that has it.
+func (l *logWriter) trim(start int64) error {
+	if err := l.flush(); err != nil {
+		return err
+	}
+	if err := l.conn.exec("DELETE FROM log WHERE last < ?", start); err != nil {
+		return err
+	}
+	first, rest := start, []byte(nil)
+	err := l.conn.each("SELECT first, entries FROM log ORDER BY last LIMIT 1", func(r row) bool {
+		first, rest = r.int(0), r.bytes(1)
+		return false
+	})
+	if err != nil || first >= start {
+		return err
+	}
+	for range start - first {
+		_, rest, _ = cutEntry(rest) // Entries that follow a damaged one stay damaged.
+	}
+	return l.conn.exec("UPDATE log SET first = ?, entries = ? WHERE last = (SELECT min(last) FROM log)", start, blob(rest))
+}
+
+// cutEntry splits the first entry off a row, unless that is damaged.
+func cutEntry(row []byte) (entry, rest []byte, ok bool) {
+	size, n := binary.Uvarint(row)
+	if n <= 0 || size > uint64(len(row)-n) {
+		return nil, nil, false
+	}
+	end := n + int(size)
+	return row[n:end:end], row[end:], true
 }
 
 func (l *logWriter) append(entry []byte) error {
@@ -53,16 +105,15 @@ func readLog(c *conn, from int64, limit int) (entries [][]byte, err error) {
 	err = c.each("SELECT last, first, entries FROM log WHERE last >= ? ORDER BY last", func(r row) bool {
 		last, seq, rest := r.int(0), r.int(1), r.bytes(2)
 		for ; next <= last && len(entries) < limit; seq++ {
-			size, n := binary.Uvarint(rest)
-			if damaged = seq > next || n <= 0 || size > uint64(len(rest)-n); damaged {
+			entry, after, ok := cutEntry(rest)
+			if damaged = seq > next || !ok; damaged {
 				return false
 			}
-			end := n + int(size)
 			if seq == next {
-				entries = append(entries, rest[n:end:end])
+				entries = append(entries, entry)
 				next++
 			}
-			rest = rest[end:]
+			rest = after
 		}
 		return len(entries) < limit
 	}, from)

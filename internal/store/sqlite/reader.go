@@ -138,6 +138,14 @@ func (r *reader) Count(ctx context.Context, span store.Range) (int, error) {
 	return int(n), err
 }
 
+func (r *reader) LogStart(ctx context.Context) (start int64, err error) {
+	err = r.with(ctx, func(c *conn) error {
+		start, err = logStart(c)
+		return err
+	})
+	return start, err
+}
+
 func (r *reader) LogSize(ctx context.Context) (size int64, err error) {
 	err = r.with(ctx, func(c *conn) error {
 		size, err = logSize(c)

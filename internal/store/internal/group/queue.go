@@ -1,4 +1,4 @@
-// Package group holds what both stores use to commit many changes at once.
+// Package group holds what the stores share: committing many changes at once, waking subscribers and reading in pages.
 package group
 
 import (
