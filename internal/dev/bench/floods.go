@@ -29,7 +29,7 @@ func (r *rig) floods() error {
 	for _, store := range stores {
 		fmt.Printf("\n| %s | Connections | Its answers | Quiet p99, ms | In the flood | Idle, MB | Peak, MB |\n|---|--:|---|--:|--:|--:|--:|\n", store)
 		for _, f := range floods() {
-			if !r.only.MatchString(store + " " + f.name) {
+			if !r.only.MatchString(string(store) + " " + f.name) {
 				continue
 			}
 			if err := r.flood(f, store); err != nil {
@@ -40,7 +40,7 @@ func (r *rig) floods() error {
 	return errors.Join(missed...)
 }
 
-func (r *rig) flood(f flood, store string) error {
+func (r *rig) flood(f flood, store storeKind) error {
 	gateway, discard, err := r.newGateway(store, r.binary, "floods.yaml")
 	if err != nil {
 		return err

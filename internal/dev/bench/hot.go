@@ -28,7 +28,7 @@ var (
 // hot compares writes that all change one record, a budget's or a grant's, with writes that simply pass.
 func (r *rig) hot() error {
 	fmt.Print("\n| Store | Writes | Connections | Per second | Against passing | Lowest and highest round | p99, ms | CPU each, µs |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
-	return r.forEachStore(func(store string) (missed error) {
+	return r.forEachStore(func(store storeKind) (missed error) {
 		names, loads := []string{"Passing", "Charged to one budget", "Under one grant"}, []workload{writes, payouts, largeCharges}
 		const passing, budgeted, granted = 0, 1, 2
 		var all []contender
@@ -47,12 +47,12 @@ func (r *rig) hot() error {
 			return err
 		}
 		for _, connections := range r.connections {
-			samples, err := r.compete(store, all, connections)
+			samples, err := r.compete(string(store), all, connections)
 			if err != nil {
 				return err
 			}
 			for i, name := range names {
-				share := printShare(store+" | "+name, connections, samples[i], samples[passing])
+				share := printShare(string(store)+" | "+name, connections, samples[i], samples[passing])
 				if i == granted && share < leastGrantShare {
 					missed = errors.Join(missed, fmt.Errorf("with %d connections, writes under a grant ran at %.2f of the rate of passing ones", connections, share))
 				}

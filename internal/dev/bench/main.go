@@ -8,6 +8,8 @@
 //	go run ./internal/dev/bench -hot                 under one budget or one grant
 //	go run ./internal/dev/bench -marks               with and without marks
 //
+// For a quick look at some cases: -only 'Writes.*SQLite' -connections 64 -rounds 3 -duration 1s.
+//
 // It needs wrk, caddy, nginx and redis-server on PATH, and runs from the root
 // of the repository. docs/performance.md describes the method.
 package main
@@ -54,7 +56,7 @@ func main() {
 	flag.BoolVar(&opts.hotRecords, "hot", false, "measure writes under one budget, and under one grant, against writes that pass")
 	flag.BoolVar(&opts.marking, "marks", false, "measure reads and writes under a policy with marks, against one with none")
 	flag.IntVar(&opts.largest, "largest", 10_000, "with -rewinds, the `calls` in a last rewind, made beside another agent's writes; 0 for none")
-	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "with -floods, -rewinds, -pauses, -hot or -marks, only the stores or floods whose names match this `pattern`")
+	flag.TextVar(opts.only, "only", regexp.MustCompile(""), "only the cases, stores or floods whose names match this `pattern`, such as 'Writes.*SQLite'")
 	flag.IntVar(&opts.memory, "memory", 256, "with -floods, limits.memory in `MiB`")
 	flag.StringVar(&opts.binary, "gateway", "", "measure this `binary`, rather than building one")
 	flag.StringVar(&opts.baseline, "baseline", "", "measure this other gateway `binary` in the same rounds, to compare two versions")

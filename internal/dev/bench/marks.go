@@ -20,7 +20,7 @@ func (r *rig) marks() error {
 		cases = append(cases, markCase{"No marks, baseline", r.baseline, "gateway.yaml", "one"})
 	}
 	fmt.Print("\n| Store | Calls | Policy | Connections | Per second | Against no marks | Lowest and highest round | p99, ms | CPU each, µs |\n|---|---|---|--:|--:|--:|--:|--:|--:|\n")
-	return r.forEachStore(func(store string) error {
+	return r.forEachStore(func(store storeKind) error {
 		var gateways []*server
 		for _, c := range cases {
 			gateway, discard, err := r.newGateway(store, c.binary, c.config)
@@ -31,7 +31,7 @@ func (r *rig) marks() error {
 			gateways = append(gateways, gateway)
 		}
 		for _, w := range []workload{reads, writes} {
-			if err := r.compareMarks(store+" | "+w.name, cases, gateways, w); err != nil {
+			if err := r.compareMarks(string(store)+" | "+w.name, cases, gateways, w); err != nil {
 				return err
 			}
 		}

@@ -42,7 +42,7 @@ func (r *rig) pauses() (err error) {
 		return err
 	}
 	fmt.Print("\n| Store | Writes a second, with the check | Without | Its cost | Two standard errors |\n|---|--:|--:|--:|--:|\n")
-	return r.forEachStore(func(store string) error {
+	return r.forEachStore(func(store storeKind) error {
 		var with, without, costs []float64
 		for round := range r.rounds {
 			rates, err := r.alternate(store, [2]string{r.binary, other}, round%2)
@@ -83,7 +83,7 @@ func (r *rig) buildUnchecked() (binary string, _ error) {
 
 // alternate is one round. It starts both binaries on new stores, since a process's luck with memory and
 // files lasts for its life, and returns their write rates over turns in the order A B B A.
-func (r *rig) alternate(store string, binaries [2]string, first int) (rates [2]float64, _ error) {
+func (r *rig) alternate(store storeKind, binaries [2]string, first int) (rates [2]float64, _ error) {
 	transport := newTransport()
 	defer transport.CloseIdleConnections()
 	var gateways [2]*server

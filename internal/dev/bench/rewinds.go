@@ -33,7 +33,7 @@ type rewindCost struct {
 // rewinds compares a large rewind with a small one, and then times one of the largest beside another agent's writes.
 func (r *rig) rewinds() error {
 	fmt.Print("\n| Store | Calls | Accepted, ms | Compensated, s | Against 100 | CPU, s | Against 100 |\n|---|--:|--:|--:|--:|--:|--:|\n")
-	return r.forEachStore(func(store string) error {
+	return r.forEachStore(func(store storeKind) error {
 		gateway, discard, err := r.newGateway(store, r.binary, "rewinds.yaml")
 		if err != nil {
 			return err
@@ -66,7 +66,7 @@ func (r *rig) rewinds() error {
 }
 
 // printRewinds prints the medians for a size, and returns how many times as long it took as the small one.
-func printRewinds(store string, size int, costs map[int][]rewindCost) (growth float64) {
+func printRewinds(store storeKind, size int, costs map[int][]rewindCost) (growth float64) {
 	took := func(c rewindCost) float64 { return c.compensated.Seconds() }
 	cpu := func(c rewindCost) float64 { return c.cpu.Seconds() }
 	these, small := costs[size], costs[smallRewind]
@@ -77,7 +77,7 @@ func printRewinds(store string, size int, costs map[int][]rewindCost) (growth fl
 }
 
 // largestRewind has a second agent write, one call after another, for as long as the rewind is being accepted.
-func (r *rig) largestRewind(store string, gateway *server, costs map[int][]rewindCost) error {
+func (r *rig) largestRewind(store storeKind, gateway *server, costs map[int][]rewindCost) error {
 	progress("%s: a rewind of %d", store, r.largest)
 	var waits []time.Duration
 	cost, err := r.rewind(gateway, r.largest, func(ctx context.Context) (err error) {

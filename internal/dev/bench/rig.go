@@ -29,7 +29,11 @@ type rig struct {
 }
 
 // addresses fill in a server's config.
-type addresses struct{ Listen, Upstream, Redis, Memory string }
+type addresses struct {
+	Listen, Upstream, Memory string
+	// Store is the line of a gateway's config that names its database. SQLite needs none.
+	Store string
+}
 
 func newRig(ctx context.Context, opts options) (_ *rig, err error) {
 	r := &rig{options: opts, ctx: ctx}
@@ -99,16 +103,16 @@ func (r *rig) newServer(name string) (*server, error) {
 
 // proxy starts a proxy in front of a service of its own, so that each one's
 // requests are counted apart. Its command runs in the folder of its config.
-func (r *rig) proxy(name, configFile string, redis *server, command ...string) (*server, error) {
+func (r *rig) proxy(name, configFile string, db *database, command ...string) (*server, error) {
 	s, err := r.newServer(name)
 	if err != nil {
 		return nil, err
 	}
-	s.command, s.redis, s.service = command, redis, newService()
+	s.command, s.config, s.database, s.service = command, configFile, db, newService()
 	r.services = append(r.services, s.service)
 	at := addresses{Listen: s.address, Upstream: s.service.Listener.Addr().String(), Memory: fmt.Sprintf("%dMiB", r.memory)}
-	if redis != nil {
-		at.Redis = redis.address
+	if db != nil {
+		at.Store = db.setting
 	}
 	if err := render(s.dir, configFile, at); err != nil {
 		return nil, err
@@ -126,64 +130,6 @@ func (r *rig) nginx() (*server, error) {
 
 func (r *rig) gateway() (*server, error) {
 	return r.proxy("Toolgate", "gateway.yaml", nil, r.binary, "serve")
-}
-
-// onEachStore starts a gateway binary on SQLite, and again on a Redis of its own.
-func (r *rig) onEachStore(name, binary string) ([]*server, error) {
-	binary, err := filepath.Abs(binary)
-	if err != nil {
-		return nil, err
-	}
-	redis, err := r.redis()
-	if err != nil {
-		return nil, err
-	}
-	onSQLite, sqliteErr := r.proxy(name+", SQLite", "gateway.yaml", nil, binary, "serve")
-	onRedis, redisErr := r.proxy(name+", Redis", "gateway.yaml", redis, binary, "serve")
-	return []*server{onSQLite, onRedis}, errors.Join(sqliteErr, redisErr)
-}
-
-var stores = []string{"SQLite", "Redis"}
-
-// forEachStore measures on each store that -only matches, even after one has missed a bound.
-func (r *rig) forEachStore(measure func(store string) error) (missed error) {
-	for _, store := range stores {
-		if !r.only.MatchString(store) {
-			continue
-		}
-		if err := measure(store); err != nil {
-			missed = errors.Join(missed, fmt.Errorf("%s: %w", store, err))
-		}
-	}
-	return missed
-}
-
-// newGateway starts a binary on a new store. Discard stops both, and deletes what was stored.
-func (r *rig) newGateway(store, binary, configFile string) (gateway *server, discard func(), err error) {
-	var redis *server
-	if store == "Redis" {
-		if redis, err = r.redis(); err != nil {
-			return nil, nil, err
-		}
-	}
-	gateway, err = r.proxy("Toolgate", configFile, redis, binary, "serve", "-c", configFile)
-	return gateway, func() {
-		if gateway.discard(); redis != nil {
-			redis.discard()
-		}
-	}, err
-}
-
-func (r *rig) redis() (*server, error) {
-	s, err := r.newServer("Redis")
-	if err != nil {
-		return nil, err
-	}
-	host, port, _ := net.SplitHostPort(s.address)
-	// A rewrite of the append-only file would run on into another contender's turn.
-	s.command = []string{"redis-server", "--bind", host, "--port", port, "--save", "",
-		"--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"}
-	return s, s.start()
 }
 
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

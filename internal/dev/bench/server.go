@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -19,10 +18,11 @@ const startLimit = time.Minute
 type server struct {
 	name, dir, address string
 	command            []string
-	// service is a proxy's upstream, and redis its store if it has one.
-	service *service
-	redis   *server
-	cmd     *exec.Cmd
+	// A proxy has a config file in dir, and a service as its upstream. A gateway may have a database.
+	config   string
+	service  *service
+	database *database
+	cmd      *exec.Cmd
 	// answered is how many requests the load generator has seen succeed.
 	answered int64
 }
@@ -59,13 +59,18 @@ func (s *server) stop() {
 	}
 }
 
+// owns reports whether a process is the server, or one of its workers.
+func (s *server) owns(process procfs.ProcStat) bool {
+	return process.PID == s.cmd.Process.Pid || process.PPID == s.cmd.Process.Pid
+}
+
 // usage is what processes have used so far, and hold now.
 type usage struct {
 	cpu    time.Duration
 	memory int
 }
 
-// usage covers the server and its workers. Its Redis adds CPU time but not
+// usage covers the server and its workers. Its database adds CPU time but not
 // memory, which there is the stored data.
 func (s *server) usage() (usage, error) {
 	all, err := procfs.AllProcs()
@@ -78,11 +83,12 @@ func (s *server) usage() (usage, error) {
 		if err != nil {
 			continue // another program, which has just ended
 		}
-		own := slices.Contains([]int{stat.PID, stat.PPID}, s.cmd.Process.Pid)
+		own := s.owns(stat)
 		if own {
 			total.memory += stat.ResidentMemory()
 		}
-		if own || s.redis != nil && stat.PID == s.redis.cmd.Process.Pid {
+		if own || s.database != nil && s.database.owns(stat) {
+			stat.UTime += uint(stat.CUTime + stat.CSTime) // of its workers that have ended
 			total.cpu += time.Duration(stat.CPUTime() * float64(time.Second))
 		}
 	}

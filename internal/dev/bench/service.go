@@ -44,7 +44,7 @@ func newService() *service {
 
 // countEvents counts the entries of each kind in a gateway's ledger.
 func (r *rig) countEvents(gateway *server) (map[ledger.Event]int64, error) {
-	export := exec.CommandContext(r.ctx, r.binary, "ledger", "export")
+	export := exec.CommandContext(r.ctx, r.binary, "ledger", "export", "-c", gateway.config)
 	export.Dir, export.Stderr = gateway.dir, os.Stderr
 	out, err := export.StdoutPipe()
 	if err != nil {
@@ -81,7 +81,7 @@ func (r *rig) audit(gateway *server) error {
 	if reads+writes < gateway.answered {
 		return fmt.Errorf("%s: of %d answers, some never came from the upstream", gateway.name, gateway.answered)
 	}
-	verify := exec.CommandContext(r.ctx, r.binary, "ledger", "verify")
+	verify := exec.CommandContext(r.ctx, r.binary, "ledger", "verify", "-c", gateway.config)
 	verify.Dir, verify.Stdout, verify.Stderr = gateway.dir, os.Stdout, os.Stderr
 	return verify.Run()
 }

@@ -1,9 +1,7 @@
 listen: {{.Listen}}
 admin: {listen: "127.0.0.1:0"}
 secret: a-secret-for-the-benchmark-and-nothing-else
-{{- if .Redis}}
-redis: {url: "redis://{{.Redis}}"}
-{{- end}}
+{{.Store}}
 upstreams:
   shop: {url: "http://{{.Upstream}}", prefix: /}
 agents:
