@@ -68,7 +68,7 @@ func (d *decoder) expand(n *node, allowBlank bool) (e expansion, errs []error) {
 		if err == nil && isBlank(p.text) && !allowBlank {
 			err = fmt.Errorf("uses %s, which is empty; give it a value", typed)
 		}
-		if err != nil && d.opts.AllowUnset && !errors.Is(err, errReference) {
+		if err != nil && d.opts.AllowUnset && !n.needed && !errors.Is(err, errReference) {
 			p, e.unset, d.config.Unset = part{text: typed}, true, true
 		} else if err != nil {
 			errs = append(errs, err)

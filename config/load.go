@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"reflect"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -21,6 +22,8 @@ type Options struct {
 	// AllowUnset leaves unset names and unreadable files as typed, for commands
 	// that send nothing.
 	AllowUnset bool
+	// Needed lists the keys, such as "redis" or "ledger.checkpoints", under which AllowUnset does not apply.
+	Needed []string
 	// LookupEnv defaults to os.LookupEnv.
 	LookupEnv func(string) (string, bool)
 }
@@ -56,6 +59,13 @@ func ForUpstream(rawURL string) (*Config, Problems) {
 }
 
 func (d *decoder) run(root *node) (*Config, Problems) {
+	for _, path := range d.opts.Needed {
+		n := root
+		for key := range strings.SplitSeq(path, ".") {
+			n = n.get(key)
+		}
+		n.markNeeded()
+	}
 	d.value(reflect.ValueOf(d.config).Elem(), root, field{key: "the config"})
 	for _, check := range d.deferred {
 		check()

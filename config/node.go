@@ -24,6 +24,8 @@ type node struct {
 	// glued marks a list item that looks like the digits after a thousands
 	// separator: the 000 of [1,000].
 	glued bool
+	// needed marks text under one of Options.Needed.
+	needed bool
 
 	items []*node
 	pairs []pair
@@ -63,6 +65,17 @@ func (n *node) get(key string) *node {
 		return p.value
 	}
 	return mapping(n.line)
+}
+
+// markNeeded marks a node and all that is under it.
+func (n *node) markNeeded() {
+	n.needed = true
+	for _, item := range n.items {
+		item.markNeeded()
+	}
+	for _, p := range n.pairs {
+		p.value.markNeeded()
+	}
 }
 
 // without returns a mapping less the keys that drop selects.

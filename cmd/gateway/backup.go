@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"toolgate/config"
 	"toolgate/internal/store/sqlite"
 )
 
@@ -36,6 +38,9 @@ and -shm files from the data folder, and put the copy there as gateway.db.`,
 		if cfg.Redis != nil {
 			return usageError("this config's store is Redis; back that up with Redis's own tools, from its append-only files or a snapshot")
 		}
+		if err := warnOfMovedFile(cmd.Context(), cfg); err != nil {
+			return err
+		}
 		if err := sqlite.Backup(cmd.Context(), sqlitePath(cfg), args[0]); err != nil {
 			return err
 		}
@@ -50,6 +55,17 @@ and -shm files from the data folder, and put the copy there as gateway.db.`,
 		return nil
 	}
 	return cmd
+}
+
+// warnOfMovedFile is warnOfMove for a backup, which carries the store's mark with it.
+func warnOfMovedFile(ctx context.Context, cfg *config.Config) error {
+	s, err := openBackendToRead(ctx, cfg)
+	if err != nil {
+		return nil //nolint:nilerr // A file that this gateway cannot read, such as a newer one's, can still be backed up.
+	}
+	defer s.Close()
+	_, err = warnOfMove(ctx, s)
+	return err
 }
 
 func (r backupReport) print(cmd *cobra.Command) {

@@ -27,8 +27,8 @@ const (
 )
 
 // clientConfig reads the config for what a client needs, which takes no secrets but its own.
-func clientConfig(cmd *cobra.Command) (*config.Config, error) {
-	cfg, problems := config.Load(configPath(cmd), config.Options{AllowUnset: true})
+func clientConfig(cmd *cobra.Command, needed ...string) (*config.Config, error) {
+	cfg, problems := config.Load(configPath(cmd), config.Options{AllowUnset: true, Needed: needed})
 	if _, err := os.Stat(configPath(cmd)); errors.Is(err, fs.ErrNotExist) && !cmd.Flag("config").Changed {
 		// As for "serve --upstream", the defaults apply.
 		cfg, problems = config.ForUpstream("http://localhost")

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"toolgate/config"
+	"toolgate/internal/move"
 	"toolgate/internal/server"
 	"toolgate/internal/store"
 	"toolgate/internal/store/redis"
@@ -31,8 +33,18 @@ func loadSettings(cmd *cobra.Command, opts config.Options) (server.Settings, err
 
 func sqlitePath(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "gateway.db") }
 
-// openStore opens a config's store for writing.
-func openStore(ctx context.Context, cfg *config.Config, log zerolog.Logger) (store.Store, error) {
+const sqliteKind = "SQLite"
+
+// storeKind names a config's kind of store to a person.
+func storeKind(cfg *config.Config) string {
+	if cfg.Redis != nil {
+		return "Redis"
+	}
+	return sqliteKind
+}
+
+// openBackend opens a config's store for writing, whatever its part in a move.
+func openBackend(ctx context.Context, cfg *config.Config, log zerolog.Logger) (store.Store, error) {
 	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
 		return nil, err
 	}
@@ -42,22 +54,68 @@ func openStore(ctx context.Context, cfg *config.Config, log zerolog.Logger) (sto
 	return sqlite.Open(sqlitePath(cfg))
 }
 
+// openBackendToRead is openBackend for a store that a gateway may be running on.
+func openBackendToRead(ctx context.Context, cfg *config.Config) (store.Store, error) {
+	if cfg.Redis != nil {
+		return redis.Open(ctx, cfg.Redis, zerolog.Nop())
+	}
+	return sqlite.OpenReadOnly(sqlitePath(cfg))
+}
+
+// openStore opens a config's store for writing, unless it was moved or is being moved.
+func openStore(ctx context.Context, cfg *config.Config, log zerolog.Logger) (*move.Fenced, error) {
+	s, err := openBackend(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	fenced, err := move.Fence(ctx, s)
+	if err != nil {
+		s.Close()
+	}
+	return fenced, err
+}
+
 // inspectStore opens a config's store and keys for a command that only reads,
 // and so works beside a running server.
-func inspectStore(ctx context.Context, cfg *config.Config) (s store.Store, keys *vault.Vault, err error) {
-	if cfg.Redis != nil {
-		s, err = redis.Open(ctx, cfg.Redis, zerolog.Nop())
-	} else {
-		s, err = sqlite.OpenReadOnly(sqlitePath(cfg))
-	}
+func inspectStore(ctx context.Context, cfg *config.Config) (_ store.Store, _ *vault.Vault, err error) {
+	s, err := openBackendToRead(ctx, cfg)
 	if err != nil {
 		return nil, nil, err
 	}
-	if keys, err = openKeys(ctx, cfg, s); err != nil {
-		s.Close()
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	mark, err := warnOfMove(ctx, s)
+	if err != nil {
 		return nil, nil, err
 	}
+	keys, err := openKeys(ctx, cfg, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	if mark != nil && mark.ProvesMove(keys) {
+		// The store's successor may have gone on with the same file, which would make this ledger look cut short.
+		cfg.Ledger.Checkpoints = ""
+	}
 	return s, keys, nil
+}
+
+// warnOfMove tells a reader that a store is the source of a move, and refuses an unfinished target.
+func warnOfMove(ctx context.Context, s store.Store) (*move.Mark, error) {
+	mark, err := move.MarkOf(ctx, s)
+	switch {
+	case mark == nil:
+		return nil, err
+	case mark.State == move.Moved:
+		fmt.Fprintf(os.Stderr, "Note: %s. It has nothing that happened after that.\n", mark.Summary())
+	case mark.State == move.Leaving:
+		fmt.Fprintf(os.Stderr, "Note: %s.\n", mark.Summary())
+	default:
+		return nil, mark
+	}
+	return mark, nil
 }
 
 func openKeys(ctx context.Context, cfg *config.Config, s store.Store) (*vault.Vault, error) {
@@ -74,10 +132,10 @@ func dataDirFlag(cmd *cobra.Command) {
 }
 
 // findStore loads the config in order to locate the store, and fails if that is a
-// SQLite file that does not exist. It needs no secrets to be set, and compiles no
-// rules.
-func findStore(cmd *cobra.Command) (*config.Config, error) {
-	cfg, err := clientConfig(cmd)
+// SQLite file that does not exist. It compiles no rules, and a ${NAME} may be unset
+// unless it is under one of the needed keys.
+func findStore(cmd *cobra.Command, needed ...string) (*config.Config, error) {
+	cfg, err := clientConfig(cmd, needed...)
 	if err != nil {
 		return nil, exitError{code: exitUsage, cause: err}
 	}

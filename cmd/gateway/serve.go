@@ -104,6 +104,7 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 		return err
 	}
 	defer s.Close()
+	context.AfterFunc(s.Closed(), stop) // a copy has taken the store, while this gateway was frozen or starting
 	srv, err := server.Start(ctx, settings, s, log)
 	if err != nil {
 		return err
@@ -121,7 +122,7 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	defer exitWhenOverdue(srv.Config(), log).Stop()
 	shutDown(srv)
 	s.Close()
-	return nil
+	return context.Cause(s.Closed())
 }
 
 // exitWhenOverdue bounds a shutdown even if a write to a stalled disk never

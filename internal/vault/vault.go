@@ -30,7 +30,8 @@ const (
 )
 
 const (
-	rootKey store.Key = "K"
+	// RootKey is the record that holds the wrapped root key.
+	RootKey store.Key = "K"
 	// format is the first byte of everything sealed.
 	format = 1
 )
@@ -66,7 +67,7 @@ func Open(ctx context.Context, s store.Store, secrets Secrets) (*Vault, error) {
 func Adopt(ctx context.Context, s store.Store, secrets Secrets, entry []byte) (*Vault, error) {
 	for {
 		v, stale, err := unwrap(ctx, s, secrets)
-		change := &store.Change{ID: store.NewVersion(), Expect: []store.Expectation{{Key: rootKey, Version: stale}}}
+		change := &store.Change{ID: store.NewVersion(), Expect: []store.Expectation{{Key: RootKey, Version: stale}}}
 		switch {
 		case errors.Is(err, ErrEmpty):
 			root := make([]byte, chacha20poly1305.KeySize)
@@ -77,7 +78,7 @@ func Adopt(ctx context.Context, s store.Store, secrets Secrets, entry []byte) (*
 		default:
 			change.Log = [][]byte{entry}
 		}
-		change.Puts = []store.Put{{Key: rootKey, Value: wrapper(secrets.Current).seal(rootKey, v.root)}}
+		change.Puts = []store.Put{v.Wrapped(secrets.Current)}
 		if err := s.Commit(change); err == nil {
 			return v, nil
 		} else if !errors.Is(err, store.ErrConflict) {
@@ -88,7 +89,7 @@ func Adopt(ctx context.Context, s store.Store, secrets Secrets, entry []byte) (*
 
 // unwrap also returns the root record's version if only the previous secret fits.
 func unwrap(ctx context.Context, s store.Store, secrets Secrets) (v *Vault, stale store.Version, err error) {
-	found, err := s.Get(ctx, rootKey)
+	found, err := s.Get(ctx, RootKey)
 	if err != nil {
 		return nil, store.Absent, fmt.Errorf("reading the root key: %w", err)
 	}
@@ -96,10 +97,10 @@ func unwrap(ctx context.Context, s store.Store, secrets Secrets) (v *Vault, stal
 	if record.Version == store.Absent {
 		return nil, store.Absent, ErrEmpty
 	}
-	if root, err := wrapper(secrets.Current).open(rootKey, record.Value); err == nil {
+	if root, err := wrapper(secrets.Current).open(RootKey, record.Value); err == nil {
 		return fromRoot(root), store.Absent, nil
 	}
-	if root, err := wrapper(secrets.Previous).open(rootKey, record.Value); err == nil {
+	if root, err := wrapper(secrets.Previous).open(RootKey, record.Value); err == nil {
 		return fromRoot(root), record.Version, nil
 	}
 	return nil, store.Absent, ErrWrongSecret
@@ -108,6 +109,11 @@ func unwrap(ctx context.Context, s store.Store, secrets Secrets) (v *Vault, stal
 func fromRoot(root []byte) *Vault { return &Vault{root: root, records: newBox(derive(root, records))} }
 
 func wrapper(secret string) box { return newBox(derive([]byte(secret), wrapping)) }
+
+// Wrapped returns the record with which a secret opens this vault.
+func (v *Vault) Wrapped(secret string) store.Put {
+	return store.Put{Key: RootKey, Value: wrapper(secret).seal(RootKey, v.root)}
+}
 
 // Key derives the key for a purpose.
 func (v *Vault) Key(purpose Purpose) [32]byte { return derive(v.root, purpose) }
