@@ -83,13 +83,14 @@ linters:
             - {pkg: toolgate/internal/login, desc: imports point down}
             - {pkg: toolgate/internal/retention, desc: imports point down}
             - {pkg: toolgate/internal/health, desc: imports point down}
+            - {pkg: toolgate/internal/move, desc: imports point down}
             - {pkg: toolgate/internal/trial, desc: imports point down}
             - {pkg: toolgate/internal/password, desc: imports point down}
             - {pkg: toolgate/internal/wire, desc: imports point down}
             - {pkg: toolgate/proxy, desc: imports point down}
             - {pkg: toolgate/web, desc: imports point down}
         services:
-          files: ["**/internal/{guard,review,rewind,reconcile,console,signin,login,retention,health,trial}/**", "!$test"]
+          files: ["**/internal/{guard,review,rewind,reconcile,console,signin,login,retention,health,move,trial}/**", "!$test"]
           deny:
             - {pkg: toolgate/internal/wire, desc: services know no listener}
             - {pkg: toolgate/proxy, desc: services know no listener}
