@@ -1,6 +1,9 @@
 package config
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"time"
+)
 
 // Ledger says what is recorded and where checkpoints go.
 type Ledger struct {
@@ -11,6 +14,24 @@ type Ledger struct {
 	Checkpoints string `yaml:"checkpoints" config:"path"`
 	// Witness is a URL to which each checkpoint is also posted.
 	Witness Secret `yaml:"witness"`
+	// Archive moves old entries out of the store, into files. Without it, the store keeps every entry.
+	Archive *Archive `yaml:"archive"`
+}
+
+// Archive says when ledger entries leave the store, and where they go.
+type Archive struct {
+	// Dir is the folder for the files. Every replica must see the same one.
+	Dir string `yaml:"dir" config:"required,path"`
+	// After is how long an entry stays in the store. Default 30d.
+	After time.Duration `yaml:"after" default:"30d"`
+}
+
+// ArchiveDir is empty if archiving is off.
+func (l *Ledger) ArchiveDir() string {
+	if l.Archive == nil {
+		return ""
+	}
+	return l.Archive.Dir
 }
 
 func (l *Ledger) check(d *decoder, n *node) {

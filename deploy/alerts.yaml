@@ -26,6 +26,13 @@ groups:
         annotations:
           summary: The ledger is shorter than, or different from, what was signed. Run `gateway ledger verify`.
 
+      - alert: ToolgateArchivingFails
+        expr: toolgate_ledger_archive_failed == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot archive the ledger, so the store grows. Its log says why."
+
       - alert: ToolgateSealingLags
         expr: toolgate_ledger_seal_lag_seconds > 30
         for: 2m

@@ -483,7 +483,8 @@ paths:
       description: >-
         The events `grant.given` and `grant.revoked` have `grant`, `givers` and the approved `call`; the first also has the grant's `count` and
         `until`. The entries of a call that a grant admitted have `grant` and `givers`. Those of a counter-offer have `amends`, and its
-        `call.taken_up` says that the agent has sent it.
+        `call.taken_up` says that the agent has sent it. Archived entries are read from `ledger.archive.dir`. An export that needs them is
+        refused with 409 if that is not set, or if a file is missing or damaged; one that has begun is cut off.
       parameters:
         - *sagaId
         - {name: call, in: query, schema: {type: string}}
@@ -499,7 +500,7 @@ paths:
   /api/v1/ledger/verify:
     get:
       operationId: verifyLedger
-      summary: Check the whole ledger
+      summary: Check every entry that is in the store
       responses:
         "200":
           description: The finding
@@ -512,6 +513,8 @@ paths:
                   valid: {type: boolean}
                   entries: {type: integer}
                   unsealed: {type: integer}
+                  archived: {type: integer, description: How many of the oldest entries are archived}
+                  unchecked: {type: integer, description: "How many entries were not checked: the archived ones, which `gateway ledger verify --archive` checks"}
                   break_at: {type: integer, nullable: true}
                   message: {type: string}
         default: *problem

@@ -23,7 +23,7 @@ func Accept(ctx context.Context, opts Options, operator string, progress Progres
 		return Entry{}, err
 	}
 	var f findings
-	err = r.walk(ctx, &f, VerifyOptions{Progress: progress}, func([]byte) error { return nil })
+	err = r.walk(ctx, &f, VerifyOptions{Progress: progress})
 	failure, found := asHistoryError(err)
 	if err != nil && !found {
 		return Entry{}, err
@@ -50,15 +50,25 @@ func Accept(ctx context.Context, opts Options, operator string, progress Progres
 		return Entry{}, err
 	}
 	entry.Seq = size - 1
-	err = r.reseal(ctx, &tree{history: last.history + 1}, size, before.version, progress)
-	if errors.Is(err, store.ErrConflict) {
+	err = r.reseal(ctx, last.history+1, size, before.version, progress)
+	if errors.Is(err, store.ErrConflict) || errors.Is(err, errJustArchived) {
 		err = errors.New("a gateway is still sealing this ledger; stop every replica, then accept again")
 	}
 	return entry, err
 }
 
 // reseal builds a new history's records, and switches to them in its last commit.
-func (r *Reader) reseal(ctx context.Context, t *tree, size int64, version store.Version, progress Progress) error {
+// Archived entries stay as they are. If the record of them is unsound, they count as lost.
+func (r *Reader) reseal(ctx context.Context, h history, size int64, version store.Version, progress Progress) error {
+	done, err := r.archivedIfSound(ctx)
+	if err != nil {
+		return err
+	}
+	if done.size() >= size {
+		done = &archived{version: done.version} // it covers the acceptance itself, so it is not this log's
+	}
+	t := done.tree(h)
+	t.signer = r.signer
 	for {
 		if err := r.grow(ctx, t, min(t.size+sealBatch, size)); err != nil {
 			return err
@@ -72,8 +82,12 @@ func (r *Reader) reseal(ctx context.Context, t *tree, size int64, version store.
 			return err
 		}
 	}
-	head, _, err := r.commitHead(t, version)
-	if err != nil {
+	head, change := r.signHead(t, version)
+	change.Expect = append(change.Expect, store.Expectation{Key: archivedKey, Version: done.version})
+	if change.Deletes = []store.Key{planKey}; done.size() == 0 {
+		change.Deletes = append(change.Deletes, archivedKey)
+	}
+	if err := r.store.Commit(change); err != nil {
 		return err
 	}
 	return r.file.append(head)

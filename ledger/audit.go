@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -19,6 +20,8 @@ type audit struct {
 	// kept holds the kept checkpoints not yet reached, smallest first.
 	kept []checkpoint
 
+	// next is the number of the next line.
+	next            int64
 	actual, claimed frontier
 	// mismatch is the first line that differs from its claimed hash.
 	mismatch error
@@ -30,18 +33,22 @@ type audit struct {
 	accepted []Entry
 }
 
-func newAudit(f *findings, kept []checkpoint, progress Progress) *audit {
-	a := &audit{findings: f, progress: progress, kept: kept}
+// newAudit begins after the entries of start, a tree that the ledger has signed. No kept checkpoint is smaller than that.
+func newAudit(f *findings, start frontier, kept []checkpoint, progress Progress) *audit {
+	a := &audit{findings: f, progress: progress, kept: sortedBySize(kept), next: start.size, sound: start.size, actual: start.clone(), claimed: start.clone()}
 	if len(kept) > 0 {
 		a.fault = f.head.reaches(newest(kept))
 	}
-	slices.SortFunc(kept, func(c, d checkpoint) int { return cmp.Compare(c.size, d.size) })
 	a.compareKept()
 	return a
 }
 
+func sortedBySize(kept []checkpoint) []checkpoint {
+	return slices.SortedFunc(slices.Values(kept), func(c, d checkpoint) int { return cmp.Compare(c.size, d.size) })
+}
+
 // sealed reports whether the checkpoint covers the next line.
-func (a *audit) sealed() bool { return a.Entries < a.head.size }
+func (a *audit) sealed() bool { return a.next < a.head.size }
 
 // claim takes the leaf hash that was kept for the next entry.
 func (a *audit) claim(leaf tlog.Hash) { a.claimed.push(leaf, 0, nil) }
@@ -49,9 +56,10 @@ func (a *audit) claim(leaf tlog.Hash) { a.claimed.push(leaf, 0, nil) }
 // add takes the next line and, if one was kept, its leaf hash. For a sealed
 // line it returns the true hash.
 func (a *audit) add(line []byte, claimed *tlog.Hash) (leaf tlog.Hash) {
-	seq, sealed := a.Entries, a.sealed()
+	seq, sealed := a.next, a.sealed()
+	a.next++
 	a.Entries++
-	a.progress.tell(a.Entries, a.head.size)
+	a.progress.tell(a.next, a.head.size)
 	if !sealed {
 		a.Unsealed++
 		a.fault = cmp.Or(a.fault, checkUnsealed(seq, line))
@@ -66,20 +74,27 @@ func (a *audit) add(line []byte, claimed *tlog.Hash) (leaf tlog.Hash) {
 			a.mismatch = notAsSealed(seq, line)
 		}
 	}
-	if a.mismatch == nil && a.head.history > 0 && Event(member(line, eventMember)) == HistoryAccepted {
-		var e Entry
-		if json.Unmarshal(line, &e) == nil {
-			a.accepted = append(a.accepted, e)
-		}
+	if a.mismatch == nil && a.head.history > 0 {
+		a.accepted = appendAcceptance(a.accepted, line)
 	}
 	return leaf
 }
 
-func notAsSealed(seq int64, line []byte) error {
-	if n, _, ok := lineSeq(line); ok && n != seq {
-		return brokenAt(seq, "entry %d was removed, moved or pushed aside: a line numbered %d is in its place", seq, n)
+// appendAcceptance appends a line's entry if that records an acceptance.
+func appendAcceptance(accepted []Entry, line []byte) []Entry {
+	var e Entry
+	if Event(member(line, eventMember)) == HistoryAccepted && json.Unmarshal(line, &e) == nil {
+		return append(accepted, e)
 	}
-	return brokenAt(seq, "entry %d is not the one that was sealed: it was edited, or an entry was removed, inserted or moved there", seq)
+	return accepted
+}
+
+func notAsSealed(seq int64, line []byte) *HistoryError {
+	reason := fmt.Sprintf("entry %d is not the one that was sealed: it was edited, or an entry was removed, inserted or moved there", seq)
+	if n, _, ok := lineSeq(line); ok && n != seq {
+		reason = fmt.Sprintf("entry %d was removed, moved or pushed aside: a line numbered %d is in its place", seq, n)
+	}
+	return &HistoryError{Reason: reason, at: &seq}
 }
 
 func (a *audit) compareKept() {
@@ -117,9 +132,9 @@ func (a *audit) verdict() error {
 	case hashesSound && a.mismatch != nil:
 		return a.mismatch
 	case hashesSound:
-		return brokenAt(a.Entries, "the ledger is cut short: entries %d to %d were sealed, and are missing", a.Entries, a.head.size-1)
-	case a.Entries < a.head.size:
-		return broken("entries were removed, and their hashes with them: the checkpoint covers %d, and %d are left", a.head.size, a.Entries)
+		return brokenAt(a.next, "the ledger is cut short: entries %d to %d were sealed, and are missing", a.next, a.head.size-1)
+	case a.next < a.head.size:
+		return broken("entries were removed, and their hashes with them: the checkpoint covers %d, and %d are left", a.head.size, a.next)
 	default:
 		return broken("the ledger was rewritten: neither its entries nor their hashes lead to the signed root, and the first bad entry is between %d and %d", a.sound, a.head.size-1)
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"crypto/ed25519"
+	"crypto/hkdf"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -47,11 +48,13 @@ func (k *Key) open(signed string) (string, error) {
 	return n.Text, nil
 }
 
-// Signer signs checkpoints and evidence packs.
+// Signer signs checkpoints, evidence packs and archives.
 type Signer struct {
 	key    Key
 	public string
 	notes  noteSigner
+	// summaryKey is the key of the MACs on summaries.
+	summaryKey []byte
 }
 
 type noteSigner struct {
@@ -68,7 +71,8 @@ func NewSigner(seed [32]byte) *Signer {
 	digest := sha256.Sum256(public)
 	text := must(note.NewEd25519VerifierKey(fmt.Sprintf("toolgate/%x", digest[:8]), public))
 	key := must(ParseKey(text))
-	return &Signer{key: *key, public: text, notes: noteSigner{key.verifier, private}}
+	summaryKey := must(hkdf.Expand(sha256.New, seed[:], "toolgate ledger summaries", sha256.Size))
+	return &Signer{key: *key, public: text, notes: noteSigner{key.verifier, private}, summaryKey: summaryKey}
 }
 
 // PublicKey returns the key that an auditor needs, in signed-note form.

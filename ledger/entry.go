@@ -97,6 +97,8 @@ const (
 	UpstreamUp   Event = "upstream.up"
 	// Gap counts an agent's reads, replays and refusals that have no entries.
 	Gap Event = "ledger.gap"
+	// EntriesArchived says that Count entries have left the store for the archive file that its note names.
+	EntriesArchived Event = "ledger.archived"
 )
 
 // Events lists them all.
@@ -106,7 +108,7 @@ var Events = []Event{
 	SagaOpened, SagaCompleted, SagaCompensating, SagaCompensated, SagaNeedsAttention, SagaResolved,
 	UndoRequested, UndoSending, UndoSucceeded, UndoFailed, UndoNotSent, UndoUnknown, UndoChanged, UndoOverwrite, UndoSkipped,
 	CallAllowed, CallRan, CallTakenUp, GrantGiven, GrantRevoked, SessionMarked, AgentMarked, LoginStarted, LoginEnded,
-	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap,
+	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap, EntriesArchived,
 }
 
 // EventsNamed returns the events that a person may mean by what they typed: in any letter case,
@@ -156,7 +158,7 @@ type Entry struct {
 	Status int `json:"status,omitzero"`
 	// Answer is a keyed digest of the upstream's answer.
 	Answer string `json:"answer,omitempty"`
-	// Count is how many entries a gap stands for, and Since the time of the first. For a grant, Count is how many calls it may cover, and Until when it expires.
+	// Count is how many entries were archived, or how many a gap stands for, with Since the time of the first. For a grant, Count is how many calls it may cover, and Until when it expires.
 	Count int       `json:"count,omitzero"`
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`

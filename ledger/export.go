@@ -3,9 +3,7 @@ package ledger
 import (
 	"bufio"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -31,39 +29,14 @@ type proofLine struct {
 	Content  string `json:"content,omitzero"`
 }
 
-// A heading starts the signed statement of a pack. No checkpoint starts with either.
-const (
-	packHeading   = "toolgate evidence pack\n"
-	packHeadingV2 = "toolgate evidence pack v2\n"
-)
-
-// heading is that of the oldest version that has all of the filter's members. A verifier ignores
-// members that it does not know, and would take the pack for all that the others select. It
-// refuses a heading that it does not know.
-func (f Filter) heading() string {
-	if f.Reviewer != "" {
-		return packHeadingV2
-	}
-	return packHeading
-}
-
-// packStatement is the gateway's signed claim that a pack has every entry that
-// matches its filter. Inclusion proofs alone cannot show that none was left out.
-type packStatement struct {
-	Filter  Filter    `json:"filter"`
-	Size    int64     `json:"size"`
-	Root    tlog.Hash `json:"root"`
-	Entries int64     `json:"entries"`
-	// Digest is the SHA-256 of the pack's entry lines, each with its newline.
-	Digest tlog.Hash `json:"digest"`
-}
-
 // ExportOptions choose what is exported.
 type ExportOptions struct {
 	// Filter, unless it is empty, makes the export an evidence pack.
 	Filter
 	// Kept adds to a pack the proof that it continues the newest of these.
-	Kept     Kept
+	Kept Kept
+	// Archive is the folder that has the archived entries. It may be empty.
+	Archive  string
 	Progress Progress
 }
 
@@ -77,10 +50,11 @@ type Exported struct {
 // holds nothing open in the store while it waits for w.
 //
 // A whole export copies the store as it is, damage included. A pack is signed,
-// so it fails with a *HistoryError unless the whole ledger verifies. What was
-// written before an error does not verify as the export that was asked for.
+// so it fails with a *HistoryError unless all that it rests on is as it was sealed.
+// Either fails with a *NeedsArchiveError or an *ArchiveError if it needs archived entries
+// and cannot have them. What was written before an error does not verify as the export that was asked for.
 func (r *Reader) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Exported, error) {
-	x := exporter{Reader: r, out: bufio.NewWriterSize(w, 64<<10), manifests: manifestSet{}}
+	x := exporter{Reader: r, lineWriter: lineWriter{bufio.NewWriterSize(w, 64<<10)}, folder: newFolder(opts.Archive, &r.signer.key), manifests: manifestSet{}}
 	write := x.whole
 	if opts.matcher().selective() {
 		write = x.pack
@@ -89,11 +63,11 @@ func (r *Reader) Export(ctx context.Context, w io.Writer, opts ExportOptions) (E
 		return Exported{}, err
 	}
 	if opts.carriesManifests() {
-		if err := x.writeManifests(ctx); err != nil {
+		if err := x.writeManifests(ctx, x.lineWriter, x.manifests.sorted()); err != nil {
 			return Exported{}, err
 		}
 	}
-	return x.written, x.out.Flush()
+	return x.written, x.Flush()
 }
 
 // Export seals what is waiting, then exports.
@@ -116,21 +90,36 @@ func (s manifestSet) add(line []byte) {
 	}
 }
 
+func (s manifestSet) sorted() []string { return slices.Sorted(maps.Keys(s)) }
+
+// lineWriter writes the lines of an export or of an archive file.
+type lineWriter struct{ *bufio.Writer }
+
+func (w lineWriter) writeLine(line []byte) error {
+	// A bufio.Writer repeats its first error.
+	_, _ = w.Write(line)
+	return w.WriteByte('\n')
+}
+
+func (w lineWriter) writeJSON(value any) error {
+	return w.writeLine(must(json.Marshal(value, jsontext.AllowInvalidUTF8(true))))
+}
+
+func (w lineWriter) writeHashes(leaves []byte) error {
+	for tile := range slices.Chunk(leaves, tileWidth*tlog.HashSize) {
+		if err := w.writeJSON(proofLine{Hashes: tile}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 type exporter struct {
 	*Reader
+	lineWriter
+	folder    *folder
 	written   Exported
-	out       *bufio.Writer
 	manifests manifestSet
-}
-
-func (x *exporter) writeLine(line []byte) error {
-	// A bufio.Writer repeats its first error.
-	_, _ = x.out.Write(line)
-	return x.out.WriteByte('\n')
-}
-
-func (x *exporter) writeJSON(value any) error {
-	return x.writeLine(must(json.Marshal(value, jsontext.AllowInvalidUTF8(true))))
 }
 
 func (x *exporter) writeEntry(line []byte, sealed bool) error {
@@ -149,7 +138,7 @@ func (x *exporter) whole(ctx context.Context, opts ExportOptions) error {
 	}
 	// A bad checkpoint is exported as it is, for verification to report.
 	head, _ := now.head(&x.signer.key)
-	err = x.lines(ctx, 0, now.size, func(seq int64, line []byte) error {
+	err = x.linesAnywhere(ctx, []run{{0, now.size}}, func(seq int64, line []byte) error {
 		opts.Progress.tell(seq+1, now.size)
 		return x.writeEntry(line, seq < head.size)
 	})
@@ -159,16 +148,21 @@ func (x *exporter) whole(ctx context.Context, opts ExportOptions) error {
 	if err := x.writeJSON(checkpointLine{Checkpoint: now.signed}); err != nil {
 		return err
 	}
-	for from := int64(0); from < head.size; from += sealBatch {
-		hashes, err := x.leafHashes(ctx, head, from)
+	var hashes []byte
+	for from := int64(0); from < head.size; {
+		more, err := x.leafHashesAnywhere(ctx, head, from)
 		if err != nil {
 			return err
 		}
-		for tile := range slices.Chunk(hashes, tileWidth*tlog.HashSize) {
-			if err := x.writeJSON(proofLine{Hashes: tile}); err != nil {
-				return err
-			}
+		hashes, from = append(hashes, more...), from+int64(len(more)/tlog.HashSize)
+		ready := len(hashes)
+		if from < head.size {
+			ready -= ready % (tileWidth * tlog.HashSize) // only the last line may be short
 		}
+		if err := x.writeHashes(hashes[:ready]); err != nil {
+			return err
+		}
+		hashes = hashes[ready:]
 	}
 	return nil
 }
@@ -176,73 +170,65 @@ func (x *exporter) whole(ctx context.Context, opts ExportOptions) error {
 // run is the entries from <= seq < to.
 type run struct{ from, to int64 }
 
-func (x *exporter) pack(ctx context.Context, opts ExportOptions) error {
-	kept, err := opts.Kept.open(&x.signer.key)
-	if failure, ok := asHistoryError(err); ok {
-		return errors.New(failure.Reason)
-	}
-	var f findings
-	var chosen []run
-	m, digest := opts.matcher(), sha256.New()
-	err = x.walk(ctx, &f, VerifyOptions{Progress: opts.Progress}, func(line []byte) error {
-		if !m.matches(line) {
+// linesAnywhere is lines for some runs, in order. It takes from the archive the entries that the store no longer has.
+func (x *exporter) linesAnywhere(ctx context.Context, runs []run, visit func(seq int64, line []byte) error) error {
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r run) bool { return r.from == r.to })
+	visitWanted := func(seq int64, line []byte) error {
+		if len(runs) == 0 || seq != runs[0].from {
 			return nil
 		}
-		seq := f.Entries - 1
-		if last := len(chosen) - 1; last >= 0 && chosen[last].to == seq {
-			chosen[last].to++
-		} else {
-			chosen = append(chosen, run{seq, seq + 1})
+		if runs[0].from++; runs[0].from == runs[0].to {
+			runs = runs[1:]
 		}
-		fmt.Fprintf(digest, "%s\n", line)
-		return x.writeEntry(line, seq < f.head.size)
-	})
-	if err != nil {
-		return err
+		return visit(seq, line)
 	}
-	statement, err := json.Marshal(packStatement{opts.Filter, f.head.size, f.head.root, x.written.Entries, tlog.Hash(digest.Sum(nil))}, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	if err := x.writeJSON(checkpointLine{Checkpoint: f.head.signed, Pack: x.signer.sign(opts.heading() + string(statement) + "\n")}); err != nil {
-		return err
-	}
-	return x.writeProofs(ctx, f.head, chosen, newest(kept))
-}
-
-func (x *exporter) writeProofs(ctx context.Context, head checkpoint, chosen []run, kept checkpoint) error {
-	p := x.prover(head)
-	for _, r := range chosen {
-		for seq := r.from; seq < min(r.to, head.size); seq++ {
-			proof, err := p.inclusion(ctx, seq)
-			if err != nil {
-				return err
-			}
-			if err := x.writeJSON(proofLine{Entry: &seq, Inclusion: proof}); err != nil {
-				return err
-			}
+	for len(runs) > 0 {
+		err := x.lines(ctx, runs[0].from, runs[0].to, visitWanted)
+		if errors.Is(err, errJustArchived) {
+			err = x.readFileHolding(ctx, runs[0].from, func(f *fileReader) error { return f.readEntries(visitWanted) })
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if !kept.exists() {
-		return nil
+	return nil
+}
+
+// leafHashesAnywhere is leafHashes, but it takes from the archive those that the store no longer has.
+func (x *exporter) leafHashesAnywhere(ctx context.Context, head checkpoint, from int64) ([]byte, error) {
+	hashes, err := x.leafHashes(ctx, head, from)
+	if errors.Is(err, errJustArchived) {
+		err = x.readFileHolding(ctx, from, func(f *fileReader) error {
+			if err := f.readHashes(nil); err != nil {
+				return err
+			}
+			first := f.statement.From
+			hashes = f.leaves[(from-first)*tlog.HashSize : (min(f.statement.To, head.size)-first)*tlog.HashSize]
+			return nil
+		})
 	}
-	proof, err := p.consistency(ctx, kept)
+	return hashes, err
+}
+
+func (x *exporter) readFileHolding(ctx context.Context, seq int64, use func(*fileReader) error) error {
+	a, err := x.archived(ctx)
 	if err != nil {
 		return err
 	}
-	return x.writeJSON(proofLine{Extends: &kept.size, Consistency: proof})
+	return x.folder.readHolding(ctx, a, seq, use)
 }
 
-func (x *exporter) writeManifests(ctx context.Context) error {
-	for _, digest := range slices.Sorted(maps.Keys(x.manifests)) {
-		content, err := x.Manifest(ctx, digest)
+// writeManifests leaves out any that the store lacks.
+func (r *Reader) writeManifests(ctx context.Context, out lineWriter, digests []string) error {
+	for _, digest := range digests {
+		content, err := r.Manifest(ctx, digest)
 		if err != nil {
 			return err
 		}
 		if len(content) == 0 {
 			continue
 		}
-		if err := x.writeJSON(proofLine{Manifest: digest, Content: string(content)}); err != nil {
+		if err := out.writeJSON(proofLine{Manifest: digest, Content: string(content)}); err != nil {
 			return err
 		}
 	}

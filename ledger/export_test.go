@@ -132,7 +132,7 @@ func TestNoPackIsSignedForADamagedLedger(t *testing.T) {
 	b.restartWith(entries)
 	var out bytes.Buffer
 	_, err := NewReader(b.Options).Export(t.Context(), &out, ExportOptions{Filter: Filter{Saga: "order-3"}})
-	wantHistoryError(t, err, "entry 6")
+	wantHistoryError(t, err, "not those that were signed")
 	wantReport(t, verifyExport(t, out.Bytes(), Kept{}), false, "no checkpoint")
 }
 

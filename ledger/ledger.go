@@ -70,9 +70,12 @@ type Ledger struct {
 	*Reader
 	log     zerolog.Logger
 	witness *witness
+	// archive is the folder that the config named at the start, or "".
+	archive string
 
-	failure  atomic.Pointer[HistoryError]
-	caughtUp atomic.Pointer[time.Time]
+	failure        atomic.Pointer[HistoryError]
+	caughtUp       atomic.Pointer[time.Time]
+	archiveFailure atomic.Pointer[ArchiveFailure]
 
 	mu sync.Mutex
 	// head is the newest checkpoint that this process has signed or checked.
@@ -94,7 +97,7 @@ const startupRecheck = 16384
 // Open checks the store against the last checkpoint that was kept outside it.
 // If history is shorter or different, the error is a *HistoryError.
 func Open(ctx context.Context, opts Options) (*Ledger, error) {
-	l := &Ledger{Reader: NewReader(opts), log: opts.Log, witness: newWitness(opts.Config.Witness, opts.Log)}
+	l := &Ledger{Reader: NewReader(opts), log: opts.Log, witness: newWitness(opts.Config.Witness, opts.Log), archive: opts.Config.ArchiveDir()}
 	kept, err := l.file.recent(&l.signer.key)
 	if err != nil {
 		return nil, err
@@ -132,14 +135,19 @@ func (l *Ledger) Lag() time.Duration { return time.Since(*l.caughtUp.Load()) }
 // Checkpoint seals what is waiting, and returns the newest signed checkpoint.
 func (l *Ledger) Checkpoint(ctx context.Context) ([]byte, error) {
 	err := l.Seal(ctx)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.head.exists() {
+	head := l.newestHead()
+	if !head.exists() {
 		return nil, err
 	}
 	// A failure to seal is ignored here. The previous checkpoint is still valid, and
 	// an auditor needs it most when sealing has stopped.
-	return []byte(l.head.signed), nil
+	return []byte(head.signed), nil
+}
+
+func (l *Ledger) newestHead() checkpoint {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.head
 }
 
 // SaveManifest keeps a manifest for exports, under the SHA-256 of its bytes, in

@@ -17,12 +17,16 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// VerifyExport checks an export or an evidence pack with nothing but a public
+// VerifyExport checks an export, an evidence pack or an archive file with nothing but a public
 // key. Damage is in the Report; an error means that the check could not be
 // made. It reads the file at two places at once, so that memory stays bounded.
 func VerifyExport(ctx context.Context, file io.ReaderAt, opts VerifyOptions) (Report, error) {
 	if opts.Key == nil {
 		return Report{}, errors.New("verifying an export needs the ledger's public key")
+	}
+	if isArchiveFile(file) {
+		var f findings
+		return f.conclude(verifyArchiveFile(ctx, &f, io.NewSectionReader(file, 0, math.MaxInt64), opts))
 	}
 	v := exportCheck{entries: newCursor(ctx, file), proofs: newCursor(ctx, file), manifests: manifestSet{}}
 	err := v.run(opts)
@@ -148,7 +152,7 @@ func (v *exportCheck) nextLeaf() *tlog.Hash {
 }
 
 func (v *exportCheck) whole(kept []checkpoint, progress Progress) error {
-	a := newAudit(&v.findings, kept, progress)
+	a := newAudit(&v.findings, frontier{}, kept, progress)
 	for line := v.nextEntry(); line != nil; line = v.nextEntry() {
 		var claimed *tlog.Hash
 		if a.sealed() {

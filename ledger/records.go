@@ -38,7 +38,7 @@ type snapshot struct {
 	// signed is the stored checkpoint, not yet checked; empty if there is none.
 	signed string
 	size   int64
-	// orphaned means that there are tiles, and no checkpoint to go with them.
+	// orphaned means that there are tiles or archived entries, and no checkpoint to go with them.
 	orphaned bool
 }
 
@@ -50,8 +50,8 @@ func (r *Reader) snapshot(ctx context.Context) (snapshot, error) {
 	if err == nil && records[0].Version == store.Absent {
 		// Tiles with no checkpoint mean that it was removed. Read both in one Get,
 		// since another replica may be committing the first of each just now.
-		records, err = r.store.Get(ctx, headKey, tileKey(0, 0, 0))
-		s.orphaned = err == nil && records[0].Version == store.Absent && records[1].Version != store.Absent
+		records, err = r.store.Get(ctx, headKey, tileKey(0, 0, 0), archivedKey)
+		s.orphaned = err == nil && records[0].Version == store.Absent && (records[1].Version != store.Absent || records[2].Version != store.Absent)
 	}
 	if err != nil {
 		return s, err
@@ -78,7 +78,8 @@ func (s snapshot) head(key *Key) (checkpoint, error) {
 
 // lines calls visit with the lines of the entries from <= seq < to. A line is
 // valid until visit returns. An entry that the store has lost from the middle of
-// its log has a damaged line, so that those after it can still be read.
+// its log has a damaged line, so that those after it can still be read. One that
+// is archived ends the reading with errJustArchived.
 func (r *Reader) lines(ctx context.Context, from, to int64, visit func(seq int64, line []byte) error) error {
 	var line []byte
 	for seq := from; seq < to; {
@@ -87,8 +88,9 @@ func (r *Reader) lines(ctx context.Context, from, to int64, visit func(seq int64
 		}
 		batch, err := r.store.ReadLog(ctx, seq, int(min(to-seq, readBatch)))
 		if errors.Is(err, store.ErrLogGap) {
-			batch = [][]byte{nil}
-		} else if err != nil {
+			batch, err = r.lost(ctx, seq, to)
+		}
+		if err != nil {
 			return err
 		}
 		if len(batch) == 0 {
@@ -103,6 +105,15 @@ func (r *Reader) lines(ctx context.Context, from, to int64, visit func(seq int64
 		}
 	}
 	return nil
+}
+
+// lost returns an empty entry for each of the next that the store is known to have lost, at least one.
+func (r *Reader) lost(ctx context.Context, seq, to int64) ([][]byte, error) {
+	start, err := r.store.LogStart(ctx)
+	if err == nil && seq < start {
+		err = r.checkNotArchived(ctx, seq)
+	}
+	return make([][]byte, max(min(start, to, seq+readBatch)-seq, 1)), err
 }
 
 // grow adds the log's entries to a tree until it has size of them.
@@ -135,15 +146,23 @@ func (r *Reader) hasRecords(ctx context.Context, want []store.Put) (bool, error)
 	return true, nil
 }
 
-// commitHead signs a tree and stores it, if the head is still at version.
-func (r *Reader) commitHead(t *tree, version store.Version) (checkpoint, store.Version, error) {
+// hasTree is hasRecords for what a tree has made since it had from entries.
+func (r *Reader) hasTree(ctx context.Context, t *tree, from int64) (bool, error) {
+	stored, err := r.hasRecords(ctx, t.take())
+	if err == nil && !stored {
+		err = r.checkNotArchived(ctx, from)
+	}
+	return stored, err
+}
+
+// signHead signs a tree, and returns the change that stores it if the head is still at version.
+func (r *Reader) signHead(t *tree, version store.Version) (checkpoint, *store.Change) {
 	head := r.signer.checkpoint(t.history, t.size, t.root())
-	change := &store.Change{
+	return head, &store.Change{
 		ID:     store.NewVersion(),
 		Expect: []store.Expectation{{Key: headKey, Version: version}},
 		Puts:   append(t.take(), store.Put{Key: headKey, Value: []byte(recordFormat + head.signed)}),
 		// Entries that a full store lets in must be sealed too.
 		UseReserve: true,
 	}
-	return head, change.ID, r.store.Commit(change)
 }

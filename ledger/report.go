@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -13,6 +14,10 @@ type Report struct {
 	// checkpoint yet.
 	Entries  int64 `json:"entries"`
 	Unsealed int64 `json:"unsealed"`
+	// Archived is how many of a store's oldest entries are in an archive. Unchecked is
+	// the same if that was not given, and otherwise they count among Entries.
+	Archived  int64 `json:"archived,omitzero"`
+	Unchecked int64 `json:"unchecked,omitzero"`
 	// BreakAt is the first bad entry. It is nil if there is none, or if the
 	// damage is of a kind that signatures cannot place.
 	BreakAt *int64 `json:"break_at"`
@@ -22,6 +27,8 @@ type Report struct {
 	Accepted []Entry `json:"accepted,omitempty"`
 	// Pack is the filter of an evidence pack, and nil for a whole ledger.
 	Pack *Filter `json:"pack,omitempty"`
+	// File is set for one archive file, verified by itself.
+	File *ArchiveFile `json:"file,omitempty"`
 }
 
 // Progress is told now and then how many entries have been read, and about how
@@ -42,14 +49,21 @@ type findings struct {
 	head checkpoint
 	// agreed is how many kept checkpoints the ledger was found to continue.
 	agreed int
+	// notCompared counts the kept checkpoints that end among entries which were not read.
+	notCompared int
+	// files counts those of an archive that were checked, and replacedFiles those from a history that an acceptance replaced.
+	files, replacedFiles int
 	// manifestsMissing counts those that an export refers to and lacks.
 	manifestsMissing int
 }
 
-// conclude turns a *HistoryError into a finding. Any other error means that
+// conclude turns a *HistoryError or an *ArchiveError into a finding. Any other error means that
 // there is no verdict.
 func (f *findings) conclude(err error) (Report, error) {
 	failure, found := asHistoryError(err)
+	if damage, ok := errors.AsType[*ArchiveError](err); ok {
+		failure, found = &HistoryError{Reason: damage.Reason, at: damage.at}, true
+	}
 	if err != nil && !found {
 		return Report{}, err
 	}
@@ -75,18 +89,25 @@ func (f *findings) conclude(err error) (Report, error) {
 
 func (f *findings) describe(say func(format string, args ...any)) {
 	sealed := count(f.Entries-f.Unsealed, "entry", "entries")
-	if f.Pack != nil {
+	switch {
+	case f.Pack != nil:
 		say("Valid evidence pack: %s of %d, chosen by %s.", sealed, f.head.size, f.Pack.describe())
-	} else {
+	case f.File != nil:
+		say("Valid archive file: %s, numbered %d to %d, under a signed statement.", sealed, f.File.First, f.File.Last)
+	default:
 		say("Valid: %s under a signed checkpoint.", sealed)
 	}
 	if f.Unsealed > 0 {
 		say("Not yet sealed, and so not verified: %s after those.", count(f.Unsealed, "entry", "entries"))
 	}
+	f.describeArchive(say)
 	if f.agreed > 0 {
 		say("It agrees with %s.", count(int64(f.agreed), "kept checkpoint", "kept checkpoints"))
 	} else {
 		say("No checkpoint kept elsewhere was compared, so an older copy would pass too.")
+	}
+	if f.notCompared > 0 {
+		say("Not compared, for lack of the entries: %s.", count(int64(f.notCompared), "kept checkpoint", "kept checkpoints"))
 	}
 	switch {
 	case f.manifestsMissing == 0:
@@ -94,6 +115,17 @@ func (f *findings) describe(say func(format string, args ...any)) {
 		say("It names each policy only by its manifest's hash, as a pack for some tenants does.")
 	default:
 		say("It lacks %s that its entries refer to.", count(int64(f.manifestsMissing), "manifest", "manifests"))
+	}
+}
+
+func (f *findings) describeArchive(say func(format string, args ...any)) {
+	if f.Unchecked > 0 {
+		say("Entries 0 to %d are archived, and were not checked: `gateway ledger verify --archive DIR` checks them too.", f.Unchecked-1)
+	} else if f.Archived > 0 {
+		say("Entries 0 to %d were read from %s.", f.Archived-1, count(int64(f.files), "archive file", "archive files"))
+	}
+	if f.replacedFiles > 0 {
+		say("The folder also has %s from before an acceptance, sound but no longer part of the ledger.", count(int64(f.replacedFiles), "file", "files"))
 	}
 }
 

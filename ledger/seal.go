@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"toolgate/internal/disk"
 	"toolgate/internal/store"
 )
 
@@ -73,7 +75,7 @@ func (l *Ledger) Seal(ctx context.Context) error {
 func (l *Ledger) catchUp(ctx context.Context) error {
 	target, err := l.follow(ctx, 1)
 	for err == nil && (l.head.size < target || !l.head.exists()) {
-		if err = l.extend(ctx, min(target, l.head.size+sealBatch)); errors.Is(err, store.ErrConflict) {
+		if err = l.extend(ctx, min(target, l.head.size+sealBatch)); errors.Is(err, store.ErrConflict) || errors.Is(err, errJustArchived) {
 			// Another replica was first, and has probably done the work.
 			_, err = l.follow(ctx, 1)
 		}
@@ -85,7 +87,7 @@ func (l *Ledger) catchUp(ctx context.Context) error {
 // memory, so what it signs extends l.head whatever the store now holds.
 func (l *Ledger) extend(ctx context.Context, size int64) error {
 	t := l.tree
-	l.tree = nil
+	l.tree, t.signer = nil, l.signer
 	err := l.lines(ctx, t.size, size, func(seq int64, line []byte) error {
 		t.add(line, tlog.RecordHash(line))
 		return checkNumbered(seq, line)
@@ -94,9 +96,9 @@ func (l *Ledger) extend(ctx context.Context, size int64) error {
 		return err
 	}
 	// After an error this may yet have been applied; follow finds out.
-	head, version, err := l.commitHead(t, l.version)
-	if err == nil {
-		l.head, l.tree, l.version = head, t, version
+	head, change := l.signHead(t, l.version)
+	if err = l.store.Commit(change); err == nil {
+		l.head, l.tree, l.version = head, t, change.ID
 	}
 	return err
 }
@@ -109,7 +111,10 @@ func (l *Ledger) follow(ctx context.Context, recheck int64) (int64, error) {
 		return 0, err
 	}
 	if l.tree == nil || now.version != l.version {
-		if err := l.adopt(ctx, now, recheck); err != nil {
+		if err := besideArchivers(func() (err error) {
+			now, err = l.adopt(ctx, recheck)
+			return err
+		}); err != nil {
 			return 0, err
 		}
 	}
@@ -124,41 +129,81 @@ func errShorter(size, was int64) error {
 	return brokenAt(size, "the ledger is cut short: it has %d entries, and had %d", size, was)
 }
 
-// adopt takes up a checkpoint that this process did not just sign. It hashes at
-// least the last recheck entries again, on top of the stored hashes before them.
-func (l *Ledger) adopt(ctx context.Context, now snapshot, recheck int64) error {
+var errNotAsSigned = broken("the ledger's entries or their stored hashes are not those that were signed")
+
+// adopt takes up a checkpoint that this process did not just sign.
+func (l *Ledger) adopt(ctx context.Context, recheck int64) (snapshot, error) {
+	// Read what is archived first, so that the checkpoint covers it.
+	done, err := l.archived(ctx)
+	if err != nil {
+		return snapshot{}, err
+	}
+	now, err := l.snapshot(ctx)
+	if err != nil {
+		return now, err
+	}
 	head, err := now.head(&l.signer.key)
 	if err != nil {
-		return err
+		return now, err
 	}
 	if now.size < head.size {
-		return errShorter(now.size, head.size)
+		return now, errShorter(now.size, head.size)
 	}
 	if head.history > l.head.history {
 		// Only an operator's acceptance signs a later history.
 		l.seen = 0
-	} else if _, err := l.prover(head).consistency(ctx, l.head); err != nil {
+	} else if err := l.checkContinues(ctx, head); err != nil {
+		return now, err
+	}
+	t, err := l.rebuild(ctx, head, done, recheck)
+	if err == nil {
+		l.head, l.tree, l.version = head, t, now.version
+	}
+	return now, err
+}
+
+// checkContinues checks that a checkpoint extends l.head. If l.head is so old that the proof
+// needs the archive, and that cannot be read, it only warns: an absent archive stops nothing.
+func (l *Ledger) checkContinues(ctx context.Context, head checkpoint) error {
+	known := l.head
+	_, err := l.prover(head, nil).consistency(ctx, known)
+	if _, tooOld := errors.AsType[*NeedsArchiveError](err); !tooOld {
 		return err
 	}
-	t, err := l.loadTree(ctx, head.history, max(head.size-recheck, 0)/tileWidth*tileWidth)
-	if err != nil {
+	ctx, cancel := context.WithTimeout(ctx, store.Patience)
+	defer cancel()
+	err = disk.Await(ctx, func() error {
+		_, err := l.prover(head, newFolder(l.archive, &l.signer.key)).consistency(ctx, known)
+		return err
+	})
+	if _, forked := asHistoryError(err); forked || err == nil {
 		return err
 	}
+	l.log.Warn().Err(err).Int64("size", known.size).Msg("the last checkpoint that this gateway kept ends among archived entries, and was not compared; " +
+		"`gateway ledger verify --archive DIR --checkpoint FILE` compares it")
+	return nil
+}
+
+// rebuild returns a checkpoint's tree. It hashes at least the last recheck entries
+// again, or all that are not archived, on top of the stored hashes before them.
+func (l *Ledger) rebuild(ctx context.Context, head checkpoint, done *archived, recheck int64) (t *tree, err error) {
+	t = done.tree(head.history)
+	if from := max(head.size-recheck, 0) / tileWidth * tileWidth; from > t.size {
+		if t, err = l.loadTree(ctx, head.history, from); err != nil {
+			return nil, err
+		}
+	}
+	from := t.size
 	if err := l.grow(ctx, t, head.size); err != nil {
-		return err
+		return nil, err
 	}
 	if head.exists() && t.root() != head.root {
-		return broken("the ledger's entries or their stored hashes are not those that were signed")
+		return nil, errNotAsSigned
 	}
-	stored, err := l.hasRecords(ctx, t.take())
-	if err != nil {
-		return err
+	if stored, err := l.hasTree(ctx, t, from); !stored || err != nil {
+		return nil, cmp.Or[error](err, errTiles)
 	}
-	if !stored {
-		return errTiles
-	}
-	l.head, l.tree, l.version = head, t, now.version
-	return nil
+	return t, nil
 }
 
 // publish gives the newest checkpoint to the witness and the checkpoints file. It

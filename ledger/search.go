@@ -87,15 +87,17 @@ func (m matcher) matches(line []byte) bool {
 // mayMatch reports whether a block with this stored summary has to be read.
 func (m matcher) mayMatch(stored []byte) bool {
 	s, ok := decodeSummary(stored)
-	if !ok {
-		return true
-	}
+	return !ok || m.overlaps(time.Unix(s.first, 0), time.Unix(s.last+1, 0)) && m.mayBeAmong(func(_ string, value []byte) bool { return s.mayContain(value) })
+}
+
+// mayBeAmong reports whether any of some entries could match, given a test of which calls, sagas and tenants they may have.
+func (m matcher) mayBeAmong(mayHave func(member string, value []byte) bool) bool {
 	for _, t := range m.terms {
-		if t.summarized && !slices.ContainsFunc(t.values, s.mayContain) {
+		if t.summarized && !slices.ContainsFunc(t.values, func(value []byte) bool { return mayHave(t.member, value) }) {
 			return false
 		}
 	}
-	return m.overlaps(time.Unix(s.first, 0), time.Unix(s.last+1, 0))
+	return true
 }
 
 // Query asks for a page of entries.
@@ -116,6 +118,8 @@ type Page struct {
 	Next string
 	// Sealed is how many entries the newest checkpoint covers, of Total.
 	Sealed, Total int64
+	// Archived is zero unless entries that might match have left the store. No page has those.
+	Archived Archived
 }
 
 // Unreadable stands in a Page for an entry that cannot be decoded.
@@ -133,15 +137,30 @@ const (
 )
 
 // Entries returns a page of the entries that match.
-func (r *Reader) Entries(ctx context.Context, q Query) (Page, error) {
+func (r *Reader) Entries(ctx context.Context, q Query) (page Page, err error) {
+	err = besideArchivers(func() error {
+		page, err = r.page(ctx, q)
+		return err
+	})
+	return page, err
+}
+
+func (r *Reader) page(ctx context.Context, q Query) (Page, error) {
+	done, err := r.archivedIfSound(ctx)
+	if err != nil {
+		return Page{}, err
+	}
 	now, err := r.snapshot(ctx)
 	if err != nil {
 		return Page{}, err
 	}
 	// Without a sound checkpoint, the entries are shown as unsealed.
 	head, _ := now.head(&r.signer.key)
-	s := search{Reader: r, matcher: q.matcher(), head: head, step: 1, limit: min(q.Limit, maxPage)}
+	s := search{Reader: r, matcher: q.matcher(), head: head, first: done.size(), step: 1, limit: min(q.Limit, maxPage)}
 	s.page = Page{Sealed: head.size, Total: now.size}
+	if len(done.extentsFor(s.matcher)) > 0 {
+		s.page.Archived = done.public()
+	}
 	if q.Limit <= 0 {
 		s.limit = defaultPage
 	}
@@ -152,6 +171,9 @@ func (r *Reader) Entries(ctx context.Context, q Query) (Page, error) {
 		if s.next, err = strconv.ParseInt(q.Cursor, 10, 64); err != nil || s.next < 0 {
 			return Page{}, ErrCursor
 		}
+	}
+	if !q.NewestFirst {
+		s.next = max(s.next, s.first)
 	}
 	if err := s.run(ctx); err != nil {
 		return Page{}, err
@@ -166,15 +188,17 @@ func (r *Reader) Entries(ctx context.Context, q Query) (Page, error) {
 type search struct {
 	*Reader
 	matcher
-	head       checkpoint
+	head checkpoint
+	// first is the oldest entry that is not archived.
+	first      int64
 	next, step int64
 	limit      int
 	page       Page
-	// summaries are those of the blocks ahead, in the order of the walk.
-	summaries []store.Record
+	// ahead has the summaries of the next blocks, in the order of the walk.
+	ahead []store.Record
 }
 
-func (s *search) more() bool { return s.next >= 0 && s.next < s.page.Total }
+func (s *search) more() bool { return s.next >= s.first && s.next < s.page.Total }
 
 func (s *search) wanting() bool { return s.more() && len(s.page.Entries) < s.limit }
 
@@ -183,7 +207,7 @@ func (s *search) run(ctx context.Context) error {
 		block := s.next / tileWidth
 		from, to := s.next, min((block+1)*tileWidth, s.page.Total)
 		if s.step < 0 {
-			from, to = block*tileWidth, s.next+1
+			from, to = max(block*tileWidth, s.first), s.next+1
 		}
 		promising, err := s.promising(ctx, block)
 		if err != nil {
@@ -205,17 +229,13 @@ func (s *search) promising(ctx context.Context, block int64) (_ bool, err error)
 	if !s.selective() {
 		return true, nil
 	}
-	if len(s.summaries) == 0 {
-		var keys []store.Key
-		for n := block; n >= 0 && n*tileWidth < s.page.Total && len(keys) < summaryBatch; n += s.step {
-			keys = append(keys, summaryKey(s.head.history, n))
-		}
-		if s.summaries, err = s.store.Get(ctx, keys...); err != nil {
+	if len(s.ahead) == 0 {
+		if s.ahead, err = s.summaries(ctx, s.head.history, block, s.step, s.page.Total); err != nil {
 			return false, err
 		}
 	}
-	stored := s.summaries[0].Value
-	s.summaries = s.summaries[1:]
+	stored := s.ahead[0].Value
+	s.ahead = s.ahead[1:]
 	return s.mayMatch(stored), nil
 }
 

@@ -2,10 +2,18 @@ package ledger
 
 import (
 	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/binary"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"toolgate/internal/store"
 )
 
 // The names of members as Encode writes them. Quotes inside a value are
@@ -70,7 +78,7 @@ const (
 type summary struct {
 	started     bool
 	first, last int64
-	bloom       [bloomBytes]byte
+	bloom
 }
 
 func (s *summary) add(line []byte) {
@@ -79,18 +87,40 @@ func (s *summary) add(line []byte) {
 		s.started, s.first, s.last = true, second, second
 	}
 	s.first, s.last = min(s.first, second), max(s.last, second)
-	for _, name := range [...]string{callMember, sagaMember, tenantMember} {
-		if value := member(line, name); value != nil {
-			for _, bit := range bloomBits(value) {
-				s.bloom[bit/8] |= 1 << (bit % 8)
+	for _, value := range summarizedMembers(line) {
+		s.bloom.add(value)
+	}
+}
+
+// summarizedMembers yields the name and the value of a line's call, saga and tenant, where it has them.
+func summarizedMembers(line []byte) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for _, name := range [...]string{callMember, sagaMember, tenantMember} {
+			if value := member(line, name); value != nil && !yield(name, value) {
+				return
 			}
 		}
 	}
 }
 
-func (s *summary) mayContain(value []byte) bool {
+// bloom is a Bloom filter.
+type bloom [bloomBytes]byte
+
+func (b *bloom) add(value []byte) {
 	for _, bit := range bloomBits(value) {
-		if s.bloom[bit/8]&(1<<(bit%8)) == 0 {
+		b[bit/8] |= 1 << (bit % 8)
+	}
+}
+
+func (b *bloom) include(other *bloom) {
+	for i := range b {
+		b[i] |= other[i]
+	}
+}
+
+func (b *bloom) mayContain(value []byte) bool {
+	for _, bit := range bloomBits(value) {
+		if b[bit/8]&(1<<(bit%8)) == 0 {
 			return false
 		}
 	}
@@ -111,10 +141,37 @@ func (s *summary) encode() []byte {
 }
 
 func decodeSummary(b []byte) (s summary, ok bool) {
-	if len(b) != summarySize {
+	if len(b) < summarySize {
 		return s, false
 	}
 	s.first, s.last = int64(binary.BigEndian.Uint64(b)), int64(binary.BigEndian.Uint64(b[8:]))
-	s.bloom = [bloomBytes]byte(b[16:])
+	s.started, s.bloom = true, bloom(b[16:])
 	return s, true
+}
+
+// vouch appends to an encoded summary the root of its block, and a MAC of both. A pack
+// relies on such a summary, and reads the block of any other, such as one of store format 1.
+func (s *Signer) vouch(summary []byte, root tlog.Hash) []byte {
+	vouched := slices.Concat(summary, root[:])
+	mac := hmac.New(sha256.New, s.summaryKey)
+	mac.Write(vouched)
+	return mac.Sum(vouched)
+}
+
+// vouchedRoot returns the root of the block that a stored summary is known to describe.
+func (s *Signer) vouchedRoot(stored []byte) (root tlog.Hash, ok bool) {
+	if len(stored) < summarySize+tlog.HashSize {
+		return root, false
+	}
+	root = tlog.Hash(stored[summarySize:])
+	return root, hmac.Equal(stored, s.vouch(stored[:summarySize], root))
+}
+
+// summaries returns those of a batch of the blocks of size entries, starting at one and going in steps of 1 or -1.
+func (r *Reader) summaries(ctx context.Context, h history, block, step, size int64) ([]store.Record, error) {
+	var keys []store.Key
+	for n := block; n >= 0 && n*tileWidth < size && len(keys) < summaryBatch; n += step {
+		keys = append(keys, summaryKey(h, n))
+	}
+	return r.store.Get(ctx, keys...)
 }

@@ -1,7 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -33,37 +36,53 @@ func (r *Reader) loadTree(ctx context.Context, h history, size int64) (*tree, er
 	if err != nil {
 		return nil, err
 	}
-	t := &tree{history: h}
-	for level, record := range slices.Backward(records) {
+	var edge [tileLevels][]byte
+	for level, record := range records {
 		length := int(size>>(tileHeight*level)%tileWidth) * tlog.HashSize
 		if len(record.Value) < length {
-			return nil, errTiles
+			return nil, cmp.Or[error](r.checkNotArchived(ctx, size), errTiles)
 		}
-		t.edge[level] = slices.Clone(record.Value[:length])
-		for hash := range slices.Chunk(t.edge[level], tlog.HashSize) {
+		edge[level] = record.Value[:length]
+	}
+	return treeWithEdge(h, edge), nil
+}
+
+// treeWithEdge returns the tree that has these unfinished tiles.
+func treeWithEdge(h history, edge [tileLevels][]byte) *tree {
+	t := &tree{history: h}
+	for level, hashes := range slices.Backward(edge[:]) {
+		t.edge[level] = slices.Clone(hashes)
+		for hash := range slices.Chunk(hashes, tlog.HashSize) {
 			t.push(tlog.Hash(hash), tileHeight*level, nil)
 		}
 	}
-	return t, nil
+	return t
 }
 
-// prover makes proofs from stored tiles, and checks each against the signed
-// root before it gives it out.
+// prover makes proofs from stored tiles, and from archive files where those are
+// gone. It checks each against the signed root before it gives it out.
 type prover struct {
-	store store.Store
-	head  checkpoint
+	*Reader
+	head   checkpoint
+	folder *folder
+	// done is what was archived when a tile was last found missing.
+	done *archived
 	// Proofs of neighbouring entries share most of their hashes.
 	tiles  map[store.Key][]byte
 	hashes map[int64]tlog.Hash
+	files  []*fileContents
 }
 
-func (r *Reader) prover(head checkpoint) *prover {
-	return &prover{store: r.store, head: head, tiles: map[store.Key][]byte{}, hashes: map[int64]tlog.Hash{}}
+// These bound what a prover remembers.
+const proverTiles, proverHashes, proverFiles = 64, 1 << 16, 8
+
+func (r *Reader) prover(head checkpoint, d *folder) *prover {
+	return &prover{Reader: r, head: head, folder: d, done: &archived{}, tiles: map[store.Key][]byte{}, hashes: map[int64]tlog.Hash{}}
 }
 
 func (p *prover) reader(ctx context.Context) tlog.HashReader {
 	return tlog.HashReaderFunc(func(indexes []int64) (hashes []tlog.Hash, err error) {
-		if len(p.tiles) > 64 {
+		if len(p.tiles) > proverTiles || len(p.hashes) > proverHashes {
 			clear(p.tiles)
 			clear(p.hashes)
 		}
@@ -77,11 +96,32 @@ func (p *prover) reader(ctx context.Context) tlog.HashReader {
 	})
 }
 
-func (p *prover) hash(ctx context.Context, index int64) (tlog.Hash, error) {
-	if hash, ok := p.hashes[index]; ok {
+func (p *prover) hash(ctx context.Context, index int64) (hash tlog.Hash, err error) {
+	hash, known := p.hashes[index]
+	if known {
 		return hash, nil
 	}
 	tile := tlog.TileForIndex(tileHeight, index)
+	isArchived := func() bool { return tile.N < edgeTile(p.done.size(), tile.L) }
+	if !isArchived() {
+		if hash, err = p.storedHash(ctx, tile, index); errors.Is(err, errTiles) {
+			done, err := p.archived(ctx)
+			if err != nil {
+				return hash, err
+			}
+			p.done = done
+		}
+	}
+	if isArchived() {
+		hash, err = p.archivedHash(ctx, index)
+	}
+	if err == nil {
+		p.hashes[index] = hash
+	}
+	return hash, err
+}
+
+func (p *prover) storedHash(ctx context.Context, tile tlog.Tile, index int64) (tlog.Hash, error) {
 	key := tileKey(p.head.history, tile.L, tile.N)
 	if _, ok := p.tiles[key]; !ok {
 		records, err := p.store.Get(ctx, key)
@@ -94,30 +134,59 @@ func (p *prover) hash(ctx context.Context, index int64) (tlog.Hash, error) {
 	if err != nil {
 		return hash, errTiles
 	}
-	p.hashes[index] = hash
 	return hash, nil
+}
+
+// archivedHash opens the file that holds a subtree's last entry, unless one that is open will do.
+func (p *prover) archivedHash(ctx context.Context, index int64) (hash tlog.Hash, _ error) {
+	height, n := tlog.SplitStoredHashIndex(index)
+	for _, file := range p.files {
+		if hash, ok := file.node(height, n); ok {
+			return hash, nil
+		}
+	}
+	err := p.folder.readHolding(ctx, p.done, (n+1)<<height-1, func(f *fileReader) error {
+		if err := f.readHashes(nil); err != nil {
+			return err
+		}
+		p.files = append(p.files[max(len(p.files)+1-proverFiles, 0):], &f.fileContents)
+		hash, _ = f.node(height, n)
+		return nil
+	})
+	return hash, err
 }
 
 // inclusion proves that an entry is in the tree.
 func (p *prover) inclusion(ctx context.Context, seq int64) (tlog.RecordProof, error) {
-	proof, err := tlog.ProveRecord(p.head.size, seq, p.reader(ctx))
-	if err != nil {
-		return nil, err
-	}
 	leaf, err := p.hash(ctx, tlog.StoredHashIndex(0, seq))
 	if err != nil {
 		return nil, err
 	}
-	if tlog.CheckRecord(proof, p.head.size, p.head.root, seq, leaf) != nil {
-		return nil, errTiles
+	proof, err := tlog.ProveRecord(p.head.size, seq, p.reader(ctx))
+	switch {
+	case err != nil:
+		return nil, err
+	case tlog.CheckRecord(proof, p.head.size, p.head.root, seq, leaf) == nil:
+		return proof, nil
+	case len(p.files) > 0:
+		return nil, &ArchiveError{Reason: fmt.Sprintf("the hashes in the store and in the archive in %s do not lead to the signed checkpoint", p.folder.path)}
 	}
-	return proof, nil
+	return nil, errTiles
 }
 
 // consistency proves that the tree extends an earlier one.
 func (p *prover) consistency(ctx context.Context, earlier checkpoint) (proof tlog.TreeProof, err error) {
+	if err := p.head.reaches(earlier); err != nil {
+		return nil, err
+	}
 	if earlier.size > 0 && earlier.size < p.head.size {
 		if proof, err = tlog.ProveTree(p.head.size, earlier.size, p.reader(ctx)); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.files) > 0 && len(proof) > 0 {
+		// This proof uses the same hashes, so a wrong archive file is not taken for a fork of the store.
+		if _, err := p.inclusion(ctx, earlier.size-1); err != nil {
 			return nil, err
 		}
 	}

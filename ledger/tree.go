@@ -34,6 +34,8 @@ func (f *frontier) push(hash tlog.Hash, height int, made func(height int, hash t
 	f.roots = append(f.roots, hash)
 }
 
+func (f *frontier) clone() frontier { return frontier{f.size, slices.Clone(f.roots)} }
+
 func (f *frontier) root() tlog.Hash {
 	if f.size == 0 {
 		return sha256.Sum256(nil)
@@ -55,6 +57,8 @@ type tree struct {
 	edge    [tileLevels][]byte
 	changed [tileLevels]bool
 	block   summary
+	// signer, if it is set, vouches for each summary.
+	signer *Signer
 	// finished holds the records completed since the last take.
 	finished []store.Put
 }
@@ -63,10 +67,6 @@ type tree struct {
 func (t *tree) add(line []byte, leaf tlog.Hash) {
 	t.block.add(line)
 	t.push(leaf, 0, t.made)
-	if t.size%tileWidth == 0 {
-		t.finished = append(t.finished, store.Put{Key: summaryKey(t.history, t.size/tileWidth-1), Value: t.block.encode()})
-		t.block = summary{}
-	}
 }
 
 func (t *tree) made(height int, hash tlog.Hash) {
@@ -74,11 +74,23 @@ func (t *tree) made(height int, hash tlog.Hash) {
 		return
 	}
 	level := height / tileHeight
+	if level == 1 {
+		t.finishBlock(hash)
+	}
 	t.edge[level], t.changed[level] = append(t.edge[level], hash[:]...), true
 	if len(t.edge[level]) == tileWidth*tlog.HashSize {
 		t.finished = append(t.finished, store.Put{Key: tileKey(t.history, level, edgeTile(t.size, level)-1), Value: t.edge[level]})
 		t.edge[level], t.changed[level] = nil, false
 	}
+}
+
+func (t *tree) finishBlock(root tlog.Hash) {
+	value := t.block.encode()
+	if t.signer != nil {
+		value = t.signer.vouch(value, root)
+	}
+	t.finished = append(t.finished, store.Put{Key: summaryKey(t.history, t.size/tileWidth-1), Value: value})
+	t.block = summary{}
 }
 
 // take returns the records that have changed since it was last called.

@@ -16,7 +16,9 @@ type VerifyOptions struct {
 	Key *Key
 	// Kept are checkpoints that the ledger must continue, even if an operator
 	// has accepted that it does not.
-	Kept     Kept
+	Kept Kept
+	// Archive is the folder that has a store's archived entries. If it is empty, they are not checked.
+	Archive  string
 	Progress Progress
 }
 
@@ -25,7 +27,7 @@ type VerifyOptions struct {
 // that the check could not be made. Memory does not grow with the ledger.
 func (r *Reader) Verify(ctx context.Context, opts VerifyOptions) (Report, error) {
 	var f findings
-	return f.conclude(r.walk(ctx, &f, opts, func([]byte) error { return nil }))
+	return f.conclude(r.walk(ctx, &f, opts))
 }
 
 // Verify seals what is waiting, then verifies. Damage that it finds stops
@@ -33,7 +35,7 @@ func (r *Reader) Verify(ctx context.Context, opts VerifyOptions) (Report, error)
 func (l *Ledger) Verify(ctx context.Context, opts VerifyOptions) (Report, error) {
 	sealed := l.Seal(ctx) == nil
 	var f findings
-	err := l.walk(ctx, &f, opts, func([]byte) error { return nil })
+	err := l.walk(ctx, &f, opts)
 	// Stop writes only for damage found with the gateway's own key and checkpoints.
 	// Those that a caller supplies may simply be the wrong ones.
 	if failure, ok := asHistoryError(err); ok && sealed && opts.Key == nil && len(opts.Kept.notes) == 0 {
@@ -45,41 +47,22 @@ func (l *Ledger) Verify(ctx context.Context, opts VerifyOptions) (Report, error)
 	return f.conclude(err)
 }
 
-// walk audits the store, and shows visit each line on the way.
-func (r *Reader) walk(ctx context.Context, f *findings, opts VerifyOptions, visit func(line []byte) error) error {
+// walk audits the store, and then the archive if there is one.
+func (r *Reader) walk(ctx context.Context, f *findings, opts VerifyOptions) error {
 	key := cmp.Or(opts.Key, &r.signer.key)
-	// Read the checkpoints file before the store. A checkpoint is filed only after
-	// its commit, so the store can then be behind the file only if it lost history.
-	own, fileErr := r.file.recent(&r.signer.key)
-	if _, found := asHistoryError(fileErr); fileErr != nil && !found {
-		return fileErr
-	}
-	now, err := r.snapshot(ctx)
-	if err != nil {
-		return err
-	}
-	if f.head, err = now.head(key); err != nil {
-		return err
-	}
-	kept, err := opts.Kept.open(key)
-	if err != nil {
-		return err
-	}
-	own = slices.DeleteFunc(own, func(c checkpoint) bool { return c.history < f.head.history })
-	w := storeWalk{Reader: r, audit: newAudit(f, append(kept, own...), opts.Progress), rebuilt: tree{history: f.head.history}}
-	err = r.lines(ctx, 0, now.size, func(_ int64, line []byte) error {
-		if err := w.step(ctx, line); err != nil {
-			return err
-		}
-		return visit(line)
+	var w *storeWalk
+	err := besideArchivers(func() error {
+		*f, w = findings{}, &storeWalk{Reader: r}
+		return w.run(ctx, f, key, opts)
 	})
 	if err != nil {
 		return err
 	}
-	if err := w.finish(ctx); err != nil {
-		return err
+	if opts.Archive == "" {
+		f.Unchecked, f.notCompared = f.Archived, len(w.keptInArchive)
+		return nil
 	}
-	return cmp.Or(fileErr, w.verdict(), w.altered)
+	return r.verifyArchive(ctx, f, newFolder(opts.Archive, key), w.done, w.keptInArchive, opts.Progress)
 }
 
 // storeWalk feeds an audit from the store. It also builds the tiles and the
@@ -87,10 +70,57 @@ func (r *Reader) walk(ctx context.Context, f *findings, opts VerifyOptions, visi
 type storeWalk struct {
 	*Reader
 	*audit
+	done *archived
+	// keptInArchive are the kept checkpoints that end among the archived entries.
+	keptInArchive []checkpoint
 	// leaves holds the stored hashes of the entries ahead.
 	leaves  []byte
-	rebuilt tree
-	altered error
+	rebuilt *tree
+	// compared is the size that rebuilt had when its records were last compared.
+	compared int64
+	altered  error
+}
+
+func (w *storeWalk) run(ctx context.Context, f *findings, key *Key, opts VerifyOptions) (err error) {
+	// Read the checkpoints file before the store. A checkpoint is filed only after
+	// its commit, so the store can then be behind the file only if it lost history.
+	own, fileErr := w.file.recent(&w.signer.key)
+	if _, found := asHistoryError(fileErr); fileErr != nil && !found {
+		return fileErr
+	}
+	// Read what is archived before the checkpoint, so that the checkpoint covers it.
+	done, doneErr := w.archived(ctx)
+	now, err := w.snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if f.head, err = now.head(key); err != nil || doneErr != nil {
+		return cmp.Or(err, doneErr)
+	}
+	given, err := opts.Kept.open(key)
+	if err != nil {
+		return err
+	}
+	w.done, w.rebuilt, w.compared, f.Archived = done, done.tree(f.head.history), done.size(), done.size()
+	if f.head.size < done.size() {
+		return errShorter(f.head.size, done.size())
+	}
+	var kept []checkpoint
+	for _, c := range append(given, slices.DeleteFunc(own, func(c checkpoint) bool { return c.history < f.head.history })...) {
+		if c.size < done.size() && c.history <= f.head.history {
+			w.keptInArchive = append(w.keptInArchive, c)
+		} else {
+			kept = append(kept, c)
+		}
+	}
+	w.audit = newAudit(f, w.rebuilt.frontier, kept, opts.Progress)
+	if err := w.lines(ctx, done.size(), now.size, func(_ int64, line []byte) error { return w.step(ctx, line) }); err != nil {
+		return err
+	}
+	if err := w.finish(ctx); err != nil {
+		return err
+	}
+	return cmp.Or(fileErr, w.verdict(), w.altered)
 }
 
 func (w *storeWalk) step(ctx context.Context, line []byte) error {
@@ -120,8 +150,8 @@ func (w *storeWalk) leaf(ctx context.Context) (leaf tlog.Hash, err error) {
 }
 
 func (w *storeWalk) compare(ctx context.Context) error {
-	stored, err := w.hasRecords(ctx, w.rebuilt.take())
-	if !stored {
+	stored, err := w.hasTree(ctx, w.rebuilt, w.compared)
+	if w.compared = w.rebuilt.size; !stored {
 		w.altered = errHashesOnly
 	}
 	return err
@@ -142,20 +172,26 @@ func (w *storeWalk) finish(ctx context.Context) error {
 }
 
 // leafHashes returns the stored hashes of some entries under head, starting at
-// the first of a block. A hash that the store lacks is all zeros.
+// from. A hash that the store has lost is all zeros.
 func (r *Reader) leafHashes(ctx context.Context, head checkpoint, from int64) ([]byte, error) {
-	to := min(from+sealBatch, head.size)
+	start := from / tileWidth * tileWidth
+	to := min(start+sealBatch, head.size)
 	var keys []store.Key
-	for seq := from; seq < to; seq += tileWidth {
+	for seq := start; seq < to; seq += tileWidth {
 		keys = append(keys, tileKey(head.history, 0, seq/tileWidth))
 	}
 	records, err := r.store.Get(ctx, keys...)
 	if err != nil {
 		return nil, err
 	}
-	hashes := make([]byte, (to-from)*tlog.HashSize)
+	if records[0].Version == store.Absent { // archiving takes the oldest tiles first
+		if err := r.checkNotArchived(ctx, start+tileWidth-1); err != nil {
+			return nil, err
+		}
+	}
+	hashes := make([]byte, (to-start)*tlog.HashSize)
 	for i, tile := range slices.Collect(slices.Chunk(hashes, tileWidth*tlog.HashSize)) {
 		copy(tile, records[i].Value)
 	}
-	return hashes, nil
+	return hashes[(from-start)*tlog.HashSize:], nil
 }

@@ -21,6 +21,10 @@ const ledgerPath = "/ledger"
 type ledgerView struct {
 	listView[ledger.Entry]
 	Sealed, Total int
+	// ArchivedUntil is zero unless entries that might match are archived, and so not listed.
+	ArchivedUntil time.Time
+	// ExportsArchive says that an export has those too.
+	ExportsArchive bool
 	// Export is empty where there is nothing to export.
 	Export string
 	// Verify is where its form posts. It is empty for a reviewer who does not see every tenant.
@@ -48,7 +52,8 @@ func (c *Console) ledgerPage(r request) (page, error) {
 	}
 	v.Refused, err = p.keepForm(err)
 	v.Items, v.Sealed, v.Total, v.Pager = found.Entries, int(found.Sealed), int(found.Total), r.cursorPager(v.Filters, found.Next)
-	if len(found.Entries) > 0 || found.Next != "" {
+	v.ArchivedUntil, v.ExportsArchive = found.Archived.Until, c.config().Ledger.Archive != nil
+	if len(found.Entries) > 0 || found.Next != "" || found.Archived.Entries > 0 {
 		v.Export = linkTo(apiRoot+ledgerPath, v.Filters.Query)
 	}
 	if r.reviewer.MaySeeAll() == nil {

@@ -34,6 +34,14 @@ func (c *Console) warnings(r request) (all warnings) {
 	if failure := c.Health.FailedReload(); failure != nil {
 		all = append(all, reloadWarning(failure, r))
 	}
+	if failure := c.Health.ArchiveFailure(); failure != nil {
+		all = append(all, notice{
+			Tone:  warn,
+			Title: "The ledger is not being archived.",
+			Text:  "That has been failing since " + momentText(failure.Since) + ". No entry is lost, but the store grows until it works again.",
+			Cause: causeOf(failure.Cause.Error(), r),
+		})
+	}
 	switch space, err := c.Health.Space(r.Context()); { // the page is of use without it
 	case errors.Is(err, disk.ErrLost):
 		all = append(all, notice{

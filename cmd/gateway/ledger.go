@@ -19,8 +19,8 @@ import (
 func init() { register(ledgerCommand) }
 
 func ledgerCommand() *cobra.Command {
-	cmd := group("ledger", "Export and verify the evidence",
-		ledgerExportCommand(), ledgerKeyCommand(), ledgerVerifyCommand(), ledgerAcceptCommand())
+	cmd := group("ledger", "Export, verify and archive the evidence",
+		ledgerExportCommand(), ledgerKeyCommand(), ledgerVerifyCommand(), ledgerArchiveCommand(), ledgerAcceptCommand())
 	dataDirFlag(cmd)
 	return cmd
 }

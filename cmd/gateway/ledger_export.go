@@ -34,7 +34,9 @@ func ledgerExportCommand() *cobra.Command {
 		Use: "export", Short: "Write the ledger, or an evidence pack from it, as JSON Lines", Args: cobra.NoArgs,
 		Long: `Write every entry, then the material that proves them. With --saga, --call,
 --since or --until, write an evidence pack instead: the entries that match, with
-their proofs and manifests, and no other entry.`,
+their proofs and manifests, and no other entry.
+
+An export that needs archived entries is refused without --archive.`,
 	}
 	var opts ledger.ExportOptions
 	flags := cmd.Flags()
@@ -43,10 +45,14 @@ their proofs and manifests, and no other entry.`,
 	flags.Var(momentFlag{&opts.Since}, "since", "only entries from this time on: 2026-03-01T09:30:00Z, 2026-03-01 or 24h")
 	flags.Var(momentFlag{&opts.Until}, "until", "only entries before this time")
 	kept := flags.String("checkpoint", "", "have a pack prove that it continues the newest checkpoint in this `file`")
+	archiveFlag(cmd, &opts.Archive, "read archived entries from this `folder`")
 	path := flags.StringP("output", "o", "", "write to this new `file`, not to standard output")
 	asJSON := flags.Bool("json", false, "with --output, print the counts as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if err := refuseEmpty(cmd, "saga", "call", "since", "until", "checkpoint", "output"); err != nil {
+		if err := refuseEmpty(cmd, "saga", "call", "since", "until", "checkpoint", "archive", "output"); err != nil {
+			return err
+		}
+		if err := checkArchiveFlag(opts.Archive); err != nil {
 			return err
 		}
 		if !opts.Until.IsZero() && !opts.Since.Before(opts.Until) {
@@ -58,11 +64,8 @@ their proofs and manifests, and no other entry.`,
 		opts.Progress = ledgerProgress(cmd)
 		return readLedger(cmd, func(r *ledger.Reader) error {
 			written, err := exportLedger(cmd, r, *path, opts)
-			if damage, ok := errors.AsType[*ledger.HistoryError](err); ok {
-				return exitError{code: exitFindings, cause: fmt.Errorf("no export was made: %s. `gateway ledger verify` shows the damage", damage.Reason)}
-			}
 			if err != nil {
-				return err
+				return explainExport(err)
 			}
 			if *asJSON && *path != "" {
 				return printJSON(cmd, written)
@@ -72,6 +75,19 @@ their proofs and manifests, and no other entry.`,
 		})
 	}
 	return cmd
+}
+
+func explainExport(err error) error {
+	if damage, ok := errors.AsType[*ledger.HistoryError](err); ok {
+		return exitError{code: exitFindings, cause: fmt.Errorf("no export was made: %s. `gateway ledger verify` shows the damage", damage.Reason)}
+	}
+	if _, ok := errors.AsType[*ledger.ArchiveError](err); ok {
+		return exitError{code: exitFindings, cause: fmt.Errorf("no export was made: %w. `gateway ledger verify --archive DIR` checks the whole archive", err)}
+	}
+	if _, ok := errors.AsType[*ledger.NeedsArchiveError](err); ok {
+		return usageError("no export was made: %w. Name their folder with --archive DIR, or leave them out with a later --since", err)
+	}
+	return err
 }
 
 // exportLedger never writes over a file, which might be the only other evidence.

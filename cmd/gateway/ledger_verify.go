@@ -12,10 +12,12 @@ import (
 
 func ledgerVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "verify [FILE --key KEY]", Short: "Check the ledger in the store, or an export of it", Args: cobra.MaximumNArgs(1),
+		Use: "verify [FILE --key KEY]", Short: "Check the ledger in the store, an export of it, or an archive file", Args: cobra.MaximumNArgs(1),
 		Long: `Check that no entry was edited, removed, inserted or moved, and name the first
-that was. With a FILE ("-" for standard input), check that export: it needs the
-public key, and no config, store or secret.
+that was. With a FILE ("-" for standard input), check that export or archive
+file: it needs the public key, and no config, store or secret.
+
+Entries that have left the store are checked only with --archive.
 
 An older copy of a ledger is valid in itself. Give --checkpoint to catch one.
 Exits 1 if the ledger is not valid.`,
@@ -23,11 +25,16 @@ Exits 1 if the ledger is not valid.`,
 	asJSON := jsonFlag(cmd)
 	key := cmd.Flags().String("key", "", "the public `key` that \"gateway ledger key\" prints, or a file that holds it")
 	kept := cmd.Flags().String("checkpoint", "", "a `file` of checkpoints that the ledger must continue, or an earlier export")
+	var archive string
+	archiveFlag(cmd, &archive, "check the archived entries in this `folder` too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if err := refuseEmpty(cmd, "key", "checkpoint"); err != nil {
+		if err := refuseEmpty(cmd, "key", "checkpoint", "archive"); err != nil {
 			return err
 		}
-		opts := ledger.VerifyOptions{Progress: ledgerProgress(cmd)}
+		if err := checkArchiveFlag(archive); err != nil {
+			return err
+		}
+		opts := ledger.VerifyOptions{Archive: archive, Progress: ledgerProgress(cmd)}
 		if opts.Key, err = readLedgerKey(*key); err != nil {
 			return err
 		}
@@ -41,6 +48,8 @@ Exits 1 if the ledger is not valid.`,
 				report, err = r.Verify(cmd.Context(), opts)
 				return err
 			})
+		case archive != "":
+			err = usageError("--archive goes with a check of the store; a file verifies alone, so leave out one or the other")
 		case opts.Key == nil:
 			err = usageError("verifying a file needs --key, from \"gateway ledger key\"; an export cannot vouch for its own key")
 		default:
@@ -90,8 +99,11 @@ func verifyExportFile(cmd *cobra.Command, path string, opts ledger.VerifyOptions
 		}
 		defer file.Close()
 	}
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+	switch info, err := file.Stat(); {
+	case err == nil && info.Mode().IsRegular():
 		return ledger.VerifyExport(cmd.Context(), file, opts)
+	case err == nil && info.IsDir():
+		return ledger.Report{}, usageError("%s is a folder; give one of its files, or check a whole archive against the store with --archive", path)
 	}
 	// Verification reads at two places at once, which a pipe does not allow.
 	spool, err := os.CreateTemp("", "toolgate-export-")

@@ -51,7 +51,7 @@ func (q *Queries) Entries(ctx context.Context, r approvals.Reviewer, query ledge
 func (q *Queries) Export(ctx context.Context, r approvals.Reviewer, filter ledger.Filter, w io.Writer) error {
 	q.db.Flush()
 	filter.Tenants = r.Tenants
-	_, err := q.db.Ledger.Export(ctx, w, ledger.ExportOptions{Filter: filter})
+	_, err := q.db.Ledger.Export(ctx, w, ledger.ExportOptions{Filter: filter, Archive: q.db.Config().Ledger.ArchiveDir()})
 	return ledgerRefusal(err)
 }
 
@@ -68,12 +68,22 @@ func (q *Queries) Checkpoint(ctx context.Context, r approvals.Reviewer) ([]byte,
 // ErrTampered refuses work that has found the ledger's history changed.
 var ErrTampered = refusal.New(refusal.Conflict, "The ledger does not match what was signed. Run `gateway ledger verify`.")
 
+// errArchive leaves out the cause, which names paths on the gateway's machine.
+var errArchive = refusal.New(refusal.Conflict, "This export needs an archive file that is missing or damaged. The operator can find it with `gateway ledger verify --archive DIR`.")
+
 func ledgerRefusal(err error) error {
 	if errors.Is(err, ledger.ErrCursor) {
 		return errCursor
 	}
 	if _, broken := errors.AsType[*ledger.HistoryError](err); broken {
 		return ErrTampered
+	}
+	if needs, ok := errors.AsType[*ledger.NeedsArchiveError](err); ok {
+		return refusal.New(refusal.Conflict, "Entries up to %s are archived, and this export needs some of them. Choose a later period, or have the operator run `gateway ledger export --archive DIR`.",
+			needs.Until.Format(time.RFC3339Nano))
+	}
+	if _, ok := errors.AsType[*ledger.ArchiveError](err); ok {
+		return errArchive
 	}
 	return err
 }

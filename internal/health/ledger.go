@@ -77,3 +77,6 @@ func (m *Monitor) Tampering(ctx context.Context) *Tampering {
 	}
 	return nil
 }
+
+// ArchiveFailure is nil unless this gateway's archiving of the ledger is failing.
+func (m *Monitor) ArchiveFailure() *ledger.ArchiveFailure { return m.db.Ledger.ArchiveFailure() }

@@ -36,7 +36,7 @@ func buildPolicy(c *config.Config) policy {
 		Sessions:  buildSessions(c.Sessions),
 		Limits:    limits{Body: c.Limits.Body, Nesting: c.Limits.Nesting, Holds: c.Limits.Holds},
 		Retention: retention{Keys: duration(c.Retention.Keys), Bodies: duration(c.Retention.Bodies), Calls: duration(c.Retention.Calls)},
-		Ledger:    ledger{Reads: c.Ledger.Reads, Witness: presence(c.Ledger.Witness)},
+		Ledger:    ledger{Reads: c.Ledger.Reads, Witness: presence(c.Ledger.Witness), ArchiveAfter: duration(cmp.Or(c.Ledger.Archive, &config.Archive{}).After)},
 		AllowLoss: redis.AllowLoss,
 		Replicas:  redis.Replicas,
 		Notifications: mapValues(c.Notifications, func(d *config.Destination) destination {

@@ -288,6 +288,8 @@ type retention struct {
 type ledger struct {
 	Reads   bool   `json:"reads"`
 	Witness secret `json:"witness,omitzero"`
+	// ArchiveAfter is 0 where the store keeps every entry.
+	ArchiveAfter duration `json:"archive_after,omitzero"`
 }
 
 type destination struct {

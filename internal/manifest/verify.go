@@ -91,7 +91,14 @@ func (v *verifier) settings() {
 	if was.Ledger.Witness != "" && now.Ledger.Witness == "" {
 		r(SafeguardWeakened, "the witness is gone")
 	}
-	r.others(SettingChanged, was.Ledger, now.Ledger, "reads", "witness")
+	switch before, after := was.Ledger.ArchiveAfter, now.Ledger.ArchiveAfter; {
+	case after == 0:
+	case before == 0:
+		r(SafeguardWeakened, "entries now leave the store for an archive after %v", after)
+	default:
+		fell(r, SafeguardWeakened, "archive.after", before, after)
+	}
+	r.others(SettingChanged, was.Ledger, now.Ledger, "reads", "witness", "archive_after")
 }
 
 func (v *verifier) agents() {

@@ -60,6 +60,8 @@ type examination struct {
 	sagas map[string]*compensate.Saga
 	// sameAddress says, for the calls that do not keep their upstream's address, whether it is today's.
 	sameAddress map[call.ID]bool
+	// archivedUntil is the time up to which the entries that would say that are archived.
+	archivedUntil time.Time
 }
 
 // Examine gives visit each of the calls once, newest first. It changes nothing, and holds
@@ -124,8 +126,7 @@ func (x *examination) readCalls(ids []call.ID) ([]Candidate, error) {
 	if x.sagas, err = records.ReadUndoSagas(x.ctx, x.db.Records, found); err != nil {
 		return nil, err
 	}
-	x.sameAddress, err = x.lookUpAddresses(candidates)
-	return candidates, err
+	return candidates, x.lookUpAddresses(candidates)
 }
 
 func sentAt(rec *call.Call) time.Time {
@@ -184,10 +185,14 @@ func (x *examination) refusalFor(rec *call.Call) *refusal.Error {
 	case saga.State != compensate.Completed:
 		return conflict("It is a step of the saga %s, which has failed. That saga says what became of it.", rec.Saga)
 	}
-	if !x.setup.AddressIsAsSent(rec) && !x.sameAddress[rec.ID] {
-		return conflict("The address or the environment of its upstream %s is not the one that it ran with, so its undo could land in another system.", rec.Upstream)
+	same, found := x.sameAddress[rec.ID]
+	switch {
+	case same || x.setup.AddressIsAsSent(rec):
+		return nil
+	case !found && rec.Send.Address == 0 && !rec.Send.At.After(x.archivedUntil):
+		return conflict("Only its ledger entry says which address of %s it ran with, and that entry is archived, so its undo could land in another system.", rec.Upstream)
 	}
-	return nil
+	return conflict("The address or the environment of its upstream %s is not the one that it ran with, so its undo could land in another system.", rec.Upstream)
 }
 
 // plan finds the undo of a call that may be rewound. It may still refuse the call.
