@@ -116,6 +116,7 @@ linters:
           deny:
             - {pkg: toolgate/internal/store/sqlite, desc: only cmd/gateway names a back end}
             - {pkg: toolgate/internal/store/redis, desc: only cmd/gateway names a back end}
+            - {pkg: toolgate/internal/store/postgres, desc: only cmd/gateway names a back end}
         product:
           files: ["$all", "!**/internal/dev/**", "!$test"]
           deny:

@@ -38,6 +38,8 @@ type Config struct {
 	DataDir string `yaml:"data_dir" default:"data" config:"path"`
 	// Redis replaces SQLite.
 	Redis *Redis `yaml:"redis"`
+	// Postgres replaces SQLite.
+	Postgres *PostgreSQL `yaml:"postgres"`
 	// Secret wraps the stored keys. Default: generated into DataDir.
 	Secret Secret `yaml:"secret"`
 	// PreviousSecret opens a store whose keys Secret does not wrap yet.
@@ -78,9 +80,7 @@ func (c *Config) prepare(_ *decoder, n *node) *node {
 func (c *Config) check(d *decoder, n *node) {
 	d.checkAgentListener(c.Listen, n.get("listen"), "listen")
 	c.checkCallers(d, n)
-	if c.Redis != nil && !n.has("secret") {
-		d.addf(c.Redis.Pos.Line, `redis needs a top-level "secret", the same on every replica; add secret: "${GATEWAY_SECRET}"`)
-	}
+	c.checkStore(d, n)
 	c.completeApprovals(d, n.get("approvals"))
 	d.checkQuorums()
 }

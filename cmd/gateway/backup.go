@@ -12,6 +12,11 @@ import (
 
 func init() { register(backupCommand) }
 
+var backupTools = map[config.StoreKind]string{
+	config.RedisStore:    "from its append-only files or a snapshot",
+	config.PostgresStore: "such as pg_dump or pg_basebackup",
+}
+
 type backupReport struct {
 	File string `json:"file"`
 	// SecretFile is the generated secret; empty where the config gives one.
@@ -35,8 +40,8 @@ and -shm files from the data folder, and put the copy there as gateway.db.`,
 		if err != nil {
 			return err
 		}
-		if cfg.Redis != nil {
-			return usageError("this config's store is Redis; back that up with Redis's own tools, from its append-only files or a snapshot")
+		if kind := cfg.StoreKind(); kind != config.SQLiteStore {
+			return usageError("this config's store is %[1]s; back that up with %[1]s's own tools, %s", kind, backupTools[kind])
 		}
 		if err := warnOfMovedFile(cmd.Context(), cfg); err != nil {
 			return err

@@ -116,8 +116,8 @@ func demoSettings(cmd *cobra.Command, shopURL string) (settings server.Settings,
 	}
 	cfg := settings.Config
 	// The script charges money, so it must reach neither a real service nor a real store.
-	if up := cfg.Upstreams["shop"]; len(cfg.Upstreams) != 1 || up == nil || up.URL.Text != shopURL || cfg.Redis != nil || len(cfg.Reviewers) > 0 {
-		return settings, errors.New(`a config for the demo has one upstream, shop, at "${SHOP_URL}", and neither redis nor reviewers; start from "gateway demo --print-config"`)
+	if up := cfg.Upstreams["shop"]; len(cfg.Upstreams) != 1 || up == nil || up.URL.Text != shopURL || cfg.StoreKind() != config.SQLiteStore || len(cfg.Reviewers) > 0 {
+		return settings, errors.New(`a config for the demo has one upstream, shop, at "${SHOP_URL}", and no redis, postgres or reviewers; start from "gateway demo --print-config"`)
 	}
 	cfg.Listen, cfg.Admin.Listen, cfg.Admin.URL = freeLoopbackPort, freeLoopbackPort, config.URL{}
 	return settings, nil

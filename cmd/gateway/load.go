@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"toolgate/internal/move"
 	"toolgate/internal/server"
 	"toolgate/internal/store"
+	"toolgate/internal/store/postgres"
 	"toolgate/internal/store/redis"
 	"toolgate/internal/store/sqlite"
 	"toolgate/internal/vault"
@@ -33,33 +33,36 @@ func loadSettings(cmd *cobra.Command, opts config.Options) (server.Settings, err
 
 func sqlitePath(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "gateway.db") }
 
-const sqliteKind = "SQLite"
-
-// storeKind names a config's kind of store to a person.
-func storeKind(cfg *config.Config) string {
-	if cfg.Redis != nil {
-		return "Redis"
-	}
-	return sqliteKind
-}
-
 // openBackend opens a config's store for writing, whatever its part in a move.
 func openBackend(ctx context.Context, cfg *config.Config, log zerolog.Logger) (store.Store, error) {
 	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
 		return nil, err
 	}
-	if cfg.Redis != nil {
+	switch cfg.StoreKind() {
+	case config.RedisStore:
 		return redis.Open(ctx, cfg.Redis, log)
+	case config.PostgresStore:
+		return postgres.Open(ctx, cfg.Postgres, log)
+	default:
+		return sqlite.Open(sqlitePath(cfg))
 	}
-	return sqlite.Open(sqlitePath(cfg))
 }
 
 // openBackendToRead is openBackend for a store that a gateway may be running on.
 func openBackendToRead(ctx context.Context, cfg *config.Config) (store.Store, error) {
-	if cfg.Redis != nil {
+	switch cfg.StoreKind() {
+	case config.RedisStore:
 		return redis.Open(ctx, cfg.Redis, zerolog.Nop())
+	case config.PostgresStore:
+		return postgres.OpenReadOnly(ctx, cfg.Postgres)
+	default:
+		return sqlite.OpenReadOnly(sqlitePath(cfg))
 	}
-	return sqlite.OpenReadOnly(sqlitePath(cfg))
+}
+
+// lacksSQLiteFile reports whether a config's store is a file that no gateway has made yet.
+func lacksSQLiteFile(cfg *config.Config) bool {
+	return cfg.StoreKind() == config.SQLiteStore && !exists(sqlitePath(cfg))
 }
 
 // openStore opens a config's store for writing, unless it was moved or is being moved.
@@ -142,18 +145,18 @@ func findStore(cmd *cobra.Command, needed ...string) (*config.Config, error) {
 	if dataDir := cmd.Flag("data-dir").Value.String(); dataDir != "" {
 		cfg.MoveData(dataDir)
 	}
-	if cfg.Redis == nil && !exists(sqlitePath(cfg)) {
+	if lacksSQLiteFile(cfg) {
 		return nil, usageError("there is no store at %s; name the gateway's config with -c, or its folder with --data-dir", sqlitePath(cfg))
 	}
 	return cfg, nil
 }
 
-// storeConfig is findStore, but also requires any ${NAME} in the secret, the Redis
-// URL and the checkpoints path to be set. Other names may stay unset, so that
+// storeConfig is findStore, but also requires any ${NAME} in the secret, the store's
+// settings and the checkpoints path to be set. Other names may stay unset, so that
 // whoever exports evidence needs no upstream's token.
 func storeConfig(cmd *cobra.Command) (*config.Config, error) {
-	cfg, err := findStore(cmd)
-	if err == nil && cfg.Unset && strings.Contains(cfg.Ledger.Checkpoints+cfg.Secret.Value()+cmp.Or(cfg.Redis, &config.Redis{}).URL.Value(), "${") {
+	cfg, err := findStore(cmd, "redis", "postgres", "secret")
+	if err == nil && cfg.Unset && strings.Contains(cfg.Ledger.Checkpoints, "${") {
 		// Loading it as serve does names the variable and its line.
 		_, err = loadSettings(cmd, config.Options{})
 	}

@@ -58,8 +58,8 @@ func findLogins(ctx context.Context, cmd *cobra.Command, address *adminFlags) (l
 		return nil, nil, errors.Join(err, s.Close())
 	}
 	place := sqlitePath(settings.Config)
-	if settings.Config.Redis != nil {
-		place = "the config's Redis"
+	if kind := settings.Config.StoreKind(); kind != config.SQLiteStore {
+		place = "the config's " + string(kind)
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "No gateway listens at %s, so this uses the store in %s. If one runs elsewhere, give its --url.\n", settings.Config.Admin.Listen, place)
 	return storedLogins{keeper}, func() { seal(); s.Close() }, nil
@@ -106,7 +106,7 @@ func (s storedLogins) LogOut(ctx context.Context, upstream string) (wire.Logout,
 // loggedInClient returns a client that sends an upstream's stored access token.
 // It only reads the store, and so works beside a running gateway.
 func loggedInClient(ctx context.Context, cfg *config.Config, up *config.Upstream) (*upstream.Client, error) {
-	if cfg.Redis == nil && !exists(sqlitePath(cfg)) {
+	if lacksSQLiteFile(cfg) {
 		return nil, fmt.Errorf(`nobody is logged in; run "gateway login %s"`, up.Name)
 	}
 	s, keys, err := inspectStore(ctx, cfg)

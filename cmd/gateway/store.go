@@ -93,8 +93,8 @@ If the copy is cut short, neither store serves. Run it again to finish, or run
 
 // sideOf returns a side whose store is not yet open.
 func sideOf(cfg *config.Config) move.Side {
-	side := move.Side{Config: cfg, Kind: storeKind(cfg)}
-	if side.Kind == sqliteKind {
+	side := move.Side{Config: cfg, Kind: string(cfg.StoreKind())}
+	if cfg.StoreKind() == config.SQLiteStore {
 		side.Name = fmt.Sprintf("the SQLite store %s", absolute(sqlitePath(cfg)))
 	} else {
 		// The address may hold a password.

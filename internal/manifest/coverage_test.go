@@ -15,6 +15,7 @@ var leftOut = map[string][]string{
 	"where and how it is deployed": {
 		"Config.Listen", "Config.TLS", "Config.Admin", "Config.DataDir", "Config.Secret", "Config.PreviousSecret",
 		"Config.Tracing", "Redis.URL", "Redis.Password", "Redis.TLS", "Redis.Sentinel", "Redis.Cluster", "Redis.Addresses", "Redis.Prefix",
+		"PostgreSQL.URL", "PostgreSQL.Password", "PostgreSQL.Schema",
 		"Ledger.Checkpoints", "Archive.Dir", "ClientTLS.Key",
 	},
 	"tuning": {

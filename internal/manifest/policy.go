@@ -12,26 +12,27 @@ import (
 // reports every change to it, until it is taught which direction is harmless.
 
 type policy struct {
-	Format        int                       `json:"format"`
-	Environment   string                    `json:"environment,omitzero"`
-	Anonymous     bool                      `json:"anonymous,omitzero"`
-	Hosts         []string                  `json:"hosts,omitempty"`
-	Origins       []string                  `json:"origins,omitempty"`
-	Agents        map[string]agent          `json:"agents,omitempty"`
-	Reviewers     map[string]reviewer       `json:"reviewers,omitempty"`
-	OIDC          *oidc                     `json:"oidc,omitzero"`
-	Approvals     map[config.Level]approval `json:"approvals,omitempty"`
-	Upstreams     map[string]upstream       `json:"upstreams,omitempty"`
-	Tools         map[string]tool           `json:"tools,omitempty"`
-	Budgets       map[string]budget         `json:"budgets,omitempty"`
-	Sagas         sagas                     `json:"sagas"`
-	Sessions      sessions                  `json:"sessions,omitzero"`
-	Limits        limits                    `json:"limits"`
-	Retention     retention                 `json:"retention"`
-	Ledger        ledger                    `json:"ledger"`
-	AllowLoss     bool                      `json:"redis_allow_loss,omitzero"`
-	Replicas      int                       `json:"redis_replicas,omitzero"`
-	Notifications map[string]destination    `json:"notifications,omitempty"`
+	Format            int                       `json:"format"`
+	Environment       string                    `json:"environment,omitzero"`
+	Anonymous         bool                      `json:"anonymous,omitzero"`
+	Hosts             []string                  `json:"hosts,omitempty"`
+	Origins           []string                  `json:"origins,omitempty"`
+	Agents            map[string]agent          `json:"agents,omitempty"`
+	Reviewers         map[string]reviewer       `json:"reviewers,omitempty"`
+	OIDC              *oidc                     `json:"oidc,omitzero"`
+	Approvals         map[config.Level]approval `json:"approvals,omitempty"`
+	Upstreams         map[string]upstream       `json:"upstreams,omitempty"`
+	Tools             map[string]tool           `json:"tools,omitempty"`
+	Budgets           map[string]budget         `json:"budgets,omitempty"`
+	Sagas             sagas                     `json:"sagas"`
+	Sessions          sessions                  `json:"sessions,omitzero"`
+	Limits            limits                    `json:"limits"`
+	Retention         retention                 `json:"retention"`
+	Ledger            ledger                    `json:"ledger"`
+	AllowLoss         bool                      `json:"redis_allow_loss,omitzero"`
+	Replicas          int                       `json:"redis_replicas,omitzero"`
+	PostgresAllowLoss bool                      `json:"postgres_allow_loss,omitzero"`
+	Notifications     map[string]destination    `json:"notifications,omitempty"`
 }
 
 // secret is "present", or empty where the config gives none.

@@ -61,10 +61,13 @@ func (v *verifier) settings() {
 	if now.AllowLoss && !was.AllowLoss {
 		r(SafeguardWeakened, "redis.allow_loss is now set")
 	}
+	if now.PostgresAllowLoss && !was.PostgresAllowLoss {
+		r(SafeguardWeakened, "postgres.allow_loss is now set")
+	}
 	fell(r, SafeguardWeakened, "redis.replicas", was.Replicas, now.Replicas)
 	gained(r, AllowListWidened, "hosts", was.Hosts, now.Hosts)
 	gained(r, AllowListWidened, "origins", was.Origins, now.Origins)
-	r.others(SettingChanged, was, now, "format", "anonymous", "redis_allow_loss", "redis_replicas", "hosts", "origins",
+	r.others(SettingChanged, was, now, "format", "anonymous", "redis_allow_loss", "redis_replicas", "postgres_allow_loss", "hosts", "origins",
 		"agents", "reviewers", "oidc", "approvals", "upstreams", "tools", "budgets", "sagas", "sessions", "limits", "retention", "ledger")
 
 	r = v.about("sagas")

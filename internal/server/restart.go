@@ -36,6 +36,10 @@ func startSettings(cfg *config.Config) []startSetting {
 		settings.Pos, settings.TLS, settings.Sentinel = config.Position{}, nil, nil
 		redis = fmt.Sprint(settings, settings.URL.Value(), cfg.Redis.TLS, cfg.Redis.Sentinel)
 	}
+	postgres := ""
+	if p := cfg.Postgres; p != nil {
+		postgres = fmt.Sprintln(p.URL.Value(), p.Schema, p.AllowLoss)
+	}
 	var tracing []string
 	if t := cfg.Tracing; t != nil {
 		for name, value := range t.Headers {
@@ -52,6 +56,7 @@ func startSettings(cfg *config.Config) []startSetting {
 		{"an upstream's listen", fmt.Sprint(slices.Compact(ports))},
 		{"data_dir", cfg.DataDir},
 		{"redis", redis},
+		{"postgres", postgres},
 		{"secret", cfg.Secret.Value()},
 		{"ledger.checkpoints", cfg.Ledger.Checkpoints},
 		{"ledger.witness", cfg.Ledger.Witness.Value()},

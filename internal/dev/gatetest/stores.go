@@ -7,8 +7,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"toolgate/config"
+	"toolgate/internal/dev/pgtest"
 	"toolgate/internal/dev/redistest"
 	"toolgate/internal/store"
+	"toolgate/internal/store/postgres"
 	"toolgate/internal/store/redis"
 )
 
@@ -26,6 +28,20 @@ func RedisAt(server *redistest.Server) Backend {
 // RedisWith returns a backend on whatever the settings describe.
 func RedisWith(cfg *config.Redis) Backend {
 	return func() (store.Store, error) { return redis.Open(context.Background(), cfg, zerolog.Nop()) }
+}
+
+// Postgres returns a backend in a new schema, on a server that the test binary shares.
+func Postgres(t testing.TB) Backend {
+	t.Helper()
+	return PostgresWith(pgtest.NewSchema(pgtest.Shared(t).URL()))
+}
+
+// PostgresAt returns a backend on a server that the test means to meddle with.
+func PostgresAt(server *pgtest.Server) Backend { return PostgresWith(server.Config()) }
+
+// PostgresWith returns a backend on whatever the settings describe.
+func PostgresWith(cfg *config.PostgreSQL) Backend {
+	return func() (store.Store, error) { return postgres.Open(context.Background(), cfg, zerolog.Nop()) }
 }
 
 // OnEachStore runs a test on a new store of each kind, in parallel.
