@@ -61,7 +61,7 @@ func TestWithArchivingNothingOfACallStaysInTheStore(t *testing.T) {
 			records, members, entries := storeCounts(t, g.Store)
 			return records <= recordsAtStart+6 && members <= membersAtStart && entries <= 2
 		})
-		export := g.Admin("alice", "GET /api/v1/ledger", "").Want(200).Body
+		export := g.Admin("alice", "GET /ledger", "").Want(200).Body
 		equal(t, "the writes in an export", strings.Count(export, `"event":"call.succeeded"`), calls)
 	})
 }
@@ -74,7 +74,8 @@ func TestAnArchiveThatIsGoneIsWarnedOfAndStopsNothing(t *testing.T) {
 		return g.Send("POST /shop/pay", fmt.Sprintf(`{"n":%d}`, n), "Gateway-Token", "bot-token").Want(201).CallID()
 	}
 	says := func(path string, status int, words string) bool {
-		return strings.Contains(g.Admin("alice", "GET "+path, "").Want(status).Body, words)
+		visit := gatetest.NewRequest(t, "GET "+g.AdminURL()+path, "", "Authorization", "Bearer alice-token")
+		return strings.Contains(gatetest.Do(t, visit).Want(status).Body, words)
 	}
 	old := pay(1)
 	gatetest.Eventually(t, "the call's entries to be archived", func() bool { return says("/ledger?call="+old, 200, "No entries in the store match") })

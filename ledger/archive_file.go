@@ -25,7 +25,7 @@ const (
 	fileHeading = "toolgate ledger archive\n"
 	filePrefix  = `{"archive":`
 	// maxFileEntries bounds a file, and with it the memory that reading one takes and the commit that trims the store.
-	maxFileEntries = 512 * tileWidth
+	maxFileEntries = 256 * tileWidth
 	// nameSize is how many bytes of a name's SHA-256 stand for it in the index.
 	nameSize = 6
 )

@@ -92,6 +92,10 @@ const (
 	SignedIn        Event = "reviewer.signed_in"
 	SecretChanged   Event = "secret.changed"
 	HistoryAccepted Event = "ledger.history_accepted"
+	// StoreMoved is the first new entry in a store that was filled from another. Its note names the two kinds.
+	StoreMoved Event = "store.moved"
+	// StoreReopened is an operator's putting a store that was moved back into service.
+	StoreReopened Event = "store.reopened"
 	// UpstreamDown and UpstreamUp are the start and the end of an outage. Since is when its first call left.
 	UpstreamDown Event = "upstream.down"
 	UpstreamUp   Event = "upstream.up"
@@ -109,6 +113,7 @@ var Events = []Event{
 	UndoRequested, UndoSending, UndoSucceeded, UndoFailed, UndoNotSent, UndoUnknown, UndoChanged, UndoOverwrite, UndoSkipped,
 	CallAllowed, CallRan, CallTakenUp, GrantGiven, GrantRevoked, SessionMarked, AgentMarked, LoginStarted, LoginEnded,
 	PauseStarted, PauseLifted, Started, PolicyLoaded, SignedIn, SecretChanged, HistoryAccepted, UpstreamDown, UpstreamUp, Gap, EntriesArchived,
+	StoreMoved, StoreReopened,
 }
 
 // EventsNamed returns the events that a person may mean by what they typed: in any letter case,
