@@ -75,7 +75,9 @@ func TestAnArchiveThatIsGoneIsWarnedOfAndStopsNothing(t *testing.T) {
 	}
 	says := func(path string, status int, words string) bool {
 		visit := gatetest.NewRequest(t, "GET "+g.AdminURL()+path, "", "Authorization", "Bearer alice-token")
-		return strings.Contains(gatetest.Do(t, visit).Want(status).Body, words)
+		answer := gatetest.Do(t, visit)
+		equal(t, "the status of "+path, answer.Status, status)
+		return strings.Contains(answer.Body, words)
 	}
 	old := pay(1)
 	gatetest.Eventually(t, "the call's entries to be archived", func() bool { return says("/ledger?call="+old, 200, "No entries in the store match") })
