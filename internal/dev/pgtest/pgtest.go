@@ -108,8 +108,9 @@ func findPrograms() string {
 	}
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // The pattern is well-formed.
 	for _, folder := range append(candidates, debian...) {
-		if _, err := exec.LookPath(filepath.Join(folder, "postgres")); err == nil {
-			return folder
+		// PATH may have links to only some of the programs.
+		if program, err := filepath.EvalSymlinks(filepath.Join(folder, "initdb")); err == nil && filepath.IsAbs(program) {
+			return filepath.Dir(program)
 		}
 	}
 	return ""

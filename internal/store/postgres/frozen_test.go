@@ -1,0 +1,144 @@
+//go:build unix
+
+package postgres
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"toolgate/internal/dev/pgtest"
+	"toolgate/internal/dev/storetest"
+	"toolgate/internal/store"
+)
+
+func TestOnlyWhatAFrozenServerWasSentIsInDoubt(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t)
+	s := mustOpen(t, server.Config())
+	storetest.WantCommit(t, s, storetest.Claim("before", nil), nil)
+	server.Freeze()
+	sent := storetest.Claim("sent", nil)
+	wantDoubt(t, s.Commit(sent))
+	storetest.WantCommit(t, s, storetest.Claim("refused", nil), store.ErrRefused)
+	if _, err := s.Get(t.Context(), "before"); !errors.Is(err, store.ErrRefused) {
+		t.Errorf("Get returned %v, and not a refusal without asking", err)
+	}
+	server.Thaw()
+	commitEventually(t, s, sent)
+	storetest.WantClaims(t, s, "before", "sent")
+}
+
+// tap stands between a gateway and its server. It gives the next commit's bytes, and the two ends, to intercept.
+type tap struct {
+	intercept atomic.Pointer[func(call []byte, gateway, server net.Conn)]
+}
+
+func startTap(t *testing.T, server *pgtest.Server) (_ *tap, url string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &tap{}
+	var running sync.WaitGroup
+	t.Cleanup(func() { listener.Close(); running.Wait() })
+	running.Go(func() {
+		for {
+			gateway, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			upstream, err := net.Dial("tcp", server.Addr())
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			running.Go(func() { _, _ = io.Copy(gateway, upstream); gateway.Close() })
+			running.Go(func() { p.forward(gateway, upstream); upstream.Close() })
+		}
+	})
+	return p, server.URLFor("gateway", listener.Addr().String())
+}
+
+// cancelRequest starts the message with which the driver cancels a statement that it has given up on. The tap drops it.
+var cancelRequest = []byte{0, 0, 0, 16, 0x04, 0xd2, 0x16, 0x2e}
+
+func (p *tap) forward(gateway, server net.Conn) {
+	for buffer := make([]byte, 1<<16); ; {
+		n, err := gateway.Read(buffer)
+		if err != nil {
+			return
+		}
+		if bytes.Contains(buffer[:n], cancelRequest) {
+			return
+		}
+		if bytes.Contains(buffer[:n], []byte("commit_batch($1")) {
+			if intercept := p.intercept.Swap(nil); intercept != nil {
+				(*intercept)(buffer[:n], gateway, server)
+				continue
+			}
+		}
+		_, _ = server.Write(buffer[:n]) // The other direction notices a failure.
+	}
+}
+
+func TestAGatewayThatFreezesWithinACommitHoldsNoLock(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Shared(t)
+	tap, url := startTap(t, server)
+	tapped, direct := pgtest.NewSchema(url), server.Config()
+	direct.Schema = tapped.Schema
+	frozen, other := mustOpen(t, tapped), mustOpen(t, direct)
+
+	// The server gets everything but the last message, Sync, which would end an ordinary transaction.
+	const syncBytes = 5
+	thaw, result := make(chan struct{}), make(chan error, 1)
+	tap.intercept.Store(new(func(call []byte, _, server net.Conn) {
+		_, _ = server.Write(call[:len(call)-syncBytes])
+		select {
+		case <-thaw:
+		case <-t.Context().Done():
+		}
+		_, _ = server.Write(call[len(call)-syncBytes:])
+	}))
+	change := storetest.Claim("frozen", nil)
+	go func() { result <- frozen.Commit(change) }()
+	eventually(t, "the change is applied", func() bool { return storetest.Get(t, other, "frozen").Version == change.ID })
+	storetest.WantCommit(t, other, storetest.Claim("other", nil), nil)
+	close(thaw)
+	<-result
+	commitEventually(t, frozen, change)
+	storetest.WantClaims(t, other, "frozen", "other")
+}
+
+func TestAChangeSentAgainWhileItsFirstAttemptRunsIsAppliedOnce(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Shared(t)
+	tap, url := startTap(t, server)
+	cfg := pgtest.NewSchema(url)
+	s, blocker := mustOpen(t, cfg), server.Connect()
+	if err := blocker.Exec(t.Context(), "BEGIN; LOCK "+cfg.Schema+".log").Close(); err != nil {
+		t.Fatal(err)
+	}
+	tap.intercept.Store(new(func(call []byte, gateway, server net.Conn) {
+		_, _ = server.Write(call)
+		gateway.Close()
+	}))
+	change, result := &store.Change{ID: store.NewVersion(), Log: [][]byte{[]byte("once")}}, make(chan error, 1)
+	go func() { result <- s.Commit(change) }()
+	server.Await("SELECT count(*) >= 2 FROM pg_locks WHERE relation = '" + cfg.Schema + ".toolgate_migrations'::regclass AND mode = 'ExclusiveLock'")
+	if err := blocker.Exec(t.Context(), "COMMIT").Close(); err != nil {
+		t.Fatal(err)
+	}
+	if err := <-result; err != nil {
+		wantDoubt(t, err)
+		commitEventually(t, s, change)
+	}
+	if log := storetest.Log(t, s); len(log) != 1 {
+		t.Errorf("the log is %q", log)
+	}
+}

@@ -1,0 +1,96 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"toolgate/config"
+	"toolgate/internal/dev/pgtest"
+	"toolgate/internal/dev/storetest"
+	"toolgate/internal/store"
+)
+
+// either returns settings that list both servers.
+func either(first, second *pgtest.Server) *config.PostgreSQL {
+	return &config.PostgreSQL{URL: config.NewSecret(first.URLFor("gateway", first.Addr()+","+second.Addr()))}
+}
+
+func TestAFailoverThatLosesChangesStopsThoseWhoSawThem(t *testing.T) {
+	t.Parallel()
+	primary := pgtest.Start(t)
+	standby := primary.StartStandby()
+	wantRefusal(t, standby.Config(), "it is a standby")
+	cfg := either(primary, standby)
+	writer, reader, idle := mustOpen(t, cfg), mustOpen(t, cfg), mustOpen(t, cfg)
+	storetest.WantCommit(t, writer, storetest.Claim("kept", nil), nil)
+	storetest.WantClaims(t, idle, "kept")
+	standby.Await(fmt.Sprintf("SELECT pg_last_wal_replay_lsn() >= '%s'", primary.Exec("SELECT pg_current_wal_flush_lsn()")))
+	standby.Promote()
+
+	// This change makes no log entry.
+	storetest.Commit(t, writer, store.Change{Puts: []store.Put{{Key: "lost"}}})
+	storetest.Get(t, reader, "lost")
+	primary.Kill()
+
+	// One who never saw it writes past that point, and trims away every entry that the others have seen.
+	commitEventually(t, idle, storetest.Claim("later", nil))
+	storetest.Commit(t, idle, store.Change{TrimLog: 2, Log: [][]byte{[]byte("trimmed")}})
+	for _, s := range []store.Store{writer, reader} {
+		eventually(t, "the loss is noticed", func() bool { return errors.Is(s.Commit(storetest.Claim("lost", nil)), store.ErrBehind) })
+		if size, err := s.LogSize(t.Context()); size != 3 || err != nil {
+			t.Errorf("the log's size is %d, %v", size, err)
+		}
+	}
+}
+
+func TestAGatewayThatWasAwayForLongIsNotBehind(t *testing.T) {
+	t.Parallel()
+	cfg := pgtest.NewSchema(pgtest.Shared(t).URL())
+	away, other := mustOpen(t, cfg), mustOpen(t, cfg)
+	storetest.WantCommit(t, other, storetest.Claim("a", nil), nil)
+	storetest.WantClaims(t, away, "a")
+	for _, s := range []store.Store{other, mustOpen(t, cfg)} {
+		storetest.Commit(t, s, store.Change{TrimLog: 100, Log: [][]byte{nil}})
+	}
+	storetest.WantCommit(t, away, storetest.Claim("b", nil), nil)
+}
+
+func TestNothingIsAcknowledgedOrReadBeforeTheStandbyHasIt(t *testing.T) {
+	t.Parallel()
+	primary := pgtest.Start(t)
+	standby := primary.StartSynchronousStandby()
+	cfg := either(primary, standby)
+	writer, reader := mustOpen(t, cfg), mustOpen(t, cfg)
+	storetest.WantCommit(t, writer, storetest.Claim("kept", nil), nil)
+	storetest.WantClaims(t, reader, "kept")
+	auditorConfig := primary.Config()
+	auditorConfig.URL = config.NewSecret(primary.URL() + "&default_transaction_read_only=on")
+	opened, err := OpenReadOnly(t.Context(), auditorConfig)
+	auditor := storetest.Opened(t, opened, err)
+	standby.Kill()
+
+	// A cancelled wait leaves the change committed on the primary alone, and PostgreSQL reports success.
+	change, result := storetest.Claim("unreplicated", nil), make(chan error, 1)
+	go func() { result <- writer.Commit(change) }()
+	primary.Await("SELECT coalesce(bool_or(pg_cancel_backend(pid)), false) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+	primary.Await("SELECT EXISTS (SELECT FROM toolgate.records WHERE key = 'unreplicated')")
+	reads := make(chan error)
+	for _, s := range []store.Store{reader, auditor} {
+		go func() {
+			_, err := s.Get(t.Context(), "unreplicated")
+			reads <- err
+		}()
+	}
+	if first, second := <-reads, <-reads; first == nil || second == nil {
+		t.Errorf("reads of what the standby lacks returned %v and %v", first, second)
+	}
+	wantDoubt(t, <-result)
+
+	primary.Kill()
+	standby.Restart()
+	standby.Promote()
+	commitEventually(t, reader, storetest.Claim("after", nil))
+	commitEventually(t, writer, change)
+	storetest.WantClaims(t, writer, "kept", "after", "unreplicated")
+}
