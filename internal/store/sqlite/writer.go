@@ -37,10 +37,9 @@ type writer struct {
 	applied *recent
 	// pending holds the changes that the open transaction has applied.
 	pending map[store.Version]*store.Change
-	// versions has those that the open transaction has looked up or set, since many of
-	// its changes expect the same record, such as the pauses or a budget.
-	versions  map[store.Key]store.Version
-	unwritten unwritten
+	// records and members hold what those changes do, until it is written.
+	records batchRecords
+	members batchMembers
 	// files is the latest measure, and opened the first.
 	files, opened files
 	// size is the database's, as of the last commit.
@@ -64,7 +63,10 @@ func openWriter(path string) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{lost: &loss{}, files: before, pending: map[store.Version]*store.Change{}, versions: map[store.Key]store.Version{}}
+	w := &writer{
+		lost: &loss{}, files: before, pending: map[store.Version]*store.Change{},
+		records: batchRecords{position: map[store.Key]int{}}, members: batchMembers{},
+	}
 	w.files.release(openBytes - before.Free)
 	if err := checkWritable(path); err != nil {
 		return nil, err
