@@ -10,8 +10,8 @@
 //
 // For a quick look at some cases: -only 'Writes.*SQLite' -connections 64 -rounds 3 -duration 1s.
 //
-// It needs wrk, caddy, nginx and redis-server on PATH, and runs from the root
-// of the repository. docs/performance.md describes the method.
+// It needs wrk, caddy, nginx and redis-server on PATH, and PostgreSQL. It runs
+// from the root of the repository. docs/performance.md describes the method.
 package main
 
 import (

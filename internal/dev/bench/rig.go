@@ -26,6 +26,8 @@ type rig struct {
 	dir      string
 	servers  []*server
 	services []*service
+	// cleanups are run once the servers have stopped.
+	cleanups []func()
 }
 
 // addresses fill in a server's config.
@@ -74,6 +76,9 @@ func (r *rig) close() {
 	}
 	for _, s := range r.services {
 		s.Close()
+	}
+	for _, cleanup := range r.cleanups {
+		cleanup()
 	}
 	os.RemoveAll(r.dir)
 }

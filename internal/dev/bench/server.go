@@ -59,9 +59,9 @@ func (s *server) stop() {
 	}
 }
 
-// owns reports whether a process is the server, or one of its workers.
-func (s *server) owns(process procfs.ProcStat) bool {
-	return process.PID == s.cmd.Process.Pid || process.PPID == s.cmd.Process.Pid
+// belongsTo reports whether a process is the one with an ID, or one of its workers.
+func belongsTo(process procfs.ProcStat, pid int) bool {
+	return process.PID == pid || process.PPID == pid
 }
 
 // usage is what processes have used so far, and hold now.
@@ -83,11 +83,11 @@ func (s *server) usage() (usage, error) {
 		if err != nil {
 			continue // another program, which has just ended
 		}
-		own := s.owns(stat)
+		own := belongsTo(stat, s.cmd.Process.Pid)
 		if own {
 			total.memory += stat.ResidentMemory()
 		}
-		if own || s.database != nil && s.database.owns(stat) {
+		if own || s.database != nil && belongsTo(stat, s.database.pid) {
 			stat.UTime += uint(stat.CUTime + stat.CSTime) // of its workers that have ended
 			total.cpu += time.Duration(stat.CPUTime() * float64(time.Second))
 		}

@@ -42,7 +42,7 @@ func (r *rig) gatewayCases(name, binary string) []speedCase {
 		name: name + ", SQLite, charged to one budget", start: starter(onSQLite, "hot.yaml"), writes: payouts,
 		check: func(gateway *server) error { return errors.Join(wantAllCharged(gateway), r.audit(gateway)) },
 	}
-	return []speedCase{plain(onSQLite), budgeted, plain(onRedis)}
+	return []speedCase{plain(onSQLite), budgeted, plain(onRedis), plain(onPostgreSQL)}
 }
 
 // speed compares the gateway, on each store, with plain proxies.

@@ -11,17 +11,22 @@ import (
 type storeKind string
 
 const (
-	onSQLite storeKind = "SQLite"
-	onRedis  storeKind = "Redis"
+	onSQLite     storeKind = "SQLite"
+	onRedis      storeKind = "Redis"
+	onPostgreSQL storeKind = "PostgreSQL"
 )
 
+// stores are those on which -floods, -rewinds, -pauses, -hot and -marks run.
 var stores = []storeKind{onSQLite, onRedis}
 
 // database is a server that holds one gateway's store.
 type database struct {
-	*server
+	// pid is its first process, which is the parent of any others.
+	pid int
 	// setting is the line of a gateway's config that names it.
 	setting string
+	// discard stops it, and deletes what it has stored.
+	discard func()
 }
 
 // forEachStore measures on each store that -only matches, even after one has missed a bound.
@@ -43,10 +48,15 @@ func (r *rig) newGateway(store storeKind, binary, configFile string) (gateway *s
 		return nil, nil, err
 	}
 	var db *database
-	if store == onRedis {
-		if db, err = r.redis(); err != nil {
-			return nil, nil, err
-		}
+	switch store {
+	case onRedis:
+		db, err = r.redis()
+	case onPostgreSQL:
+		db, err = r.postgres()
+	case onSQLite:
+	}
+	if err != nil {
+		return nil, nil, err
 	}
 	gateway, err = r.proxy("Toolgate", configFile, db, binary, "serve", "-c", configFile)
 	return gateway, func() {
@@ -65,5 +75,8 @@ func (r *rig) redis() (*database, error) {
 	// A rewrite of the append-only file would run on into another contender's turn.
 	s.command = []string{"redis-server", "--bind", host, "--port", port, "--save", "",
 		"--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"}
-	return &database{s, fmt.Sprintf(`redis: {url: "redis://%s"}`, s.address)}, s.start()
+	if err := s.start(); err != nil {
+		return nil, err
+	}
+	return &database{pid: s.cmd.Process.Pid, setting: fmt.Sprintf(`redis: {url: "redis://%s"}`, s.address), discard: s.discard}, nil
 }
