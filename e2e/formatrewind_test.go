@@ -13,11 +13,11 @@ import (
 // Format 1 kept neither an undo for a call outside a saga, nor the address to which a call was sent.
 func TestACallInAKeptStoreIsRewoundOnlyWhereItRan(t *testing.T) {
 	for _, format := range []string{"1", "2"} {
-		for name, open := range keptStores {
+		for _, name := range []string{"gateway.db", "dump.rdb"} {
 			t.Run(format+"/"+name, func(t *testing.T) {
 				file := filepath.Join(t.TempDir(), name)
 				copyFile(t, filepath.Join("../testdata/formats", format, name), file)
-				backend, _ := open(t, file)
+				backend, _ := keptStores[name](t, file)
 				up, elsewhere := atKeptAddress(t), gatetest.NewUpstream(t, nil)
 				g := gatetest.StartOn(t, backend, nil, keptPolicy)
 				succeeded := g.Admin("alice", "GET /calls?state=succeeded", "").Want(200)

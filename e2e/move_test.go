@@ -19,7 +19,7 @@ func moveStore(t *testing.T, from, to gatetest.Backend) {
 		s, err := backend()
 		must(t, err)
 		defer s.Close()
-		*side = move.Side{Store: s, Config: &config.Config{DataDir: t.TempDir(), Secret: config.NewSecret("the secret of every test gateway")}}
+		*side = move.Side{Store: s, Config: &config.Config{DataDir: t.TempDir(), Secret: config.NewSecret(testSecret)}}
 	}
 	must(t, m.Check(t.Context()))
 	_, err := m.Run(t.Context())

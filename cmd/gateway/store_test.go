@@ -14,6 +14,7 @@ import (
 
 	"toolgate/config"
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/pgtest"
 	"toolgate/internal/dev/redistest"
 	"toolgate/internal/dev/storetest"
 	"toolgate/internal/move"
@@ -25,7 +26,8 @@ import (
 
 // databases start a server of each shared kind, and return its URL.
 var databases = map[string]func(testing.TB) string{
-	"redis": func(t testing.TB) string { return redistest.Start(t).URL() },
+	"redis":    func(t testing.TB) string { return redistest.Start(t).URL() },
+	"postgres": func(t testing.TB) string { return pgtest.Start(t).URL() },
 }
 
 func init() {

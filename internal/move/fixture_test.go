@@ -21,7 +21,7 @@ import (
 	"toolgate/ledger"
 )
 
-var kinds = map[string]func(testing.TB) gatetest.Backend{"sqlite": gatetest.SQLite, "redis": gatetest.Redis}
+var kinds = map[string]func(testing.TB) gatetest.Backend{"sqlite": gatetest.SQLite, "redis": gatetest.Redis, "postgres": gatetest.Postgres}
 
 func must(t testing.TB, err error) {
 	t.Helper()

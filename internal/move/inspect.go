@@ -11,7 +11,7 @@ import (
 )
 
 // chooseNew ends the refusal of a target.
-const chooseNew = "Name a new store: another data_dir for SQLite, another prefix or database for Redis, or another database for PostgreSQL"
+const chooseNew = "Name a new store: another data_dir for SQLite, another prefix for Redis, or another schema for PostgreSQL"
 
 // inspect finds how far the move has come, and refuses a source or a target that has no place in it.
 func (m Move) inspect(ctx context.Context) (*run, error) {

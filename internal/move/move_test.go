@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"toolgate/config"
 	"toolgate/internal/dev/gatetest"
@@ -388,6 +389,47 @@ func TestADamagedLedgerMovesOnlyOnceItIsAccepted(t *testing.T) {
 				t.Errorf("the target's ledger is %s", report.Message)
 			}
 		})
+	}
+}
+
+// archiveAll archives every entry so far, into a file of its own.
+func archiveAll(t *testing.T, side move.Side, dir string) {
+	t.Helper()
+	book, err := ledger.Open(t.Context(), ledgerOptions(t, side))
+	must(t, err)
+	file, err := book.ArchiveNext(t.Context(), ledger.ArchiveOptions{Dir: dir, Before: time.Now().Add(time.Second)})
+	if must(t, err); file == nil {
+		t.Fatal("nothing was archived")
+	}
+	must(t, book.Seal(t.Context()))
+}
+
+func TestAnArchivedLedgerKeepsItsNumbers(t *testing.T) {
+	// Between two runs the source works, and then archives past the end of the target's log, or up to it.
+	for name, kind := range kinds {
+		for _, between := range []string{"nothing", "work and archiving", "archiving"} {
+			t.Run(name+" with "+between, func(t *testing.T) {
+				t.Parallel()
+				m, dir := newMove(t, gatetest.SQLite(t), kind(t), 700), t.TempDir()
+				archiveAll(t, m.From, dir)
+				work(t, m.From, 2, 300)
+				stopAt(t, m, "Comparing")
+				_, err := move.Reopen(t.Context(), m.From.Store, "")
+				must(t, err)
+				if strings.Contains(between, "work") {
+					work(t, m.From, 3, 300)
+				}
+				if strings.Contains(between, "archiving") {
+					archiveAll(t, m.From, dir)
+				}
+				moved := mustFinish(t, m)
+				wantMoved(t, m)
+				report, err := ledger.NewReader(ledgerOptions(t, m.To)).Verify(t.Context(), ledger.VerifyOptions{Archive: dir})
+				if must(t, err); !report.Valid || report.Archived < 700 || report.Archived != moved.Archived {
+					t.Errorf("the move reports %d archived entries, and the target's ledger is %s", moved.Archived, report.Message)
+				}
+			})
+		}
 	}
 }
 
