@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -22,11 +23,14 @@ type Lifetime struct {
 	admitting sync.RWMutex
 	// work counts what Drain waits for, and loops what only Close waits for.
 	work, loops sync.WaitGroup
+	// spare counts the goroutines that wait at handOver for something to continue.
+	spare    atomic.Int32
+	handOver chan func()
 }
 
 // NewLifetime begins a lifetime, which Close ends.
 func NewLifetime(log zerolog.Logger) *Lifetime {
-	l := &Lifetime{Log: log}
+	l := &Lifetime{Log: log, handOver: make(chan func())}
 	l.alive, l.kill = context.WithCancel(context.Background())
 	l.serving, l.drain = context.WithCancel(l.alive)
 	return l
@@ -69,7 +73,35 @@ func (l *Lifetime) Start(fn func()) (started bool) {
 
 // Continue runs fn on its own goroutine even while draining. It is for the rest
 // of some work that has entered, and has not left yet.
-func (l *Lifetime) Continue(fn func()) { l.work.Go(fn) }
+func (l *Lifetime) Continue(fn func()) {
+	l.work.Add(1)
+	select {
+	case l.handOver <- fn:
+	default:
+		l.loops.Go(func() {
+			for next := fn; next != nil; next = l.awaitMore() {
+				next()
+				l.work.Done()
+			}
+		})
+	}
+}
+
+// awaitMore keeps a goroutine for the next call of Continue, since a new one would have to
+// grow its stack again. It returns nil if enough are waiting, or once Alive has ended.
+func (l *Lifetime) awaitMore() func() {
+	const maxSpare = 128
+	defer l.spare.Add(-1)
+	if l.spare.Add(1) > maxSpare {
+		return nil
+	}
+	select {
+	case fn := <-l.handOver:
+		return fn
+	case <-l.alive.Done():
+		return nil
+	}
+}
 
 // Loop runs fn on its own goroutine. It must return once Alive has ended.
 func (l *Lifetime) Loop(fn func()) { l.loops.Go(fn) }

@@ -213,3 +213,26 @@ func TestDrainingWaitsForWorkUntilItsTimeRunsOut(t *testing.T) {
 		}
 	})
 }
+
+// Goroutines are kept for later work. None may make that wait, or outlast Close, which synctest would report.
+func TestContinuedWorkNeverWaitsForOtherWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		life := schedule.NewLifetime(zerolog.Nop())
+		defer life.Close()
+		for _, count := range []int{10, 500, 200} {
+			began := time.Now()
+			var done sync.WaitGroup
+			done.Add(count)
+			for range count {
+				life.Continue(func() {
+					time.Sleep(time.Second)
+					done.Done()
+				})
+			}
+			done.Wait()
+			if took := time.Since(began); took != time.Second {
+				t.Errorf("%d pieces of work of a second each took %s", count, took)
+			}
+		}
+	})
+}
