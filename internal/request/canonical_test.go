@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestCanonicalJSON(t *testing.T) {
 		// Names sort by UTF-16 code units, in which an emoji comes before U+FF01.
 		`{"！":1,"😀":2}`: `{"😀":2,"！":1}`,
 	} {
-		if got := string(appendCanonical([]byte("x"), text)); got != "x"+want {
+		if got := string(appendCanonical([]byte("x"), []byte(text))); got != "x"+want {
 			t.Errorf("%s:\n got %s\nwant x%s", text, got, want)
 		}
 	}
@@ -37,7 +38,7 @@ type sample struct {
 }
 
 func randomText(r *rand.Rand) string {
-	alphabet := []rune("aAzé😀\"\\/\n\x01 &=%+;0.-")
+	alphabet := []rune("aAzé！\uFFFD😀\"\\/\n\x01 &=%+;0.-")
 	text := make([]rune, r.IntN(5))
 	for i := range text {
 		text[i] = alphabet[r.IntN(len(alphabet))]
@@ -124,6 +125,32 @@ func (s *sample) change() {
 	}
 }
 
+// referenceCanonical gives the bytes from which stored fingerprints were made. It leaves order and escapes to the JSON library.
+func referenceCanonical(text string) string {
+	ordered, _ := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true), jsontext.AllowDuplicateNames(true))
+	return stringOrNumber.ReplaceAllStringFunc(string(ordered), func(token string) string {
+		if n, ok := parseNumber(token); ok {
+			return string(n.appendTo(nil))
+		}
+		return token
+	})
+}
+
+var stringOrNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[-0-9][^,\]}]*`)
+
+func TestCanonicalJSONAgreesWithTheLibrary(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	texts := []string{`{"a":"2","a":"1","":{}}`, `{"a b":1,"a":2,"a\"":3,"a#":4,"\ue000":5,"\ud83d\ude00":6,"\ud7ff":7}`, `["\u2028<\u007f", 1E400 ]`}
+	for range 5000 {
+		texts = append(texts, randomSample(r, 4, new([]*sample)).spell(r))
+	}
+	for _, text := range texts {
+		if got, want := string(appendCanonical(nil, []byte(text))), referenceCanonical(text); got != want {
+			t.Fatalf("%s:\n got %s\nwant %s", text, got, want)
+		}
+	}
+}
+
 func TestJSONFingerprintFollowsMeaningAlone(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
@@ -186,12 +213,15 @@ func FuzzCanonicalJSON(f *testing.F) {
 		if !jsontext.Value(text).IsValid() {
 			return
 		}
-		canonical := appendCanonical(nil, text)
+		canonical := appendCanonical(nil, []byte(text))
+		if want := referenceCanonical(text); string(canonical) != want {
+			t.Errorf("%s became %s, not %s", text, canonical, want)
+		}
 		original, ours := jsontext.Value(text), jsontext.Value(canonical).Clone()
 		if original.Canonicalize() != nil || ours.Canonicalize() != nil || string(original) != string(ours) {
 			t.Errorf("%s became %s", text, canonical)
 		}
-		if again := appendCanonical(nil, string(canonical)); string(again) != string(canonical) {
+		if again := appendCanonical(nil, canonical); string(again) != string(canonical) {
 			t.Errorf("%s became %s, then %s", text, canonical, again)
 		}
 	})
