@@ -39,6 +39,11 @@ func (l *Lease) TakeTurnToStore(ctx context.Context) (done func(), err error) {
 }
 
 func enter(ctx context.Context, places chan<- struct{}) error {
+	// Most turns last microseconds. A queue, once there is one, tends to stay, since each
+	// place then goes to a request that is asleep. So let others run once before joining it.
+	if len(places) == cap(places) {
+		runtime.Gosched()
+	}
 	select {
 	case places <- struct{}{}: // as it mostly can, which spares the timer
 		return nil
