@@ -1,8 +1,8 @@
 package proxy
 
 import (
+	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/textproto"
 	"strings"
 
@@ -11,22 +11,29 @@ import (
 	"toolgate/internal/wire"
 )
 
-// hopByHop lists the headers that describe one connection, and so never cross a
-// proxy (RFC 9110, section 7.6.1), with the older ones that clients still send.
-var hopByHop = []string{
-	"Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization",
-	"Te", "Trailer", "Transfer-Encoding", "Upgrade",
+// isHopByHop is true of the headers that describe one connection, and so never cross a
+// proxy (RFC 9110, section 7.6.1), and of the older ones that clients still send.
+func isHopByHop(name string) bool {
+	switch name {
+	case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization",
+		"Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		return true
+	}
+	return false
 }
 
-// dropHopByHop also drops the headers that Connection names.
-func dropHopByHop(header http.Header) {
-	for _, line := range header["Connection"] {
-		for name := range strings.SplitSeq(line, ",") {
-			header.Del(textproto.TrimString(name))
+// copyEndToEnd copies a header without its hop-by-hop fields, and without those that
+// Connection names. The two then share their slices of values.
+func copyEndToEnd(to, from http.Header) {
+	for name, values := range from {
+		if !isHopByHop(name) {
+			to[name] = values
 		}
 	}
-	for _, name := range hopByHop {
-		delete(header, name)
+	for _, line := range from["Connection"] {
+		for name := range strings.SplitSeq(line, ",") {
+			to.Del(textproto.TrimString(name))
+		}
 	}
 }
 
@@ -47,8 +54,9 @@ func upgradeOf(header http.Header) string {
 // forwardedHeader returns the request's headers as the upstream is to get them,
 // before credentials are injected. Rules and reviewers see exactly these.
 func (x *exchange) forwardedHeader() http.Header {
-	header := x.r.Header.Clone()
-	dropHopByHop(header)
+	const added = 3 // by setForwarded
+	header := make(http.Header, len(x.r.Header)+added)
+	copyEndToEnd(header, x.r.Header)
 	if httpguts.HeaderValuesContainsToken(x.r.Header["Te"], "trailers") {
 		header.Set("Te", "trailers")
 	}
@@ -57,10 +65,7 @@ func (x *exchange) forwardedHeader() http.Header {
 		header.Set("Upgrade", protocol)
 	}
 
-	// What the agent says of where the request came from is not believed.
-	delete(header, "Forwarded")
-	delete(header, "X-Forwarded-For")
-	(&httputil.ProxyRequest{In: x.r, Out: &http.Request{Header: header}}).SetXForwarded()
+	setForwarded(header, x.r)
 	if prefix, sent := x.forwardedPrefix(); sent && prefix != "" {
 		header.Set("X-Forwarded-Prefix", prefix)
 	} else if sent {
@@ -75,4 +80,19 @@ func (x *exchange) forwardedHeader() http.Header {
 		delete(header, name) // it will be replaced, so nobody must take the agent's value for the one sent
 	}
 	return header
+}
+
+// setForwarded says where a request came from. What the agent says of that is not believed.
+func setForwarded(header http.Header, r *http.Request) {
+	delete(header, "Forwarded")
+	delete(header, "X-Forwarded-For")
+	if client, _, err := net.SplitHostPort(r.RemoteAddr); err == nil {
+		header["X-Forwarded-For"] = []string{client}
+	}
+	header["X-Forwarded-Host"] = []string{r.Host}
+	scheme := "http"
+	if r.TLS != nil {
+		scheme = "https"
+	}
+	header["X-Forwarded-Proto"] = []string{scheme}
 }

@@ -3,7 +3,6 @@ package proxy
 import (
 	"io"
 	"maps"
-	"mime"
 	"net/http"
 	"slices"
 	"strings"
@@ -34,10 +33,9 @@ func (x *exchange) respond(response *http.Response) {
 	}
 
 	header := x.w.Header()
-	dropHopByHop(response.Header)
-	header["Content-Type"] = nil // or the server would guess one where there is none
-	for name, values := range response.Header {
-		header[name] = values
+	copyEndToEnd(header, response.Header)
+	if _, labelled := header["Content-Type"]; !labelled {
+		header["Content-Type"] = nil // or the server would guess one
 	}
 	announced := len(response.Trailer)
 	if announced > 0 {
@@ -74,8 +72,8 @@ func (x *exchange) copyBody(response *http.Response) error {
 }
 
 func isEventStream(header http.Header) bool {
-	media, _, _ := mime.ParseMediaType(header.Get("Content-Type")) // a label that cannot be read is not this one
-	return media == "text/event-stream"
+	media, _, _ := strings.Cut(header.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(media), "text/event-stream")
 }
 
 type bodyWriter struct {

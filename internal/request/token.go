@@ -208,6 +208,9 @@ func (t Tokens) mayBeIn(text string) bool {
 
 // mayHave looks for each stretch of the token that no encoder would escape.
 func mayHave(text, token string) bool {
+	if len(text) < len(token) { // escapes only make it longer
+		return false
+	}
 	for plain := range strings.FieldsFuncSeq(token, mayBeEscaped) {
 		if !strings.Contains(text, plain) {
 			return false
