@@ -123,8 +123,7 @@ func (db *DB) update(ctx context.Context, optimistic bool, fn func(*Tx) error) e
 	defer held.release()
 	conflicts := 0
 	for range maxRuns {
-		tx := &Tx{Now: Now(), db: db, ctx: ctx, rows: make(map[store.Key]writer, 8), turns: &held, optimistic: optimistic}
-		tx.change.ID = store.NewVersion()
+		tx := db.newTx(ctx, &held, optimistic)
 		err := tx.run(fn)
 		if errors.Is(err, errWaitTurn) {
 			held.await()
@@ -142,6 +141,15 @@ func (db *DB) update(ctx context.Context, optimistic bool, fn func(*Tx) error) e
 		}
 	}
 	return ErrContended
+}
+
+// newTx begins a run, with room for the records of an ordinary write.
+func (db *DB) newTx(ctx context.Context, turns *heldTurns, optimistic bool) *Tx {
+	return &Tx{
+		Now: Now(), db: db, ctx: ctx, turns: turns, optimistic: optimistic,
+		rows: make(map[store.Key]writer, 8), order: make([]writer, 0, 8),
+		change: store.Change{ID: store.NewVersion(), Expect: make([]store.Expectation, 0, 4), Puts: make([]store.Put, 0, 3)},
+	}
 }
 
 func (tx *Tx) run(fn func(*Tx) error) error {
