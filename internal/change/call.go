@@ -29,8 +29,8 @@ func (tx *Tx) Create(rec *call.Call, body *records.Body) {
 	if session := rec.Attribution.Session; session != "" {
 		rec.Attribution.SessionKey = tx.Digests.SessionKey(rec.Caller, session)
 	}
-	records.Calls.Overwrite(tx.Tx, string(rec.ID), rec)
-	records.Bodies.Overwrite(tx.Tx, string(rec.ID), body.WithoutPieces())
+	records.Calls.Insert(tx.Tx, string(rec.ID), rec)
+	records.Bodies.Insert(tx.Tx, string(rec.ID), body.WithoutPieces())
 	if rec.BodyPieces = body.Pieces; body.Pieces > 0 {
 		tx.requireLoose(rec.ID)
 		records.Loose.Delete(tx.Tx, string(rec.ID))

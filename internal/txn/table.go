@@ -58,6 +58,8 @@ type row[T any] struct {
 	// indexed is what the store's indexes hold for the record as it was read.
 	indexed []store.Member
 	dirty   bool
+	// inserted says that nobody outside the transaction knows of the record yet.
+	inserted bool
 }
 
 func (t *Table[T]) cached(tx *Tx, key store.Key) *row[T] {
@@ -132,6 +134,13 @@ func (t *Table[T]) Overwrite(tx *Tx, id string, record *T) {
 		t.attach(tx, key, nil)
 	}
 	t.Put(tx, id, record)
+}
+
+// Insert is Overwrite for a record whose ID has only just been made up. Nobody can
+// be watching it, so the store is spared the announcement.
+func (t *Table[T]) Insert(tx *Tx, id string, record *T) {
+	r := t.attach(tx, t.key(id), nil)
+	r.record, r.dirty, r.inserted = record, true, true
 }
 
 // ExpectVersion gives an Optimistic transaction a record that this process has
@@ -223,7 +232,7 @@ func (r *row[T]) write(tx *Tx) error {
 			}
 		}
 	}
-	if r.table.Watched {
+	if r.table.Watched && !r.inserted {
 		change.Wake = append(change.Wake, store.Topic(r.key)) // a row is written once
 	}
 	return nil

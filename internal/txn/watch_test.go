@@ -49,6 +49,21 @@ func TestEachChangeToAWatchedRecordWakesAllItsWatchersAndNoOthers(t *testing.T) 
 	})
 }
 
+func TestAnInsertedRecordIsAnnouncedOnlyOnceItChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		woken := f.watch(watchedAccounts.Topic("x"))
+		f.update(func(tx *txn.Tx) {
+			watchedAccounts.Insert(tx, "x", &account{Balance: 1})
+			deposit(tx, watchedAccounts, "x", 2)
+		})
+		f.wantBalance(watchedAccounts, "x", 3)
+		equal(t, "woken by the insert", wasWoken(woken), false)
+		f.update(func(tx *txn.Tx) { deposit(tx, watchedAccounts, "x", 4) })
+		equal(t, "woken by the change", wasWoken(woken), true)
+	})
+}
+
 func TestATableThatIsNotWatchedWakesOnlyWhatItsTransactionNames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
