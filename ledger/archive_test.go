@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -394,29 +396,6 @@ func TestNoReaderTakesArchivingForDamage(t *testing.T) {
 	}
 }
 
-func TestRacingArchiversWriteEachEntryOnce(t *testing.T) {
-	s := newShelf(sealedFixture(t, 2000))
-	var racers sync.WaitGroup
-	for racer := range int64(4) {
-		l := s.open()
-		racers.Go(func() {
-			for size := 50 + racer; size < 2000; size += 90 {
-				if _, err := l.ArchiveNext(t.Context(), s.upTo(size)); err != nil {
-					t.Error(err)
-				}
-			}
-		})
-	}
-	racers.Wait()
-	filed := 0
-	for _, path := range s.files() {
-		filed += len(entryLines(gunzip(t, path)))
-	}
-	if wantReport(t, s.verifyAll(), true, "Valid"); int64(filed) != s.logStart() || filed < 1800 {
-		t.Fatalf("the files hold %d entries, and the log starts at %d", filed, s.logStart())
-	}
-}
-
 func TestArchivingInsistsOnItsFolder(t *testing.T) {
 	s := newShelf(sealedFixture(t, 1000))
 	l, opts := s.open(), s.upTo(300)
@@ -455,6 +434,17 @@ func TestFilesAreFewAndAnIdleLedgerRests(t *testing.T) {
 	if len(s.files()) != 2 {
 		t.Fatalf("the archive has %v", s.files())
 	}
+}
+
+func TestAFullFileIsWrittenWithoutWaiting(t *testing.T) {
+	s := newShelf(sealedFixture(t, maxFileEntries+100))
+	l, opts := s.open(), s.upTo(maxFileEntries+50)
+	opts.Gather = 1000 * time.Hour
+	if first, second := must(l.ArchiveNext(t.Context(), opts)), must(l.ArchiveNext(t.Context(), opts)); first == nil || first.Last != maxFileEntries-1 || second != nil {
+		t.Fatalf("the files are %+v and %+v", first, second)
+	}
+	// The store now has none of the first file's tiles, and a pack needs no more of it than its root.
+	wantReport(t, verifyExport(t, s.export(ExportOptions{Filter: Filter{Call: sample(maxFileEntries).Call}}), Kept{}), true, "pack: 2 entries")
 }
 
 func TestAnEntryFromAWrongClockKeepsNoOtherInTheStore(t *testing.T) {
@@ -617,4 +607,58 @@ func TestAPackReadsOnlyTheBlocksThatMayMatch(t *testing.T) {
 		t.Errorf("with a summary of format 1, it read %d entries", n)
 	}
 	wantReport(t, f.verify(VerifyOptions{}), true, "Valid")
+}
+
+// This follows docs/ledger-format.md with the standard library alone, but for the note's signature.
+func TestAnArchiveFileIsAsDocumented(t *testing.T) {
+	path := newShelf(sealedFixture(t, 700)).archive(77, 600).files()[1]
+	lines := splitLines(gunzip(t, path))
+	member := func(name string) (text string) {
+		var line map[string]string
+		check(t, json.Unmarshal([]byte(lines[0]), &line))
+		lines = lines[1:]
+		return line[name]
+	}
+	var statement struct {
+		History, From, To int
+		Left              [][]byte
+		Root, Names       []byte
+		Manifests         []string
+	}
+	heading, text, _ := strings.Cut(must(testKey.open(member("archive"))), "\n")
+	check(t, json.Unmarshal([]byte(text), &statement))
+	name := fmt.Sprintf("ledger-%012d-%012d-%d-%x.jsonl.gz", statement.From, statement.To-1, statement.History, statement.Root[:4])
+	if heading != "toolgate ledger archive" || filepath.Base(path) != name {
+		t.Fatalf("%s starts %q, and should be called %s", path, heading, name)
+	}
+	sum := func(parts ...[]byte) []byte { return new(sha256.Sum256(slices.Concat(parts...)))[:] }
+	names := must(base64.StdEncoding.DecodeString(member("names")))
+	if !bytes.Equal(sum(names), statement.Names) || !bytes.Contains(names, sum([]byte("order-50"))[:6]) {
+		t.Error("the index is not as documented")
+	}
+	var hashes []byte
+	for len(hashes) < 32*(statement.To-statement.From) {
+		hashes = append(hashes, must(base64.StdEncoding.DecodeString(member("hashes")))...)
+	}
+	stack := statement.Left
+	join := func() { stack = append(stack[:len(stack)-2], sum([]byte{1}, stack[len(stack)-2], stack[len(stack)-1])) }
+	for seq := statement.From; seq < statement.To; seq, lines, hashes = seq+1, lines[1:], hashes[32:] {
+		if stack = append(stack, sum([]byte{0}, []byte(lines[0]))); !bytes.Equal(stack[len(stack)-1], hashes[:32]) {
+			t.Fatalf("entry %d does not have its hash", seq)
+		}
+		for n := seq; n%2 == 1; n /= 2 {
+			join()
+		}
+	}
+	for len(stack) > 1 {
+		join()
+	}
+	for _, digest := range statement.Manifests {
+		if fmt.Sprintf("%x", sum([]byte(member("content")))) != digest {
+			t.Errorf("the manifest %s is not as documented", digest)
+		}
+	}
+	if !bytes.Equal(stack[0], statement.Root) || len(statement.Manifests) != 2 || len(lines) > 0 {
+		t.Fatalf("the root is %x, want %x; %d lines are left", stack[0], statement.Root, len(lines))
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -14,8 +15,10 @@ import (
 	_ "modernc.org/sqlite"
 
 	"toolgate/config"
+	"toolgate/internal/dev/pgtest"
 	"toolgate/internal/dev/redistest"
 	"toolgate/internal/store"
+	"toolgate/internal/store/postgres"
 	"toolgate/internal/store/redis"
 	"toolgate/internal/store/sqlite"
 )
@@ -82,9 +85,28 @@ func redisBackend(t *testing.T) backend {
 	}}
 }
 
+func postgresBackend(t *testing.T) backend {
+	server := pgtest.Shared(t)
+	cfg := pgtest.NewSchema(server.URL())
+	connect := func() (store.Store, error) { return postgres.Open(t.Context(), cfg, zerolog.Nop()) }
+	s, err := connect()
+	check(t, err)
+	return backend{fixtureOn(t, s), connect, func(entries []string) {
+		var script strings.Builder
+		fmt.Fprintf(&script, "DELETE FROM %s.log;", cfg.Schema)
+		for seq, entry := range entries {
+			if entry != "" {
+				fmt.Fprintf(&script, "INSERT INTO %s.log VALUES (%d, decode('%x', 'hex'));", cfg.Schema, seq, entry)
+			}
+		}
+		server.Exec(script.String())
+	}}
+}
+
 func eachBackend(t *testing.T, test func(t *testing.T, b backend)) {
 	t.Run("SQLite", func(t *testing.T) { test(t, sqliteBackend(t)) })
 	t.Run("Redis", func(t *testing.T) { test(t, redisBackend(t)) })
+	t.Run("PostgreSQL", func(t *testing.T) { test(t, postgresBackend(t)) })
 }
 
 // restartWith stops the gateway, overwrites its log if entries is not nil, and
@@ -231,4 +253,35 @@ func TestAFullRedisIsStillSealed(t *testing.T) {
 	f.fill(10)
 	check(t, server.Do("CONFIG", "SET", "maxmemory", "1").Err())
 	wantReport(t, f.sealAt(10).verify(VerifyOptions{Kept: f.kept()}), true, "Valid: 10 entries")
+}
+
+func TestArchivingBesideWritersAndSealers(t *testing.T) {
+	eachBackend(t, func(t *testing.T, b backend) {
+		s := newShelf(b.sealAt(100))
+		var work sync.WaitGroup
+		work.Go(func() {
+			for size := int64(150); size <= 1500; size += 50 {
+				s.fill(size)
+			}
+		})
+		for racer := range int64(3) {
+			l := s.open()
+			work.Go(func() {
+				for size := 50 + racer; size < 1500; size += 200 {
+					if _, err := l.ArchiveNext(t.Context(), s.upTo(size)); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		work.Wait()
+		check(t, s.open().Seal(t.Context()))
+		filed := 0
+		for _, path := range s.files() {
+			filed += len(entryLines(gunzip(t, path)))
+		}
+		if wantReport(t, s.verifyAll(), true, "were read from"); int64(filed) != s.logStart() {
+			t.Fatalf("the files hold %d entries, and the log starts at %d", filed, s.logStart())
+		}
+	})
 }

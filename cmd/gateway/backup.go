@@ -22,6 +22,8 @@ type backupReport struct {
 	// SecretFile is the generated secret; empty where the config gives one.
 	SecretFile  string `json:"secret_file,omitempty"`
 	Checkpoints string `json:"checkpoints"`
+	// Archive is the folder of the ledger's archive; empty if the config names none.
+	Archive string `json:"archive,omitempty"`
 }
 
 func backupCommand() *cobra.Command {
@@ -49,7 +51,7 @@ and -shm files from the data folder, and put the copy there as gateway.db.`,
 		if err := sqlite.Backup(cmd.Context(), sqlitePath(cfg), args[0]); err != nil {
 			return err
 		}
-		report := backupReport{File: args[0], Checkpoints: cfg.Ledger.Checkpoints}
+		report := backupReport{File: args[0], Checkpoints: cfg.Ledger.Checkpoints, Archive: cfg.Ledger.ArchiveDir()}
 		if !cfg.Secret.IsSet() {
 			report.SecretFile = filepath.Join(cfg.DataDir, "secret")
 		}
@@ -81,4 +83,7 @@ func (r backupReport) print(cmd *cobra.Command) {
 	printf(cmd, "Wrote %s. Keep two more things, apart from it:\n", r.File)
 	printf(cmd, "  %s, without which the copy cannot be opened\n", secret)
 	printf(cmd, "  %s, which shows what a restore has lost\n", r.Checkpoints)
+	if r.Archive != "" {
+		printf(cmd, "The copy has no archived ledger entries, so back up %s too.\n", r.Archive)
+	}
 }

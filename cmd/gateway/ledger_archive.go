@@ -123,7 +123,7 @@ func explainArchiving(err error) error {
 	case damaged:
 		return exitError{code: exitFindings, cause: fmt.Errorf("archiving has stopped: %s. `gateway ledger verify` shows the damage", damage.Reason)}
 	case errors.Is(err, sqlite.ErrLocked):
-		return errors.New("a gateway is using this SQLite store, which has one writer; stop it first, or set ledger.archive in its config and run `gateway reload`, and it will archive as it runs")
+		return errors.New("a gateway is using this SQLite store, which has one writer; stop it first, or set ledger.archive in its config, and it will archive as it runs")
 	case errors.Is(err, ledger.ErrOtherFolder):
 		return usageError("%w. Mount it, or copy that file there; if the earlier files are lost or kept elsewhere, add --new-folder", err)
 	}

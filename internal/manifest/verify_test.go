@@ -213,6 +213,22 @@ func TestOnlyLongerRepeatsAreAFinding(t *testing.T) {
 	}
 }
 
+func TestOnlyArchivingSoonerIsAFinding(t *testing.T) {
+	with := func(ledger string) *Manifest { return compiled(t, baseline+"ledger: {"+ledger+"}\n") }
+	const off, month, week, elsewhere = "reads: true", "archive: {dir: a}", "archive: {dir: a, after: 7d}", "archive: {dir: b}"
+	for change, widens := range map[[2]string]bool{
+		{off, month}: true, {month, week}: true,
+		{month, off}: false, {week, month}: false, {month, elsewhere}: false,
+	} {
+		if findings := Verify(with(change[0]), with(change[1])).Findings; (len(findings) > 0) != widens {
+			t.Errorf("from %s to %s: got %v", change[0], change[1], findings)
+		}
+	}
+	if text := string(with(off).JSON()); strings.Contains(text, "archive") {
+		t.Errorf("a config that does not archive has another manifest than it had: %s", text)
+	}
+}
+
 func TestACallRaisedToALevelThatLastsLongerIsAFinding(t *testing.T) {
 	was := strings.Replace(baseline, "critical: {quorum: 2,", "critical: {expires: 30d, quorum: 2,", 1)
 	now := strings.Replace(was, "GET /export, risk: high", "GET /export, risk: critical", 1)
