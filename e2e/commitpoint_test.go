@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -140,10 +141,7 @@ func TestEveryCommitPointIsBrokenBothWays(t *testing.T) {
 		t.Fatalf("the scenes reach only %q", points)
 	}
 	eachWay(t, func(t *testing.T, _ gatetest.Backend, fault storetest.Fault) {
-		open := gatetest.SQLite
-		if strings.HasSuffix(t.Name(), "redis") {
-			open = gatetest.Redis
-		}
+		open := gatetest.Stores[path.Base(t.Name())]
 		for seed, name := range points {
 			t.Run(name, func(t *testing.T) {
 				e := newErrand(t, open(t))

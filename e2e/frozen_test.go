@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/pgtest"
 	"toolgate/internal/dev/redistest"
 	"toolgate/internal/refusal"
 )
@@ -24,11 +25,34 @@ func promptly(t *testing.T, what string, fn func()) {
 	}
 }
 
-func TestAFrozenRedisIsRefusedPromptlyAndServesAfterAThaw(t *testing.T) {
+type freezable interface {
+	Freeze()
+	Thaw()
+}
+
+// onEachServer runs a test on a Redis and a PostgreSQL of its own.
+func onEachServer(t *testing.T, test func(*testing.T, freezable, gatetest.Backend)) {
+	t.Run("redis", func(t *testing.T) {
+		t.Parallel()
+		server := redistest.Start(t)
+		test(t, server, gatetest.RedisAt(server))
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		server := pgtest.Start(t)
+		test(t, server, gatetest.PostgresAt(server))
+	})
+}
+
+func TestAFrozenStoreIsRefusedPromptlyAndServesAfterAThaw(t *testing.T) {
 	t.Parallel()
-	server, up := redistest.Start(t), gatetest.NewUpstream(t, nil)
+	onEachServer(t, testFreezeAndThaw)
+}
+
+func testFreezeAndThaw(t *testing.T, server freezable, backend gatetest.Backend) {
+	up := gatetest.NewUpstream(t, nil)
 	// Payments take turns at their budget's record.
-	g := gatetest.StartOn(t, gatetest.RedisAt(server), up, bank+`  mail: {match: POST /mail}
+	g := gatetest.StartOn(t, backend, up, bank+`  mail: {match: POST /mail}
 budgets:
   daily: {tools: [pay], sum: body.amount, limit: 1000, window: 24h, risk: deny}
 `)
@@ -56,11 +80,14 @@ budgets:
 	up.WantHits(t, "", 1+writes)
 }
 
-func TestShutdownDoesNotWaitForAFrozenRedis(t *testing.T) {
+func TestShutdownDoesNotWaitForAFrozenStore(t *testing.T) {
 	t.Parallel()
-	server := redistest.Start(t)
+	onEachServer(t, testShutdownWhileFrozen)
+}
+
+func testShutdownWhileFrozen(t *testing.T, server freezable, backend gatetest.Backend) {
 	up, release := gated(t)
-	g := gatetest.StartOn(t, gatetest.RedisAt(server), up, bank)
+	g := gatetest.StartOn(t, backend, up, bank)
 	sending := g.Go(pay, small)
 	awaitHits(t, up, "POST", 1)
 	server.Freeze()

@@ -202,7 +202,7 @@ func TestAGrantEndsWithItsTimeOrItsApproval(t *testing.T) {
 func TestAGrantOfNCallsAdmitsExactlyNAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	up := gatetest.NewUpstream(t, nil)
-	g := threeReplicas(t, up, granting)
+	g := threeReplicas(t, gatetest.Redis(t), up, granting)
 	grantFor(t, g[0], `{"calls":40}`)
 	statuses := map[int]int{}
 	for _, answer := range all(90, func(i int) func() gatetest.Answer { return g[i%3].Go(pay, paying(2000+i)) }) {
@@ -215,7 +215,7 @@ func TestAGrantOfNCallsAdmitsExactlyNAcrossReplicas(t *testing.T) {
 func TestNoReplicaAdmitsACallAfterARevocation(t *testing.T) {
 	t.Parallel()
 	up := gatetest.NewUpstream(t, nil)
-	g := threeReplicas(t, up, edited(granting, "calls: 200", "calls: 100000"))
+	g := threeReplicas(t, gatetest.Redis(t), up, edited(granting, "calls: 200", "calls: 100000"))
 	id := grantFor(t, g[0], `{}`)
 	var revoked atomic.Bool
 	var writers sync.WaitGroup
@@ -306,7 +306,7 @@ func TestTheGatewaySendsAGrantsCallsInTheAgentsOrder(t *testing.T) {
 		time.Sleep(20 * time.Millisecond)
 		atOnce.Add(-1)
 	})
-	g := threeReplicas(t, up, edited(granting, "wait: 0s,", "wait: 0s, run: on_approval,"))
+	g := threeReplicas(t, gatetest.Redis(t), up, edited(granting, "wait: 0s,", "wait: 0s, run: on_approval,"))
 	var drafts, ids []string
 	for i := range 8 {
 		drafts = append(drafts, fmt.Sprintf(`{"text":"draft %d"}`, i))
@@ -326,7 +326,7 @@ func TestARequestDoesNotOvertakeTheCallsThatAGrantHasReleased(t *testing.T) {
 		arrived <- struct{}{}
 		<-proceed
 	})
-	g := threeReplicas(t, up, edited(granting, "wait: 0s,", "wait: 0s, run: on_approval,"))
+	g := threeReplicas(t, gatetest.Redis(t), up, edited(granting, "wait: 0s,", "wait: 0s, run: on_approval,"))
 	const put = "PUT /bank/notes/a"
 	drafts, last := []string{`{"text":"1"}`, `{"text":"2"}`, `{"text":"3"}`}, ""
 	for _, draft := range drafts {

@@ -128,28 +128,30 @@ func contend(g [3]*gatetest.Gateway, seed uint64, send deed, body string) (histo
 
 func TestClaimApproveAndRedeemAreLinearizableOverThreeReplicas(t *testing.T) {
 	t.Parallel()
-	up := gatetest.NewUpstream(t, nil)
-	g := threeReplicas(t, up, edited(bank, "wait: 0s", "wait: 0s, quorum: 2"))
-	sent, statuses := 0, map[int]bool{}
-	for seed := range 40 {
-		send, body := sendLarge, fmt.Sprintf(`{"amount":%d}`, 2000+seed)
-		if seed%4 == 0 {
-			send, body = sendSmall, fmt.Sprintf(`{"amount":%d}`, seed)
-		}
-		history := contend(g, uint64(seed), send, body)
-		if !porcupine.CheckOperations(paymentModel, history) {
-			t.Fatalf("with the seed %d, no order of these explains their answers:\n%+v", seed, history)
-		}
-		for i, op := range history {
-			seen := op.Output.(sighting)
-			if statuses[seen.status] = true; seen.status == 201 && !seen.replayed {
-				sent++
-				if porcupine.CheckOperations(paymentModel, append(history, history[i])) {
-					t.Fatal("the model lets a payment be sent twice")
+	gatetest.OnEachSharedStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up := gatetest.NewUpstream(t, nil)
+		g := threeReplicas(t, backend, up, edited(bank, "wait: 0s", "wait: 0s, quorum: 2"))
+		sent, statuses := 0, map[int]bool{}
+		for seed := range 40 {
+			send, body := sendLarge, fmt.Sprintf(`{"amount":%d}`, 2000+seed)
+			if seed%4 == 0 {
+				send, body = sendSmall, fmt.Sprintf(`{"amount":%d}`, seed)
+			}
+			history := contend(g, uint64(seed), send, body)
+			if !porcupine.CheckOperations(paymentModel, history) {
+				t.Fatalf("with the seed %d, no order of these explains their answers:\n%+v", seed, history)
+			}
+			for i, op := range history {
+				seen := op.Output.(sighting)
+				if statuses[seen.status] = true; seen.status == 201 && !seen.replayed {
+					sent++
+					if porcupine.CheckOperations(paymentModel, append(history, history[i])) {
+						t.Fatal("the model lets a payment be sent twice")
+					}
 				}
 			}
+			up.WantHits(t, "", sent)
 		}
-		up.WantHits(t, "", sent)
-	}
-	equal(t, "the statuses seen", fmt.Sprint(slices.Sorted(maps.Keys(statuses))), "[200 201 403 409 428]")
+		equal(t, "the statuses seen", fmt.Sprint(slices.Sorted(maps.Keys(statuses))), "[200 201 403 409 428]")
+	})
 }

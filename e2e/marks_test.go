@@ -255,7 +255,7 @@ func TestAnAnswerIsWithheldIfItsMarkCannotBeStored(t *testing.T) {
 func TestMarksHoldAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	up := gatetest.NewUpstream(t, nil)
-	g := threeReplicas(t, up, helpdesk)
+	g := threeReplicas(t, gatetest.Redis(t), up, helpdesk)
 	for i := range 30 {
 		name := fmt.Sprint("chat-", i)
 		chat{g[(i+2)%3], name}.email().Want(201) // so that this replica has seen the session with no marks

@@ -15,9 +15,8 @@ import (
 	"toolgate/ledger"
 )
 
-// threeReplicas starts gateways on one new Redis.
-func threeReplicas(t testing.TB, up *gatetest.Upstream, yaml string) (replicas [3]*gatetest.Gateway) {
-	backend := gatetest.Redis(t)
+// threeReplicas starts gateways on one store.
+func threeReplicas(t testing.TB, backend gatetest.Backend, up *gatetest.Upstream, yaml string) (replicas [3]*gatetest.Gateway) {
 	for i := range replicas {
 		replicas[i] = gatetest.StartOn(t, backend, up, yaml)
 	}
@@ -26,72 +25,82 @@ func threeReplicas(t testing.TB, up *gatetest.Upstream, yaml string) (replicas [
 
 func TestHoldOnOneReplicaApproveOnASecondRedeemOnAThird(t *testing.T) {
 	t.Parallel()
-	up := gatetest.NewUpstream(t, nil)
-	g := threeReplicas(t, up, bank)
-	id := g[0].Send(pay, large, key, "k").WantHeld().CallID()
-	g[0].Kill()
-	for _, answer := range all(2, func(i int) func() gatetest.Answer {
-		approved := make(chan gatetest.Answer)
-		go func() { approved <- g[1+i].Approve("alice", id) }()
-		return func() gatetest.Answer { return <-approved }
-	}) {
-		answer.Want(200)
-	}
-	g[1].Kill()
-	g[0].Restart()
-	for _, answer := range all(10, func(i int) func() gatetest.Answer { return g[i%2*2].Go(pay, large, key, "k") }) {
-		equal(t, "the answer", answer.Want(201).Get("id"), "obj_1")
-	}
-	g[1].Restart()
-	equal(t, "a replay", g[1].Send(pay, large, key, "k").Want(201).Replayed(), true)
-	up.WantHits(t, "", 1)
-	wantEvents(t, g[1], id, ledger.CallHeld, ledger.CallApproved, ledger.CallSending, ledger.CallSucceeded)
+	gatetest.OnEachSharedStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up := gatetest.NewUpstream(t, nil)
+		g := threeReplicas(t, backend, up, bank)
+		id := g[0].Send(pay, large, key, "k").WantHeld().CallID()
+		g[0].Kill()
+		for _, answer := range all(2, func(i int) func() gatetest.Answer {
+			approved := make(chan gatetest.Answer)
+			go func() { approved <- g[1+i].Approve("alice", id) }()
+			return func() gatetest.Answer { return <-approved }
+		}) {
+			answer.Want(200)
+		}
+		g[1].Kill()
+		g[0].Restart()
+		for _, answer := range all(10, func(i int) func() gatetest.Answer { return g[i%2*2].Go(pay, large, key, "k") }) {
+			equal(t, "the answer", answer.Want(201).Get("id"), "obj_1")
+		}
+		g[1].Restart()
+		equal(t, "a replay", g[1].Send(pay, large, key, "k").Want(201).Replayed(), true)
+		up.WantHits(t, "", 1)
+		wantEvents(t, g[1], id, ledger.CallHeld, ledger.CallApproved, ledger.CallSending, ledger.CallSucceeded)
+	})
 }
 
 func TestAWaiterLearnsOfAnApprovalOnAnotherReplica(t *testing.T) {
 	t.Parallel()
-	up := gatetest.NewUpstream(t, nil)
-	g := threeReplicas(t, up, edited(bank, "wait: 0s", "wait: 50s"))
-	waiting := g[0].Go(pay, large)
-	g[1].Approve("alice", g[1].AwaitCall("alice", "held")).Want(200)
-	waiting().Want(201)
-	up.WantHits(t, "", 1)
+	gatetest.OnEachSharedStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up := gatetest.NewUpstream(t, nil)
+		g := threeReplicas(t, backend, up, edited(bank, "wait: 0s", "wait: 50s"))
+		waiting := g[0].Go(pay, large)
+		g[1].Approve("alice", g[1].AwaitCall("alice", "held")).Want(200)
+		waiting().Want(201)
+		up.WantHits(t, "", 1)
+	})
 }
 
 func TestCopiesOverReplicasShareOneAnswer(t *testing.T) {
 	t.Parallel()
-	up, release := gated(t)
-	g := threeReplicas(t, up, bank)
-	for _, answer := range overlapping(t, up, release, 50, func(i int) *http.Request { return g[i%3].Request(pay, small, key, "k") }) {
-		equal(t, "the answer", answer.Want(201).Get("id"), "slow")
-	}
-	up.WantHits(t, "", 1)
+	gatetest.OnEachSharedStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up, release := gated(t)
+		g := threeReplicas(t, backend, up, bank)
+		for _, answer := range overlapping(t, up, release, 50, func(i int) *http.Request { return g[i%3].Request(pay, small, key, "k") }) {
+			equal(t, "the answer", answer.Want(201).Get("id"), "slow")
+		}
+		up.WantHits(t, "", 1)
+	})
 }
 
 func TestAbortsAndATimeoutOverReplicasUndoEachStepOnce(t *testing.T) {
 	t.Parallel()
-	up := told(t, nil)
-	g := threeReplicas(t, up, orders)
-	g[0].Send(book, `{"id":"a"}`, saga, "s").Want(200)
-	// The last step's replica sets the clock, which runs out as the aborts arrive.
-	g[2].Edit("sagas: {", "sagas: {timeout: 1ms, on_timeout: compensate, ")
-	g[2].Send(pay, `{"id":"b"}`, saga, "s").Want(200)
-	for _, answer := range all(2, func(i int) func() gatetest.Answer { return g[i].Go("POST /_gateway/sagas/s/abort", "") }) {
-		answer.Want(200)
-	}
-	gatetest.Eventually(t, "the saga to be undone", func() bool { return g[0].Admin("alice", "GET /sagas/s", "").Get("state") == "compensated" })
-	wantUndos(t, up, `POST /refunds {"payment":"b"}`, "DELETE /book/a")
+	gatetest.OnEachSharedStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up := told(t, nil)
+		g := threeReplicas(t, backend, up, orders)
+		g[0].Send(book, `{"id":"a"}`, saga, "s").Want(200)
+		// The last step's replica sets the clock, which runs out as the aborts arrive.
+		g[2].Edit("sagas: {", "sagas: {timeout: 1ms, on_timeout: compensate, ")
+		g[2].Send(pay, `{"id":"b"}`, saga, "s").Want(200)
+		for _, answer := range all(2, func(i int) func() gatetest.Answer { return g[i].Go("POST /_gateway/sagas/s/abort", "") }) {
+			answer.Want(200)
+		}
+		gatetest.Eventually(t, "the saga to be undone", func() bool { return g[0].Admin("alice", "GET /sagas/s", "").Get("state") == "compensated" })
+		wantUndos(t, up, `POST /refunds {"payment":"b"}`, "DELETE /book/a")
+	})
 }
 
 func TestAReplicaThatStartsLeavesAnothersSendAlone(t *testing.T) {
 	t.Parallel()
-	up, release := gated(t)
-	g := threeReplicas(t, up, bank)
-	sending := g[0].Go(pay, small)
-	awaitHits(t, up, "POST", 1)
-	g[1].Restart()
-	release()
-	wantEvents(t, g[1], sending().Want(201).CallID(), ledger.CallSending, ledger.CallSucceeded)
+	gatetest.OnEachSharedStore(t, func(t *testing.T, backend gatetest.Backend) {
+		up, release := gated(t)
+		g := threeReplicas(t, backend, up, bank)
+		sending := g[0].Go(pay, small)
+		awaitHits(t, up, "POST", 1)
+		g[1].Restart()
+		release()
+		wantEvents(t, g[1], sending().Want(201).CallID(), ledger.CallSending, ledger.CallSucceeded)
+	})
 }
 
 // readLog notes which records one gateway has read from its store.

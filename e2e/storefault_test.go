@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"toolgate/internal/dev/gatetest"
+	"toolgate/internal/dev/pgtest"
 	"toolgate/internal/dev/redistest"
 	"toolgate/internal/dev/storetest"
 	"toolgate/internal/refusal"
@@ -90,6 +91,35 @@ func TestAKilledRedisStopsWritesUntilItIsBack(t *testing.T) {
 	wantOutage(t, gatetest.RedisAt(server), func(*gatetest.Gateway) { server.Kill() }, func(*gatetest.Gateway) { server.Restart() })
 }
 
+func TestAKilledPostgresStopsWritesUntilItIsBack(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t)
+	wantOutage(t, gatetest.PostgresAt(server), func(*gatetest.Gateway) { server.Kill() }, func(*gatetest.Gateway) { server.Restart() })
+}
+
+func TestAReadOnlyPostgresStopsWritesUntilItIsWritable(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t)
+	wantOutage(t, gatetest.PostgresAt(server),
+		func(*gatetest.Gateway) {
+			server.Exec("ALTER ROLE gateway SET default_transaction_read_only = on")
+			server.Restart()
+		},
+		func(*gatetest.Gateway) { server.Exec("ALTER ROLE gateway RESET ALL") })
+}
+
+// withStandby returns a backend whose url lists both servers.
+func withStandby(primary, standby *pgtest.Server) gatetest.Backend {
+	return gatetest.PostgresWith(pgtest.NewSchema(primary.URLFor("gateway", primary.Addr()+","+standby.Addr())))
+}
+
+func TestAFailoverToASynchronousStandbyLosesNothing(t *testing.T) {
+	t.Parallel()
+	primary := pgtest.Start(t)
+	standby := primary.StartSynchronousStandby()
+	wantOutage(t, withStandby(primary, standby), func(*gatetest.Gateway) { primary.Kill() }, func(*gatetest.Gateway) { standby.Promote() })
+}
+
 func TestFlushedScriptsGoUnnoticed(t *testing.T) {
 	t.Parallel()
 	server, up := redistest.Start(t), gatetest.NewUpstream(t, nil)
@@ -99,7 +129,7 @@ func TestFlushedScriptsGoUnnoticed(t *testing.T) {
 	up.WantHits(t, "", 1)
 }
 
-func TestAfterAFailoverThatLostAWriteItsRetryIsNotSent(t *testing.T) {
+func TestAfterARedisFailoverThatLostAWriteItsRetryIsNotSent(t *testing.T) {
 	t.Parallel()
 	primary, standby, up := redistest.Start(t), redistest.Start(t), gatetest.NewUpstream(t, nil)
 	g := gatetest.StartOn(t, gatetest.RedisAt(primary), up, bank)
@@ -112,7 +142,24 @@ func TestAfterAFailoverThatLostAWriteItsRetryIsNotSent(t *testing.T) {
 	g.Send(pay, small, key, "k").Want(201)
 	// The primary's address comes to serve the standby's data, which lacks that write.
 	copyThenPart(standby, primary)
+	wantWritesStopped(t, g, up)
+}
 
+func TestAfterAPostgresFailoverThatLostAWriteItsRetryIsNotSent(t *testing.T) {
+	t.Parallel()
+	primary, up := pgtest.Start(t), gatetest.NewUpstream(t, nil)
+	standby := primary.StartStandby()
+	g := gatetest.StartOn(t, withStandby(primary, standby), up, bank)
+	standby.CatchUp(primary)
+	standby.Promote()
+	g.Send(pay, small, key, "k").Want(201)
+	primary.Kill()
+	wantWritesStopped(t, g, up)
+}
+
+// wantWritesStopped checks a gateway whose store has lost its one write, which had the key "k".
+func wantWritesStopped(t *testing.T, g *gatetest.Gateway, up *gatetest.Upstream) {
+	t.Helper()
 	g.Send(pay, small, key, "k").WantRefusal(503, refusal.StoreUnavailable)
 	g.Send(pay, small, key, "other").WantRefusal(503, refusal.StoreUnavailable)
 	up.WantHits(t, "", 1)

@@ -60,11 +60,15 @@ func wantEveryKind(t *testing.T, events *tally) {
 	}
 }
 
-// startGateways gives every sixth seed two replicas on Redis, and the others one gateway on SQLite.
+// startGateways gives every sixth seed two replicas, on Redis and PostgreSQL by turns, and the others one gateway on SQLite.
 func startGateways(t *testing.T, seed uint64, up *gatetest.Upstream) []*gatetest.Gateway {
 	if seed%6 != 0 {
 		return []*gatetest.Gateway{gatetest.Start(t, up, policy())}
 	}
-	redis := gatetest.Redis(t)
-	return []*gatetest.Gateway{gatetest.StartOn(t, redis, up, policy()), gatetest.StartOn(t, redis, up, policy())}
+	open := gatetest.Redis
+	if seed%12 == 0 {
+		open = gatetest.Postgres
+	}
+	shared := open(t)
+	return []*gatetest.Gateway{gatetest.StartOn(t, shared, up, policy()), gatetest.StartOn(t, shared, up, policy())}
 }

@@ -55,7 +55,7 @@ func Start(t testing.TB, up *Upstream, yaml string) *Gateway {
 	return StartOn(t, SQLite(t), up, yaml)
 }
 
-// StartOn is Start on a given store. Gateways on one Redis are replicas.
+// StartOn is Start on a given store. Gateways on one shared store are replicas.
 func StartOn(t testing.TB, backend Backend, up *Upstream, yaml string) *Gateway {
 	t.Helper()
 	if up != nil {

@@ -44,12 +44,24 @@ func PostgresWith(cfg *config.PostgreSQL) Backend {
 	return func() (store.Store, error) { return postgres.Open(context.Background(), cfg, zerolog.Nop()) }
 }
 
+// Stores makes a new store of each kind, by the name of its subtest.
+var Stores = map[string]func(testing.TB) Backend{"sqlite": SQLite, "redis": Redis, "postgres": Postgres}
+
 // OnEachStore runs a test on a new store of each kind, in parallel.
 func OnEachStore(t *testing.T, test func(*testing.T, Backend)) {
-	for name, backend := range map[string]func(testing.TB) Backend{"sqlite": SQLite, "redis": Redis} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, backend(t))
-		})
-	}
+	onStore(t, "sqlite", test)
+	OnEachSharedStore(t, test)
+}
+
+// OnEachSharedStore is OnEachStore for the kinds that several gateways can share.
+func OnEachSharedStore(t *testing.T, test func(*testing.T, Backend)) {
+	onStore(t, "redis", test)
+	onStore(t, "postgres", test)
+}
+
+func onStore(t *testing.T, name string, test func(*testing.T, Backend)) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t, Stores[name](t))
+	})
 }

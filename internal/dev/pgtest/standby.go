@@ -22,6 +22,12 @@ func (s *Server) StartSynchronousStandby() *Server {
 	return standby
 }
 
+// CatchUp returns once a standby has all that its primary has committed.
+func (s *Server) CatchUp(primary *Server) {
+	s.t.Helper()
+	s.Await("SELECT pg_last_wal_replay_lsn() >= '" + primary.Exec("SELECT pg_current_wal_flush_lsn()") + "'")
+}
+
 // Promote makes a standby a primary, whose commits wait for no standby of its own.
 func (s *Server) Promote() {
 	s.t.Helper()

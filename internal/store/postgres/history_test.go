@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"errors"
-	"fmt"
 	"testing"
 
 	"toolgate/config"
@@ -25,7 +24,7 @@ func TestAFailoverThatLosesChangesStopsThoseWhoSawThem(t *testing.T) {
 	writer, reader, idle := mustOpen(t, cfg), mustOpen(t, cfg), mustOpen(t, cfg)
 	storetest.WantCommit(t, writer, storetest.Claim("kept", nil), nil)
 	storetest.WantClaims(t, idle, "kept")
-	standby.Await(fmt.Sprintf("SELECT pg_last_wal_replay_lsn() >= '%s'", primary.Exec("SELECT pg_current_wal_flush_lsn()")))
+	standby.CatchUp(primary)
 	standby.Promote()
 
 	// This change makes no log entry.
