@@ -108,16 +108,12 @@ func TestAReadOnlyPostgresStopsWritesUntilItIsWritable(t *testing.T) {
 		func(*gatetest.Gateway) { server.Exec("ALTER ROLE gateway RESET ALL") })
 }
 
-// withStandby returns a backend whose url lists both servers.
-func withStandby(primary, standby *pgtest.Server) gatetest.Backend {
-	return gatetest.PostgresWith(pgtest.NewSchema(primary.URLFor("gateway", primary.Addr()+","+standby.Addr())))
-}
-
-func TestAFailoverToASynchronousStandbyLosesNothing(t *testing.T) {
+func TestFailoversToASynchronousStandbyLoseNothing(t *testing.T) {
 	t.Parallel()
-	primary := pgtest.Start(t)
-	standby := primary.StartSynchronousStandby()
-	wantOutage(t, withStandby(primary, standby), func(*gatetest.Gateway) { primary.Kill() }, func(*gatetest.Gateway) { standby.Promote() })
+	pair := pgtest.StartPair(t)
+	wantOutage(t, gatetest.PostgresWith(pair.Config()),
+		func(*gatetest.Gateway) { pair.Primary.Kill() },
+		func(*gatetest.Gateway) { pair.FailOver(); pair.FailOver() })
 }
 
 func TestFlushedScriptsGoUnnoticed(t *testing.T) {
@@ -149,7 +145,7 @@ func TestAfterAPostgresFailoverThatLostAWriteItsRetryIsNotSent(t *testing.T) {
 	t.Parallel()
 	primary, up := pgtest.Start(t), gatetest.NewUpstream(t, nil)
 	standby := primary.StartStandby()
-	g := gatetest.StartOn(t, withStandby(primary, standby), up, bank)
+	g := gatetest.StartOn(t, gatetest.PostgresWith(primary.ConfigWith(standby)), up, bank)
 	standby.CatchUp(primary)
 	standby.Promote()
 	g.Send(pay, small, key, "k").Want(201)

@@ -41,10 +41,13 @@ func newFolder(t TB) *folder {
 	return f
 }
 
+// remove may be called twice.
 func (f *folder) remove(t TB) {
 	t.Helper()
-	check(t, f.dismiss.Close())
-	check(t, f.janitor.Wait())
+	if f.janitor.ProcessState == nil {
+		check(t, f.dismiss.Close())
+		check(t, f.janitor.Wait())
+	}
 }
 
 // write creates a file, and returns its path.

@@ -10,17 +10,12 @@ import (
 	"toolgate/internal/store"
 )
 
-// either returns settings that list both servers.
-func either(first, second *pgtest.Server) *config.PostgreSQL {
-	return &config.PostgreSQL{URL: config.NewSecret(first.URLFor("gateway", first.Addr()+","+second.Addr()))}
-}
-
 func TestAFailoverThatLosesChangesStopsThoseWhoSawThem(t *testing.T) {
 	t.Parallel()
 	primary := pgtest.Start(t)
 	standby := primary.StartStandby()
 	wantRefusal(t, standby.Config(), "it is a standby")
-	cfg := either(primary, standby)
+	cfg := primary.ConfigWith(standby)
 	writer, reader, idle := mustOpen(t, cfg), mustOpen(t, cfg), mustOpen(t, cfg)
 	storetest.WantCommit(t, writer, storetest.Claim("kept", nil), nil)
 	storetest.WantClaims(t, idle, "kept")
@@ -57,9 +52,8 @@ func TestAGatewayThatWasAwayForLongIsNotBehind(t *testing.T) {
 
 func TestNothingIsAcknowledgedOrReadBeforeTheStandbyHasIt(t *testing.T) {
 	t.Parallel()
-	primary := pgtest.Start(t)
-	standby := primary.StartSynchronousStandby()
-	cfg := either(primary, standby)
+	pair := pgtest.StartPair(t)
+	primary, standby, cfg := pair.Primary, pair.Standby, pair.Config()
 	writer, reader := mustOpen(t, cfg), mustOpen(t, cfg)
 	storetest.WantCommit(t, writer, storetest.Claim("kept", nil), nil)
 	storetest.WantClaims(t, reader, "kept")
