@@ -37,7 +37,7 @@ func (s *shared) commitBatch(batch []*group.Commit) {
 		doubt error
 	)
 	for attempt := 1; ; attempt++ {
-		err = s.pause.unlessPaused(func() (err error) {
+		err = s.gate.Do(func() (err error) {
 			out, err = s.send(batch)
 			return err
 		})

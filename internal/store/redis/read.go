@@ -15,13 +15,13 @@ import (
 
 // ask runs a command that changes nothing, within the store's deadline.
 func (s *shared) ask(ctx context.Context, command func(context.Context) error) error {
-	// The queue may give up on a commit before that fails and begins a pause.
+	// The queue may give up on a commit before that fails and shuts the gate.
 	if err := s.queue.Stalled(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, store.Patience)
 	defer cancel()
-	return s.pause.unlessPaused(func() error { return command(ctx) })
+	return s.gate.Do(func() error { return command(ctx) })
 }
 
 // read is ask for a reply that is acted on, and so must not be one that a failover can take back.

@@ -14,6 +14,7 @@ import (
 	"toolgate/config"
 	"toolgate/internal/store"
 	"toolgate/internal/store/internal/group"
+	"toolgate/internal/store/internal/holdoff"
 )
 
 const defaultPrefix = "toolgate"
@@ -24,7 +25,7 @@ type shared struct {
 	keys     keys
 	replicas int
 	history  history
-	pause    *pause
+	gate     *holdoff.Gate
 	queue    *group.Queue
 	topics   *redis.PubSub
 	relaying sync.WaitGroup
@@ -45,12 +46,13 @@ func Open(ctx context.Context, cfg *config.Redis, log zerolog.Logger) (store.Sto
 		keys:     newKeys(cmp.Or(cfg.Prefix, defaultPrefix)),
 		replicas: cfg.Replicas,
 		history:  history{log: log},
-		pause:    newPause(log),
 	}
+	s.gate = holdoff.New("Redis", log, func(ctx context.Context) error { return s.exchange(ctx, s.headCommand(ctx)) })
 	s.queue = group.NewQueue(s.commitBatch)
 	if err := s.start(ctx, cfg, log); err != nil {
 		s.queue.Close()
 		s.client.Close()
+		s.gate.Close()
 		return nil, fmt.Errorf("opening the store in Redis at %s: %s", options.Addrs[0], mask.Replace(err.Error()))
 	}
 	return s, nil
@@ -80,7 +82,6 @@ func (s *shared) start(ctx context.Context, cfg *config.Redis, log zerolog.Logge
 			s.Announce(store.Topic(message.Payload))
 		}
 	})
-	s.pause.watch(func(ctx context.Context) error { return s.exchange(ctx, s.headCommand(ctx)) })
 	return nil
 }
 
@@ -104,12 +105,11 @@ func (s *shared) Exclusive() bool { return false }
 func (s *shared) Close() (err error) {
 	s.closing.Do(func() {
 		s.queue.Close()
-		s.pause.stop()
 		// This fails if the connection is already broken, which is as good as closed.
 		_ = s.topics.Close()
 		err = s.client.Close()
 		s.relaying.Wait()
-		s.pause.watcher.Wait()
+		s.gate.Close() // after the client, whose closing ends a check that is waiting
 	})
 	return err
 }
