@@ -4,8 +4,9 @@
 --
 -- KEYS: meta, records, log, ids, older ids, then the indexes that are changed.
 -- ARGV: format, the size and last change of the log as the caller has seen it,
---       the channel for topics, then the changes as encodeChange writes them.
+--       the channel for topics, then the batch as encodeBatch writes it.
 -- Reply: status, the log's size and last change, and one letter per change.
+local ARGV, read = ARGV, struct.unpack -- Locals are much faster to reach.
 local meta, records, log, ids, olderIDs = unpack(KEYS, 1, 5)
 local format, seenSize, seenID, channel = unpack(ARGV, 1, 4)
 local firstIndex = 6
@@ -18,13 +19,16 @@ local olderFormat = '1'
 -- from just before an outage are still known when it ends.
 local generationSeconds = 75
 
--- Calls a command on a list that may be longer than Lua's stack allows.
-local function spread(command, key, list)
+-- Calls a command on a list, or a part of one, that may be longer than Lua's stack allows.
+local function spread(command, key, list, first, last)
+  first, last = first or 1, last or #list
   local replies = {}
-  for from = 1, #list, 2000 do
-    local reply = redis.call(command, key, unpack(list, from, math.min(from + 1999, #list)))
-    if type(reply) == 'table' then
-      for i = 1, #reply do replies[from + i - 1] = reply[i] end
+  for from = first, last, 2000 do
+    local reply = redis.call(command, key, unpack(list, from, math.min(from + 1999, last)))
+    if from == first then
+      replies = reply
+    elseif type(reply) == 'table' then
+      for i = 1, #reply do replies[from - first + i] = reply[i] end
     end
   end
   return replies
@@ -57,31 +61,16 @@ if seenSize ~= '0' then
 end
 if #ARGV == 4 then return finding('ok') end
 
--- Each section of a change is known by the position where it starts.
-local changes, changeIDs, expected = {}, {}, {}
-local at = 5
-while at <= #ARGV do
-  local id, expects, puts, deletes, adds, removes, entries, topics, trim, useReserve = struct.unpack('>c8I4I4I4I4I4I4I4I8B', ARGV[at])
-  local onlyFrees = puts + adds + entries == 0 and deletes + removes + trim > 0
-  local c = {id = id, expects = at + 1, trim = trim, needsRoom = useReserve == 0 and not onlyFrees}
-  c.puts = c.expects + 2 * expects
-  c.deletes = c.puts + 2 * puts
-  c.adds = c.deletes + deletes
-  c.removes = c.adds + 2 * adds
-  c.entries = c.removes + 2 * removes
-  c.topics = c.entries + entries
-  at = c.topics + topics
-  c.stop = at
-  changes[#changes + 1], changeIDs[#changes + 1] = c, id
-  for i = c.expects, c.puts - 1, 2 do expected[#expected + 1] = ARGV[i] end
-end
+-- The nth record's key is ARGV[keysAt + n], and the nth change's ID is ARGV[idsAt + n].
+local expectedCount, keyCount, changeCount = read('>I4I4I4', ARGV[5])
+local keysAt = 5
+local idsAt = keysAt + keyCount
 
 local absent = string.rep('\0', 8)
-local versions = {}
-for i, record in ipairs(spread('HMGET', records, expected)) do
-  versions[expected[i]] = record and string.sub(record, 1, 8) or absent
-end
-local inIDs, inOlderIDs = spread('SMISMEMBER', ids, changeIDs), spread('SMISMEMBER', olderIDs, changeIDs)
+local versions = spread('HMGET', records, ARGV, keysAt + 1, keysAt + expectedCount)
+for n = 1, expectedCount do versions[n] = versions[n] and string.sub(versions[n], 1, 8) or absent end
+local inIDs = spread('SMISMEMBER', ids, ARGV, idsAt + 1, idsAt + changeCount)
+local inOlderIDs = spread('SMISMEMBER', olderIDs, ARGV, idsAt + 1, idsAt + changeCount)
 
 -- Every key has now been read, except these: one of the wrong type fails here.
 for k = firstIndex, #KEYS do redis.call('ZCARD', KEYS[k]) end
@@ -98,48 +87,61 @@ local now = redis.call('TIME')[1]
 local probe = redis.pcall('HSET', meta, 'written', now)
 local full = type(probe) == 'table'
 if full and not string.find(probe.err, 'OOM', 1, true) then return probe end
--- A full Redis takes a deletion, and after it every write. So judge decides what gets in.
+-- A full Redis takes a deletion, and after it every write. So the loop below decides what gets in.
 if full then redis.call('HDEL', meta, 'no such field') end
 
 -- Later changes in the batch see, and overwrite, what earlier ones did.
-local results, applied, repeated, known = {}, {}, {}, {}
+local results, applied, keptIDs, topics = {}, {}, {}, {}
 local values, members = {}, {}
 for k = firstIndex, #KEYS do members[k] = {} end
 
-local function judge(c, n)
-  if known[c.id] or inIDs[n] == 1 or inOlderIDs[n] == 1 then return 'r' end
-  for i = c.expects, c.puts - 1, 2 do
-    if versions[ARGV[i]] ~= ARGV[i + 1] then return 'c' end
+-- Takes the nth change, whose description is ARGV[at]. Returns its result, and where the next one starts.
+local function take(n, at)
+  local id, description = ARGV[idsAt + n], ARGV[at]
+  local expects, puts, deletes, adds, removes, entries, trim, needsRoom, pos = read('>I4I4I4I4I4I4I8B', description)
+  local following = at + 1 + puts + adds + removes + entries
+  if applied[id] or inIDs[n] == 1 or inOlderIDs[n] == 1 then return 'r', following end
+  local record, version, index
+  for _ = 1, expects do
+    record, version, pos = read('>I4c8', description, pos)
+    if versions[record] ~= version then return 'c', following end
   end
-  return full and c.needsRoom and 'f' or 'a'
+  if full and needsRoom == 1 then return 'f', following end
+
+  applied[id] = true
+  for _ = 1, puts do
+    at, record, pos = at + 1, read('>I4', description, pos)
+    versions[record], values[record] = id, ARGV[at]
+  end
+  for _ = 1, deletes do
+    record, pos = read('>I4', description, pos)
+    versions[record], values[record] = absent, false
+  end
+  for i = 1, adds + removes do
+    at, index, pos = at + 1, read('>I4', description, pos)
+    members[index][ARGV[at]] = i <= adds
+  end
+  for i = 1, entries do
+    size, lastID = math.max(size, trim) + 1, id
+    redis.call('XADD', log, string.format('%d-0', size), 'c', id, 'e', ARGV[at + i])
+  end
+  if trim > 0 then redis.call('XTRIM', log, 'MINID', string.format('%d-0', math.min(trim + 1, size))) end
+  topics[#topics + 1] = string.sub(description, pos)
+  return 'a', following
 end
 
-for n, c in ipairs(changes) do
-  results[n] = judge(c, n)
-  if results[n] == 'r' then
-    repeated[#repeated + 1] = c.id
-  elseif results[n] == 'a' then
-    applied[#applied + 1], known[c.id] = c, true
-    for i = c.puts, c.deletes - 1, 2 do versions[ARGV[i]], values[ARGV[i]] = c.id, ARGV[i + 1] end
-    for i = c.deletes, c.adds - 1 do versions[ARGV[i]], values[ARGV[i]] = absent, false end
-    for i = c.adds, c.entries - 1, 2 do members[tonumber(ARGV[i])][ARGV[i + 1]] = i < c.removes end
-  end
+local at = idsAt + changeCount + 1
+for n = 1, changeCount do
+  results[n], at = take(n, at)
+  -- Writing a repeated ID anew keeps it for as long as its sender keeps asking.
+  if results[n] == 'a' or results[n] == 'r' then keptIDs[#keptIDs + 1] = ARGV[idsAt + n] end
 end
 
-if #applied > 0 and storedFormat ~= format then redis.call('HSET', meta, 'format', format) end
-
-local appliedIDs = {}
-for n, c in ipairs(applied) do
-  appliedIDs[n] = c.id
-  for i = c.entries, c.topics - 1 do
-    size, lastID = math.max(size, c.trim) + 1, c.id
-    redis.call('XADD', log, string.format('%d-0', size), 'c', c.id, 'e', ARGV[i])
-  end
-  if c.trim > 0 then redis.call('XTRIM', log, 'MINID', string.format('%d-0', math.min(c.trim + 1, size))) end
-end
+if next(applied) and storedFormat ~= format then redis.call('HSET', meta, 'format', format) end
 
 local set, unset = {}, {}
-for key, value in pairs(values) do
+for n, value in pairs(values) do
+  local key = ARGV[keysAt + n]
   if value then set[#set + 1], set[#set + 2] = key, value else unset[#unset + 1] = key end
 end
 spread('HDEL', records, unset)
@@ -160,11 +162,8 @@ if now - (rotatedAt or 0) > generationSeconds then
   if redis.call('EXISTS', ids) == 1 then redis.call('RENAME', ids, olderIDs) end
   redis.call('HSET', meta, 'rotated', now)
 end
-spread('SADD', ids, appliedIDs)
--- Writing a repeated ID anew keeps it for as long as its sender keeps asking.
-spread('SADD', ids, repeated)
+spread('SADD', ids, keptIDs)
 
-for _, c in ipairs(applied) do
-  for i = c.topics, c.stop - 1 do redis.pcall('PUBLISH', channel, ARGV[i]) end
-end
+local message = table.concat(topics)
+if message ~= '' then redis.pcall('PUBLISH', channel, message) end
 return reply('ok', table.concat(results))

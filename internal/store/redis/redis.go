@@ -79,7 +79,7 @@ func (s *shared) start(ctx context.Context, cfg *config.Redis, log zerolog.Logge
 	messages := s.topics.Channel()
 	s.relaying.Go(func() {
 		for message := range messages {
-			s.Announce(store.Topic(message.Payload))
+			s.Announce(decodeTopics(message.Payload)...)
 		}
 	})
 	return nil
