@@ -41,12 +41,29 @@ func newBatch(commits []*group.Commit) *batch {
 			}
 		}
 	}
+	b.makeRoom(commits)
 	for _, c := range commits {
 		if b.numbers[c.ID] == 0 {
 			b.add(c.Change)
 		}
 	}
 	return b
+}
+
+// makeRoom sizes the two arrays that hold most of a batch's bytes, so that they are not copied as they grow.
+func (b *batch) makeRoom(commits []*group.Commit) {
+	var records, recordBytes, entries, entryBytes int
+	for _, c := range commits {
+		records, entries = records+len(c.Puts)+len(c.Deletes), entries+len(c.Log)
+		for _, put := range c.Puts {
+			recordBytes += len(put.Value)
+		}
+		for _, entry := range c.Log {
+			entryBytes += len(entry)
+		}
+	}
+	b.recordValues.grow(records, recordBytes)
+	b.entries.grow(entries, entryBytes)
 }
 
 func (b *batch) add(change *store.Change) {

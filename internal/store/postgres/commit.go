@@ -62,7 +62,7 @@ func (s *shared) commitAfter(doubt error, commits []*group.Commit) {
 			// The next commit may not come after this one, so it needs another writer's name.
 			doubt, s.own = err, newWriter()
 		}
-		if err == nil || attempt == attempts || errors.Is(err, store.ErrBehind) || doesNotFit(err) {
+		if err == nil || attempt == attempts || errors.Is(err, store.ErrBehind) || doesNotFit(err) || sqlState(err) == lockTimedOut {
 			break
 		}
 		time.Sleep(retryPause)
@@ -120,7 +120,9 @@ func (s *shared) send(b *batch) ([]byte, error) {
 	sent := false
 	err := s.writing.use(ctx, func(c *conn) (err error) {
 		sent = true
-		results, err = c.run(ctx, call)
+		if results, err = c.run(ctx, call); c.IsClosed() {
+			s.dropConnections()
+		}
 		return err
 	})
 	rejected := func(prefix string) bool { return strings.HasPrefix(sqlState(err), prefix) }

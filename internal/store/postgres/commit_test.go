@@ -106,6 +106,37 @@ func TestIDsAreKeptForAGenerationAndThenDropped(t *testing.T) {
 	storetest.WantCommit(t, s, once, store.ErrConflict)
 }
 
+func TestACommitThatCannotGetTheLockIsNotApplied(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Shared(t)
+	cfg := pgtest.NewSchema(server.URL())
+	s, blocker := mustOpen(t, cfg), server.Connect()
+	if err := blocker.Exec(t.Context(), "BEGIN; LOCK "+cfg.Schema+".toolgate_migrations IN SHARE MODE").Close(); err != nil {
+		t.Fatal(err)
+	}
+	// This bypasses the queue, whose own deadline may come first on a loaded machine.
+	refused := &group.Commit{Change: storetest.Claim("refused", nil)}
+	if s.(*shared).commitBatch([]*group.Commit{refused}); !errors.Is(refused.Err, store.ErrRefused) {
+		t.Errorf("the commit got %v", refused.Err)
+	}
+	blocker.Close(t.Context())
+	commitEventually(t, s, storetest.Claim("after", nil))
+	storetest.WantClaims(t, s, "after")
+}
+
+func TestADatabaseThatPublishesAllItsTablesTakesChanges(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t, "wal_level=logical")
+	server.Exec("CREATE PUBLICATION everything FOR ALL TABLES")
+	s := mustOpen(t, server.Config())
+	claim := storetest.Claim("a", nil)
+	storetest.WantCommit(t, s, claim, nil)
+	storetest.Commit(t, s, store.Change{Deletes: []store.Key{"a"}, Remove: claim.Add, TrimLog: 1, Log: claim.Log})
+	if record := storetest.Get(t, s, "a"); record.Version != store.Absent {
+		t.Error("the record was not deleted")
+	}
+}
+
 func TestAReadOnlyServerRefusesUntilItIsWritable(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t)
@@ -150,6 +181,32 @@ func TestAKilledServerKeepsWhatItAcknowledged(t *testing.T) {
 	}
 	<-done
 	storetest.WantClaims(t, s, keys...)
+}
+
+// The server keeps a routine's plans, which it may have made while the tables were tiny.
+func TestWorkDoesNotGrowWithTablesThatWereAnalysedWhenSmall(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Shared(t)
+	cfg := pgtest.NewSchema(server.URL())
+	s := mustOpen(t, cfg)
+	storetest.WantCommit(t, s, storetest.Claim("first", nil), nil)
+	server.Exec("SET search_path = " + cfg.Schema + "; ANALYZE records, members, log, writers, recent")
+	const claims = 300
+	for n := range claims {
+		claim := storetest.Claim(fmt.Sprint(n), nil)
+		if n%2 == 1 {
+			claim.Deletes, claim.Remove = []store.Key{store.Key(fmt.Sprint(n - 1))}, storetest.Claim(fmt.Sprint(n-1), nil).Add
+		}
+		storetest.WantCommit(t, s, claim, nil)
+	}
+	s.Close()
+	tables := " FROM pg_stat_user_tables WHERE schemaname = '" + cfg.Schema + "' AND relname "
+	server.Await(fmt.Sprint("SELECT n_tup_ins > ", claims, tables, "= 'log'"))
+	for _, table := range []string{"records", "members", "log", "writers", "recent_0", "recent_1"} {
+		if read, err := strconv.Atoi(server.Exec("SELECT seq_tup_read + idx_tup_fetch" + tables + "= '" + table + "'")); read > 5*claims || err != nil {
+			t.Errorf("%d changes read %d rows of %s: %v", claims, read, table, err)
+		}
+	}
 }
 
 func TestUnderSteadyLoadTheTablesStopGrowing(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"strings"
 	"time"
 
@@ -42,9 +43,10 @@ func parseURL(text string) (*pgconn.Config, error) {
 	if err == nil {
 		return parsed, nil
 	}
-	// Without an "@", what follows a colon may be a password whose host was left out.
-	if (found || strings.Contains(place, "/")) && !strings.Contains(strings.ToLower(place), "password") {
-		if _, err := pgconn.ParseConfig(scheme + "://" + place); err != nil {
+	// What stands in for a port may be a password whose host was left out.
+	public := scheme + "://" + place
+	if _, err := url.Parse(public); err == nil && !strings.Contains(strings.ToLower(public), "password") {
+		if _, err := pgconn.ParseConfig(public); err != nil {
 			return nil, fmt.Errorf("postgres.url: %w", err)
 		}
 	}
@@ -201,6 +203,7 @@ const (
 	readOnlyTransaction = "25006"
 	diskFull            = "53100"
 	limitExceeded       = "54000"
+	lockTimedOut        = "55P03"
 )
 
 // sqlState returns the code of an error that the server sent, or "".

@@ -27,6 +27,7 @@ func TestNoErrorHasThePassword(t *testing.T) {
 		"postgres://gateway:hunter2@AT/postgres?sslrootcert=/no/such.pem": "/no/such.pem",
 		"postgres://AT/postgres?password=x&hunter2":                       "percent-encode",
 		"postgres://gateway:hunter2":                                      "percent-encode",
+		"postgres://gateway:hunter2/postgres":                             "percent-encode",
 		"host=127.0.0.1 password=hunter2":                                 "must be postgres://",
 	} {
 		cfg := &config.PostgreSQL{URL: config.NewSecret(strings.Replace(url, "AT", at, 1))}

@@ -33,6 +33,22 @@ func TestOnlyWhatAFrozenServerWasSentIsInDoubt(t *testing.T) {
 	storetest.WantClaims(t, s, "before", "sent")
 }
 
+// A machine that hangs closes no connection, and still accepts new ones.
+func TestFailoverFromAFrozenPrimary(t *testing.T) {
+	t.Parallel()
+	pair := pgtest.StartPair(t)
+	s := mustOpen(t, pgtest.NewSchema(pair.URL()))
+	storetest.WantCommit(t, s, storetest.Claim("before", nil), nil)
+	pair.Primary.Freeze()
+	pair.Standby.Promote()
+	commitEventually(t, s, storetest.Claim("after", nil))
+	eventually(t, "a read succeeds", func() bool {
+		_, err := s.LogSize(t.Context())
+		return err == nil
+	})
+	storetest.WantClaims(t, s, "before", "after")
+}
+
 // tap stands between a gateway and its server. It gives the next commit's bytes, and the two ends, to intercept.
 type tap struct {
 	intercept atomic.Pointer[func(call []byte, gateway, server net.Conn)]

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,17 +52,19 @@ func (s *shared) query(ctx context.Context, need certainty, sql string, args ...
 	broken := false
 	run := func(c *conn) (err error) {
 		results, err = c.run(ctx, statements...)
-		broken = c.IsClosed() && ctx.Err() == nil
+		if broken = c.IsClosed() && !errors.Is(ctx.Err(), context.Canceled); broken {
+			s.dropConnections()
+		}
 		return err
 	}
 	err := s.readers.use(ctx, run)
-	if err != nil && broken {
+	if broken && ctx.Err() == nil {
 		// The server, or something on the way to it, may have closed the connection while it was idle.
-		s.dropConnections()
 		err = s.readers.use(ctx, run)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("reading from PostgreSQL: %w", errors.Join(err, context.Cause(ctx)))
+		// The driver's error for a query that was cut short does not always say why it was.
+		return nil, fmt.Errorf("reading from PostgreSQL: %w", cmp.Or(ctx.Err(), err))
 	}
 	if need == durable {
 		if head := results[2][0]; toBool(head[2]) {

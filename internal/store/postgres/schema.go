@@ -19,7 +19,7 @@ var migration1 string
 var migrations = []string{migration1}
 
 const (
-	// oldestVersion is the first with MERGE.
+	// oldestVersion is the oldest that the store is tested on.
 	oldestVersion = 15
 	// startTimeout bounds the checks and migrations at start-up.
 	startTimeout = 30 * time.Second

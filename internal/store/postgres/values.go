@@ -1,6 +1,9 @@
 package postgres
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // This file writes and reads the few types that the store uses, in PostgreSQL's binary format.
 // Text and bytea are their own bytes, and nil is NULL.
@@ -29,11 +32,13 @@ func toInt(column []byte) int64 { return int64(binary.BigEndian.Uint64(column)) 
 
 func toBool(column []byte) bool { return column[0] != 0 }
 
-// array holds the elements of an array, each after its length.
+// array is a header, which is filled in last, and then each element after its size.
 type array struct {
-	length   int64
-	elements []byte
+	length int64
+	bytes  []byte
 }
+
+const arrayHeaderSize = 20
 
 // The OIDs of the element types.
 const (
@@ -42,26 +47,35 @@ const (
 	bigintOID  = 20
 )
 
+// grow makes room for some more elements, which have the given size in all.
+func (a *array) grow(elements, size int) {
+	if a.bytes == nil {
+		a.bytes = make([]byte, arrayHeaderSize, max(512, arrayHeaderSize+4*elements+size))
+	}
+	a.bytes = slices.Grow(a.bytes, 4*elements+size)
+}
+
+// begin starts an element. A size of -1 makes it NULL.
 func (a *array) begin(size int) {
+	a.grow(1, size)
 	a.length++
-	a.elements = binary.BigEndian.AppendUint32(a.elements, uint32(size))
+	a.bytes = binary.BigEndian.AppendUint32(a.bytes, uint32(size))
 }
 
 func (a *array) encodeAs(elementOID uint32) []byte {
 	const dimensions, flags, lowerBound = 1, 0, 1
-	header := [...]uint32{dimensions, flags, elementOID, uint32(a.length), lowerBound}
-	out := make([]byte, 0, 4*len(header)+len(a.elements))
-	for _, field := range header {
-		out = binary.BigEndian.AppendUint32(out, field)
+	a.grow(0, 0)
+	for i, field := range [...]uint32{dimensions, flags, elementOID, uint32(a.length), lowerBound} {
+		binary.BigEndian.PutUint32(a.bytes[4*i:], field)
 	}
-	return append(out, a.elements...)
+	return a.bytes
 }
 
 type bigints struct{ array }
 
 func (a *bigints) add(n int64) {
 	a.begin(8)
-	a.elements = binary.BigEndian.AppendUint64(a.elements, uint64(n))
+	a.bytes = binary.BigEndian.AppendUint64(a.bytes, uint64(n))
 }
 
 func (a *bigints) encode() []byte { return a.encodeAs(bigintOID) }
@@ -70,7 +84,7 @@ type booleans struct{ array }
 
 func (a *booleans) add(b bool) {
 	a.begin(1)
-	a.elements = append(a.elements, boolean(b)...)
+	a.bytes = append(a.bytes, boolean(b)...)
 }
 
 func (a *booleans) encode() []byte { return a.encodeAs(booleanOID) }
@@ -80,7 +94,7 @@ type byteas struct{ array }
 // add takes nil for an empty value.
 func (a *byteas) add(value []byte) {
 	a.begin(len(value))
-	a.elements = append(a.elements, value...)
+	a.bytes = append(a.bytes, value...)
 }
 
 func (a *byteas) addNull() { a.begin(-1) }

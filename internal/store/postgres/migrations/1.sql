@@ -1,5 +1,8 @@
 -- The store's tables and routines. Nothing here names the schema, so it can be renamed or
 -- restored under another name: each transaction is told the name, and passes it to enter().
+--
+-- No statement joins a table. The server keeps a routine's plans, and a join that was planned
+-- while a table was tiny reads all of it for each row, however large it has since become.
 
 -- One row for each migration that has been applied, with the format of the records from then on.
 -- Its name marks the schema as a store, and a lock on it puts commits in order.
@@ -32,7 +35,8 @@ CREATE TABLE recent_0 PARTITION OF recent FOR VALUES IN (0) WITH (autovacuum_ena
 CREATE TABLE recent_1 PARTITION OF recent FOR VALUES IN (1) WITH (autovacuum_enabled = off);
 
 -- One row: the generation that new IDs join, and when it is to end.
-CREATE TABLE generation (number bigint NOT NULL, ends timestamptz NOT NULL);
+-- Without a key it could not be updated in a database that publishes all its tables.
+CREATE TABLE generation (number bigint PRIMARY KEY, ends timestamptz NOT NULL);
 INSERT INTO generation VALUES (0, now());
 
 -- Begins each transaction. Its settings end with the transaction, so a pooler may share the connection.
@@ -43,7 +47,7 @@ BEGIN
     IF pg_is_in_recovery() THEN
         RAISE read_only_sql_transaction USING MESSAGE = 'the server is a standby';
     END IF;
-    -- Every statement is meant to walk a primary key, whatever the statistics say of a table that has since grown.
+    -- Every statement is meant to go by a key, whatever the statistics say of a table that has since grown.
     ignored := set_config('search_path', quote_ident(store) || ', pg_temp', true)
         || set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan', 'off', true)
         || set_config('jit', 'off', true)
@@ -125,27 +129,30 @@ END $$;
 CREATE FUNCTION write_records(verdicts "char"[], ids bigint[], changes bigint[], keys bytea[], contents bytea[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    MERGE INTO records USING (
+    WITH last AS (
         SELECT DISTINCT ON (key) key, ids[change] AS version, value
         FROM unnest(changes, keys, contents) WITH ORDINALITY AS write (change, key, value, n)
         WHERE verdicts[change] = 'a' ORDER BY key, n DESC
-    ) AS write ON records.key = write.key
-    WHEN MATCHED AND write.value IS NULL THEN DELETE
-    WHEN MATCHED THEN UPDATE SET version = write.version, value = write.value
-    WHEN NOT MATCHED AND write.value IS NOT NULL THEN INSERT VALUES (write.key, write.version, write.value);
+    ), deleted AS (
+        DELETE FROM records WHERE key = ANY (ARRAY(SELECT key FROM last WHERE value IS NULL))
+    )
+    INSERT INTO records SELECT * FROM last WHERE value IS NOT NULL
+    ON CONFLICT (key) DO UPDATE SET version = excluded.version, value = excluded.value;
 END $$;
 
 -- Adds and removes the members of the applied changes, in the same way.
 CREATE FUNCTION write_members(verdicts "char"[], changes bigint[], indexes bytea[], contents bytea[], adds boolean[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    MERGE INTO members USING (
+    WITH last AS (
         SELECT DISTINCT ON (index, value) index, value, added
         FROM unnest(changes, indexes, contents, adds) WITH ORDINALITY AS write (change, index, value, added, n)
         WHERE verdicts[change] = 'a' ORDER BY index, value, n DESC
-    ) AS write ON members.index = write.index AND members.value = write.value
-    WHEN MATCHED AND NOT write.added THEN DELETE
-    WHEN NOT MATCHED AND write.added THEN INSERT VALUES (write.index, write.value);
+    ), removed AS (
+        DELETE FROM members WHERE ctid = ANY (ARRAY(
+            SELECT (SELECT ctid FROM members WHERE index = last.index AND value = last.value) FROM last WHERE NOT added))
+    )
+    INSERT INTO members SELECT index, value FROM last WHERE added ON CONFLICT DO NOTHING;
 END $$;
 
 -- Appends the entries of the applied changes, and trims the log. The entries of change n end at entry_ends[n].
@@ -219,8 +226,7 @@ BEGIN
     COMMIT;
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     PERFORM set_config('search_path', quote_ident(store) || ', pg_temp', true), set_config('lock_timeout', '3s', true),
-        set_config('plan_cache_mode', 'force_generic_plan', true), set_config('work_mem', '32MB', true),
-        set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('enable_material', 'off', true);
+        set_config('plan_cache_mode', 'force_generic_plan', true), set_config('work_mem', '32MB', true);
     PERFORM enter(store, allow_loss);
     IF NOT allow_loss AND 'off' IN (current_setting('fsync'), current_setting('full_page_writes')) THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = 'fsync or full_page_writes is now off; set both to on';
