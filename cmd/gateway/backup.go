@@ -68,7 +68,7 @@ and -shm files from the data folder, and put the copy there as gateway.db.`,
 func warnOfMovedFile(ctx context.Context, cfg *config.Config) error {
 	s, err := openBackendToRead(ctx, cfg)
 	if err != nil {
-		return nil //nolint:nilerr // A file that this gateway cannot read, such as a newer one's, can still be backed up.
+		return nil // a file that this gateway cannot read, such as a newer one's, can still be backed up
 	}
 	defer s.Close()
 	_, err = warnOfMove(ctx, s)

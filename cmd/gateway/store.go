@@ -93,14 +93,11 @@ If the copy is cut short, neither store serves. Run it again to finish, or run
 
 // sideOf returns a side whose store is not yet open.
 func sideOf(cfg *config.Config) move.Side {
-	side := move.Side{Config: cfg, Kind: string(cfg.StoreKind())}
 	if cfg.StoreKind() == config.SQLiteStore {
-		side.Name = fmt.Sprintf("the SQLite store %s", absolute(sqlitePath(cfg)))
-	} else {
-		// The address may hold a password.
-		side.Name = fmt.Sprintf("the %s store of %s", side.Kind, absolute(cfg.Path))
+		return move.Side{Config: cfg, Name: "the SQLite store " + absolute(sqlitePath(cfg))}
 	}
-	return side
+	// It goes by its config, since its address may hold a password.
+	return move.Side{Config: cfg, Name: fmt.Sprintf("the %s store of %s", cfg.StoreKind(), absolute(cfg.Path))}
 }
 
 // absolute is for a path that will be shown in other folders too.
@@ -129,14 +126,15 @@ func checkMove(ctx context.Context, m move.Move) (err error) {
 }
 
 func runMove(ctx context.Context, m move.Move) (_ move.Report, err error) {
-	if m.From.Store, err = openAlone(ctx, m.From); err != nil {
-		return move.Report{}, err
-	}
-	defer m.From.Store.Close()
+	// The target comes first, since it may yet be refused for its server's settings.
 	if m.To.Store, err = openAlone(ctx, m.To); err != nil {
 		return move.Report{}, err
 	}
 	defer m.To.Store.Close()
+	if m.From.Store, err = openAlone(ctx, m.From); err != nil {
+		return move.Report{}, err
+	}
+	defer m.From.Store.Close()
 	return m.Run(ctx)
 }
 
@@ -206,12 +204,7 @@ could be sent again. The ledger records who reopened it.`,
 		if err != nil {
 			return err
 		}
-		s, err := openAlone(cmd.Context(), sideOf(cfg))
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		mark, err := move.Reopen(cmd.Context(), s, *by)
+		mark, err := reopenStore(cmd.Context(), cfg, *by)
 		switch {
 		case errors.Is(err, move.ErrTargetMayServe):
 			return fmt.Errorf("%w.\nIf \"gateway store copy\" did not say that it finished, run it again. To move back, copy that store into a new one. "+
@@ -231,4 +224,21 @@ could be sent again. The ledger records who reopened it.`,
 		return nil
 	}
 	return cmd
+}
+
+// reopenStore opens a store for writing only if it has a mark, for the reason that checkMove gives.
+func reopenStore(ctx context.Context, cfg *config.Config, lostBy string) (*move.Mark, error) {
+	s, err := openBackendToRead(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	mark, err := move.MarkOf(ctx, s)
+	if s.Close(); mark == nil {
+		return nil, err
+	}
+	if s, err = openAlone(ctx, sideOf(cfg)); err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	return move.Reopen(ctx, s, lostBy)
 }

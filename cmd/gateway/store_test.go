@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -147,5 +148,26 @@ func fillStore(t *testing.T, cfg *config.Config, n int) {
 	book := succeeded[*ledger.Ledger](t)(ledger.Open(t.Context(), server.LedgerOptions(cfg, s, keys, zerolog.Nop())))
 	if err := book.Seal(t.Context()); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestARefusedCopyLeavesAnOlderStoreAsItWas(t *testing.T) {
+	const yaml = "upstreams: {bank: {url: 'http://127.0.0.1:1'}}\nsecret: the secret of every test gateway\n"
+	kept := succeeded[[]byte](t)(os.ReadFile("../../testdata/formats/1/gateway.db"))
+	from, to := writeStoreConfig(t, yaml), writeStoreConfig(t, yaml)
+	for _, cfg := range []*config.Config{from, to} {
+		if err := errors.Join(os.MkdirAll(cfg.DataDir, 0o700), os.WriteFile(sqlitePath(cfg), kept, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for want, args := range map[string][]string{"or a backup of it": {"copy", "--to", to.Path}, "Nothing was changed": {"reopen"}} {
+		if output, _ := exec.Command("gateway", append([]string{"-c", from.Path, "store"}, args...)...).CombinedOutput(); !bytes.Contains(output, []byte(want)) {
+			t.Errorf("%s said: %s", args[0], output)
+		}
+	}
+	for _, cfg := range []*config.Config{from, to} {
+		if !bytes.Equal(succeeded[[]byte](t)(os.ReadFile(sqlitePath(cfg))), kept) {
+			t.Errorf("%s has changed", sqlitePath(cfg))
+		}
 	}
 }

@@ -44,7 +44,7 @@ func newSide(t testing.TB, backend gatetest.Backend) move.Side {
 	dir := t.TempDir()
 	cfg := &config.Config{DataDir: dir, Secret: config.NewSecret("the secret of " + dir)}
 	cfg.Ledger.Checkpoints = filepath.Join(dir, "checkpoints")
-	return move.Side{Store: storetest.Opened(t, s, err), Config: cfg, Kind: "test", Name: "the store in " + dir}
+	return move.Side{Store: storetest.Opened(t, s, err), Config: cfg, Name: "the store in " + dir}
 }
 
 func keysOf(t testing.TB, side move.Side) *vault.Vault {

@@ -32,10 +32,10 @@ import (
 // Side is the source or the target of a move.
 type Side struct {
 	Store store.Store
-	// Config gives the store's secret and its checkpoints file.
+	// Config gives the store's kind, its secret and its checkpoints file.
 	Config *config.Config
-	// Kind is the kind of store, such as "Redis". Name says which one it is, and holds no secret.
-	Kind, Name string
+	// Name tells a person which store it is, and holds no secret.
+	Name string
 }
 
 // Move is a source and its target.
@@ -97,7 +97,7 @@ func (m Move) Run(ctx context.Context) (Report, error) {
 		}
 	}
 	if err := r.claimTarget(); err != nil {
-		return Report{}, explain(err, "This run has not changed the source.")
+		return Report{}, explain(err, "This run has copied nothing, and has not closed the source.")
 	}
 	report, err := r.fillTarget(ctx, stopped)
 	if err != nil && !r.source.is(Moved) {
@@ -213,7 +213,7 @@ func (r *run) fillTarget(ctx context.Context, stopped []store.Expectation) (Repo
 // openTarget is step 4.
 func (r *run) openTarget() error {
 	now := txn.Now()
-	moved := ledger.Entry{Time: now, Event: storeMoved, Note: fmt.Sprintf("from %s to %s", r.From.Kind, r.To.Kind)}
+	moved := ledger.Entry{Time: now, Event: ledger.StoreMoved, Note: fmt.Sprintf("from %s to %s", r.From.Config.StoreKind(), r.To.Config.StoreKind())}
 	change := &store.Change{
 		Deletes: []store.Key{markKey}, Puts: []store.Put{{Key: arrivedKey, Value: []byte(r.copy)}},
 		Log: [][]byte{moved.Encode()}, UseReserve: true,

@@ -31,7 +31,7 @@ func Reopen(ctx context.Context, s store.Store, lostBy string) (*Mark, error) {
 	case lostBy == "":
 		return nil, fmt.Errorf("%s; %w", source.mark.Summary(), ErrTargetMayServe)
 	default:
-		entry := ledger.Entry{Time: txn.Now(), Event: storeReopened, Reviewer: lostBy, Since: source.mark.Since, Note: "the target of its move is lost"}
+		entry := ledger.Entry{Time: txn.Now(), Event: ledger.StoreReopened, Reviewer: lostBy, Since: source.mark.Since, Note: "the target of its move is lost"}
 		change.Log = [][]byte{entry.Encode()}
 	}
 	return source.mark, source.commit(change)
