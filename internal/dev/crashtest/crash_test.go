@@ -5,25 +5,13 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"toolgate/config"
-	"toolgate/internal/call"
 	"toolgate/internal/dev/gatetest"
-	"toolgate/internal/dev/redistest"
-	"toolgate/internal/dev/storetest"
-	"toolgate/internal/server"
-	"toolgate/internal/store"
-	"toolgate/internal/store/sqlite"
-	"toolgate/internal/txn"
-	"toolgate/internal/vault"
-	"toolgate/ledger"
 )
 
 var (
@@ -43,9 +31,9 @@ type run struct {
 	ctx   context.Context
 	bank  *bank
 	fleet *fleet
-	// redis is nil on SQLite.
-	redis     *redistest.Group
-	backend   gatetest.Backend
+	store testedStore
+	// archive is the folder that the gateways archive the ledger into.
+	archive   string
 	reviewing sync.WaitGroup
 	// edition counts the changes of policy.
 	edition int
@@ -60,33 +48,20 @@ type run struct {
 }
 
 func TestCrashes(t *testing.T) {
-	t.Run("sqlite", func(t *testing.T) {
-		t.Parallel()
-		r := newRun(t)
-		r.fleet = newFleet(t, 1, r.config())
-		r.backend = func() (store.Store, error) { return sqlite.Open(filepath.Join(r.fleet.dirs[0], "data", "gateway.db")) }
-		r.try()
-	})
-	t.Run("redis", func(t *testing.T) {
-		t.Parallel()
-		r := newRun(t)
-		r.redis = redistest.StartGroup(t, time.Minute)
-		r.fleet = newFleet(t, 3, r.config())
-		r.backend = gatetest.RedisWith(r.redis.Config())
-		r.try()
-	})
-}
-
-func newRun(t *testing.T) *run {
-	return &run{t: t, bank: newBank(t), figures: map[string]int{}, objections: map[offence][]string{}}
-}
-
-func (r *run) config() string {
-	yaml := policy(r.bank.url, r.edition)
-	if r.redis != nil {
-		yaml += fmt.Sprintf("redis: {url: %q, sentinel: {master: main}, replicas: 1}\n", r.redis.Sentinels[0].URL())
+	for name, on := range map[string]func(*run) testedStore{"sqlite": (*run).onSQLite, "redis": (*run).onRedis, "postgres": (*run).onPostgres} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := &run{t: t, bank: newBank(t), archive: t.TempDir(), figures: map[string]int{}, objections: map[offence][]string{}}
+			r.store = on(r)
+			r.fleet = newFleet(t, r.store.gateways, r.config())
+			r.try()
+		})
 	}
-	return yaml
+}
+
+// config archives entries within seconds, so that archiving is always under way when a fault comes.
+func (r *run) config() string {
+	return policy(r.bank.url, r.edition) + r.store.yaml + fmt.Sprintf("ledger: {archive: {dir: %q, after: 2s}}\n", r.archive)
 }
 
 func (r *run) try() {
@@ -138,8 +113,8 @@ func (r *run) try() {
 
 	// Whatever is still known after this is known by the store's files.
 	r.killAll()
-	if r.redis != nil {
-		r.killRedis(0)
+	if r.store.killServer != nil {
+		r.store.killServer()
 	}
 	for i := range r.fleet.dirs {
 		r.fleet.start(i)
@@ -173,7 +148,7 @@ func (r *run) try() {
 		}
 	})
 	for _, figure := range []string{
-		sendsInterrupted, writesPaused, rewindsMade, callsContested, stepsRewound, stepsNotRewound,
+		sendsInterrupted, entriesArchived, writesPaused, rewindsMade, callsContested, stepsRewound, stepsNotRewound,
 		callsPassed, holdsReleased, heldPastCount, heldAfterRevocation, heldAsWider, releasesCancelled, offersRun, offersLeft, offersLeftOnApproval,
 	} {
 		if r.figures[figure] == 0 {
@@ -195,53 +170,4 @@ func (r *run) killAll() {
 	for i := range r.fleet.dirs {
 		r.fleet.kill(i)
 	}
-}
-
-// readLedger verifies the ledger in the store, and returns what it let leave, and what it and the store say of grants.
-func (r *run) readLedger() (book, grantBook) {
-	t, ctx := r.t, r.t.Context()
-	s, err := r.backend()
-	must(t, err)
-	defer s.Close()
-	settings, err := server.Compile(config.Load(filepath.Join(r.fleet.dirs[0], "gateway.yaml"), config.Options{}))
-	must(t, err)
-	keys, err := vault.Open(ctx, s, vault.Secrets{Current: settings.Config.Secret.Value()})
-	must(t, err)
-	chain, err := ledger.Open(ctx, server.LedgerOptions(settings.Config, s, keys, zerolog.Nop()))
-	must(t, err)
-	verdict, err := chain.Verify(ctx, ledger.VerifyOptions{})
-	if must(t, err); !verdict.Valid {
-		t.Errorf("the ledger does not verify: %+v", verdict)
-	}
-
-	entries, sends := book{}, 0
-	grants := grantBook{}
-	var ofPauses []ledger.Entry
-	for seq, stored := range storetest.Log(t, s) {
-		e, err := ledger.Decode(int64(seq), []byte(stored))
-		must(t, err)
-		r.count("ledger entries", 1)
-		if e.Grant != "" {
-			r.noteGrantEntry(grants, e)
-		}
-		if e.Pause != "" || e.Event == ledger.CallSending {
-			ofPauses = append(ofPauses, e)
-		}
-		switch {
-		case e.Event == ledger.CallSending, e.Event == ledger.UndoSending:
-			key := bookKey{e.Call, e.Event}
-			entries[key] = append(entries[key], e.Time)
-			sends++
-		case e.Note == string(call.OwnerLost) && (e.Event == ledger.CallUnknown || e.Event == ledger.UndoUnknown):
-			r.count(sendsInterrupted, 1)
-		case e.Event == ledger.CallHeld:
-			r.count("calls held", 1)
-		}
-	}
-	if arrived := int(r.bank.arrived.Load()); arrived > sends {
-		r.object(unrecorded, "%d writes arrived, and the ledger knows of %d", arrived, sends)
-	}
-	r.judgePausesInLedger(ofPauses)
-	must(t, grants.readUses(ctx, txn.New(s, keys)))
-	return entries, grants
 }

@@ -23,13 +23,23 @@ type fault struct {
 	cause func(victim int)
 }
 
-const gatewaysKilled = "gateways killed"
+const (
+	gatewaysKilled = "gateways killed"
+	storesFilled   = "stores filled"
+	failovers      = "failovers"
+)
+
+// frozenServer is a store's server, as far as freezing it goes.
+type frozenServer interface {
+	Freeze()
+	Thaw()
+}
 
 // schedule spreads each cycle's other faults evenly among its kills.
 func (r *run) schedule() (faults []fault) {
-	others := r.systemFaults()
-	if r.redis != nil {
-		others = append(others, fault{"Sentinel failovers", r.failOver}, fault{"Redis servers killed", r.killRedis})
+	others := slices.Concat(r.gatewaySystemFaults(), r.store.faults)
+	if r.store.killServer != nil {
+		others = append(others, fault{"store servers killed", func(int) { r.store.killServer() }})
 	}
 	// In between these two, the gateways have different policies.
 	others = slices.Concat([]fault{{"reloads of one gateway", r.reloadOne}}, others, []fault{{"reloads of every gateway", r.reloadAll}})
@@ -56,12 +66,15 @@ func (r *run) killGateway(victim int) {
 	r.fleet.start(victim)
 }
 
-func (r *run) killRedis(int) {
-	r.redis.Primary.Restart()
-	r.redis.AwaitReplica()
+// storeDown is a fault under which gateways must refuse writes, from begin until end.
+func (r *run) storeDown(figure string, begin, end func()) fault {
+	return fault{figure, func(victim int) {
+		begin()
+		defer end()
+		gatetest.Eventually(r.t, "a write to be refused", func() bool { return r.write(r.ctx, victim).code == refusal.StoreUnavailable })
+		sleep(r.ctx, upstreamTimeout)
+	}}
 }
-
-func (r *run) failOver(int) { r.redis.FailOver() }
 
 func (r *run) reloadOne(victim int) {
 	r.edition++
