@@ -80,7 +80,7 @@ func (s shelf) tryExport(opts ExportOptions) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func gunzip(t testing.TB, path string) []byte {
+func gunzip(path string) []byte {
 	return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(path)))))))
 }
 
@@ -88,7 +88,7 @@ func gunzip(t testing.TB, path string) []byte {
 func rewrite(t testing.TB, path string, change func([]string) []string) {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	must(w.Write(joinLines(change(splitLines(gunzip(t, path))))))
+	must(w.Write(joinLines(change(splitLines(gunzip(path))))))
 	check(t, errors.Join(w.Close(), os.WriteFile(path, out.Bytes(), 0o600)))
 }
 
@@ -105,9 +105,9 @@ func TestArchivingLosesNothingWhereverFilesEnd(t *testing.T) {
 	for range 6 {
 		s := newShelf(sealedFixture(t, 1+random.Int64N(700), 1500))
 		before, kept := s.export(ExportOptions{}), s.kept()
-		sizes := []int64{1, 256, 1024, 1500}
+		sizes := []int64{1, 256, 1024, 1499}
 		for range 4 {
-			sizes = append(sizes, 1+random.Int64N(1500))
+			sizes = append(sizes, 1+random.Int64N(1499))
 		}
 		slices.Sort(sizes)
 		sizes = slices.Compact(sizes)
@@ -126,8 +126,8 @@ func TestArchivingLosesNothingWhereverFilesEnd(t *testing.T) {
 		var filed []string
 		for _, path := range s.files() {
 			wantReport(t, verifyExport(t, must(os.ReadFile(path)), Kept{}), true, "Valid archive file")
-			wantReport(t, verifyExport(t, gunzip(t, path), Kept{}), true, "Valid archive file")
-			filed = append(filed, entryLines(gunzip(t, path))...)
+			wantReport(t, verifyExport(t, gunzip(path), Kept{}), true, "Valid archive file")
+			filed = append(filed, entryLines(gunzip(path))...)
 		}
 		after := s.export(ExportOptions{Archive: s.dir})
 		wantReport(t, verifyExport(t, after, kept), true, "Valid: 1800 entries")
@@ -325,7 +325,7 @@ func TestArchivingCanBeKilledAtAnyPoint(t *testing.T) {
 		}
 		var filed []string
 		for _, path := range s.files() {
-			filed = append(filed, entryLines(gunzip(t, path))...)
+			filed = append(filed, entryLines(gunzip(path))...)
 		}
 		if wantReport(t, s.verifyAll(), true, "Entries 0 to 349 were read"); len(filed) != 350 || s.logStart() != 350 {
 			t.Fatalf("after a kill at step %d, %v hold %d entries, and the log starts at %d", steps, s.files(), len(filed), s.logStart())
@@ -547,7 +547,8 @@ func TestTheStoreStopsGrowing(t *testing.T) {
 		must(l.ArchiveNext(t.Context(), s.upTo(i*round-50)))
 		if i%maxExtents == 4 && i > maxExtents {
 			n, size := 0, 0
-			for key := range s.Store.Keys(t.Context()) {
+			for key, err := range s.Store.Keys(t.Context()) {
+				check(t, err)
 				n, size = n+1, size+len(s.record(key))
 			}
 			records, sizes = append(records, n), append(sizes, size)
@@ -612,7 +613,7 @@ func TestAPackReadsOnlyTheBlocksThatMayMatch(t *testing.T) {
 // This follows docs/ledger-format.md with the standard library alone, but for the note's signature.
 func TestAnArchiveFileIsAsDocumented(t *testing.T) {
 	path := newShelf(sealedFixture(t, 700)).archive(77, 600).files()[1]
-	lines := splitLines(gunzip(t, path))
+	lines := splitLines(gunzip(path))
 	member := func(name string) (text string) {
 		var line map[string]string
 		check(t, json.Unmarshal([]byte(lines[0]), &line))

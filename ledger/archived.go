@@ -15,13 +15,13 @@ import (
 	"toolgate/internal/store"
 )
 
-const (
-	// archivedKey holds a signed note: archivedHeading, and then an archived as JSON.
-	archivedKey     store.Key = "Larchived"
-	archivedHeading           = "toolgate archived entries\n"
-	// maxExtents keeps that record the same size, however many files there are.
-	maxExtents = 64
-)
+// archivedKey holds a signed note: archivedHeading, and then an archived as JSON.
+const archivedKey store.Key = "Larchived"
+
+const archivedHeading = "toolgate archived entries\n"
+
+// maxExtents keeps that record the same size, however many files there are.
+const maxExtents = 64
 
 // archived is the ledger's signed record of the entries that have left the store for an
 // archive. It changes in the commit that trims the log, so a gap at the start of the log

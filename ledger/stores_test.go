@@ -278,7 +278,7 @@ func TestArchivingBesideWritersAndSealers(t *testing.T) {
 		check(t, s.open().Seal(t.Context()))
 		filed := 0
 		for _, path := range s.files() {
-			filed += len(entryLines(gunzip(t, path)))
+			filed += len(entryLines(gunzip(path)))
 		}
 		if wantReport(t, s.verifyAll(), true, "were read from"); int64(filed) != s.logStart() {
 			t.Fatalf("the files hold %d entries, and the log starts at %d", filed, s.logStart())
