@@ -45,6 +45,8 @@ tools: {pay: {match: POST /pay, rules: [{if: {body.amount: {gt: 1000}}, risk: hi
 		}
 		old.Approve("alice", old.Send(pay, large).WantHeld().CallID()).Want(200)
 
+		equal(t, "the ledger, once sealed", old.Admin("alice", "GET /ledger/verify", "").Get("valid"), "true")
+
 		// Its renewals would give it away, so they are held up until the store has moved.
 		moved := make(chan struct{})
 		old.Store.Break(func(*store.Change) storetest.Fault {

@@ -74,12 +74,16 @@ func (m Move) Check(ctx context.Context) error {
 		return err
 	}
 	found, err := r.verifyLedger(ctx, m.From, "Checking the source's ledger")
-	if err != nil {
+	switch {
+	case err != nil:
 		return explain(err, "Nothing was changed.")
-	} else if !found.Valid {
+	case found.Valid:
+		return nil
+	case found.Entries > 0 && found.Unsealed == found.Entries:
+		return errors.New("no gateway has sealed the source's ledger yet, so it cannot be verified; start and stop the gateway once, then run this again")
+	default:
 		return fmt.Errorf("the source's ledger is %s\n%w", found.Message, ErrInvalidLedger)
 	}
-	return nil
 }
 
 // Run moves the store, or finishes a move that was cut short.

@@ -392,6 +392,15 @@ func TestADamagedLedgerMovesOnlyOnceItIsAccepted(t *testing.T) {
 	}
 }
 
+func TestALedgerThatWasNeverSealedIsNotCalledDamaged(t *testing.T) {
+	m := between(newSide(t, gatetest.SQLite(t)), newSide(t, gatetest.SQLite(t)))
+	wantError(t, m.Check(t.Context()), "no gateway has served from it yet")
+	keysOf(t, m.From)
+	started := ledger.Entry{Time: time.Now(), Event: ledger.Started}
+	storetest.Commit(t, m.From.Store, store.Change{Log: [][]byte{started.Encode()}})
+	wantError(t, m.Check(t.Context()), "start and stop the gateway once")
+}
+
 // archiveAll archives every entry so far, into a file of its own.
 func archiveAll(t *testing.T, side move.Side, dir string) {
 	t.Helper()
