@@ -56,10 +56,15 @@ func TestWithArchivingNothingOfACallStaysInTheStore(t *testing.T) {
 			g.Send("POST /shop/pay", fmt.Sprintf(`{"n":%d}`, i), "Gateway-Token", token, "Idempotency-Key", fmt.Sprint(i), "Saga-Id", saga).Want(201)
 			g.Send("POST /_gateway/sagas/"+saga+"/complete", "", "Gateway-Token", token).Want(200)
 		}
-		// What may be new is one of each: the checkpoint, two tiles, the record of the archive, retention's progress and a list of replicas.
+		// What may be new: the checkpoint, three tiles and a summary, the record of the archive, retention's progress,
+		// a list of replicas, and the last few entries that say that others were archived.
+		var records, members, entries int
+		defer func() {
+			t.Logf("the store went from %d records and %d members to %d and %d, with %d entries", recordsAtStart, membersAtStart, records, members, entries)
+		}()
 		gatetest.Eventually(t, "the store to be as small as it was", func() bool {
-			records, members, entries := storeCounts(t, g.Store)
-			return records <= recordsAtStart+6 && members <= membersAtStart && entries <= 2
+			records, members, entries = storeCounts(t, g.Store)
+			return records <= recordsAtStart+8 && members <= membersAtStart && entries <= 10
 		})
 		export := g.Admin("alice", "GET /ledger", "").Want(200).Body
 		equal(t, "the writes in an export", strings.Count(export, `"event":"call.succeeded"`), calls)
