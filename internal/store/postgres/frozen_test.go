@@ -126,7 +126,9 @@ func TestAGatewayThatFreezesWithinACommitHoldsNoLock(t *testing.T) {
 	eventually(t, "the change is applied", func() bool { return storetest.Get(t, other, "frozen").Version == change.ID })
 	storetest.WantCommit(t, other, storetest.Claim("other", nil), nil)
 	close(thaw)
-	<-result
+	if err := <-result; err != nil {
+		wantDoubt(t, err)
+	}
 	commitEventually(t, frozen, change)
 	storetest.WantClaims(t, other, "frozen", "other")
 }

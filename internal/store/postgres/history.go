@@ -54,8 +54,8 @@ func (h *history) advance(checked positions, newest position) {
 	if newest.serial == 0 {
 		return
 	}
-	others := slices.DeleteFunc(slices.Clone(h.seen), func(at position) bool { return at == newest || slices.Contains(checked, at) })
-	h.seen = append(others, newest)
+	h.seen = slices.DeleteFunc(slices.Clone(h.seen), func(at position) bool { return at == newest || slices.Contains(checked, at) })
+	h.seen = append(h.seen, newest)
 }
 
 // lost takes note of a store that lacked something which this process had seen.

@@ -40,7 +40,7 @@ func wantTopicsToPass(t *testing.T, from, to store.Store) {
 	storetest.WantCommit(t, from, loser, store.ErrConflict)
 	storetest.Commit(t, from, store.Change{Wake: []store.Topic{"end"}})
 	eventually(t, "the last topic arrives", func() bool { return slices.Contains(there(), "end") })
-	if want := append(winner.Wake, "end"); !slices.Equal(there(), want) || !slices.Equal(here(), want) {
+	if want := slices.Concat(winner.Wake, []store.Topic{"end"}); !slices.Equal(there(), want) || !slices.Equal(here(), want) {
 		t.Fatalf("heard %d topics here and %d there, want %d", len(here()), len(there()), len(want))
 	}
 }
