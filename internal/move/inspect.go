@@ -36,7 +36,6 @@ func (r *run) inspectSource(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.secret = secrets.Current
 	r.keys, err = vault.Open(ctx, r.source, secrets)
 	return err
 }

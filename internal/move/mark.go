@@ -41,7 +41,7 @@ type Mark struct {
 	Since time.Time `json:"since"`
 	// Other is the store at the other end, as a person knows it.
 	Other string `json:"other"`
-	// Copy is random, and names one target. A Moved source can open only the target that has its Copy.
+	// Copy is random, and names one target once it is verified. A Moved source can open only the target that has its Copy.
 	Copy string `json:"copy"`
 	// Ledger is the ledger's public key, by which a target knows whose copy it holds.
 	Ledger string `json:"ledger"`

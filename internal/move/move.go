@@ -8,8 +8,9 @@
 //	1. claim            Arriving  a source that still serves
 //	2. close   Leaving            neither serving; Reopen is safe
 //	   copy, then verify          the same
-//	3. leave   Moved              neither serving; only this target can be opened
-//	4. open             no mark   the target serving
+//	3. name             Arriving  the same; the target has an ID that no duplicate of it has
+//	4. leave   Moved              neither serving; only the target with that ID can be opened
+//	5. open             no mark   the target serving
 //
 // Every run takes every step that is left, and compares everything again. So it keeps
 // no record of progress, and is exact even if the source has served since the last run.
@@ -100,18 +101,9 @@ func (m Move) Run(ctx context.Context) (Report, error) {
 			return Report{}, err
 		}
 	}
-	if err := r.claimTarget(); err != nil {
-		return Report{}, explain(err, "This run has copied nothing, and has not closed the source.")
-	}
-	report, err := r.fillTarget(ctx, stopped)
-	if err != nil && !r.source.is(Moved) {
-		return Report{}, explain(err, `Nothing is lost, and the target does not serve. Run the same command again to go on, or "gateway store reopen" to give up and serve from the source.`)
-	}
-	if err == nil {
-		err = r.openTarget()
-	}
+	report, err := r.takeSteps(ctx, stopped)
 	if err != nil {
-		return Report{}, explain(err, "Nothing is lost, and the source is marked as moved. Run the same command again to open the target.")
+		return Report{}, explain(err, r.standing(err))
 	}
 	return report, nil
 }
@@ -121,9 +113,9 @@ type run struct {
 	Move
 	source, target end
 	keys           *vault.Vault
-	// secret is the source's, and newSecret the target's.
-	secret, newSecret string
-	// copy is the Copy of both marks.
+	// newSecret is the target's.
+	newSecret string
+	// copy is the Copy of the target's mark.
 	copy     string
 	finished bool
 }
@@ -175,27 +167,11 @@ func (r *run) newMark(state State, other Side) *Mark {
 
 func (r *run) signer() *ledger.Signer { return ledger.NewSigner(r.keys.Key(vault.Signing)) }
 
-// claimTarget is step 1. It also gives the target the source's root key, under the target's own secret.
-func (r *run) claimTarget() error {
-	if err := vault.Generate(r.To.Config); err != nil {
-		return fmt.Errorf("generating the target's secret: %w", err)
+// takeSteps takes the steps that are left. Stopped is what showed that no gateway runs.
+func (r *run) takeSteps(ctx context.Context, stopped []store.Expectation) (Report, error) {
+	if err := r.claimTarget(); err != nil {
+		return Report{}, err
 	}
-	secrets, err := vault.SecretsOf(r.To.Config)
-	if err != nil {
-		return err
-	}
-	r.newSecret = secrets.Current
-	change := &store.Change{Puts: []store.Put{r.keys.Wrapped(r.newSecret)}}
-	if r.target.mark == nil {
-		r.copy = rand.Text()
-		// A gateway that has started on the target since it was inspected has stored a root key.
-		change.Expect = []store.Expectation{{Key: vault.RootKey, Version: store.Absent}}
-	}
-	return r.target.setMark(r.newMark(Arriving, r.From), change)
-}
-
-// fillTarget is steps 2 and 3, and all between them. Stopped is what showed that no gateway runs.
-func (r *run) fillTarget(ctx context.Context, stopped []store.Expectation) (Report, error) {
 	if !r.source.is(Moved) {
 		// A full store is a good reason to move, so its marks use the reserve.
 		if err := r.source.setMark(r.newMark(Leaving, r.To), &store.Change{Expect: stopped, UseReserve: true}); err != nil {
@@ -206,23 +182,69 @@ func (r *run) fillTarget(ctx context.Context, stopped []store.Expectation) (Repo
 		return Report{}, err
 	}
 	report, err := r.verify(ctx)
-	if err != nil || r.source.is(Moved) {
-		return report, err
+	if err == nil && !r.source.is(Moved) {
+		err = r.leaveSource()
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	return report, r.openTarget(report.SecretChanged)
+}
+
+// standing says where a step that failed with err has left the stores, and what to do.
+func (r *run) standing(err error) string {
+	switch {
+	case errors.Is(err, errOvertaken):
+		return "Nothing is lost. Once that process has ended, run the same command again: it finishes the move, or says that it is finished."
+	case r.source.is(Moved):
+		return "Nothing is lost, and the source is marked as moved. Run the same command again to open the target."
+	case r.source.mark == nil && r.target.mark == nil:
+		return "Nothing was copied. The source can still serve."
+	default:
+		return `Nothing is lost, and the target does not serve. Run the same command again to go on, or "gateway store reopen" to give up and serve from the source.`
+	}
+}
+
+// claimTarget is step 1. It also gives the target the source's root key, under the target's own secret.
+func (r *run) claimTarget() error {
+	if err := vault.Generate(r.To.Config); err != nil {
+		return fmt.Errorf("generating the target's secret: %w", err)
+	}
+	secrets, err := vault.SecretsOf(r.To.Config)
+	if err != nil {
+		return err
+	}
+	r.newSecret = secrets.Current
+	// An unfinished target that is full may need nothing more, or have records to delete.
+	change := &store.Change{Puts: []store.Put{r.keys.Wrapped(r.newSecret)}, UseReserve: r.target.is(Arriving)}
+	if r.target.mark == nil {
+		// A gateway that has started on the target since it was inspected has stored a root key.
+		change.Expect = []store.Expectation{{Key: vault.RootKey, Version: store.Absent}}
+	}
+	return r.target.setMark(r.newMark(Arriving, r.From), change)
+}
+
+// leaveSource is steps 3 and 4. The target is named this late because an unfinished one may have
+// been duplicated, as onto a larger disk, and only one of the two may ever be opened.
+func (r *run) leaveSource() error {
+	r.copy = rand.Text()
+	if err := r.target.setMark(r.newMark(Arriving, r.From), &store.Change{UseReserve: true}); err != nil {
+		return err
 	}
 	moved := r.newMark(Moved, r.To)
 	moved.Proof = r.keys.Seal(markKey, []byte(r.copy))
-	return report, r.source.setMark(moved, &store.Change{UseReserve: true})
+	return r.source.setMark(moved, &store.Change{UseReserve: true})
 }
 
-// openTarget is step 4.
-func (r *run) openTarget() error {
+// openTarget is step 5.
+func (r *run) openTarget(secretChanged bool) error {
 	now := txn.Now()
 	moved := ledger.Entry{Time: now, Event: ledger.StoreMoved, Note: fmt.Sprintf("from %s to %s", r.From.Config.StoreKind(), r.To.Config.StoreKind())}
 	change := &store.Change{
 		Deletes: []store.Key{markKey}, Puts: []store.Put{{Key: arrivedKey, Value: []byte(r.copy)}},
 		Log: [][]byte{moved.Encode()}, UseReserve: true,
 	}
-	if r.secret != r.newSecret {
+	if secretChanged {
 		changed := ledger.Entry{Time: now, Event: ledger.SecretChanged}
 		change.Log = append(change.Log, changed.Encode())
 	}

@@ -68,8 +68,8 @@ func failing(m move.Move, nth int, fault storetest.Fault) move.Move {
 	return m
 }
 
-// commits is how many a small move makes: its four steps, and one each for the log, the records and the indexes.
-const commits = 7
+// commits is how many a small move makes: its five steps, and one each for the log, the records and the indexes.
+const commits = 8
 
 func eachFailure(t *testing.T, test func(t *testing.T, nth int, fault storetest.Fault)) {
 	for nth := 1; nth <= commits; nth++ {
@@ -147,8 +147,8 @@ func TestASecondRunWritesOnlyWhatIsMissing(t *testing.T) {
 	written := 0
 	m.To.Store = watched(m.To.Store, func(c *store.Change) { written += len(c.Puts) + len(c.Add) + len(c.Log) })
 	mustFinish(t, m)
-	if written != 5 {
-		t.Errorf("it wrote %d items; want only the mark, the root key, the record of arrival and two entries", written)
+	if written != 6 {
+		t.Errorf("it wrote %d items; want only the mark twice, the root key, the record of arrival and two entries", written)
 	}
 }
 

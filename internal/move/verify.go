@@ -37,7 +37,11 @@ func (r *run) verify(ctx context.Context) (Report, error) {
 	if err := carryCheckpoints(r.From.Config.Ledger.Checkpoints, r.To.Config.Ledger.Checkpoints); err != nil {
 		return Report{}, fmt.Errorf("copying the checkpoints file: %w", err)
 	}
-	report.SecretChanged = r.secret != r.newSecret
+	// The source's config cannot tell, since its store may still be under its previous secret.
+	_, err = vault.Open(ctx, r.source, vault.Secrets{Current: r.newSecret})
+	if report.SecretChanged = errors.Is(err, vault.ErrWrongSecret); err != nil && !report.SecretChanged {
+		return Report{}, r.source.failedRead(err)
+	}
 	return report, nil
 }
 
