@@ -24,12 +24,16 @@ func Accept(ctx context.Context, opts Options, operator string, progress Progres
 	}
 	var f findings
 	err = r.walk(ctx, &f, VerifyOptions{Progress: progress})
+	// Any error here is the one that walk has just reported.
+	kept, _ := r.file.recent(&r.signer.key)
+	if filed := newest(kept); err == nil && f.notCompared > 0 && filed.history == f.head.history {
+		// Whatever stops a gateway from starting can be accepted.
+		err = r.checkContinues(ctx, f.head, filed, opts.Config.ArchiveDir(), opts.Log)
+	}
 	failure, found := asHistoryError(err)
 	if err != nil && !found {
 		return Entry{}, err
 	}
-	// Any error here is the one that walk has just reported.
-	kept, _ := r.file.recent(&r.signer.key)
 	last := newest(append(kept, f.head))
 	if !found || errors.Is(err, errNoCheckpoint) && !last.exists() {
 		return Entry{}, ErrIntact

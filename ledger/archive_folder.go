@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -30,6 +32,11 @@ func (n fileName) String() string {
 	return fmt.Sprintf("ledger-%012d-%012d-%d-%x.jsonl.gz", n.from, n.to-1, n.history, n.root)
 }
 
+// compareEnds orders files by history, and then by their last entry.
+func (n fileName) compareEnds(m fileName) int {
+	return cmp.Or(cmp.Compare(n.history, m.history), cmp.Compare(n.to, m.to))
+}
+
 func parseFileName(text string) (n fileName, ok bool) {
 	var root []byte
 	// Whatever fails to parse here fails the comparison below.
@@ -43,9 +50,11 @@ func parseFileName(text string) (n fileName, ok bool) {
 type folder struct {
 	path string
 	key  *Key
-	// files are in the order of their entries. Misnamed are those that only look like archive files.
+	// files are in the order of compareEnds. Misnamed are those that only look like archive files.
 	files    []fileName
 	misnamed []string
+	// followed has the statements that readHolding last needed, so that reading on does not follow them again.
+	followed []fileStatement
 }
 
 func newFolder(path string, key *Key) *folder {
@@ -70,50 +79,102 @@ func (d *folder) list() error {
 			d.misnamed = append(d.misnamed, text)
 		}
 	}
+	slices.SortStableFunc(d.files, fileName.compareEnds)
 	return nil
 }
 
-// find returns a file of an extent that holds an entry and suits. It lists the folder again before it gives up, since archivers add to it.
-func (d *folder) find(e extent, seq int64, suits func(fileName) bool) (fileName, error) {
-	holds := func(n fileName) bool {
-		return n.history == e.History && e.From <= n.from && n.from <= seq && seq < n.to && n.to <= e.To && suits(n)
+// holding returns the listed files that could be those of an extent, and hold an entry. There can be several after a restore.
+func (d *folder) holding(e extent, seq int64) (found []fileName) {
+	for _, n := range d.files[d.firstEndingAfter(e.History, seq):] {
+		if n.history != e.History || n.to > min(e.To, seq+maxFileEntries) {
+			break
+		}
+		if e.From <= n.from && n.from <= seq {
+			found = append(found, n)
+		}
 	}
-	if !slices.ContainsFunc(d.files, holds) {
+	return found
+}
+
+// firstEndingAfter returns the index of the first of a history's files that has an entry from seq on.
+func (d *folder) firstEndingAfter(h history, seq int64) int {
+	i, _ := slices.BinarySearchFunc(d.files, fileName{history: h, to: seq + 1}, fileName.compareEnds)
+	return i
+}
+
+// ending returns the file of an extent that ends with the tree of this size and root.
+// It lists the folder again before it gives up, since archivers add to it.
+func (d *folder) ending(e extent, size int64, root tlog.Hash) (fileName, error) {
+	for listed := false; ; listed = true {
+		for _, n := range d.holding(e, size-1) {
+			if n == nameFor(e.History, n.from, size, root) {
+				return n, nil
+			}
+		}
+		if listed {
+			return fileName{}, d.lacks(e, size-1)
+		}
 		if err := d.list(); err != nil {
 			return fileName{}, err
 		}
 	}
-	if i := slices.IndexFunc(d.files, holds); i >= 0 {
-		return d.files[i], nil
-	}
-	first := e.From
-	for _, n := range d.files {
-		if n.history == e.History && n.to <= seq {
-			first = max(first, n.to)
-		}
-	}
-	return fileName{}, &ArchiveError{Reason: fmt.Sprintf("the archive in %s lacks the file with entries %d to %d: it was removed or renamed", d.path, first, seq), at: &first}
 }
 
-// readHolding is read for the file that holds an archived entry.
-func (d *folder) readHolding(ctx context.Context, a *archived, seq int64, use func(*fileReader) error) error {
+// lacks is the finding that no file of an extent ends with an entry.
+func (d *folder) lacks(e extent, last int64) error {
+	first := e.From
+	if i := d.firstEndingAfter(e.History, last); i > 0 && d.files[i-1].history == e.History {
+		first = max(first, d.files[i-1].to)
+	}
+	return &ArchiveError{Reason: fmt.Sprintf("the archive in %s lacks the file with entries %d to %d: it was removed or renamed", d.path, first, last), at: &first}
+}
+
+// extentHolding returns the extent of an archived entry, if there is a folder to read that from.
+func (d *folder) extentHolding(a *archived, seq int64) (extent, error) {
 	if d == nil {
-		return &NeedsArchiveError{a.public()}
+		return extent{}, &NeedsArchiveError{a.public()}
 	}
 	i := slices.IndexFunc(a.Extents, func(e extent) bool { return seq < e.To })
 	if i < 0 {
-		return brokenAt(seq, "entry %d was archived, and the store's record of that has gone back", seq)
+		return extent{}, brokenAt(seq, "entry %d was archived, and the store's record of that has gone back", seq)
 	}
-	name, err := d.find(a.Extents[i], seq, func(fileName) bool { return true })
+	return a.Extents[i], nil
+}
+
+// readHolding is read for the file that holds an archived entry, and is known to be part of this ledger.
+func (d *folder) readHolding(ctx context.Context, a *archived, seq int64, use func(*fileReader) error) error {
+	e, err := d.extentHolding(a, seq)
 	if err != nil {
 		return err
 	}
-	return d.read(ctx, name, use)
+	if len(d.followed) == 0 || seq < d.followed[0].From || seq >= d.followed[len(d.followed)-1].To {
+		if d.followed, err = d.statements(ctx, e, seq); err != nil {
+			return err
+		}
+	}
+	i := sort.Search(len(d.followed), func(i int) bool { return seq < d.followed[i].To })
+	return d.reread(ctx, d.followed[i], use)
 }
 
-// ending returns the file of an extent that ends with the tree of this size and root.
-func (d *folder) ending(e extent, size int64, root tlog.Hash) (fileName, error) {
-	return d.find(e, size-1, func(n fileName) bool { return n == nameFor(e.History, n.from, size, root) })
+// readForProof is readHolding for a caller who checks what it reads against the checkpoint.
+// If only one file can hold the entry, it opens no other.
+func (d *folder) readForProof(ctx context.Context, a *archived, seq int64, use func(*fileReader) error) error {
+	e, err := d.extentHolding(a, seq)
+	if err != nil {
+		return err
+	}
+	if len(d.holding(e, seq)) == 0 {
+		if err := d.list(); err != nil {
+			return err
+		}
+	}
+	switch names := d.holding(e, seq); len(names) {
+	case 0:
+		return d.lacks(e, seq)
+	case 1:
+		return d.read(ctx, names[0], use)
+	}
+	return d.readHolding(ctx, a, seq, use)
 }
 
 // read opens a file, and gives it to use once its statement is checked.
@@ -137,10 +198,10 @@ func (d *folder) readAs(ctx context.Context, base string, name fileName, use fun
 	return use(f)
 }
 
-// statements returns those of an extent's files, in order. It follows them back from the
-// extent's root, so they are known to be this ledger's and to leave no entry out.
-func (d *folder) statements(ctx context.Context, e extent) (found []fileStatement, _ error) {
-	for size, root := e.To, e.Root; size > e.From; {
+// statements returns those of an extent's files, in order, from the one that holds an entry. It follows them
+// back from the extent's root, so they are known to be this ledger's and to leave no entry out.
+func (d *folder) statements(ctx context.Context, e extent, from int64) (found []fileStatement, _ error) {
+	for size, root := e.To, e.Root; size > from; {
 		name, err := d.ending(e, size, root)
 		if err != nil {
 			return nil, err

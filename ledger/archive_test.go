@@ -663,3 +663,55 @@ func TestAnArchiveFileIsAsDocumented(t *testing.T) {
 		t.Fatalf("the root is %x, want %x; %d lines are left", stack[0], statement.Root, len(lines))
 	}
 }
+
+// With the checkpoints file lost too, a restored store goes on in the same history, so the folder has two files for some entries.
+func TestFilesOfALostForkAreNeverReadAsTheLedgers(t *testing.T) {
+	lost := newShelf(sealedFixture(t, 1000)).archive(100, 500)
+	s := shelf{newShelf(newFixture(t)).fixture, t.TempDir()}
+	s.fill(200)
+	s.commit(store.Change{Log: [][]byte{(&Entry{Time: testStart, Event: Started}).Encode()}})
+	s.sealAt(1000)
+	own := s.archive(100, 600, 900).files()[1]
+	want, stray := s.export(ExportOptions{Archive: s.dir}), filepath.Base(lost.files()[1])
+	check(t, os.Rename(lost.files()[1], filepath.Join(s.dir, stray)))
+
+	if !bytes.Equal(s.export(ExportOptions{Archive: s.dir}), want) {
+		t.Error("the whole export has changed")
+	}
+	wantReport(t, verifyExport(t, s.export(ExportOptions{Archive: s.dir, Filter: Filter{Call: sample(300).Call}}), Kept{}), true, "pack: 2 entries")
+	wantReport(t, s.verifyAll(), false, stray+" holds entries that this ledger signed and the store does not have")
+
+	check(t, os.Remove(own))
+	if out, err := s.tryExport(ExportOptions{Archive: s.dir}); err == nil || !strings.Contains(err.Error(), "lacks the file") || bytes.Contains(out, []byte(`{"seq":300,`)) {
+		t.Errorf("without the ledger's own file: %v", err)
+	}
+}
+
+func TestAForkAmongArchivedEntriesCanBeAccepted(t *testing.T) {
+	s := newShelf(sealedFixture(t, 1000)).archive(300, 900)
+	fork := newFixture(t)
+	fork.commit(store.Change{Log: [][]byte{(&Entry{Event: Started}).Encode()}})
+	forked := fork.sealAt(100).Options
+	forked.Store, forked.Config.Archive = s.Store, &config.Archive{Dir: s.dir}
+	_, err := Open(t.Context(), forked)
+	wantHistoryError(t, err, "forked")
+
+	entry, err := Accept(t.Context(), forked, "olga", nil)
+	if check(t, err); !strings.Contains(entry.Note, "forked") {
+		t.Errorf("the acceptance says %q", entry.Note)
+	}
+	must(Open(t.Context(), forked))
+	if _, err := Accept(t.Context(), forked, "olga", nil); !errors.Is(err, ErrIntact) {
+		t.Errorf("accepting again: %v", err)
+	}
+}
+
+func TestAPackSaysWhenOnlyTheKeptCheckpointNeedsTheArchive(t *testing.T) {
+	s := newShelf(sealedFixture(t, 100))
+	old := s.kept()
+	s.sealAt(1000)
+	_, err := s.archive(900).tryExport(ExportOptions{Filter: Filter{Call: sample(950).Call}, Kept: old})
+	if !errors.Is(err, ErrKeptIsArchived) {
+		t.Fatal(err)
+	}
+}

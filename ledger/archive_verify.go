@@ -53,7 +53,7 @@ func (r *Reader) verifyArchive(ctx context.Context, f *findings, d *folder, a *a
 	audit := archiveAudit{findings: f, progress: progress, total: f.Entries + a.size(), kept: sortedBySize(kept)}
 	checked := map[fileName]bool{}
 	for _, e := range a.Extents {
-		statements, err := d.statements(ctx, e)
+		statements, err := d.statements(ctx, e, e.From)
 		if err != nil {
 			return err
 		}

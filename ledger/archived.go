@@ -233,6 +233,9 @@ func (e *NeedsArchiveError) Error() string {
 	return fmt.Sprintf("entries 0 to %d, which go up to %s, are archived, and this needs some of them", e.Entries-1, e.Until.Format(time.RFC3339Nano))
 }
 
+// ErrKeptIsArchived comes with a *NeedsArchiveError when it is the proof for a kept checkpoint that needs the archive.
+var ErrKeptIsArchived = errors.New("the newest kept checkpoint ends among archived entries")
+
 // ArchiveError says that a file of an archive is missing, or is not what was signed.
 // It says nothing against the store, so it never stops a gateway.
 type ArchiveError struct {

@@ -85,6 +85,9 @@ func (x *exporter) pack(ctx context.Context, opts ExportOptions) error {
 	}
 	proofs := x.prover(p.head, x.folder)
 	continues, err := proofs.consistency(ctx, newest(kept))
+	if _, tooOld := errors.AsType[*NeedsArchiveError](err); tooOld {
+		return fmt.Errorf("%w: %w", ErrKeptIsArchived, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -193,7 +196,7 @@ func (p *packer) writeArchived(ctx context.Context) error {
 		if p.folder == nil {
 			return &NeedsArchiveError{p.done.public()}
 		}
-		statements, err := p.folder.statements(ctx, e)
+		statements, err := p.folder.statements(ctx, e, e.From)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"toolgate/internal/disk"
@@ -152,7 +153,7 @@ func (l *Ledger) adopt(ctx context.Context, recheck int64) (snapshot, error) {
 	if head.history > l.head.history {
 		// Only an operator's acceptance signs a later history.
 		l.seen = 0
-	} else if err := l.checkContinues(ctx, head); err != nil {
+	} else if err := l.checkContinues(ctx, head, l.head, l.archive, l.log); err != nil {
 		return now, err
 	}
 	t, err := l.rebuild(ctx, head, done, recheck)
@@ -162,24 +163,23 @@ func (l *Ledger) adopt(ctx context.Context, recheck int64) (snapshot, error) {
 	return now, err
 }
 
-// checkContinues checks that a checkpoint extends l.head. If l.head is so old that the proof
+// checkContinues checks that head extends a known checkpoint. If that is so old that the proof
 // needs the archive, and that cannot be read, it only warns: an absent archive stops nothing.
-func (l *Ledger) checkContinues(ctx context.Context, head checkpoint) error {
-	known := l.head
-	_, err := l.prover(head, nil).consistency(ctx, known)
+func (r *Reader) checkContinues(ctx context.Context, head, known checkpoint, archive string, log zerolog.Logger) error {
+	_, err := r.prover(head, nil).consistency(ctx, known)
 	if _, tooOld := errors.AsType[*NeedsArchiveError](err); !tooOld {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, store.Patience)
 	defer cancel()
 	err = disk.Await(ctx, func() error {
-		_, err := l.prover(head, newFolder(l.archive, &l.signer.key)).consistency(ctx, known)
+		_, err := r.prover(head, newFolder(archive, &r.signer.key)).consistency(ctx, known)
 		return err
 	})
 	if _, forked := asHistoryError(err); forked || err == nil {
 		return err
 	}
-	l.log.Warn().Err(err).Int64("size", known.size).Msg("the last checkpoint that this gateway kept ends among archived entries, and was not compared; " +
+	log.Warn().Err(err).Int64("size", known.size).Msg("the last checkpoint that this gateway kept ends among archived entries, and was not compared; " +
 		"`gateway ledger verify --archive DIR --checkpoint FILE` compares it")
 	return nil
 }

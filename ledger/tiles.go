@@ -145,7 +145,7 @@ func (p *prover) archivedHash(ctx context.Context, index int64) (hash tlog.Hash,
 			return hash, nil
 		}
 	}
-	err := p.folder.readHolding(ctx, p.done, (n+1)<<height-1, func(f *fileReader) error {
+	err := p.folder.readForProof(ctx, p.done, (n+1)<<height-1, func(f *fileReader) error {
 		if err := f.readHashes(nil); err != nil {
 			return err
 		}

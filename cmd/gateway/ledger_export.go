@@ -84,6 +84,9 @@ func explainExport(err error) error {
 	if _, ok := errors.AsType[*ledger.ArchiveError](err); ok {
 		return exitError{code: exitFindings, cause: fmt.Errorf("no export was made: %w. `gateway ledger verify --archive DIR` checks the whole archive", err)}
 	}
+	if errors.Is(err, ledger.ErrKeptIsArchived) {
+		return usageError("no export was made: %w. Name their folder with --archive DIR, or give a later --checkpoint", ledger.ErrKeptIsArchived)
+	}
 	if _, ok := errors.AsType[*ledger.NeedsArchiveError](err); ok {
 		return usageError("no export was made: %w. Name their folder with --archive DIR, or leave them out with a later --since", err)
 	}
