@@ -31,6 +31,7 @@ const (
 // rejections start the codes of errors that can arise only before commit_batch commits: bad data, a
 // read-only server, a missing schema, a deadlock, a missing right or table, a limit, or a lock or setting.
 // Any other error, such as a cancellation, may come after it and leaves the batch's fate open.
+// So may one that ends the session, whatever its code: transaction_timeout's starts with 25.
 var rejections = []string{"22", "23", "25", "3F", "40P01", "42", "54", "55"}
 
 var errReadOnly = fmt.Errorf("%w: it was opened only for reading", store.ErrRefused)
@@ -125,7 +126,7 @@ func (s *shared) send(b *batch) ([]byte, error) {
 		}
 		return err
 	})
-	rejected := func(prefix string) bool { return strings.HasPrefix(sqlState(err), prefix) }
+	rejected := func(prefix string) bool { return strings.HasPrefix(sqlState(err), prefix) && !endedSession(err) }
 	switch {
 	case err == nil:
 		return s.conclude(seen, results[0][0])

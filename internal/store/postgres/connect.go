@@ -206,6 +206,12 @@ const (
 	lockTimedOut        = "55P03"
 )
 
+// endedSession reports whether the server sent an error that ends more than the statement.
+func endedSession(err error) bool {
+	sent, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (sent.SeverityUnlocalized == "FATAL" || sent.SeverityUnlocalized == "PANIC")
+}
+
 // sqlState returns the code of an error that the server sent, or "".
 func sqlState(err error) string {
 	if sent, ok := errors.AsType[*pgconn.PgError](err); ok {

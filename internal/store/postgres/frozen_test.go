@@ -11,9 +11,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgproto3"
+
 	"toolgate/internal/dev/pgtest"
 	"toolgate/internal/dev/storetest"
 	"toolgate/internal/store"
+	"toolgate/internal/store/internal/group"
 )
 
 func TestOnlyWhatAFrozenServerWasSentIsInDoubt(t *testing.T) {
@@ -158,5 +161,48 @@ func TestAChangeSentAgainWhileItsFirstAttemptRunsIsAppliedOnce(t *testing.T) {
 	}
 	if log := storetest.Log(t, s); len(log) != 1 {
 		t.Errorf("the log is %q", log)
+	}
+}
+
+// A server that ends the session, or crashes, may do so after the commit, whatever code it gives.
+func TestAnErrorThatEndsTheSessionLeavesTheChangeInDoubt(t *testing.T) {
+	t.Parallel()
+	for name, reply := range map[string]*pgproto3.ErrorResponse{
+		"transaction_timeout": {Severity: "FATAL", SeverityUnlocalized: "FATAL", Code: "25P04"},
+		"no room for the WAL": {Severity: "PANIK", SeverityUnlocalized: "PANIC", Code: diskFull},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tap, url := startTap(t, pgtest.Shared(t))
+			s := mustOpen(t, pgtest.NewSchema(url))
+			tap.intercept.Store(new(func(call []byte, gateway, server net.Conn) {
+				message, _ := reply.Encode(nil) // It fails only for a huge message.
+				_, _ = gateway.Write(message)
+				gateway.Close()
+				_, _ = server.Write(call)
+			}))
+			change := storetest.Claim("applied", nil)
+			_, err := s.(*shared).send(newBatch([]*group.Commit{{Change: change}}))
+			eventually(t, "the change is applied", func() bool { return storetest.Get(t, s, "applied").Version == change.ID })
+			wantDoubt(t, err)
+		})
+	}
+}
+
+func TestConnectionsThatTheServerClosesWhileIdleFailNothing(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Shared(t)
+	cfg := pgtest.NewSchema(server.URL() + "&application_name=idler")
+	s := mustOpen(t, cfg)
+	// The listener is spared, since its loss would make the gateway drop the others.
+	const idle = " FROM pg_stat_activity WHERE application_name = 'idler' AND query NOT LIKE '%LISTEN%'"
+	var keys []string
+	for _, key := range []string{"a", "b", "c"} {
+		keys = append(keys, key)
+		server.Exec("SELECT pg_terminate_backend(pid, 60000)" + idle)
+		storetest.WantCommit(t, s, storetest.Claim(key, nil), nil)
+		storetest.WantClaims(t, s, keys...)
+		server.Exec("SELECT pg_terminate_backend(pid, 60000)" + idle + " AND query NOT LIKE 'CALL%'")
+		storetest.WantClaims(t, s, keys...)
+		storetest.Commit(t, s, store.Change{})
 	}
 }
