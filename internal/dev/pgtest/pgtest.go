@@ -107,6 +107,7 @@ func findPrograms() string {
 		candidates = append(candidates, strings.TrimSpace(string(out)))
 	}
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // The pattern is well-formed.
+	slices.Reverse(debian)                                  // The newest comes first, since an old one may be too old for the store.
 	for _, folder := range append(candidates, debian...) {
 		// PATH may have links to only some of the programs.
 		if program, err := filepath.EvalSymlinks(filepath.Join(folder, "initdb")); err == nil && filepath.IsAbs(program) {
