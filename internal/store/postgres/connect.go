@@ -39,15 +39,20 @@ func parseURL(text string) (*pgconn.Config, error) {
 	if scheme != "postgres" && scheme != "postgresql" || strings.ContainsAny(credentials, "/?") || strings.Contains(place, "@") {
 		return nil, errURL
 	}
-	parsed, err := pgconn.ParseConfig(scheme + "://" + rest)
-	if err == nil {
+	if parsed, err := pgconn.ParseConfig(scheme + "://" + rest); err == nil {
+		// Errors quote these two, which take in the password if a separator before it is mistyped or encoded.
+		if strings.Contains(parsed.User, ":") && parsed.Password == "" || strings.Contains(strings.ToLower(parsed.User+parsed.Database), "password=") {
+			return nil, errURL
+		}
 		return parsed, nil
 	}
 	// What stands in for a port may be a password whose host was left out.
 	public := scheme + "://" + place
 	if _, err := url.Parse(public); err == nil && !strings.Contains(strings.ToLower(public), "password") {
-		if _, err := pgconn.ParseConfig(public); err != nil {
-			return nil, fmt.Errorf("postgres.url: %w", err)
+		_, err := pgconn.ParseConfig(public)
+		if fault, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+			fault.ConnString = "postgres.url" // The message quotes it.
+			return nil, fault
 		}
 	}
 	return nil, errURL
@@ -121,8 +126,12 @@ func (s *server) connect(ctx context.Context, notified pgconn.NotificationHandle
 	}
 	var err error
 	c.PgConn, err = pgconn.ConnectConfig(ctx, settings)
-	if errors.Is(err, pgconn.ErrStandbyConnection) {
+	switch {
+	case errors.Is(err, pgconn.ErrStandbyConnection):
 		return nil, fmt.Errorf("it is a standby; give the address of its primary: %w", err)
+	case sqlState(err) == undefinedObject:
+		// The driver passes on each parameter that it does not know as a setting of the server.
+		return nil, fmt.Errorf("%w; remove that parameter from postgres.url", err)
 	}
 	return c, err
 }
@@ -201,6 +210,7 @@ func (s *server) close(pools ...pool) {
 // The SQLSTATE codes that the store tells apart.
 const (
 	readOnlyTransaction = "25006"
+	undefinedObject     = "42704"
 	diskFull            = "53100"
 	limitExceeded       = "54000"
 	lockTimedOut        = "55P03"

@@ -28,11 +28,26 @@ func TestNoErrorHasThePassword(t *testing.T) {
 		"postgres://AT/postgres?password=x&hunter2":                       "percent-encode",
 		"postgres://gateway:hunter2":                                      "percent-encode",
 		"postgres://gateway:hunter2/postgres":                             "percent-encode",
+		"postgres://gateway@AT/postgres&password=hunter2":                 "must be postgres://",
+		"postgres://AT/postgres?user=gateway;Password=hunter2":            "must be postgres://",
+		"postgres://gateway%3Ahunter2@AT/postgres":                        "must be postgres://",
+		"postgres://gateway@AT/postgres?pwd=hunter2&sslmode=requir":       "sslmode is invalid",
 		"host=127.0.0.1 password=hunter2":                                 "must be postgres://",
 	} {
 		cfg := &config.PostgreSQL{URL: config.NewSecret(strings.Replace(url, "AT", at, 1))}
 		if message := wantRefusal(t, cfg, want); strings.Contains(message, "hunter2") {
 			t.Errorf("%s gave %s", url, message)
+		}
+	}
+}
+
+func TestAParameterForAnotherDriverIsNamed(t *testing.T) {
+	t.Parallel()
+	for _, parameter := range []string{"pgbouncer=true", "schema=public", "keepalives=1"} {
+		name, _, _ := strings.Cut(parameter, "=")
+		cfg := pgtest.NewSchema(pgtest.Shared(t).URL() + "&" + parameter)
+		if message := wantRefusal(t, cfg, "remove that parameter from postgres.url"); !strings.Contains(message, `"`+name+`"`) {
+			t.Errorf("%s gave %s", parameter, message)
 		}
 	}
 }
