@@ -189,7 +189,7 @@ func TestASweepThatBreaksLeavesNothingBehind(t *testing.T) {
 
 func TestALowerRetentionReachesAllThatIsStoredAndAHigherOneKeepsIt(t *testing.T) {
 	t.Parallel()
-	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+	gatetest.OnEachQuickStore(t, func(t *testing.T, backend gatetest.Backend) {
 		const long = "retention: {keys: 1d, bodies: 7d, calls: 30d}\n"
 		g, c := startCounted(t, backend, told(t, nil), edited(orders, "risk: high}]", "risk: high}]\n    idempotency: {dedupe: 2s}")+long)
 		for i := range 300 { // more than one batch of the walk

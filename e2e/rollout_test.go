@@ -97,7 +97,7 @@ func TestARetryAtAnOldReplicaKeepsItsApprovalUntilTheDeployIsRolledBack(t *testi
 
 func TestUnknownCallsAreProbedAFewAtATimeOnceAProbeIsAdded(t *testing.T) {
 	t.Parallel()
-	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+	gatetest.OnEachQuickStore(t, func(t *testing.T, backend gatetest.Backend) {
 		const calls = 100
 		var probing, most atomic.Int64
 		up := gatetest.NewUpstream(t, func(w http.ResponseWriter, r *http.Request) {

@@ -95,7 +95,7 @@ func addRound(g *gatetest.Gateway, id string, round int) string {
 
 func TestAStepCostsTheSameInASagaOfAnyLength(t *testing.T) {
 	t.Parallel()
-	gatetest.OnEachStore(t, func(t *testing.T, backend gatetest.Backend) {
+	gatetest.OnEachQuickStore(t, func(t *testing.T, backend gatetest.Backend) {
 		issue, m := newTracker(t), &meter{}
 		issue.hook = func(w http.ResponseWriter, r *http.Request, serve func()) {
 			if r.URL.Path == "/issue" {

@@ -59,6 +59,12 @@ func OnEachSharedStore(t *testing.T, test func(*testing.T, Backend)) {
 	onStore(t, "postgres", test)
 }
 
+// OnEachQuickStore is OnEachStore without PostgreSQL, for long tests of what happens above the store.
+func OnEachQuickStore(t *testing.T, test func(*testing.T, Backend)) {
+	onStore(t, "sqlite", test)
+	onStore(t, "redis", test)
+}
+
 func onStore(t *testing.T, name string, test func(*testing.T, Backend)) {
 	t.Run(name, func(t *testing.T) {
 		t.Parallel()
