@@ -38,6 +38,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"one claimant wins", testOneWinner},
 		{"concurrent copies of a change are one", testConcurrentRepeat},
 		{"a change can build on one that is only queued", testQueued},
+		{"changes in one batch apply as if one at a time", testBatches},
 		{"transfers are atomic", testTransfers},
 		{"concurrent appends leave no gap", testAppends},
 		{"close waits for commits", testClose},

@@ -263,8 +263,3 @@ func TestWaitsForReplicas(t *testing.T) {
 	commitEventually(t, s, change)
 	storetest.WantClaims(t, s, "a", "b")
 }
-
-func TestBatches(t *testing.T) {
-	t.Parallel()
-	storetest.Batches(t, mustOpen(t, at(redistest.Start(t).URL())))
-}

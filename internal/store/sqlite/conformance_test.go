@@ -23,5 +23,3 @@ func mustOpen(t testing.TB, path string) store.Store {
 	s, err := Open(path)
 	return storetest.Opened(t, s, err)
 }
-
-func TestBatches(t *testing.T) { storetest.Batches(t, mustOpen(t, tempPath(t))) }
