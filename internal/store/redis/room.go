@@ -11,16 +11,8 @@ import (
 
 // Room is what Redis says of its own memory, which other keys in it share.
 func (s *shared) Room(ctx context.Context) (store.Room, error) {
-	info := redis.NewInfoCmd(ctx, "INFO", "memory")
-	err := s.ask(ctx, func(ctx context.Context) error {
-		primary, err := s.primary(ctx)
-		if err != nil {
-			return err
-		}
-		return primary.Process(ctx, info)
-	})
-	// A server that blocks INFO tells of no limit. Any other error is a failure.
-	if err != nil && !blocked(info.Err()) {
+	info, err := s.info(ctx, "memory")
+	if err != nil {
 		return store.Room{}, err
 	}
 	bytes := func(name string) int64 {
@@ -32,6 +24,22 @@ func (s *shared) Room(ctx context.Context) (store.Room, error) {
 		room.Free = max(limit-room.Used, 0)
 	}
 	return room, nil
+}
+
+// info asks the primary for a section of INFO. If it blocks that command, every item is empty.
+func (s *shared) info(ctx context.Context, section string) (*redis.InfoCmd, error) {
+	info := redis.NewInfoCmd(ctx, "INFO", section)
+	err := s.ask(ctx, func(ctx context.Context) error {
+		primary, err := s.primary(ctx)
+		if err != nil {
+			return err
+		}
+		return primary.Process(ctx, info)
+	})
+	if blocked(info.Err()) {
+		return info, nil
+	}
+	return info, err
 }
 
 func blocked(err error) bool {
