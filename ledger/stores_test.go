@@ -31,7 +31,7 @@ type backend struct {
 	overwrite func(entries []string)
 }
 
-func sqliteBackend(t *testing.T) backend {
+func sqliteBackend(t testing.TB) backend {
 	f := newFixture(t)
 	return backend{f, func() (store.Store, error) { return sqlite.Open(f.path) }, func(entries []string) {
 		db, err := sql.Open("sqlite", f.path)
@@ -58,7 +58,7 @@ func sqliteBackend(t *testing.T) backend {
 	}}
 }
 
-func redisBackend(t *testing.T) backend {
+func redisBackend(t testing.TB) backend {
 	server := redistest.Start(t)
 	connect := func() (store.Store, error) {
 		return redis.Open(t.Context(), &config.Redis{URL: config.NewSecret(server.URL())}, zerolog.Nop())
@@ -85,7 +85,7 @@ func redisBackend(t *testing.T) backend {
 	}}
 }
 
-func postgresBackend(t *testing.T) backend {
+func postgresBackend(t testing.TB) backend {
 	server := pgtest.Shared(t)
 	cfg := pgtest.NewSchema(server.URL())
 	connect := func() (store.Store, error) { return postgres.Open(t.Context(), cfg, zerolog.Nop()) }
