@@ -105,6 +105,7 @@ func (d *folder) firstEndingAfter(h history, seq int64) int {
 // ending returns the file of an extent that ends with the tree of this size and root.
 // It lists the folder again before it gives up, since archivers add to it.
 func (d *folder) ending(e extent, size int64, root tlog.Hash) (fileName, error) {
+	e.To = size // no later file is wanted
 	for listed := false; ; listed = true {
 		for _, n := range d.holding(e, size-1) {
 			if n == nameFor(e.History, n.from, size, root) {

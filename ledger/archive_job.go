@@ -56,9 +56,11 @@ func (l *Ledger) KeepArchiving(ctx context.Context, settings func() *config.Arch
 func lookEvery(s *config.Archive) time.Duration { return min(s.After/8, latestLook) }
 
 // archiveDue writes at most one file, and reports whether it did.
-func (l *Ledger) archiveDue(ctx context.Context, s *config.Archive) (wrote bool, _ error) {
+func (l *Ledger) archiveDue(ctx context.Context, s *config.Archive) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
+	// After an error the work may still be running, so this is read only if there is none.
+	var wrote bool
 	err := disk.Await(ctx, func() error {
 		file, err := l.ArchiveNext(ctx, ArchiveOptions{Dir: s.Dir, Before: time.Now().Add(-s.After), Gather: min(s.After/2, longestGather)})
 		if wrote = file != nil; wrote {

@@ -715,3 +715,16 @@ func TestAPackSaysWhenOnlyTheKeptCheckpointNeedsTheArchive(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestAnAbandonedRunDoesNotArchiveWhatALaterOneWouldKeep(t *testing.T) {
+	s := newShelf(sealedFixture(t, 5000))
+	l, mistaken := s.open(), s.upTo(5000)
+	mistaken.Dir = s.Config.Checkpoints // a file, so the run fails once it has made its plan
+	if _, err := l.ArchiveNext(t.Context(), mistaken); err == nil || s.record(planKey) == nil {
+		t.Fatalf("the run left no plan: %v", err)
+	}
+	if file := must(l.ArchiveNext(t.Context(), s.upTo(0))); file != nil {
+		t.Fatalf("%+v was written, and nothing is due", file)
+	}
+	wantReport(t, s.archive(100).verifyAll(), true, "Entries 0 to 99 were read from 1 archive file")
+}

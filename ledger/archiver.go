@@ -47,7 +47,7 @@ var ErrOtherFolder = errors.New("it is not mounted, or is not the folder that ho
 // planKey holds the plan of the file that is being written, as JSON.
 const planKey store.Key = "Lnextfile"
 
-// plan says that the next file holds the entries From <= seq < To. Every archiver follows
+// plan says that the next file holds the entries From <= seq < To. Archivers follow
 // the one in the store, so those that race, and one that follows a crash, write the same file.
 type plan struct {
 	version store.Version
@@ -114,7 +114,7 @@ func (a *archiver) run(ctx context.Context) (*ArchiveFile, error) {
 	return &ArchiveFile{Name: name.String(), First: p.From, Last: p.To - 1}, nil
 }
 
-// plan returns the store's plan, after making one if there is none and entries are due.
+// plan returns the store's plan, after making one if none suits and entries are due.
 func (a *archiver) plan(ctx context.Context) (*plan, error) {
 	records, err := a.store.Get(ctx, planKey)
 	if err != nil {
@@ -125,7 +125,12 @@ func (a *archiver) plan(ctx context.Context) (*plan, error) {
 		if p.To > a.head.size {
 			return nil, nil // it is that of a replica which has sealed more than this one has seen
 		}
-		return p, a.prepareFolder(ctx)
+		switch suits, err := a.suits(ctx, p); {
+		case err != nil:
+			return nil, err
+		case suits:
+			return p, a.prepareFolder(ctx)
+		}
 	}
 	p.From = from
 	if p.To, err = a.endOfDue(ctx); err != nil {
@@ -148,6 +153,18 @@ func (a *archiver) plan(ctx context.Context) (*plan, error) {
 	}
 	p.version = change.ID
 	return p, a.store.Commit(change)
+}
+
+// planLeeway is how much later than Before a plan may end, so that archivers with the same settings follow each other's.
+const planLeeway = time.Hour
+
+// suits is false for the plan of a run that was told to keep less in the store than this one, perhaps by mistake.
+func (a *archiver) suits(ctx context.Context, p *plan) (suits bool, _ error) {
+	err := a.lines(ctx, p.To-1, p.To, func(_ int64, line []byte) error {
+		suits = lineTime(line).Before(a.Before.Add(planLeeway))
+		return nil
+	})
+	return suits, err
 }
 
 // clockFault is how far in the future an entry must be dated for its time to be ignored.
