@@ -36,6 +36,7 @@ type shared struct {
 	gate             *holdoff.Gate
 	history          history
 	queue            *group.Queue
+	lookups          *lookups
 	// own is this process's newest commit. Only the queue's goroutine uses it.
 	own     position
 	relay   *relay
@@ -69,6 +70,7 @@ func open(ctx context.Context, cfg *config.PostgreSQL, log zerolog.Logger, readO
 		return err
 	})
 	s.queue = group.NewQueue(s.commitBatch)
+	s.lookups = newLookups(s.fetch)
 	s.relay = newRelay(server, s.schema, s.Announce, s.dropConnections)
 	if err := s.start(ctx); err != nil {
 		s.Close()

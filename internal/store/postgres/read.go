@@ -97,23 +97,21 @@ func (s *shared) Get(ctx context.Context, keys ...store.Key) ([]store.Record, er
 	if len(keys) == 0 {
 		return nil, nil
 	}
+	return s.lookups.get(ctx, keys)
+}
+
+// fetch returns those of the records that exist. It serves several callers, so none of them can cancel it.
+func (s *shared) fetch(keys []store.Key) (map[store.Key]store.Record, error) {
 	var wanted byteas
 	for _, key := range keys {
 		wanted.add([]byte(key))
 	}
-	rows, err := s.read(ctx, durable, "SELECT key, version, value FROM records WHERE key = ANY ($1)", wanted.encode())
-	if err != nil {
-		return nil, err
-	}
+	rows, err := s.read(context.Background(), durable, "SELECT key, version, value FROM records WHERE key = ANY ($1)", wanted.encode())
 	found := make(map[store.Key]store.Record, len(rows))
 	for _, r := range rows {
 		found[store.Key(r[0])] = store.Record{Version: store.Version(toInt(r[1])), Value: r[2]}
 	}
-	records := make([]store.Record, len(keys))
-	for i, key := range keys {
-		records[i] = found[key]
-	}
-	return records, nil
+	return found, err
 }
 
 // within returns the part of a query that selects a range, and its arguments.
