@@ -72,6 +72,12 @@ func (r *run) try() {
 	const stuck = 4 * gatetest.Patience
 	watchdog := time.AfterFunc(stuck, giveUp)
 	defer watchdog.Stop()
+	// A fault has its own deadlines, and restarting a server takes longer as its store grows.
+	unwatched := func(cause func()) {
+		watchdog.Stop()
+		cause()
+		watchdog.Reset(stuck)
+	}
 	var working errgroup.Group
 	working.SetLimit(maxJobs)
 	begin := func(fn func()) {
@@ -95,7 +101,7 @@ func (r *run) try() {
 			begin(func() { r.work(j) })
 		}
 		r.awaitArrivals(1 + random.IntN(len(batch)/2+1))
-		r.inflict(fault, random.IntN(len(r.fleet.dirs)))
+		unwatched(func() { r.inflict(fault, random.IntN(len(r.fleet.dirs))) })
 		if resume(); (round+1)%100 == 0 {
 			r.t.Logf("%d faults by %s", round+1, time.Now().Format(time.TimeOnly))
 		}
@@ -114,7 +120,7 @@ func (r *run) try() {
 	// Whatever is still known after this is known by the store's files.
 	r.killAll()
 	if r.store.killServer != nil {
-		r.store.killServer()
+		unwatched(r.store.killServer)
 	}
 	for i := range r.fleet.dirs {
 		r.fleet.start(i)

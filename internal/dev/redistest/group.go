@@ -80,9 +80,12 @@ func (g *Group) AwaitReplica() {
 	eventually(t, "the replica follows the primary", func() bool { return g.Replica.follows(g.Primary) })
 }
 
+// groupPatience allows for a replica that must copy, load and rewrite some hundreds of MB, as late in a long crash run.
+const groupPatience = 5 * time.Minute
+
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(groupPatience); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting until %s", what)
 		}
