@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,14 +9,11 @@ import (
 
 	"toolgate/internal/store"
 	"toolgate/internal/store/internal/group"
+	"toolgate/internal/store/internal/resend"
 )
 
-const (
-	attempts   = 3
-	retryPause = 50 * time.Millisecond
-	// timePerMiB is what an attempt may take for its size, on top of timeout.
-	timePerMiB = time.Second
-)
+// timePerMiB is what an attempt may take for its size, on top of timeout.
+const timePerMiB = time.Second
 
 const commitSQL = `.commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,
 	$16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, NULL, NULL)`
@@ -43,57 +39,34 @@ func (s *shared) Commit(change *store.Change) error {
 	return s.queue.Commit(change)
 }
 
-func (s *shared) commitBatch(commits []*group.Commit) { s.commitAfter(nil, commits) }
+func (s *shared) commitBatch(commits []*group.Commit) { s.commitAfter(resend.Attempts{}, commits) }
 
-// commitAfter sends a batch until it has an answer. The store knows the IDs that it has applied, and
-// an attempt that is still running holds the lock, so sending again after a lost reply is safe.
-// Doubt is the error of an earlier attempt that may have been applied, or nil.
-func (s *shared) commitAfter(doubt error, commits []*group.Commit) {
+// commitAfter sends a batch until it has an answer, given the attempts that its changes have had so far.
+// An attempt that is still running holds the lock, so the next one cannot overtake it.
+func (s *shared) commitAfter(attempts resend.Attempts, commits []*group.Commit) {
 	b := newBatch(commits)
-	var (
-		verdicts []byte
-		err      error
-	)
-	for attempt := 1; ; attempt++ {
-		err = s.gate.Do(func() (err error) {
-			verdicts, err = s.send(b)
-			return err
-		})
-		if err != nil && !changedNothing(err) {
-			// The next commit may not come after this one, so it needs another writer's name.
-			doubt, s.own = err, newWriter()
-		}
-		if err == nil || attempt == attempts || errors.Is(err, store.ErrBehind) || doesNotFit(err) || sqlState(err) == lockTimedOut {
-			break
-		}
-		time.Sleep(retryPause)
-	}
+	var verdicts []byte
+	err := attempts.Run(s.gate, func() (err error) {
+		verdicts, err = s.send(b)
+		return err
+	}, func(err error) bool { return doesNotFit(err) || sqlState(err) == lockTimedOut })
 	// A change that does not fit must not take others with it, such as those that would free space.
 	if half := len(commits) / 2; half > 0 && doesNotFit(err) {
-		s.commitAfter(doubt, commits[:half])
-		s.commitAfter(doubt, commits[half:])
+		s.commitAfter(attempts, commits[:half])
+		s.commitAfter(attempts, commits[half:])
 		return
 	}
-	// After an attempt that may have been applied, a refusal must not be reported as "nothing changed".
-	// A conflict can be trusted, since a change's ID is looked for before its expectations.
-	if doubt != nil && changedNothing(err) {
-		err = doubt
-	}
 	for _, c := range commits {
-		if c.Err = err; err != nil {
+		if c.Err = attempts.Result(err); err != nil {
 			continue
 		}
 		switch verdict := verdicts[b.numbers[c.ID]-1]; {
 		case verdict == conflict:
 			c.Err = store.ErrConflict
-		case verdict == applied || doubt != nil:
+		case verdict == applied || attempts.InDoubt():
 			s.Announce(c.Wake...)
 		}
 	}
-}
-
-func changedNothing(err error) bool {
-	return errors.Is(err, store.ErrRefused) || errors.Is(err, store.ErrBehind)
 }
 
 func doesNotFit(err error) bool { return sqlState(err) == diskFull || sqlState(err) == limitExceeded }
@@ -135,6 +108,8 @@ func (s *shared) send(b *batch) ([]byte, error) {
 	case !sent, slices.ContainsFunc(rejections, rejected):
 		return nil, fmt.Errorf("%w: %w", store.ErrRefused, err)
 	default:
+		// This attempt may yet be applied, even after the next commit, so that one needs another writer's name.
+		s.own = newWriter()
 		return nil, fmt.Errorf("committing to PostgreSQL: %w", err)
 	}
 }

@@ -14,13 +14,6 @@ import (
 	"toolgate/internal/store/internal/group"
 )
 
-func wantDoubt(t *testing.T, err error) {
-	t.Helper()
-	if err == nil || changedNothing(err) || errors.Is(err, store.ErrConflict) {
-		t.Fatalf("Commit returned %v, want an error that leaves the change in doubt", err)
-	}
-}
-
 // wantGatewaysToAgree has them race for the same claims, of which each must be won once.
 func wantGatewaysToAgree(t *testing.T, gateways ...store.Store) {
 	t.Helper()
@@ -120,7 +113,7 @@ func TestACommitThatCannotGetTheLockIsNotApplied(t *testing.T) {
 		t.Errorf("the commit got %v", refused.Err)
 	}
 	blocker.Close(t.Context())
-	commitEventually(t, s, storetest.Claim("after", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("after", nil))
 	storetest.WantClaims(t, s, "after")
 }
 
@@ -144,7 +137,7 @@ func TestAReadOnlyServerRefusesUntilItIsWritable(t *testing.T) {
 	server.Exec("ALTER ROLE gateway SET default_transaction_read_only = on")
 	server.Restart()
 	change := storetest.Claim("a", nil)
-	eventually(t, "a commit is refused", func() bool { return errors.Is(s.Commit(change), store.ErrRefused) })
+	storetest.Eventually(t, "a commit is refused", func() bool { return errors.Is(s.Commit(change), store.ErrRefused) })
 	storetest.WantClaims(t, s)
 	server.Exec("ALTER ROLE gateway RESET ALL")
 	storetest.WantCommit(t, s, change, nil)
@@ -173,7 +166,7 @@ func TestAKilledServerKeepsWhatItAcknowledged(t *testing.T) {
 		}
 	}()
 	for _, after := range []int64{20, 100, 200} {
-		eventually(t, "more commits", func() bool {
+		storetest.Eventually(t, "more commits", func() bool {
 			size, _ := s.LogSize(t.Context()) // It is 0 while the store cannot be read.
 			return size >= after
 		})

@@ -3,7 +3,6 @@ package postgres
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
@@ -47,19 +46,4 @@ func wantRefusal(t *testing.T, cfg *config.PostgreSQL, text string) string {
 		t.Fatalf("Open returned %v, want an error with %q", err, text)
 	}
 	return err.Error()
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
-
-// commitEventually commits a change again until the store has recovered.
-func commitEventually(t *testing.T, s store.Store, change *store.Change) {
-	t.Helper()
-	eventually(t, "a commit succeeds", func() bool { return s.Commit(change) == nil })
 }

@@ -4,7 +4,6 @@ package postgres
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"net"
 	"sync"
@@ -22,18 +21,7 @@ import (
 func TestOnlyWhatAFrozenServerWasSentIsInDoubt(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t)
-	s := mustOpen(t, server.Config())
-	storetest.WantCommit(t, s, storetest.Claim("before", nil), nil)
-	server.Freeze()
-	sent := storetest.Claim("sent", nil)
-	wantDoubt(t, s.Commit(sent))
-	storetest.WantCommit(t, s, storetest.Claim("refused", nil), store.ErrRefused)
-	if _, err := s.Get(t.Context(), "before"); !errors.Is(err, store.ErrRefused) {
-		t.Errorf("Get returned %v, and not a refusal without asking", err)
-	}
-	server.Thaw()
-	commitEventually(t, s, sent)
-	storetest.WantClaims(t, s, "before", "sent")
+	storetest.FrozenServer(t, mustOpen(t, server.Config()), server)
 }
 
 // A machine that hangs closes no connection, and still accepts new ones.
@@ -44,8 +32,8 @@ func TestFailoverFromAFrozenPrimary(t *testing.T) {
 	storetest.WantCommit(t, s, storetest.Claim("before", nil), nil)
 	pair.Primary.Freeze()
 	pair.Standby.Promote()
-	commitEventually(t, s, storetest.Claim("after", nil))
-	eventually(t, "a read succeeds", func() bool {
+	storetest.CommitEventually(t, s, storetest.Claim("after", nil))
+	storetest.Eventually(t, "a read succeeds", func() bool {
 		_, err := s.LogSize(t.Context())
 		return err == nil
 	})
@@ -126,13 +114,13 @@ func TestAGatewayThatFreezesWithinACommitHoldsNoLock(t *testing.T) {
 	}))
 	change := storetest.Claim("frozen", nil)
 	go func() { result <- frozen.Commit(change) }()
-	eventually(t, "the change is applied", func() bool { return storetest.Get(t, other, "frozen").Version == change.ID })
+	storetest.Eventually(t, "the change is applied", func() bool { return storetest.Get(t, other, "frozen").Version == change.ID })
 	storetest.WantCommit(t, other, storetest.Claim("other", nil), nil)
 	close(thaw)
 	if err := <-result; err != nil {
-		wantDoubt(t, err)
+		storetest.WantDoubt(t, err)
 	}
-	commitEventually(t, frozen, change)
+	storetest.CommitEventually(t, frozen, change)
 	storetest.WantClaims(t, other, "frozen", "other")
 }
 
@@ -156,8 +144,8 @@ func TestAChangeSentAgainWhileItsFirstAttemptRunsIsAppliedOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	if err := <-result; err != nil {
-		wantDoubt(t, err)
-		commitEventually(t, s, change)
+		storetest.WantDoubt(t, err)
+		storetest.CommitEventually(t, s, change)
 	}
 	if log := storetest.Log(t, s); len(log) != 1 {
 		t.Errorf("the log is %q", log)
@@ -182,8 +170,8 @@ func TestAnErrorThatEndsTheSessionLeavesTheChangeInDoubt(t *testing.T) {
 			}))
 			change := storetest.Claim("applied", nil)
 			_, err := s.(*shared).send(newBatch([]*group.Commit{{Change: change}}))
-			eventually(t, "the change is applied", func() bool { return storetest.Get(t, s, "applied").Version == change.ID })
-			wantDoubt(t, err)
+			storetest.Eventually(t, "the change is applied", func() bool { return storetest.Get(t, s, "applied").Version == change.ID })
+			storetest.WantDoubt(t, err)
 		})
 	}
 }

@@ -28,10 +28,10 @@ func TestAFailoverThatLosesChangesStopsThoseWhoSawThem(t *testing.T) {
 	primary.Kill()
 
 	// One who never saw it writes past that point, and trims away every entry that the others have seen.
-	commitEventually(t, idle, storetest.Claim("later", nil))
+	storetest.CommitEventually(t, idle, storetest.Claim("later", nil))
 	storetest.Commit(t, idle, store.Change{TrimLog: 2, Log: [][]byte{[]byte("trimmed")}})
 	for _, s := range []store.Store{writer, reader} {
-		eventually(t, "the loss is noticed", func() bool { return errors.Is(s.Commit(storetest.Claim("lost", nil)), store.ErrBehind) })
+		storetest.Eventually(t, "the loss is noticed", func() bool { return errors.Is(s.Commit(storetest.Claim("lost", nil)), store.ErrBehind) })
 		if size, err := s.LogSize(t.Context()); size != 3 || err != nil {
 			t.Errorf("the log's size is %d, %v", size, err)
 		}
@@ -78,12 +78,12 @@ func TestNothingIsAcknowledgedOrReadBeforeTheStandbyHasIt(t *testing.T) {
 	if first, second := <-reads, <-reads; first == nil || second == nil {
 		t.Errorf("reads of what the standby lacks returned %v and %v", first, second)
 	}
-	wantDoubt(t, <-result)
+	storetest.WantDoubt(t, <-result)
 
 	primary.Kill()
 	standby.Restart()
 	standby.Promote()
-	commitEventually(t, reader, storetest.Claim("after", nil))
-	commitEventually(t, writer, change)
+	storetest.CommitEventually(t, reader, storetest.Claim("after", nil))
+	storetest.CommitEventually(t, writer, change)
 	storetest.WantClaims(t, writer, "kept", "after", "unreplicated")
 }

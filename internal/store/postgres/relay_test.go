@@ -39,7 +39,7 @@ func wantTopicsToPass(t *testing.T, from, to store.Store) {
 	storetest.WantCommit(t, from, winner, nil)
 	storetest.WantCommit(t, from, loser, store.ErrConflict)
 	storetest.Commit(t, from, store.Change{Wake: []store.Topic{"end"}})
-	eventually(t, "the last topic arrives", func() bool { return slices.Contains(there(), "end") })
+	storetest.Eventually(t, "the last topic arrives", func() bool { return slices.Contains(there(), "end") })
 	if want := slices.Concat(winner.Wake, []store.Topic{"end"}); !slices.Equal(there(), want) || !slices.Equal(here(), want) {
 		t.Fatalf("heard %d topics here and %d there, want %d", len(here()), len(there()), len(want))
 	}
@@ -61,7 +61,7 @@ func TestTopicsArriveAgainAfterARestart(t *testing.T) {
 	server := pgtest.Start(t)
 	from, heard := mustOpen(t, server.Config()), subscribe(mustOpen(t, server.Config()))
 	server.Restart()
-	eventually(t, "a topic arrives", func() bool {
+	storetest.Eventually(t, "a topic arrives", func() bool {
 		return from.Commit(&store.Change{ID: store.NewVersion(), Wake: []store.Topic{"back"}}) == nil && len(heard()) > 0
 	})
 }

@@ -150,12 +150,12 @@ func TestSettingsThatCouldLoseChanges(t *testing.T) {
 	for _, setting := range []string{"fsync", "full_page_writes"} {
 		server.Set(setting, "off")
 		wantRefusal(t, strict, "its "+setting+" is off")
-		eventually(t, "commits are refused", func() bool {
+		storetest.Eventually(t, "commits are refused", func() bool {
 			return errors.Is(s.Commit(&store.Change{ID: store.NewVersion()}), store.ErrRefused)
 		})
 		storetest.Commit(t, mustOpen(t, lax), store.Change{})
 		server.Set(setting, "on")
-		commitEventually(t, s, &store.Change{ID: store.NewVersion()})
+		storetest.CommitEventually(t, s, &store.Change{ID: store.NewVersion()})
 	}
 
 	server.Exec("ALTER TABLE toolgate.log SET UNLOGGED")

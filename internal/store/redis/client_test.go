@@ -70,7 +70,7 @@ func wantWake(t *testing.T, from, to store.Store) {
 		default:
 		}
 	})
-	eventually(t, "the other gateway wakes", func() bool {
+	storetest.Eventually(t, "the other gateway wakes", func() bool {
 		_ = from.Commit(&store.Change{ID: store.NewVersion(), Wake: []store.Topic{"topic"}})
 		return len(heard) > 0 && <-heard == "topic"
 	})
@@ -120,15 +120,15 @@ func TestSentinelFailover(t *testing.T) {
 	cfg := at(sentinel.URL())
 	cfg.Sentinel, cfg.Replicas = &config.RedisSentinel{Master: "main", Password: config.NewSecret("watcher")}, 1
 	acknowledged := mustOpen(t, cfg)
-	commitEventually(t, acknowledged, storetest.Claim("before", nil))
+	storetest.CommitEventually(t, acknowledged, storetest.Claim("before", nil))
 	cfg.Replicas = 0
 	s := mustOpen(t, cfg)
-	eventually(t, "the Sentinel knows the replica", func() bool {
+	storetest.Eventually(t, "the Sentinel knows the replica", func() bool {
 		return strings.Contains(replica.Do("CLIENT", "LIST").String(), "name=sentinel-")
 	})
 
 	primary.Kill()
-	commitEventually(t, s, storetest.Claim("after", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("after", nil))
 	storetest.WantClaims(t, mustOpen(t, at(replica.URL())), "before", "after")
 	wantWake(t, s, acknowledged)
 }
@@ -144,7 +144,7 @@ func TestCluster(t *testing.T) {
 		do(t, nodes[0], "CLUSTER", "MEET", "127.0.0.1", node.Port(), bus)
 	}
 	for _, node := range nodes {
-		eventually(t, "the cluster is up", func() bool { return strings.Contains(node.Do("CLUSTER", "INFO").String(), "cluster_state:ok") })
+		storetest.Eventually(t, "the cluster is up", func() bool { return strings.Contains(node.Do("CLUSTER", "INFO").String(), "cluster_state:ok") })
 	}
 	cfg := at(nodes[0].URL())
 	wantRefusal(t, cfg, "set redis.cluster")
@@ -162,6 +162,6 @@ func TestCluster(t *testing.T) {
 	do(t, from, append([]any{"MIGRATE", "127.0.0.1", to.Port(), "", 0, 60_000, "KEYS"}, keys...)...)
 	do(t, to, "CLUSTER", "SETSLOT", slot, "NODE", toID)
 	do(t, from, "CLUSTER", "SETSLOT", slot, "NODE", toID)
-	commitEventually(t, s, storetest.Claim("moved", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("moved", nil))
 	storetest.WantClaims(t, s, "before", "moved")
 }

@@ -2,20 +2,14 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"toolgate/internal/store"
 	"toolgate/internal/store/internal/group"
-)
-
-const (
-	attempts   = 3
-	retryPause = 50 * time.Millisecond
+	"toolgate/internal/store/internal/resend"
 )
 
 // rejections start the errors with which Redis, or the script before its first
@@ -27,46 +21,23 @@ var rejections = []string{
 
 func (s *shared) Commit(change *store.Change) error { return s.queue.Commit(change) }
 
-// commitBatch sends a batch until it has an answer. The script knows the IDs it
-// has applied, so sending again after a lost reply is safe.
+// commitBatch sends a batch until it has an answer.
 func (s *shared) commitBatch(batch []*group.Commit) {
 	var (
-		out outcome
-		err error
-		// doubt is the error of an attempt that may have been applied.
-		doubt error
+		attempts resend.Attempts
+		out      outcome
 	)
-	for attempt := 1; ; attempt++ {
-		err = s.gate.Do(func() (err error) {
-			out, err = s.send(batch)
-			return err
-		})
-		if err == nil {
-			break
-		}
-		if !changedNothing(err) {
-			doubt = err
-		}
-		if attempt == attempts || errors.Is(err, store.ErrBehind) {
-			break
-		}
-		time.Sleep(retryPause)
-	}
+	err := attempts.Run(s.gate, func() (err error) {
+		out, err = s.send(batch)
+		return err
+	}, nil)
 	for n, c := range batch {
-		if c.Err = err; err == nil {
-			c.Err = out.err(n)
+		last := err
+		if last == nil {
+			last = out.err(n)
 		}
-		// If an earlier attempt may have been applied, a later refusal must not be
-		// reported as "nothing changed". A conflict can be trusted, since the script
-		// checks for an applied ID before it checks versions.
-		if doubt != nil && changedNothing(c.Err) {
-			c.Err = doubt
-		}
+		c.Err = attempts.Result(last)
 	}
-}
-
-func changedNothing(err error) bool {
-	return errors.Is(err, store.ErrRefused) || errors.Is(err, store.ErrBehind)
 }
 
 // send runs the script on a batch, at most once.

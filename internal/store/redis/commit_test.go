@@ -65,13 +65,6 @@ func (l *lossyLink) forward(client net.Conn, addr string) {
 	}
 }
 
-func wantDoubt(t *testing.T, err error) {
-	t.Helper()
-	if err == nil || changedNothing(err) || errors.Is(err, store.ErrConflict) {
-		t.Fatalf("Commit returned %v, want an error that leaves the outcome open", err)
-	}
-}
-
 func TestLostReplyIsRecognised(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
@@ -86,17 +79,17 @@ func TestLostReplyIsRecognised(t *testing.T) {
 
 	link.lose.Store(new(func() {}))
 	always := storetest.Claim("always", nil)
-	wantDoubt(t, s.Commit(always))
+	storetest.WantDoubt(t, s.Commit(always))
 
 	// The later attempts are refused, but the first was applied.
 	link.lose.Store(new(func() { server.Do("CONFIG", "SET", "min-replicas-to-write", "1") }))
 	refused := storetest.Claim("then refused", nil)
-	wantDoubt(t, s.Commit(refused))
+	storetest.WantDoubt(t, s.Commit(refused))
 
 	link.lose.Store(nil)
 	server.Restart()
-	commitEventually(t, s, always)
-	commitEventually(t, s, refused)
+	storetest.CommitEventually(t, s, always)
+	storetest.CommitEventually(t, s, refused)
 	storetest.WantClaims(t, s, "once", "always", "then refused")
 }
 
@@ -237,11 +230,11 @@ func TestAppendsSurviveAKill(t *testing.T) {
 		server.Kill()
 		change := storetest.Claim("a", nil)
 		// A connection that only now proves dead leaves doubt; after that, nothing is sent.
-		eventually(t, "commits are refused", func() bool { return errors.Is(s.Commit(change), store.ErrRefused) })
+		storetest.Eventually(t, "commits are refused", func() bool { return errors.Is(s.Commit(change), store.ErrRefused) })
 		server.Restart()
 		return mustOpen(t, at(server.URL()))
 	})
-	commitEventually(t, s, storetest.Claim("a", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("a", nil))
 }
 
 func TestWaitsForReplicas(t *testing.T) {
@@ -252,14 +245,14 @@ func TestWaitsForReplicas(t *testing.T) {
 	cfg := at(primary.URL())
 	cfg.Replicas = 1
 	s := mustOpen(t, cfg)
-	commitEventually(t, s, storetest.Claim("a", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("a", nil))
 
 	do(t, replica, "REPLICAOF", "NO", "ONE")
 	storetest.WantClaims(t, mustOpen(t, at(replica.URL())), "a")
 	change := storetest.Claim("b", nil)
-	wantDoubt(t, s.Commit(change))
+	storetest.WantDoubt(t, s.Commit(change))
 	storetest.WantCommit(t, s, storetest.Claim("never sent", nil), store.ErrRefused)
 	do(t, replica, "REPLICAOF", "127.0.0.1", primary.Port())
-	commitEventually(t, s, change)
+	storetest.CommitEventually(t, s, change)
 	storetest.WantClaims(t, s, "a", "b")
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -63,19 +62,4 @@ func do(t *testing.T, server *redistest.Server, args ...any) {
 	if err := server.Do(args...).Err(); err != nil {
 		t.Fatalf("%v: %v", args, err)
 	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
-
-// commitEventually commits a change again until the store has recovered.
-func commitEventually(t *testing.T, s store.Store, change *store.Change) {
-	t.Helper()
-	eventually(t, "a commit succeeds", func() bool { return s.Commit(change) == nil })
 }

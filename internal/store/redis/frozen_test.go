@@ -3,30 +3,17 @@
 package redis
 
 import (
-	"errors"
 	"testing"
 	"time"
 
 	"toolgate/internal/dev/redistest"
 	"toolgate/internal/dev/storetest"
-	"toolgate/internal/store"
 )
 
 func TestOnlyWhatAFrozenRedisWasSentIsInDoubt(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	s := mustOpen(t, at(server.URL()))
-	storetest.WantCommit(t, s, storetest.Claim("before", nil), nil)
-	server.Freeze()
-	sent := storetest.Claim("sent", nil)
-	wantDoubt(t, s.Commit(sent))
-	storetest.WantCommit(t, s, storetest.Claim("refused", nil), store.ErrRefused)
-	if _, err := s.Get(t.Context(), "before"); !errors.Is(err, store.ErrRefused) {
-		t.Errorf("Get returned %v, and not a refusal without asking", err)
-	}
-	server.Thaw()
-	commitEventually(t, s, sent)
-	storetest.WantClaims(t, s, "before", "sent")
+	storetest.FrozenServer(t, mustOpen(t, at(server.URL())), server)
 }
 
 // A machine that hangs takes its Sentinel with it, and closes no connection.
@@ -38,6 +25,6 @@ func TestFailoverFromAFrozenMachine(t *testing.T) {
 	s := mustOpen(t, cfg)
 	group.Primary.Freeze()
 	group.Sentinels[0].Freeze()
-	commitEventually(t, s, storetest.Claim("after", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("after", nil))
 	storetest.WantClaims(t, mustOpen(t, at(group.Replica.URL())), "after")
 }

@@ -18,7 +18,7 @@ func TestFailoverToALaggingReplicaStopsWrites(t *testing.T) {
 	cfg := at(primary.URL())
 	writer, reader := mustOpen(t, cfg), mustOpen(t, cfg)
 	storetest.WantCommit(t, writer, storetest.Claim("kept", nil), nil)
-	eventually(t, "the replica has the claim", func() bool { return replica.Do("XLEN", "{toolgate}:log").Val() == int64(1) })
+	storetest.Eventually(t, "the replica has the claim", func() bool { return replica.Do("XLEN", "{toolgate}:log").Val() == int64(1) })
 	do(t, replica, "REPLICAOF", "NO", "ONE")
 	storetest.WantCommit(t, writer, storetest.Claim("lost", nil), nil)
 	storetest.WantClaims(t, reader, "kept", "lost")
@@ -58,7 +58,7 @@ func takeDataOf(t *testing.T, from, to *redistest.Server) {
 func follow(t *testing.T, primary, replica *redistest.Server) {
 	t.Helper()
 	do(t, replica, "REPLICAOF", "127.0.0.1", primary.Port())
-	eventually(t, "the replica is in sync", func() bool { return strings.Contains(replica.Do("INFO").String(), "master_link_status:up") })
+	storetest.Eventually(t, "the replica is in sync", func() bool { return strings.Contains(replica.Do("INFO").String(), "master_link_status:up") })
 }
 
 func TestWhatNoReplicaHasIsNeitherReadNorMissed(t *testing.T) {
@@ -68,10 +68,10 @@ func TestWhatNoReplicaHasIsNeitherReadNorMissed(t *testing.T) {
 	cfg := at(primary.URL())
 	cfg.Replicas = 1
 	writer := mustOpen(t, cfg)
-	commitEventually(t, writer, storetest.Claim("kept", nil))
+	storetest.CommitEventually(t, writer, storetest.Claim("kept", nil))
 	readers := []store.Store{mustOpen(t, cfg), mustOpen(t, cfg), mustOpen(t, cfg)}
 	do(t, replica, "REPLICAOF", "NO", "ONE")
-	wantDoubt(t, writer.Commit(storetest.Claim("unacknowledged", nil)))
+	storetest.WantDoubt(t, writer.Commit(storetest.Claim("unacknowledged", nil)))
 	if size, err := readers[0].LogSize(t.Context()); err == nil {
 		t.Errorf("LogSize returned %d", size)
 	}
@@ -85,7 +85,7 @@ func TestWhatNoReplicaHasIsNeitherReadNorMissed(t *testing.T) {
 	takeDataOf(t, replica, primary)
 	follow(t, primary, replica)
 	for i, s := range append(readers, writer) {
-		commitEventually(t, s, storetest.Claim(fmt.Sprint(i), nil))
+		storetest.CommitEventually(t, s, storetest.Claim(fmt.Sprint(i), nil))
 	}
 	storetest.WantClaims(t, writer, "kept", "0", "1", "2", "3")
 }
@@ -98,10 +98,10 @@ func TestLosingWhatAReplicaAcknowledgedStopsWrites(t *testing.T) {
 	cfg.Replicas = 1
 	s := mustOpen(t, cfg)
 	do(t, promoted, "REPLICAOF", "NO", "ONE")
-	commitEventually(t, s, storetest.Claim("lost", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("lost", nil))
 	takeDataOf(t, promoted, primary)
 	follow(t, primary, acknowledging)
-	eventually(t, "the loss is found", func() bool {
+	storetest.Eventually(t, "the loss is found", func() bool {
 		err := s.Commit(storetest.Claim("lost", nil))
 		if err == nil {
 			t.Fatal("the claim was made twice")
@@ -117,7 +117,7 @@ func TestADemotedPrimaryThatLagsHasLostNothing(t *testing.T) {
 	s := mustOpen(t, at(primary.URL()))
 	do(t, lagging, "REPLICAOF", "NO", "ONE")
 	storetest.WantCommit(t, s, storetest.Claim("a", nil), nil)
-	eventually(t, "the replica has the claim", func() bool { return current.Do("XLEN", "{toolgate}:log").Val() == int64(1) })
+	storetest.Eventually(t, "the replica has the claim", func() bool { return current.Do("XLEN", "{toolgate}:log").Val() == int64(1) })
 	do(t, current, "REPLICAOF", "NO", "ONE")
 
 	follow(t, lagging, primary)
@@ -126,7 +126,7 @@ func TestADemotedPrimaryThatLagsHasLostNothing(t *testing.T) {
 	}
 	storetest.WantCommit(t, s, storetest.Claim("b", nil), store.ErrRefused)
 	takeDataOf(t, current, primary)
-	commitEventually(t, s, storetest.Claim("b", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("b", nil))
 	storetest.WantClaims(t, s, "a", "b")
 }
 

@@ -16,7 +16,7 @@ func TestOnlyATransactionsScanWaitsForReplicas(t *testing.T) {
 	cfg := at(primary.URL())
 	cfg.Replicas = 1
 	s := mustOpen(t, cfg)
-	commitEventually(t, s, storetest.Claim("kept", nil))
+	storetest.CommitEventually(t, s, storetest.Claim("kept", nil))
 	do(t, replica, "REPLICAOF", "NO", "ONE")
 	unreplicated := &store.Change{ID: store.NewVersion(), Add: []store.Member{{Index: "i", Value: "a"}}}
 	storetest.WantCommit(t, mustOpen(t, at(primary.URL())), unreplicated, nil)

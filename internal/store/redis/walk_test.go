@@ -26,7 +26,7 @@ func TestAWalkAcrossARestartFails(t *testing.T) {
 	restart := func() {
 		server.Kill()
 		server.Restart()
-		eventually(t, "the store answers", func() bool {
+		storetest.Eventually(t, "the store answers", func() bool {
 			_, err := s.LogSize(t.Context())
 			return err == nil
 		})
