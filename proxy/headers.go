@@ -1,8 +1,8 @@
 package proxy
 
 import (
-	"net"
 	"net/http"
+	"net/http/httputil"
 	"net/textproto"
 	"strings"
 
@@ -54,7 +54,7 @@ func upgradeOf(header http.Header) string {
 // forwardedHeader returns the request's headers as the upstream is to get them,
 // before credentials are injected. Rules and reviewers see exactly these.
 func (x *exchange) forwardedHeader() http.Header {
-	const added = 3 // by setForwarded
+	const added = 3 // by SetXForwarded
 	header := make(http.Header, len(x.r.Header)+added)
 	copyEndToEnd(header, x.r.Header)
 	if httpguts.HeaderValuesContainsToken(x.r.Header["Te"], "trailers") {
@@ -65,7 +65,10 @@ func (x *exchange) forwardedHeader() http.Header {
 		header.Set("Upgrade", protocol)
 	}
 
-	setForwarded(header, x.r)
+	// What the agent says of where the request came from is not believed.
+	delete(header, "Forwarded")
+	delete(header, "X-Forwarded-For")
+	(&httputil.ProxyRequest{In: x.r, Out: &http.Request{Header: header}}).SetXForwarded()
 	if prefix, sent := x.forwardedPrefix(); sent && prefix != "" {
 		header.Set("X-Forwarded-Prefix", prefix)
 	} else if sent {
@@ -80,19 +83,4 @@ func (x *exchange) forwardedHeader() http.Header {
 		delete(header, name) // it will be replaced, so nobody must take the agent's value for the one sent
 	}
 	return header
-}
-
-// setForwarded says where a request came from. What the agent says of that is not believed.
-func setForwarded(header http.Header, r *http.Request) {
-	delete(header, "Forwarded")
-	delete(header, "X-Forwarded-For")
-	if client, _, err := net.SplitHostPort(r.RemoteAddr); err == nil {
-		header["X-Forwarded-For"] = []string{client}
-	}
-	header["X-Forwarded-Host"] = []string{r.Host}
-	scheme := "http"
-	if r.TLS != nil {
-		scheme = "https"
-	}
-	header["X-Forwarded-Proto"] = []string{scheme}
 }

@@ -3,6 +3,7 @@ package proxy
 import (
 	"io"
 	"maps"
+	"mime"
 	"net/http"
 	"slices"
 	"strings"
@@ -72,8 +73,8 @@ func (x *exchange) copyBody(response *http.Response) error {
 }
 
 func isEventStream(header http.Header) bool {
-	media, _, _ := strings.Cut(header.Get("Content-Type"), ";")
-	return strings.EqualFold(strings.TrimSpace(media), "text/event-stream")
+	media, _, _ := mime.ParseMediaType(header.Get("Content-Type")) // a label that cannot be read is not this one
+	return media == "text/event-stream"
 }
 
 type bodyWriter struct {
