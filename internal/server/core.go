@@ -97,21 +97,17 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	life.Loop(c.Logins.Tend)
 	life.Loop(func() { db.KeepFlushing(life.Alive()) })
 	life.Loop(func() { schedule.Every(life.Serving(), time.Second, func() { db.Space.Measure(life.Serving()) }) })
-	life.Loop(func() { book.KeepArchiving(life.Serving(), c.archiveSettings) })
+	life.Loop(func() { book.KeepArchiving(life.Serving(), c.archiveSettings, c.leavesArchivingToOthers) })
 	c.stopSealing = run(book.Run)
 	return c, nil
 }
 
-// archiveSettings is nil if this gateway is not to archive, as when a replica has a newer policy, which may keep entries longer.
-func (c *Core) archiveSettings() *config.Archive {
-	settings := c.DB.Config().Ledger.Archive
-	if settings == nil {
-		return nil
-	}
-	if newer, _ := c.DB.Superseded(c.Life.Serving()); newer { // archiving meets a store that has failed, and reports it
-		return nil
-	}
-	return settings
+func (c *Core) archiveSettings() *config.Archive { return c.DB.Config().Ledger.Archive }
+
+// leavesArchivingToOthers is true while a replica has a newer policy, which may keep entries longer.
+func (c *Core) leavesArchivingToOthers() bool {
+	newer, _ := c.DB.Superseded(c.Life.Serving()) // archiving meets a store that has failed, and reports it
+	return newer
 }
 
 // Reload puts new settings in force, or leaves the old ones if it cannot.
