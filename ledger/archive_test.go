@@ -455,6 +455,20 @@ func TestAnEntryFromAWrongClockKeepsNoOtherInTheStore(t *testing.T) {
 	s.archive(50)
 }
 
+func TestAFileFullOfEntriesFromAWrongClockIsReported(t *testing.T) {
+	s := newShelf(newFixture(t))
+	early := Entry{Time: time.Now().AddDate(10, 0, 0), Event: Started}
+	s.commit(store.Change{Log: slices.Repeat([][]byte{early.Encode()}, maxFileEntries)})
+	l := s.open()
+	_, err := l.ArchiveNext(t.Context(), ArchiveOptions{Dir: s.dir, Before: time.Now()})
+	if err == nil || !strings.Contains(err.Error(), "entries 0 to 65535 are dated in the future") {
+		t.Fatalf("ArchiveNext returned %v", err)
+	}
+	if file := must(l.ArchiveNext(t.Context(), ArchiveOptions{Dir: s.dir, Before: early.Time.Add(time.Hour)})); file == nil || file.Last != maxFileEntries-1 {
+		t.Errorf("with a later Before, it archived %+v", file)
+	}
+}
+
 func TestAGatewayWhoseCheckpointIsArchivedStarts(t *testing.T) {
 	s := newShelf(sealedFixture(t, 100))
 	fork := newFixture(t)

@@ -180,7 +180,8 @@ func (a *archiver) endOfDue(ctx context.Context) (int64, error) {
 		return from, err
 	}
 	end, worthAFile := from, false
-	err := a.lines(ctx, from, min(a.head.size, from+maxFileEntries), func(seq int64, line []byte) error {
+	full := from + maxFileEntries
+	err := a.lines(ctx, from, min(a.head.size, full), func(seq int64, line []byte) error {
 		switch at := lineTime(line); {
 		case at.Before(a.Before):
 			// Each file adds an entry. If that were reason for another, an idle gateway would never stop.
@@ -190,8 +191,11 @@ func (a *archiver) endOfDue(ctx context.Context) (int64, error) {
 		}
 		return nil
 	})
-	if errors.Is(err, errNotDue) {
+	switch {
+	case errors.Is(err, errNotDue):
 		err = nil
+	case err == nil && !worthAFile && end < full && full <= a.head.size:
+		err = fmt.Errorf("entries %d to %d are dated in the future, so their age is not known: check this machine's clock", end, full-1)
 	}
 	if !worthAFile {
 		end = from
