@@ -39,7 +39,7 @@ type Freezer interface {
 }
 
 // FrozenServer checks that only the commit that a frozen server was sent is in doubt,
-// and that what follows it is refused without waiting. The store must be empty.
+// and that what follows it, or a read that has timed out, is refused without waiting. The store must be empty.
 func FrozenServer(t *testing.T, s store.Store, server Freezer) {
 	WantCommit(t, s, Claim("before", nil), nil)
 	server.Freeze()
@@ -51,5 +51,13 @@ func FrozenServer(t *testing.T, s store.Store, server Freezer) {
 	}
 	server.Thaw()
 	CommitEventually(t, s, sent)
-	WantClaims(t, s, "before", "sent")
+
+	server.Freeze()
+	if _, err := store.Marked(s).Get(t.Context(), "before"); err == nil {
+		t.Error("Get succeeded on a frozen server")
+	}
+	WantCommit(t, s, Claim("refused", nil), store.ErrRefused)
+	server.Thaw()
+	CommitEventually(t, s, Claim("after", nil))
+	WantClaims(t, s, "before", "sent", "after")
 }

@@ -21,13 +21,17 @@ const (
 	hint certainty = false
 )
 
-// read runs a query, unless the server is known not to answer.
-func (s *shared) read(ctx context.Context, need certainty, sql string, args ...[]byte) (rows []row, err error) {
+// ask waits for the server's answer to a read, unless the server is known not to answer.
+func (s *shared) ask(wait func() error) error {
 	// The queue may give up on a commit before that fails and shuts the gate.
 	if err := s.queue.Stalled(); err != nil {
-		return nil, err
+		return err
 	}
-	err = s.gate.Do(func() (err error) {
+	return s.gate.Do(wait)
+}
+
+func (s *shared) read(ctx context.Context, need certainty, sql string, args ...[]byte) (rows []row, err error) {
+	err = s.ask(func() (err error) {
 		rows, err = s.query(ctx, need, sql, args...)
 		return err
 	})
@@ -93,11 +97,16 @@ func firstColumn[T ~string](rows []row) []T {
 	return values
 }
 
-func (s *shared) Get(ctx context.Context, keys ...store.Key) ([]store.Record, error) {
+func (s *shared) Get(ctx context.Context, keys ...store.Key) (records []store.Record, err error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	return s.lookups.get(ctx, keys)
+	// A caller's deadline comes before that of the query which it shares. The gate must be shut by the time that it returns.
+	err = s.ask(func() (err error) {
+		records, err = s.lookups.get(ctx, keys)
+		return err
+	})
+	return records, err
 }
 
 // fetch returns those of the records that exist. It serves several callers, so none of them can cancel it.
