@@ -104,17 +104,17 @@ func archiveLedger(cmd *cobra.Command, cfg *config.Config, opts ledger.ArchiveOp
 	if err != nil {
 		return err
 	}
-	// A time to come would have this chase a running gateway's new entries.
-	if now := time.Now(); opts.Before.After(now) {
-		opts.Before = now
-	}
-	for {
-		file, err := book.ArchiveNext(ctx, opts)
-		if err != nil || file == nil {
-			return cmp.Or(err, book.Seal(context.WithoutCancel(ctx)))
+	// With a time to come, this would otherwise chase a running gateway's new entries.
+	end, err := s.LogSize(ctx)
+	for next := int64(0); err == nil && next < end; {
+		var file *ledger.ArchiveFile
+		if file, err = book.ArchiveNext(ctx, opts); file == nil {
+			break
 		}
 		wrote(*file)
+		next = file.Last + 1
 	}
+	return cmp.Or(err, book.Seal(context.WithoutCancel(ctx)))
 }
 
 func explainArchiving(err error) error {

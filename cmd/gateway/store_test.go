@@ -45,7 +45,7 @@ func TestACopyThatIsKilledAgainAndAgainFinishes(t *testing.T) {
 			const common, size = "upstreams: {bank: {url: 'http://127.0.0.1:1'}}\nsecret: the secret of both of these stores\n", 30_000
 			from := writeStoreConfig(t, common)
 			to := writeStoreConfig(t, common+fmt.Sprintf("%s: {url: %q}\n", kind, start(t)))
-			fillStore(t, from, size)
+			fillStore(t, from, size, time.Now())
 			source, err := openBackendToRead(t.Context(), from)
 			storetest.Opened(t, source, err)
 			target, err := openBackend(t.Context(), to, zerolog.Nop())
@@ -130,14 +130,14 @@ func writeStoreConfig(t *testing.T, yaml string) *config.Config {
 	return cfg
 }
 
-// fillStore gives a new store n each of records, members and sealed entries.
-func fillStore(t *testing.T, cfg *config.Config, n int) {
+// fillStore gives a new store n each of records, members and sealed entries with the given date.
+func fillStore(t *testing.T, cfg *config.Config, n int, dated time.Time) {
 	s := succeeded[store.Store](t)(openBackend(t.Context(), cfg, zerolog.Nop()))
 	defer s.Close()
 	keys := succeeded[*vault.Vault](t)(vault.Adopt(t.Context(), s, vault.Secrets{Current: cfg.Secret.Value()}, nil))
 	var change store.Change
 	for i := range n {
-		key, entry := numberedKey(i), ledger.Entry{Time: time.Now(), Event: ledger.CallRead}
+		key, entry := numberedKey(i), ledger.Entry{Time: dated, Event: ledger.CallRead}
 		change.Puts = append(change.Puts, store.Put{Key: key, Value: []byte(key)})
 		change.Add = append(change.Add, store.Member{Index: "list", Value: string(key)})
 		if change.Log = append(change.Log, entry.Encode()); len(change.Log) == 1000 || i == n-1 {
