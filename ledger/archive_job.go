@@ -28,20 +28,20 @@ type ArchiveFailure struct {
 func (l *Ledger) ArchiveFailure() *ArchiveFailure { return l.archiveFailure.Load() }
 
 // KeepArchiving archives entries as they come due, until ctx ends. It follows whatever settings returns
-// at each turn, and rests while that is nil. It skips a look for due entries if leftToOthers is true,
-// which may read the store. No failure of it stops anything else.
-func (l *Ledger) KeepArchiving(ctx context.Context, settings func() *config.Archive, leftToOthers func() bool) {
+// at each turn, and rests while that is nil. Before each look for due entries, it asks whether another
+// replica has a newer policy, which may keep them longer. No failure of it stops anything else.
+func (l *Ledger) KeepArchiving(ctx context.Context, settings func() *config.Archive, superseded func(context.Context) (bool, error)) {
 	trouble := outage{log: l.log, job: "archiving the ledger"}
 	for next := (time.Time{}); ctx.Err() == nil; {
 		switch s, now := settings(), time.Now(); {
 		case s == nil:
 			l.archiveFailure.Store(nil)
-		case now.Before(next) && next.Sub(now) <= lookEvery(s): // unless a reload has shortened the wait
-		case leftToOthers():
-			l.archiveFailure.Store(nil)
-			next = now.Add(lookEvery(s))
-		default:
-			more, err := l.archiveDue(ctx, s)
+		case now.After(next) || next.Sub(now) > lookEvery(s): // a reload may have shortened the wait
+			var more bool
+			newer, err := superseded(ctx)
+			if err == nil && !newer {
+				more, err = l.archiveDue(ctx, s)
+			}
 			if ctx.Err() != nil {
 				return
 			}

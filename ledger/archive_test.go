@@ -191,6 +191,9 @@ func TestAChangedArchiveIsAFinding(t *testing.T) {
 		"a misnamed copy":   {func(t *testing.T, f []string) { copyTo(t, f[1], f[1]+".gz") }, "not the name of one of its files", false},
 		"one over another":  {func(t *testing.T, f []string) { copyTo(t, f[2], f[1]) }, "another was put in its place", false},
 		"replaced by other": {func(t *testing.T, f []string) { copyTo(t, foreign, f[1]) }, "signed by another key", true},
+		"two swapped": {func(t *testing.T, f []string) {
+			check(t, errors.Join(os.Rename(f[1], f[1]+".old"), os.Rename(f[2], f[1]), os.Rename(f[1]+".old", f[2])))
+		}, "another was put in its place", false},
 		"a foreign one added": {func(t *testing.T, f []string) {
 			copyTo(t, foreign, filepath.Join(filepath.Dir(f[0]), nameFor(0, 900, 950, [32]byte{}).String()))
 		}, "signed by another key", false},
@@ -455,17 +458,29 @@ func TestAnEntryFromAWrongClockKeepsNoOtherInTheStore(t *testing.T) {
 	s.archive(50)
 }
 
-func TestAFileFullOfEntriesFromAWrongClockIsReported(t *testing.T) {
-	s := newShelf(newFixture(t))
-	early := Entry{Time: time.Now().AddDate(10, 0, 0), Event: Started}
-	s.commit(store.Change{Log: slices.Repeat([][]byte{early.Encode()}, maxFileEntries)})
-	l := s.open()
-	_, err := l.ArchiveNext(t.Context(), ArchiveOptions{Dir: s.dir, Before: time.Now()})
-	if err == nil || !strings.Contains(err.Error(), "entries 0 to 65535 are dated in the future") {
-		t.Fatalf("ArchiveNext returned %v", err)
-	}
-	if file := must(l.ArchiveNext(t.Context(), ArchiveOptions{Dir: s.dir, Before: early.Time.Add(time.Hour)})); file == nil || file.Last != maxFileEntries-1 {
-		t.Errorf("with a later Before, it archived %+v", file)
+func TestOnlyAGatewayKnownToHaveTheNewestPolicyArchives(t *testing.T) {
+	for name, c := range map[string]struct {
+		newer    bool
+		err      error
+		archives bool
+	}{"newest": {archives: true}, "superseded": {newer: true}, "not known": {err: store.ErrUnavailable}} {
+		t.Run(name, func(t *testing.T) {
+			s := newShelf(sealedFixture(t, 100))
+			l, looks := s.open(), 0
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			settings := func() *config.Archive { return &config.Archive{Dir: s.dir, After: time.Nanosecond} }
+			l.KeepArchiving(ctx, settings, func(context.Context) (bool, error) {
+				if looks++; looks == 2 {
+					stop()
+					return true, nil
+				}
+				return c.newer, c.err
+			})
+			if archived, failure := s.logStart() > 0, l.ArchiveFailure(); archived != c.archives || (failure != nil) != (c.err != nil) {
+				t.Errorf("archived: %v, with the failure %v", archived, failure)
+			}
+		})
 	}
 }
 

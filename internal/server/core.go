@@ -97,18 +97,12 @@ func StartCore(ctx context.Context, settings Settings, s store.Store, consoleURL
 	life.Loop(c.Logins.Tend)
 	life.Loop(func() { db.KeepFlushing(life.Alive()) })
 	life.Loop(func() { schedule.Every(life.Serving(), time.Second, func() { db.Space.Measure(life.Serving()) }) })
-	life.Loop(func() { book.KeepArchiving(life.Serving(), c.archiveSettings, c.leavesArchivingToOthers) })
+	life.Loop(func() { book.KeepArchiving(life.Serving(), c.archiveSettings, db.Superseded) })
 	c.stopSealing = run(book.Run)
 	return c, nil
 }
 
 func (c *Core) archiveSettings() *config.Archive { return c.DB.Config().Ledger.Archive }
-
-// leavesArchivingToOthers is true while a replica has a newer policy, which may keep entries longer.
-func (c *Core) leavesArchivingToOthers() bool {
-	newer, _ := c.DB.Superseded(c.Life.Serving()) // archiving meets a store that has failed, and reports it
-	return newer
-}
 
 // Reload puts new settings in force, or leaves the old ones if it cannot.
 func (c *Core) Reload(ctx context.Context, settings Settings) error {
